@@ -1,0 +1,1 @@
+//! The public API's JSON, and its translation to the runtime's gRPC.

@@ -1,0 +1,137 @@
+//! What is said to and by a model, in no provider's format.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Request {
+    /// Instructions. They change rarely, so that a provider can cache them.
+    pub system: String,
+    pub messages: Vec<Message>,
+    /// Tools for native tool calling.
+    pub tools: Vec<ToolSpec>,
+    /// Asks for one JSON object. `system` describes it too, so a provider that refuses the schema can go without.
+    pub output_schema: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    User(String),
+    /// Each of its calls is answered by one [`Message::ToolResult`], directly after it and in the same order.
+    Assistant { text: String, calls: Vec<ToolCall>, reasoning: Option<Reasoning> },
+    ToolResult { call_id: String, tool: String, content: String, is_error: bool },
+}
+
+impl Message {
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant { text: text.into(), calls: Vec::new(), reasoning: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    /// At most 64 of `A-Z a-z 0-9 _ -`.
+    pub name: String,
+    pub description: String,
+    /// As the tool's server gave it. Each provider adapts it.
+    pub input_schema: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolCall {
+    /// In a reply it is the provider's, and may be empty or repeated. In a request it is unique.
+    pub id: String,
+    pub name: String,
+    /// In a reply it is exactly what the model wrote, and may be broken. In a request it is a JSON object.
+    pub arguments: String,
+}
+
+/// Opaque data, such as signed thinking blocks, that a provider wants back unchanged with the message it came with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reasoning {
+    /// Who made it. No other is ever sent it.
+    pub origin: String,
+    pub data: String,
+}
+
+/// A complete reply. One that was cut short is a [`ModelError`], so that no tool runs from it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Reply {
+    /// All the text that was streamed, joined.
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub reasoning: Option<Reasoning>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+/// Why one try at a model call gave no reply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModelError {
+    pub kind: ErrorKind,
+    /// The cause and the remedy, in our words.
+    pub message: String,
+    /// What the provider or the network said: bounded, and without secrets.
+    pub detail: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl ModelError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), detail: String::new(), retry_after: None }
+    }
+
+    #[must_use]
+    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+}
+
+impl std::fmt::Display for ModelError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.detail.as_str() {
+            "" => f.write_str(&self.message),
+            detail => write!(f, "{} ({detail})", self.message),
+        }
+    }
+}
+
+impl std::error::Error for ModelError {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The key is wrong, missing or not allowed.
+    Unauthorized,
+    /// The provider has no model of that name.
+    UnknownModel,
+    /// Something answered at the address, but not this provider's API; or the address is not allowed.
+    WrongAddress,
+    /// Nothing answered at the address.
+    Unreachable,
+    RateLimited,
+    /// The provider failed or is overloaded.
+    Unavailable,
+    /// The stream stalled, broke, or ended with no finish reason.
+    Interrupted,
+    /// The reply hit the limit on output.
+    Truncated,
+    ContextTooLong,
+    /// The provider or the model declined the content.
+    Refused,
+    /// The provider will not take this request, or the account cannot pay for it.
+    Rejected,
+}
+
+impl ErrorKind {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Unreachable | Self::RateLimited | Self::Unavailable | Self::Interrupted)
+    }
+}

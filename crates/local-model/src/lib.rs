@@ -1,0 +1,1 @@
+//! A small Llama-family model that runs in the process.

@@ -1,0 +1,1 @@
+//! Agent, Model and ToolServer: their types, their files and their checks.

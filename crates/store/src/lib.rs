@@ -1,0 +1,1 @@
+//! Threads, journals, leases and resources, on Postgres or SQLite.

@@ -1,0 +1,19 @@
+//! Compiles the messages with protox, so that no `protoc` is needed.
+
+use std::error::Error;
+use std::path::PathBuf;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed=cogwheel");
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+
+    let journal = protox::compile(["cogwheel/v1/journal.proto"], ["."])?;
+    prost_build::Config::new().out_dir(&out).compile_fds(journal)?;
+
+    #[cfg(feature = "grpc")]
+    {
+        let files = ["cogwheel/v1/runtime.proto", "cogwheel/v1/calls.proto", "cogwheel/v1/peers.proto"];
+        tonic_prost_build::configure().out_dir(&out).compile_fds(protox::compile(files, ["."])?)?;
+    }
+    Ok(())
+}

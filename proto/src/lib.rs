@@ -1,0 +1,20 @@
+//! The journal's format and the gRPC API between the services, compiled from `cogwheel/v1/*.proto`.
+
+/// What is stored for each thread.
+#[allow(clippy::all)]
+pub mod journal {
+    include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.journal.rs"));
+}
+
+/// The services and their messages.
+#[cfg(feature = "grpc")]
+#[allow(clippy::all)]
+pub mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.rs"));
+}
+
+#[cfg(feature = "grpc")]
+mod problem;
+
+/// The largest gRPC message that any service sends or accepts.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;

@@ -1,0 +1,1 @@
+//! Runs tool calls on MCP servers, and offers agents to MCP clients.

@@ -1,0 +1,1 @@
+//! Owns threads, runs their graphs and keeps the journal.

@@ -1,0 +1,1 @@
+//! An MCP server for read-only SQL on SQLite or Postgres.
