@@ -1,7 +1,37 @@
 //! Model providers behind one trait.
+//!
+//! One call passes through these modules: `history` and `schema` shape the request, an `api` writes it in a provider's
+//! format, `client` sends it, `frames` cuts the answer into JSON values, the same `api` reads them into a `draft`, and
+//! `failure` explains whatever went wrong.
+
+mod api;
+mod client;
+mod draft;
+mod endpoint;
+mod failure;
+mod features;
+mod frames;
+mod history;
+mod reasoning;
+mod schema;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod think;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use cogwheel_chat::{ModelError, Reply, Request};
+
+pub use endpoint::{Api, Endpoint};
+
+/// Gives the model at `endpoint`. Nothing is sent yet, so a wrong setting shows as the error of the first call.
+///
+/// Keep the result between calls: it remembers which features the provider refused.
+pub fn connect(endpoint: Endpoint, http: reqwest::Client) -> Arc<dyn Model> {
+    Arc::new(client::Client::new(endpoint, http))
+}
 
 /// Who is asking. Providers send it as `x-cogwheel-run` and `x-cogwheel-node`.
 #[derive(Clone, Copy, Debug)]
@@ -17,5 +47,6 @@ pub type TextSink<'a> = &'a mut (dyn FnMut(&str) + Send);
 pub trait Model: Send + Sync {
     /// Makes one try: the engine decides about retries, so that they survive a crash. Dropping the future closes the
     /// request.
-    async fn complete(&self, request: &Request, origin: Origin<'_>, on_text: TextSink<'_>) -> Result<Reply, ModelError>;
+    async fn complete(&self, request: &Request, origin: Origin<'_>, on_text: TextSink<'_>)
+    -> Result<Reply, ModelError>;
 }

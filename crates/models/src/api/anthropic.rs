@@ -1,0 +1,195 @@
+//! Anthropic's Messages API.
+
+use cogwheel_chat::{ModelError, ToolCall};
+use serde_json::{Value, json};
+
+use super::{Decoder, Progress, Prompt, arguments, items, set, string, tokens};
+use crate::{
+    draft::{self, Draft, Finish, MAX_CALLS},
+    features::Feature,
+    history::{History, Part, Role},
+    reasoning::Extra,
+    schema,
+};
+
+/// The API needs a limit, and thinking counts towards it.
+const DEFAULT_MAX_TOKENS: u32 = 16_384;
+/// What every model allows.
+const LOWEST_MAX_TOKENS: u32 = 4096;
+
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+    history.alternate();
+    let mut messages: Vec<Value> = Vec::new();
+    for turn in history.turns {
+        let mut message = json!({"role": if turn.role == Role::User { "user" } else { "assistant" }});
+        message["content"] = turn.parts.into_iter().map(block).collect();
+        messages.push(message);
+    }
+    let mut system = history.system.map(|system| json!({"type": "text", "text": system}));
+    if prompt.features.allows(Feature::PromptCache) {
+        // Writing to the cache costs extra, so the conversation is marked only in a tool loop, which is sure to repeat it.
+        let last_message = messages.last_mut().filter(|_| !prompt.request.tools.is_empty());
+        let last_block = last_message.and_then(|message| message["content"].as_array_mut()?.last_mut());
+        for block in system.iter_mut().chain(last_block) {
+            block["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
+
+    let mut body = json!({"model": prompt.endpoint.model, "stream": true, "max_tokens": max_tokens(prompt)});
+    set(&mut body, "system", system.map(|system| vec![system]));
+    set(&mut body, "messages", Some(messages));
+    let tools = prompt.tools(|tool, mut parameters| {
+        schema::describe_unfit_properties(&mut parameters, is_property_name);
+        json!({"name": tool.name, "description": tool.description, "input_schema": parameters})
+    });
+    set(&mut body, "tools", tools);
+    set(&mut body, "temperature", prompt.endpoint.temperature);
+    // The API takes only closed objects, and closing an open one would change what the model can say.
+    if let Some(schema) =
+        prompt.output_schema().filter(|it| it.is_closed && prompt.features.allows(Feature::JsonSchema))
+    {
+        body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema.value}});
+    }
+    body
+}
+
+fn max_tokens(prompt: &mut Prompt<'_>) -> u32 {
+    prompt.endpoint.max_output_tokens.unwrap_or_else(|| {
+        let most = if prompt.features.allows(Feature::MaxTokens) { DEFAULT_MAX_TOKENS } else { LOWEST_MAX_TOKENS };
+        (prompt.endpoint.context_tokens / 4).clamp(1, most)
+    })
+}
+
+fn is_property_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+fn block(part: Part<'_>) -> Value {
+    match part {
+        Part::Text(text, _) => json!({"type": "text", "text": text}),
+        Part::Block(thinking) => thinking,
+        Part::Call(call) => json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()}),
+        Part::Result(result) => {
+            json!({"type": "tool_result", "tool_use_id": result.call_id, "content": result.content, "is_error": result.is_error})
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// Anthropic sends one block at a time, but compatible servers keep several open.
+    open: Vec<OpenBlock>,
+    /// The latest of each count.
+    usage: Value,
+}
+
+struct OpenBlock {
+    index: Option<u64>,
+    block: Value,
+    input: String,
+}
+
+impl OpenBlock {
+    fn append(&mut self, field: &str, delta: &Value) {
+        match self.block.get_mut(field) {
+            Some(Value::String(text)) => text.push_str(string(&delta[field])),
+            _ => set(&mut self.block, field, Some(string(&delta[field]))),
+        }
+    }
+
+    fn close(self, draft: &mut Draft<'_>) {
+        let Self { block, input, .. } = self;
+        match string(&block["type"]) {
+            "tool_use" => {
+                let (id, name) = (string(&block["id"]).to_owned(), string(&block["name"]).to_owned());
+                let arguments = if input.is_empty() { arguments(&block["input"]) } else { input };
+                draft.add_call(ToolCall { id, name, arguments }, Extra::new());
+            }
+            "thinking" | "redacted_thinking" => draft.add_block(block),
+            _ => {}
+        }
+    }
+}
+
+impl Reader {
+    fn open(&mut self, index: Option<u64>, block: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+        if self.open.len() == MAX_CALLS {
+            return Err(draft::too_large());
+        }
+        if block["type"] == "text" {
+            // Thinking has to keep its place before the text.
+            self.close(|open| open.block["type"] == "thinking" && !string(&open.block["signature"]).is_empty(), draft);
+            draft.add_text(string(&block["text"]));
+        }
+        self.open.push(OpenBlock { index, block: block.clone(), input: String::new() });
+        Ok(())
+    }
+
+    fn close(&mut self, which: impl Fn(&OpenBlock) -> bool, draft: &mut Draft<'_>) {
+        self.open.extract_if(.., |open| which(open)).for_each(|open| open.close(draft));
+    }
+
+    fn add_delta(&mut self, index: Option<u64>, delta: &Value, draft: &mut Draft<'_>) {
+        match (string(&delta["type"]), self.open.iter_mut().rfind(|open| open.index == index)) {
+            ("text_delta", _) => draft.add_text(string(&delta["text"])),
+            ("input_json_delta", Some(open)) => open.input.push_str(string(&delta["partial_json"])),
+            ("thinking_delta", Some(open)) => open.append("thinking", delta),
+            ("signature_delta", Some(open)) => open.append("signature", delta),
+            _ => {}
+        }
+    }
+
+    fn count(&mut self, usage: &Value, draft: &mut Draft<'_>) {
+        const INPUT: [&str; 3] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+        for field in INPUT.into_iter().chain(["output_tokens"]).filter(|field| usage[field].is_u64()) {
+            self.usage[field] = usage[field].clone();
+        }
+        draft.usage.input_tokens = tokens(&self.usage, &INPUT);
+        draft.usage.output_tokens = tokens(&self.usage, &["output_tokens"]);
+    }
+}
+
+impl Decoder for Reader {
+    fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
+        let index = frame["index"].as_u64();
+        match string(&frame["type"]) {
+            "message_start" => self.count(&frame["message"]["usage"], draft),
+            "content_block_start" => self.open(index, &frame["content_block"], draft)?,
+            "content_block_delta" => self.add_delta(index, &frame["delta"], draft),
+            "content_block_stop" => self.close(|open| open.index == index, draft),
+            "message_delta" => {
+                self.count(&frame["usage"], draft);
+                draft.finish = finish(&frame["delta"]).or(draft.finish.take());
+            }
+            "message_stop" => return Ok(Progress::Last),
+            "ping" => {}
+            // The server did not stream.
+            "message" => {
+                for block in items(&frame["content"]) {
+                    self.open(None, block, draft)?;
+                    self.close(|_| true, draft);
+                }
+                self.count(&frame["usage"], draft);
+                draft.finish = finish(frame);
+            }
+            _ => return Ok(Progress::Foreign),
+        }
+        Ok(Progress::More)
+    }
+
+    fn finish(&mut self, draft: &mut Draft<'_>) {
+        self.close(|_| true, draft);
+    }
+}
+
+fn finish(message: &Value) -> Option<Finish> {
+    let reason = message["stop_reason"].as_str()?;
+    let detail = format!("stop reason {reason} {}", string(&message["stop_details"]["explanation"]));
+    Some(match reason {
+        "end_turn" | "tool_use" | "stop_sequence" => Finish::Complete,
+        "max_tokens" => Finish::Length(detail),
+        "model_context_window_exceeded" => Finish::ContextFull(detail),
+        "refusal" => Finish::Refused(detail),
+        _ => Finish::Failed(detail),
+    })
+}

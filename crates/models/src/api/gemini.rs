@@ -1,0 +1,114 @@
+//! Gemini's `streamGenerateContent`.
+
+use cogwheel_chat::{ModelError, ToolCall, Usage};
+use serde_json::{Value, json};
+
+use super::{Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
+use crate::{
+    draft::{Draft, Finish},
+    history::{History, Part, Role, Turn},
+};
+
+const SIGNATURE: &str = "thoughtSignature";
+/// Gemini refuses a step whose first call is unsigned. This is Google's stand-in for calls that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+    history.alternate();
+    let mut body = json!({});
+    set(&mut body, "systemInstruction", history.system.map(|system| json!({"parts": [{"text": system}]})));
+    body["contents"] = history.turns.into_iter().map(content).collect();
+    let declarations = prompt.tools(|tool, parameters| {
+        json!({"name": wire_name(&tool.name), "description": tool.description, "parametersJsonSchema": parameters})
+    });
+    set(&mut body, "tools", declarations.map(|declarations| json!([{"functionDeclarations": declarations}])));
+
+    let mut config = json!({});
+    set(&mut config, "temperature", prompt.endpoint.temperature);
+    set(&mut config, "maxOutputTokens", prompt.endpoint.max_output_tokens);
+    if let Some(output) = prompt.json_output() {
+        config["responseMimeType"] = "application/json".into();
+        if let JsonOutput::Schema(schema) = output {
+            config["responseJsonSchema"] = schema;
+        }
+    }
+    body["generationConfig"] = config;
+    body
+}
+
+fn content(turn: Turn<'_>) -> Value {
+    let mut is_first_call = true;
+    let parts = turn.parts.into_iter().map(|part| match part {
+        Part::Text(text, extra) => with_extra(json!({"text": text}), &extra),
+        Part::Block(thought) => thought,
+        Part::Call(mut call) => {
+            if std::mem::take(&mut is_first_call) {
+                call.extra.entry(SIGNATURE).or_insert(NO_SIGNATURE.into());
+            }
+            let function = json!({"id": call.id, "name": wire_name(call.name), "args": call.arguments()});
+            with_extra(json!({"functionCall": function}), &call.extra)
+        }
+        Part::Result(result) => {
+            let response = json!({(if result.is_error { "error" } else { "output" }): result.content});
+            json!({"functionResponse": {"id": result.call_id, "name": wire_name(result.tool), "response": response}})
+        }
+    });
+    let mut content = json!({"role": if turn.role == Role::User { "user" } else { "model" }});
+    content["parts"] = parts.collect();
+    content
+}
+
+/// A name must start with a letter or an underscore. Names that start with an underscore get one too, so that taking
+/// one off always gives the original.
+fn wire_name(name: &str) -> String {
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name.to_owned() } else { format!("_{name}") }
+}
+
+pub(super) struct Reader;
+
+impl Decoder for Reader {
+    fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
+        if ["candidates", "usageMetadata", "promptFeedback"].iter().all(|field| frame[field].is_null()) {
+            return Ok(Progress::Foreign);
+        }
+        let usage = &frame["usageMetadata"];
+        if usage["promptTokenCount"].is_u64() {
+            let output_tokens = tokens(usage, &["candidatesTokenCount", "thoughtsTokenCount"]);
+            draft.usage = Usage { input_tokens: tokens(usage, &["promptTokenCount"]), output_tokens };
+        }
+        let candidate = &frame["candidates"][0];
+        items(&candidate["content"]["parts"]).iter().for_each(|part| add_part(part, draft));
+
+        if let Some(reason) = frame["promptFeedback"]["blockReason"].as_str() {
+            draft.finish = Some(Finish::Refused(format!("block reason {reason}")));
+        }
+        let reason = candidate["finishReason"].as_str().filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED");
+        if let Some(reason) = reason {
+            let detail = format!("finish reason {reason} {}", string(&candidate["finishMessage"]));
+            draft.finish = Some(match reason {
+                "STOP" => Finish::Complete,
+                "MAX_TOKENS" => Finish::Length(detail),
+                "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "MODEL_ARMOR" => {
+                    Finish::Refused(detail)
+                }
+                // Such as a malformed call, which another try often mends.
+                _ => Finish::Failed(detail),
+            });
+        }
+        Ok(Progress::More)
+    }
+}
+
+fn add_part(part: &Value, draft: &mut Draft<'_>) {
+    let signature = extra(part, SIGNATURE);
+    if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
+        let name = string(&call["name"]);
+        let (id, name) = (string(&call["id"]).to_owned(), name.strip_prefix('_').unwrap_or(name).to_owned());
+        draft.add_call(ToolCall { id, name, arguments: arguments(&call["args"]) }, signature);
+    } else if part["thought"] != true {
+        draft.add_text(string(&part["text"]));
+        draft.mark_text(signature);
+    } else if !signature.is_empty() {
+        draft.add_block(part.clone());
+    }
+}

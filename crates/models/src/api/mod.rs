@@ -1,0 +1,145 @@
+//! The providers' formats. Each module writes a request's body, and reads the frames of the answer.
+//!
+//! Frames are read as untyped JSON, since compatible servers omit fields, add fields and send `null` at will.
+
+mod anthropic;
+mod gemini;
+mod ollama;
+mod openai;
+mod responses;
+
+use cogwheel_chat::{ModelError, Request, ToolSpec};
+use serde_json::{Map, Value};
+
+use crate::{
+    Api, Endpoint,
+    draft::Draft,
+    features::{Feature, Negotiation},
+    history::History,
+    reasoning::Extra,
+    schema::{self, Dialect, OutputSchema},
+};
+
+pub(crate) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+    match prompt.endpoint.api {
+        Api::OpenAi => openai::body(history, prompt),
+        Api::OpenAiResponses => responses::body(history, prompt),
+        Api::Anthropic => anthropic::body(history, prompt),
+        Api::Gemini => gemini::body(history, prompt),
+        Api::Ollama => ollama::body(history, prompt),
+    }
+}
+
+pub(crate) fn decoder(api: Api, request: &Request) -> Box<dyn Decoder + '_> {
+    match api {
+        Api::OpenAi => Box::new(openai::Reader::new(&request.tools)),
+        Api::OpenAiResponses => Box::new(responses::Reader::default()),
+        Api::Anthropic => Box::new(anthropic::Reader::default()),
+        Api::Gemini => Box::new(gemini::Reader),
+        Api::Ollama => Box::new(ollama::Reader::default()),
+    }
+}
+
+pub(crate) trait Decoder: Send {
+    fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError>;
+
+    /// Hands over whatever was held until the stream's end.
+    fn finish(&mut self, _draft: &mut Draft<'_>) {}
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Progress {
+    More,
+    Last,
+    /// The frame is not of this format. If none is, the address is wrong.
+    Foreign,
+}
+
+/// What a body is written from, besides the history.
+pub(crate) struct Prompt<'a> {
+    pub(crate) endpoint: &'a Endpoint,
+    pub(crate) request: &'a Request,
+    pub(crate) features: &'a mut Negotiation,
+}
+
+enum JsonOutput {
+    Schema(Value),
+    AnyObject,
+}
+
+impl Prompt<'_> {
+    /// Each tool in the form that `write` gives it from its adapted parameters. `None` if there are no tools, as an empty
+    /// list is refused.
+    fn tools(&mut self, write: impl Fn(&ToolSpec, Map<String, Value>) -> Value) -> Option<Value> {
+        if self.request.tools.is_empty() {
+            return None;
+        }
+        let dialect = if self.features.allows(Feature::RichToolSchemas) { Dialect::Common } else { Dialect::Basic };
+        let tools = self.request.tools.iter();
+        Some(tools.map(|tool| write(tool, schema::tool_parameters(&tool.input_schema, dialect))).collect())
+    }
+
+    /// The schema to ask for. A grammar for the reply would keep the model from calling tools, so there is none with them.
+    fn output_schema(&self) -> Option<OutputSchema> {
+        self.request.output_schema.as_ref().filter(|_| self.request.tools.is_empty()).map(OutputSchema::new)
+    }
+
+    /// The strongest structured output that is safe, and that the server has not refused.
+    fn json_output(&mut self) -> Option<JsonOutput> {
+        let schema = self.output_schema()?;
+        // These models force a free-form object to be empty, behind a gateway too.
+        let model = self.endpoint.model.to_lowercase();
+        let closes_objects = self.endpoint.api == Api::Gemini || model.contains("gemini") || model.contains("claude");
+        if !(schema.has_free_form_objects && closes_objects) && self.features.allows(Feature::JsonSchema) {
+            Some(JsonOutput::Schema(schema.value))
+        } else if model.contains("claude") {
+            // Claude has no JSON mode, and gateways imitate one with a schema that has no properties.
+            None
+        } else {
+            self.features.allows(Feature::JsonMode).then_some(JsonOutput::AnyObject)
+        }
+    }
+}
+
+/// Sets a field of the object `target`, if there is a value.
+fn set(target: &mut Value, field: &str, value: Option<impl Into<Value>>) {
+    if let (Value::Object(target), Some(value)) = (target, value) {
+        target.insert(field.to_owned(), value.into());
+    }
+}
+
+/// Gives `object` with the provider's own fields back on it.
+fn with_extra(mut object: Value, extra: &Extra) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.extend(extra.clone());
+    }
+    object
+}
+
+/// Picks a field that the provider wants back.
+fn extra(object: &Value, field: &str) -> Extra {
+    let value = object.get(field).filter(|value| !value.is_null());
+    value.map(|value| (field.to_owned(), value.clone())).into_iter().collect()
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+/// The sum of the named counts.
+fn tokens(usage: &Value, fields: &[&str]) -> u64 {
+    fields.iter().filter_map(|field| usage[field].as_u64()).fold(0, u64::saturating_add)
+}
+
+/// A call's arguments, which servers send as text or as an object, whichever their format says.
+fn arguments(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,92 @@
+//! Ollama's own `/api/chat`. Unlike its OpenAI-compatible route, it lets a request set the size of the context.
+
+use cogwheel_chat::{ModelError, ToolCall, Usage};
+use serde_json::{Value, json};
+
+use super::{Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, set, string, tokens, with_extra};
+use crate::{
+    draft::{Draft, Finish},
+    history::{History, Part, Role, Turn},
+    reasoning::Extra,
+};
+
+pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+    let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
+    messages.extend(history.turns.iter().map(message));
+
+    let mut options = json!({"num_ctx": prompt.endpoint.context_tokens});
+    set(&mut options, "num_predict", prompt.endpoint.max_output_tokens);
+    set(&mut options, "temperature", prompt.endpoint.temperature);
+    // Left to itself, Ollama drops the start of a conversation that is too long, and says nothing.
+    let mut body =
+        json!({"model": prompt.endpoint.model, "stream": true, "truncate": false, "shift": false, "options": options});
+    set(&mut body, "messages", Some(messages));
+    set(&mut body, "tools", prompt.tools(openai::function_tool));
+    let format = prompt.json_output().map(|output| match output {
+        JsonOutput::Schema(schema) => schema,
+        JsonOutput::AnyObject => "json".into(),
+    });
+    set(&mut body, "format", format);
+    body
+}
+
+fn message(turn: &Turn<'_>) -> Value {
+    let mut message =
+        json!({"role": if turn.role == Role::User { "user" } else { "assistant" }, "content": turn.text()});
+    let mut calls = Vec::new();
+    for part in &turn.parts {
+        match part {
+            // Turns are not joined for Ollama, so a result is alone in its turn.
+            Part::Result(result) => {
+                let (id, tool, content) = (&result.call_id, result.tool, result.labelled());
+                return json!({"role": "tool", "tool_call_id": id, "tool_name": tool, "content": content});
+            }
+            Part::Call(call) => {
+                calls.push(json!({"id": call.id, "function": {"name": call.name, "arguments": call.arguments()}}));
+            }
+            Part::Block(Value::Object(fields)) => message = with_extra(message, fields),
+            _ => {}
+        }
+    }
+    set(&mut message, "tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
+    message
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// A model goes on from its thoughts after a tool's result, so those that lead to a call are kept.
+    thinking: String,
+    has_calls: bool,
+}
+
+impl Decoder for Reader {
+    fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
+        let message = &frame["message"];
+        if !message.is_object() && !frame["done"].is_boolean() {
+            return Ok(Progress::Foreign);
+        }
+        self.thinking.push_str(string(&message["thinking"]));
+        draft.add_text(string(&message["content"]));
+        for call in items(&message["tool_calls"]) {
+            let function = &call["function"];
+            let (id, name) = (string(&call["id"]).to_owned(), string(&function["name"]).to_owned());
+            draft.add_call(ToolCall { id, name, arguments: arguments(&function["arguments"]) }, Extra::new());
+            self.has_calls = true;
+        }
+        if frame["done"] != true {
+            return Ok(Progress::More);
+        }
+
+        if self.has_calls && !self.thinking.is_empty() {
+            draft.add_block(json!({"thinking": self.thinking}));
+        }
+        let input_tokens = tokens(frame, &["prompt_eval_count"]);
+        draft.usage = Usage { input_tokens, output_tokens: tokens(frame, &["eval_count"]) };
+        draft.finish = Some(match string(&frame["done_reason"]) {
+            "stop" | "" => Finish::Complete,
+            "length" => Finish::Length("done reason length".to_owned()),
+            reason => Finish::Failed(format!("done reason {reason}")),
+        });
+        Ok(Progress::Last)
+    }
+}

@@ -1,0 +1,178 @@
+//! OpenAI's `/chat/completions`, as spoken by the many servers that are more or less compatible with it.
+
+mod calls;
+
+use cogwheel_chat::{ModelError, ToolSpec, Usage};
+use serde_json::{Map, Value, json};
+
+use self::calls::Calls;
+use super::{Decoder, JsonOutput, Progress, Prompt, items, set, string, tokens, with_extra};
+use crate::{
+    draft::{Draft, Finish},
+    features::Feature,
+    history::{History, Part, Role, Turn},
+};
+
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+    history.alternate_if_needed(prompt.features);
+    let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
+    for turn in &history.turns {
+        match turn.role {
+            Role::User => add_user_turn(turn, &mut messages),
+            Role::Assistant => messages.push(assistant_message(turn)),
+        }
+    }
+
+    let mut body = json!({"model": prompt.endpoint.model, "stream": true});
+    set(&mut body, "messages", Some(messages));
+    set(&mut body, "tools", prompt.tools(function_tool));
+    set(&mut body, "temperature", prompt.endpoint.temperature);
+    if prompt.features.allows(Feature::StreamUsage) {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    if let Some(limit) = prompt.endpoint.max_output_tokens {
+        // The old name goes first: a server that does not know the new one ignores it, while OpenAI says what it wants.
+        let name = if prompt.features.allows(Feature::MaxTokens) { "max_tokens" } else { "max_completion_tokens" };
+        body[name] = limit.into();
+    }
+    let format = prompt.json_output().map(|output| match output {
+        JsonOutput::Schema(schema) => {
+            json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": false, "schema": schema}})
+        }
+        JsonOutput::AnyObject => json!({"type": "json_object"}),
+    });
+    set(&mut body, "response_format", format);
+    body
+}
+
+pub(super) fn function_tool(tool: &ToolSpec, parameters: Map<String, Value>) -> Value {
+    json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
+}
+
+fn add_user_turn(turn: &Turn<'_>, messages: &mut Vec<Value>) {
+    for part in &turn.parts {
+        if let Part::Result(result) = part {
+            messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": result.labelled()}));
+        }
+    }
+    let text = turn.text();
+    if !text.is_empty() {
+        messages.push(json!({"role": "user", "content": text}));
+    }
+}
+
+fn assistant_message(turn: &Turn<'_>) -> Value {
+    let mut message = json!({"role": "assistant", "content": Some(turn.text()).filter(|text| !text.is_empty())});
+    let mut calls = Vec::new();
+    for part in &turn.parts {
+        match part {
+            Part::Call(call) => {
+                let function = json!({"name": call.name, "arguments": call.arguments_text()});
+                calls.push(with_extra(json!({"id": call.id, "type": "function", "function": function}), &call.extra));
+            }
+            Part::Block(Value::Object(fields)) => message = with_extra(message, fields),
+            _ => {}
+        }
+    }
+    set(&mut message, "tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
+    message
+}
+
+pub(super) struct Reader<'a> {
+    calls: Calls<'a>,
+    refusal: String,
+    /// DeepSeek and Kimi refuse the next request unless this comes back with the calls.
+    reasoning_content: String,
+    /// OpenRouter's wrapping of the signed blocks of the provider behind it.
+    reasoning_details: Vec<Value>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(tools: &'a [ToolSpec]) -> Self {
+        let calls = Calls::new(tools);
+        Self { calls, refusal: String::new(), reasoning_content: String::new(), reasoning_details: Vec::new() }
+    }
+
+    /// A detail's text comes in pieces, and its signature last.
+    fn add_reasoning_detail(&mut self, piece: &Value) {
+        let continues = |detail: &&mut Value| {
+            detail["type"] == piece["type"] && detail["index"] == piece["index"] && piece["data"].is_null()
+        };
+        let (Some(Value::Object(detail)), Value::Object(fields)) =
+            (self.reasoning_details.last_mut().filter(continues), piece)
+        else {
+            return self.reasoning_details.push(piece.clone());
+        };
+        for (name, value) in fields {
+            match (name.as_str(), detail.get_mut(name)) {
+                ("text" | "summary", Some(Value::String(text))) => text.push_str(string(value)),
+                _ if value.is_null() || value == "" => {}
+                _ => drop(detail.insert(name.clone(), value.clone())),
+            }
+        }
+    }
+}
+
+impl Decoder for Reader<'_> {
+    fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
+        let usage = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find(|it| it["prompt_tokens"].is_u64());
+        if let Some(usage) = usage {
+            let input_tokens = tokens(usage, &["prompt_tokens"]);
+            draft.usage = Usage { input_tokens, output_tokens: tokens(usage, &["completion_tokens"]) };
+        }
+        if !frame["choices"].is_array() {
+            return Ok(Progress::Foreign);
+        }
+
+        let choice = &frame["choices"][0];
+        // A server that does not stream answers with one whole message.
+        let is_whole = !choice["delta"].is_object() && choice["message"].is_object();
+        let delta = if is_whole { &choice["message"] } else { &choice["delta"] };
+        draft.add_text(string(&delta["content"]));
+        for part in items(&delta["content"]).iter().filter(|part| part["type"] == "text") {
+            draft.add_text(string(&part["text"]));
+        }
+        self.refusal.push_str(string(&delta["refusal"]));
+        self.reasoning_content.push_str(string(&delta["reasoning_content"]));
+        items(&delta["reasoning_details"]).iter().for_each(|detail| self.add_reasoning_detail(detail));
+        for fragment in items(&delta["tool_calls"]) {
+            self.calls.add(fragment, is_whole)?;
+        }
+        if delta["function_call"].is_object() && items(&delta["tool_calls"]).is_empty() {
+            self.calls.add(&json!({"function": delta["function_call"]}), is_whole)?;
+        }
+
+        let reason = string(&choice["finish_reason"]);
+        // A later `stop` must not hide that the reply was cut.
+        if (is_whole || !reason.is_empty()) && matches!(draft.finish, None | Some(Finish::Complete)) {
+            let detail = format!("finish reason {reason}");
+            draft.finish = Some(match reason.to_lowercase().as_str() {
+                _ if !self.refusal.is_empty() => Finish::Refused(self.refusal.clone()),
+                "length" | "max_tokens" => Finish::Length(detail),
+                "model_length" | "model_context_window_exceeded" => Finish::ContextFull(detail),
+                "content_filter" | "refusal" | "safety" | "sensitive" => Finish::Refused(detail),
+                "error" | "abort" | "cancelled" | "insufficient_system_resource" | "network_error" => {
+                    Finish::Failed(detail)
+                }
+                // Servers have many words for a normal end, such as `eos`.
+                _ => Finish::Complete,
+            });
+        }
+        Ok(Progress::More)
+    }
+
+    fn finish(&mut self, draft: &mut Draft<'_>) {
+        let calls = self.calls.take();
+        let mut fields = Map::new();
+        if !calls.is_empty() && !self.reasoning_content.is_empty() {
+            fields.insert("reasoning_content".into(), std::mem::take(&mut self.reasoning_content).into());
+        }
+        if !calls.is_empty() && !self.reasoning_details.is_empty() {
+            fields.insert("reasoning_details".into(), std::mem::take(&mut self.reasoning_details).into());
+        }
+        if !fields.is_empty() {
+            draft.add_block(fields.into());
+        }
+        calls.into_iter().for_each(|(call, extra)| draft.add_call(call, extra));
+    }
+}

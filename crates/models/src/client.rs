@@ -1,0 +1,272 @@
+//! Makes one call over HTTP, whatever the provider.
+
+use std::{
+    sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use cogwheel_chat::{ErrorKind, ModelError, Reply, Request};
+use reqwest::{
+    Response,
+    header::{HeaderMap, HeaderValue},
+};
+use tokio::time::timeout;
+use url::Url;
+
+use crate::{
+    Endpoint, Model, Origin, TextSink,
+    api::{self, Progress, Prompt},
+    draft::{self, Draft},
+    failure::{self, Complaint},
+    features::{FeatureSet, Negotiation},
+    frames::{Frame, Framer},
+    history::History,
+    secrets,
+};
+
+/// Ends a call whose server sends heartbeats, or thoughts, for ever.
+const MAX_CALL_TIME: Duration = Duration::from_secs(20 * 60);
+/// A token takes up to 300 bytes in a stream.
+const MAX_STREAM_BYTES: usize = 64 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+/// How long to wait for what does not decide the outcome: an error's text, the usage, the end of the body.
+const TRAILER_TIME: Duration = Duration::from_secs(2);
+
+pub(crate) struct Client {
+    endpoint: Endpoint,
+    http: reqwest::Client,
+    target: Result<Target, ModelError>,
+    /// A [`FeatureSet`].
+    refused: AtomicU16,
+    has_taken_json: AtomicBool,
+}
+
+struct Target {
+    url: Url,
+    headers: HeaderMap,
+    /// Marks this model's reasoning data.
+    origin: String,
+}
+
+enum Failure {
+    /// The provider said no before any of the reply, so the request may be sent again in another form.
+    Complaint(Complaint),
+    Other(ModelError),
+}
+
+impl From<ModelError> for Failure {
+    fn from(error: ModelError) -> Self {
+        Self::Other(error)
+    }
+}
+
+#[async_trait]
+impl Model for Client {
+    async fn complete(
+        &self,
+        request: &Request,
+        origin: Origin<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Reply, ModelError> {
+        let limit = MAX_CALL_TIME.max(self.endpoint.stall_timeout);
+        let outcome = timeout(limit, self.negotiate(request, origin, on_text)).await.unwrap_or_else(|_| {
+            let message = format!("The model was still answering after {} minutes.", limit.as_secs() / 60);
+            Err(ModelError::new(ErrorKind::Interrupted, message))
+        });
+        outcome.map_err(|error| ModelError { detail: secrets::scrub(&error.detail, &self.endpoint), ..error })
+    }
+}
+
+impl Client {
+    pub(crate) fn new(endpoint: Endpoint, http: reqwest::Client) -> Self {
+        let target = endpoint.url().and_then(|url| {
+            let origin = format!("{} {} {}", endpoint.api.name(), url.origin().ascii_serialization(), endpoint.model);
+            Ok(Target { url, headers: endpoint.header_map()?, origin })
+        });
+        Self { endpoint, http, target, refused: AtomicU16::new(0), has_taken_json: AtomicBool::new(false) }
+    }
+
+    /// Sends the request until the server takes its form. Each round gives up a feature, so there are few.
+    async fn negotiate(
+        &self,
+        request: &Request,
+        origin: Origin<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Reply, ModelError> {
+        let target = self.target.as_ref().map_err(Clone::clone)?;
+        let mut features = Negotiation::new(FeatureSet(self.refused.load(Relaxed)));
+        loop {
+            let history = History::new(request, &target.origin, &mut features);
+            let body = api::body(history, &mut Prompt { endpoint: &self.endpoint, request, features: &mut features });
+            let outcome = match self.send(target, origin, body.to_string()).await {
+                Ok(response) => self.read(target, request, response, on_text).await,
+                Err(failure) => Err(failure),
+            };
+            let complaint = match outcome {
+                Ok(reply) => {
+                    // Only success shows that the features were to blame.
+                    self.refused.fetch_or(features.lasting_refusals().0, Relaxed);
+                    self.has_taken_json.fetch_or(features.asked_for_json(), Relaxed);
+                    return Ok(reply);
+                }
+                Err(Failure::Other(error)) => return Err(error),
+                Err(Failure::Complaint(complaint)) => complaint,
+            };
+            let error = complaint.explain(&self.endpoint, &target.url);
+            // Some servers refuse structured output without saying so.
+            let suspect_json = error.kind == ErrorKind::Rejected && !self.has_taken_json.load(Relaxed);
+            let gave_up = complaint.may_be_about_a_feature(error.kind)
+                && (features.give_up_named(&complaint.lower_case()) || (suspect_json && features.give_up_json()));
+            if !gave_up {
+                return Err(error);
+            }
+            let refusal = secrets::scrub(&error.detail, &self.endpoint);
+            tracing::info!(model = self.endpoint.model, refusal, "sending the model a simpler request");
+        }
+    }
+
+    async fn send(&self, target: &Target, origin: Origin<'_>, body: String) -> Result<Response, Failure> {
+        let mut headers = target.headers.clone();
+        for (name, value) in [("x-cogwheel-run", origin.run_id), ("x-cogwheel-node", origin.node)] {
+            if let Ok(value) = HeaderValue::from_str(value) {
+                headers.insert(name, value);
+            }
+        }
+        let sending = self.http.post(target.url.clone()).headers(headers).body(body).send();
+        let mut response = timeout(self.endpoint.stall_timeout, sending)
+            .await
+            .map_err(|_| self.stalled())?
+            .map_err(|error| failure::transport(error, &target.url))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = read_rest(&mut response).await;
+        let complaint =
+            Complaint::from_response(response.status(), response.headers(), &String::from_utf8_lossy(&body));
+        Err(Failure::Complaint(complaint))
+    }
+
+    async fn read(
+        &self,
+        target: &Target,
+        request: &Request,
+        response: Response,
+        on_text: TextSink<'_>,
+    ) -> Result<Reply, Failure> {
+        let mut body = Body { response, framer: Framer::default(), bytes: 0, has_ended: false };
+        let mut decoder = api::decoder(self.endpoint.api, request);
+        let mut draft = Draft::new(on_text);
+        let mut has_begun = false;
+        let mut foreign = None;
+        loop {
+            let patience = if draft.finish.is_some() { TRAILER_TIME } else { self.endpoint.stall_timeout };
+            let frame = match body.next(patience).await {
+                Ok(None | Some(Frame::Done)) => break,
+                Ok(Some(Frame::Json(frame))) => frame,
+                Ok(Some(Frame::TooLarge)) => return Err(draft::too_large().into()),
+                // The reply is whole, and only its usage is lost.
+                Err(_) | Ok(Some(Frame::Garbage(_))) if draft.finish.is_some() => break,
+                Ok(Some(Frame::Garbage(text))) if has_begun || text.starts_with('{') => {
+                    let message = "The model's stream broke off, or holds something that is not JSON.";
+                    return Err(ModelError::new(ErrorKind::Interrupted, message).with_detail(text).into());
+                }
+                Ok(Some(Frame::Garbage(text))) => {
+                    foreign.get_or_insert(text);
+                    continue;
+                }
+                Err(BodyError::Stalled) => return Err(self.stalled().into()),
+                Err(BodyError::Broken(cause)) => {
+                    let message = "The connection broke during the model's reply.";
+                    return Err(ModelError::new(ErrorKind::Interrupted, message).with_detail(cause).into());
+                }
+            };
+            match Complaint::in_frame(&frame) {
+                Some(complaint) if has_begun => return Err(complaint.explain(&self.endpoint, &target.url).into()),
+                Some(complaint) => return Err(Failure::Complaint(complaint)),
+                None => {}
+            }
+            let progress = decoder.read(&frame, &mut draft)?;
+            draft.check_size()?;
+            if progress == Progress::Foreign {
+                foreign.get_or_insert_with(|| frame.to_string());
+                continue;
+            }
+            has_begun = true;
+            if progress == Progress::Last {
+                break;
+            }
+        }
+        body.release();
+        if let Some(text) = foreign.filter(|_| !has_begun) {
+            return Err(failure::foreign_body(&self.endpoint, &target.url, &text).into());
+        }
+        decoder.finish(&mut draft);
+        Ok(draft.into_reply(&target.origin)?)
+    }
+
+    fn stalled(&self) -> ModelError {
+        let seconds = self.endpoint.stall_timeout.as_secs_f64();
+        ModelError::new(ErrorKind::Interrupted, format!("The model timed out: it sent nothing for {seconds} s."))
+    }
+}
+
+/// The frames of a successful response.
+struct Body {
+    response: Response,
+    framer: Framer,
+    bytes: usize,
+    has_ended: bool,
+}
+
+enum BodyError {
+    Stalled,
+    Broken(String),
+}
+
+impl Body {
+    async fn next(&mut self, patience: Duration) -> Result<Option<Frame>, BodyError> {
+        loop {
+            if self.bytes > MAX_STREAM_BYTES {
+                return Ok(Some(Frame::TooLarge));
+            }
+            let frame = self.framer.pop();
+            if frame.is_some() || self.has_ended {
+                return Ok(frame);
+            }
+            let chunk = timeout(patience, self.response.chunk()).await.map_err(|_| BodyError::Stalled)?;
+            match chunk.map_err(|error| BodyError::Broken(failure::causes(error)))? {
+                Some(chunk) => {
+                    self.bytes += chunk.len();
+                    self.framer.push(&chunk);
+                }
+                None => {
+                    self.has_ended = true;
+                    self.framer.finish();
+                }
+            }
+        }
+    }
+
+    /// A connection is used again only if its body was read to the end. The caller need not wait for that.
+    fn release(mut self) {
+        if !self.has_ended {
+            tokio::spawn(async move { read_rest(&mut self.response).await });
+        }
+    }
+}
+
+/// Reads what comes soon, and is not large.
+async fn read_rest(response: &mut Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    let reading = async {
+        while body.len() < MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    // What has arrived by the deadline will do.
+    let _ = timeout(TRAILER_TIME, reading).await;
+    body
+}

@@ -1,0 +1,169 @@
+//! Cuts a response body into JSON values, be it server-sent events, a value on each line, or one document.
+//!
+//! Servers mislabel their bodies, leave out blank lines, and break into a stream with a bare error document. So this
+//! goes by the bytes alone, and is more lenient than the parser that a browser has.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+pub(crate) const MAX_FRAME_BYTES: usize = 16 << 20;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Frame {
+    Json(Value),
+    /// OpenAI's `[DONE]`.
+    Done,
+    /// Text that is not JSON.
+    Garbage(String),
+    TooLarge,
+}
+
+#[derive(Default)]
+pub(crate) struct Framer {
+    /// Bytes, as a chunk may end inside a character.
+    line: Vec<u8>,
+    after_cr: bool,
+    /// The lines so far of a value that spans several.
+    value: String,
+    in_event: bool,
+    in_error_event: bool,
+    /// The first half of a surrogate pair that ended a string in an earlier frame.
+    high_surrogate: Option<u16>,
+    frames: VecDeque<Frame>,
+}
+
+impl Framer {
+    pub(crate) fn push(&mut self, mut chunk: &[u8]) {
+        while let Some(end) = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
+            let rest_of_crlf = self.after_cr && end == 0 && chunk[end] == b'\n';
+            self.after_cr = chunk[end] == b'\r';
+            if !rest_of_crlf {
+                self.line.extend_from_slice(&chunk[..end]);
+                self.end_line();
+            }
+            chunk = &chunk[end + 1..];
+        }
+        self.after_cr &= chunk.is_empty();
+        self.line.extend_from_slice(chunk);
+        if self.line.len() + self.value.len() > MAX_FRAME_BYTES {
+            self.frames.push_back(Frame::TooLarge);
+        }
+    }
+
+    /// Takes what is left when the body has ended.
+    pub(crate) fn finish(&mut self) {
+        self.end_line();
+        self.end_value();
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<Frame> {
+        self.frames.pop_front()
+    }
+
+    fn end_line(&mut self) {
+        let mut bytes = std::mem::take(&mut self.line);
+        self.read_line(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'));
+        bytes.clear();
+        self.line = bytes;
+    }
+
+    fn read_line(&mut self, line: &str) {
+        match line.split_once(':') {
+            Some((field @ ("data" | "error"), data)) => {
+                self.in_event = true;
+                self.in_error_event |= field == "error";
+                self.add(data.trim());
+            }
+            Some(("event", name)) => self.in_error_event = name.trim() == "error",
+            // A comment, or a field that says nothing about the reply.
+            Some((field, _)) if field.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-') => {}
+            _ if line.trim().is_empty() => {
+                if std::mem::take(&mut self.in_event) {
+                    self.end_value();
+                    self.in_error_event = false;
+                }
+            }
+            _ => self.add(line),
+        }
+    }
+
+    fn add(&mut self, text: &str) {
+        if self.value.is_empty() {
+            match text {
+                "" => return,
+                "[DONE]" => return self.frames.push_back(Frame::Done),
+                // Nearly every value is on one line, and need not wait for a blank one.
+                _ => match self.parse(text) {
+                    Some(value) => return self.emit(value),
+                    None if !self.in_event && text.starts_with('{') && text.ends_with('}') => {
+                        return self.frames.push_back(Frame::Garbage(text.to_owned()));
+                    }
+                    None => {}
+                },
+            }
+        }
+        self.value.push_str(text);
+        self.value.push('\n');
+    }
+
+    fn end_value(&mut self) {
+        let text = std::mem::take(&mut self.value);
+        match self.parse(&text) {
+            Some(value) => self.emit(value),
+            None if text.is_empty() => {}
+            None if self.in_error_event => self.emit(Value::String(text)),
+            None => self.frames.push_back(Frame::Garbage(text)),
+        }
+    }
+
+    fn emit(&mut self, value: Value) {
+        match value {
+            // Gemini without server-sent events, and its errors.
+            Value::Array(values) => self.frames.extend(values.into_iter().map(Frame::Json)),
+            value if self.in_error_event && value.get("error").is_none() => {
+                self.frames.push_back(Frame::Json(serde_json::json!({"error": value})));
+            }
+            value => self.frames.push_back(Frame::Json(value)),
+        }
+    }
+
+    fn parse(&mut self, text: &str) -> Option<Value> {
+        serde_json::from_str(text).or_else(|_| serde_json::from_str(&self.mend_surrogates(text))).ok()
+    }
+
+    /// A server that slices UTF-16 may send an emoji's halves in two frames. This joins them in the second frame, and
+    /// replaces any other lone half, which no Rust string can hold.
+    fn mend_surrogates(&mut self, text: &str) -> String {
+        let mut mended = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some((before, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
+            mended.push_str(before);
+            let Some(unit) = code_unit(escape) else {
+                let (kept, after) = escape.split_at(escape.ceil_char_boundary(2));
+                mended.push_str(kept);
+                rest = after;
+                continue;
+            };
+            rest = &escape[6..];
+            match (unit, code_unit(rest)) {
+                (0xD800..0xDC00, Some(0xDC00..0xE000)) => {
+                    mended.push_str(&escape[..12]);
+                    rest = &escape[12..];
+                }
+                (0xD800..0xDC00, _) if rest.starts_with('"') => self.high_surrogate = Some(unit),
+                (0xDC00..0xE000, _) if let Some(high) = self.high_surrogate.take() => {
+                    mended.push_str(&String::from_utf16_lossy(&[high, unit]));
+                }
+                (0xD800..0xE000, _) => mended.push(char::REPLACEMENT_CHARACTER),
+                _ => mended.push_str(&escape[..6]),
+            }
+        }
+        mended + rest
+    }
+}
+
+/// The value of the `\uXXXX` escape that starts `text`.
+fn code_unit(text: &str) -> Option<u16> {
+    u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()
+}

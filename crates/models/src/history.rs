@@ -1,0 +1,201 @@
+//! Shapes a conversation so that every provider takes it.
+
+use std::{borrow::Cow, collections::VecDeque};
+
+use cogwheel_chat::{Message, Request, ToolCall};
+use serde_json::{Map, Value};
+
+use crate::{
+    features::{Feature, Negotiation},
+    reasoning::{self, Extra},
+};
+
+/// Stands in where a provider insists on a message from the user.
+const FILLER: &str = "(continue)";
+/// OpenAI's limit, which is the lowest.
+const MAX_CALL_ID_BYTES: usize = 40;
+
+/// Never without turns, and the first and the last are the user's.
+pub(crate) struct History<'a> {
+    pub(crate) system: Option<&'a str>,
+    pub(crate) turns: Vec<Turn<'a>>,
+}
+
+/// Never without parts.
+pub(crate) struct Turn<'a> {
+    pub(crate) role: Role,
+    pub(crate) parts: Vec<Part<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// The user and the tools.
+    User,
+    Assistant,
+}
+
+pub(crate) enum Part<'a> {
+    /// Blank only if it has extra fields.
+    Text(Cow<'a, str>, Extra),
+    /// Reasoning data, as this very provider gave it.
+    Block(Value),
+    Call(Call<'a>),
+    Result(CallResult<'a>),
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) id: Cow<'a, str>,
+    pub(crate) name: &'a str,
+    arguments: &'a str,
+    pub(crate) extra: Extra,
+}
+
+pub(crate) struct CallResult<'a> {
+    pub(crate) call_id: Cow<'a, str>,
+    pub(crate) tool: &'a str,
+    pub(crate) content: &'a str,
+    pub(crate) is_error: bool,
+}
+
+impl<'a> Part<'a> {
+    pub(crate) fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Self::Text(text.into(), Extra::new())
+    }
+
+    pub(crate) fn call(call: &'a ToolCall, extra: Extra) -> Self {
+        Self::Call(Call { id: call.id.as_str().into(), name: &call.name, arguments: &call.arguments, extra })
+    }
+
+    /// Providers refuse calls in the history of a request that offers no tools, so they are told in words.
+    fn in_words(self) -> Self {
+        match self {
+            Self::Call(call) => Self::text(format!("[Called {} with {}]", call.name, call.arguments)),
+            Self::Result(result) => Self::text(format!("[Result of {}]\n{}", result.tool, result.labelled())),
+            other => other,
+        }
+    }
+}
+
+impl Call<'_> {
+    /// Broken arguments would fail every later request of the thread, so they are sent as none.
+    pub(crate) fn arguments(&self) -> Map<String, Value> {
+        serde_json::from_str(self.arguments).unwrap_or_default()
+    }
+
+    /// The model's own spelling, which keeps the server's prompt cache valid.
+    pub(crate) fn arguments_text(&self) -> &str {
+        if self.arguments().is_empty() { "{}" } else { self.arguments }
+    }
+}
+
+impl CallResult<'_> {
+    /// The content, for a format that has no flag for errors.
+    pub(crate) fn labelled(&self) -> Cow<'_, str> {
+        if self.is_error { format!("Error: {}", self.content).into() } else { self.content.into() }
+    }
+}
+
+impl Turn<'_> {
+    /// All its text, for a format that has one string a message.
+    pub(crate) fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text, _) => Some(text.as_ref()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl<'a> History<'a> {
+    /// `origin` names the model that will read it: reasoning data from any other is left out.
+    pub(crate) fn new(request: &'a Request, origin: &str, features: &mut Negotiation) -> Self {
+        let has_tools = !request.tools.is_empty();
+        let mut turns = Vec::with_capacity(request.messages.len());
+        for message in &request.messages {
+            let (role, mut parts) = match message {
+                Message::User(text) => (Role::User, vec![Part::text(text)]),
+                Message::Assistant { text, calls, reasoning } => {
+                    let own = reasoning.as_ref().filter(|reasoning| {
+                        reasoning.origin == origin
+                            && (has_tools || calls.is_empty())
+                            && features.allows(Feature::ReasoningReplay)
+                    });
+                    (Role::Assistant, reasoning::restore(own.map(|own| own.data.as_str()), text, calls))
+                }
+                Message::ToolResult { call_id, tool, content, is_error } => {
+                    let content = if content.trim().is_empty() { "(empty)" } else { content };
+                    let result = CallResult { call_id: call_id.into(), tool, content, is_error: *is_error };
+                    (Role::User, vec![Part::Result(result)])
+                }
+            };
+            if !has_tools {
+                parts = parts.into_iter().map(Part::in_words).collect();
+            }
+            let says_something = |part: &Part| match part {
+                Part::Text(text, _) => !text.trim().is_empty(),
+                Part::Block(_) => false,
+                Part::Call(_) | Part::Result(_) => true,
+            };
+            if parts.iter().any(says_something) {
+                parts.retain(|part| says_something(part) || !matches!(part, Part::Text(_, extra) if extra.is_empty()));
+                turns.push(Turn { role, parts });
+            }
+        }
+
+        let filler = || Turn { role: Role::User, parts: vec![Part::text(FILLER)] };
+        if turns.first().is_none_or(|turn| turn.role != Role::User) {
+            turns.insert(0, filler());
+        }
+        if turns.last().is_some_and(|turn| turn.role != Role::User) {
+            turns.push(filler());
+        }
+        let mut system = Some(request.system.as_str()).filter(|system| !system.trim().is_empty());
+        if let Some(instructions) = system.take_if(|_| !features.allows(Feature::SystemRole)) {
+            turns[0].parts.insert(0, Part::text(instructions));
+        }
+        replace_unfit_ids(&mut turns, features);
+        Self { system, turns }
+    }
+
+    /// Joins neighbouring turns of one role, so that roles alternate.
+    pub(crate) fn alternate(&mut self) {
+        self.turns.dedup_by(|next, turn| {
+            let same = next.role == turn.role;
+            if same {
+                turn.parts.append(&mut next.parts);
+            }
+            same
+        });
+    }
+
+    /// For chat formats, where only some models' templates insist on alternating roles.
+    pub(crate) fn alternate_if_needed(&mut self, features: &mut Negotiation) {
+        let repeats = self.turns.windows(2).any(|pair| pair[0].role == pair[1].role);
+        if repeats && !features.allows(Feature::RepeatedRoles) {
+            self.alternate();
+        }
+    }
+}
+
+/// An id may come from another provider, with other rules. Results follow their calls in order, so they pair by position.
+fn replace_unfit_ids(turns: &mut [Turn<'_>], features: &mut Negotiation) {
+    let mut unanswered = VecDeque::new();
+    for (position, part) in turns.iter_mut().flat_map(|turn| &mut turn.parts).enumerate() {
+        match part {
+            Part::Call(call) => {
+                let fits = (1..=MAX_CALL_ID_BYTES).contains(&call.id.len())
+                    && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+                if !(fits && features.allows(Feature::LongCallIds)) {
+                    call.id = format!("c{position:08}").into();
+                }
+                unanswered.push_back(call.id.clone());
+            }
+            Part::Result(result) => {
+                if let Some(id) = unanswered.pop_front() {
+                    result.call_id = id;
+                }
+            }
+            Part::Text(..) | Part::Block(_) => {}
+        }
+    }
+}
