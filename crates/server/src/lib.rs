@@ -1,1 +1,28 @@
-//! What every server shares: drain, health, authentication, telemetry and the way to the runtimes.
+//! What every Cogwheel server shares: serving and draining, health, authentication, logs, the way to the runtimes,
+//! and the way to a resource's URL.
+
+pub mod access;
+mod cluster_token;
+pub mod drain;
+pub mod health;
+pub mod outbound;
+mod problem;
+pub mod runtimes;
+mod seconds;
+mod secret;
+mod serve;
+pub mod telemetry;
+
+pub use access::{Access, AccessArgs, Tokens};
+pub use cluster_token::{ClusterToken, ClusterTokenArgs};
+pub use drain::{Drain, DrainArgs};
+pub use problem::Problem;
+pub use runtimes::{Link, RuntimeArgs, Runtimes};
+pub use seconds::parse_seconds;
+pub use secret::{KeyList, Secret};
+pub use serve::{bind, serve};
+
+/// Why a server cannot start. The text names the setting and the remedy, and never holds a secret.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(pub String);

@@ -1,0 +1,55 @@
+//! `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{MatchedPath, Request};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use prometheus::{HistogramVec, TextEncoder};
+
+/// The three routes. `readiness` gives the reason why this replica should get no traffic, if there is one.
+pub fn routes(readiness: impl Fn() -> Result<(), String> + Clone + Send + Sync + 'static) -> Router {
+    let ready = move || match readiness() {
+        Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {reason}\n")),
+    };
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(move || std::future::ready(ready())))
+        .route("/metrics", get(metrics))
+}
+
+async fn metrics() -> Response {
+    match TextEncoder::new().encode_to_string(&prometheus::gather()) {
+        Ok(text) => ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
+        Err(error) => crate::Problem::new(500, "internal", format!("Cannot encode metrics: {error}.")).into_response(),
+    }
+}
+
+static REQUESTS: LazyLock<prometheus::Result<HistogramVec>> = LazyLock::new(|| {
+    prometheus::register_histogram_vec!(
+        "cogwheel_http_request_duration_seconds",
+        "Time until a reply's headers, including any wait that the client asked for.",
+        &["route", "status"],
+        vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0]
+    )
+});
+
+/// Middleware that counts and times requests: `router.layer(axum::middleware::from_fn(measure))`.
+///
+/// The label is the route's pattern, never its path, so that clients cannot add labels.
+pub async fn measure(request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let start = Instant::now();
+    let response = next.run(request).await;
+    if let Ok(requests) = &*REQUESTS {
+        let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
+        requests.with_label_values(&[route, response.status().as_str()]).observe(start.elapsed().as_secs_f64());
+    }
+    response
+}

@@ -1,0 +1,142 @@
+//! HTTP clients for the URL in a resource.
+//!
+//! Whoever may apply a resource must not reach the cloud's metadata service through us, nor have our credentials for
+//! one origin sent to another.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::redirect::{Action, Attempt, Policy};
+use reqwest::{Certificate, Client, ClientBuilder};
+use url::{Host, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 5;
+
+/// EC2's metadata service over IPv6, which lies outside the link-local range.
+const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OutboundError {
+    #[error("the URL must start with http:// or https://")]
+    Scheme,
+    #[error("{0} is a link-local address, which a resource may not reach")]
+    LinkLocal(String),
+    #[error("the server redirects to another origin, {0}; if that is right, put it in the resource's URL")]
+    OtherOrigin(String),
+    #[error("the server redirects more than {MAX_REDIRECTS} times")]
+    TooManyRedirects,
+    #[error("caBundle holds no usable certificate; it must be PEM, starting with -----BEGIN CERTIFICATE-----")]
+    CaBundle,
+    #[error("cannot set up an HTTP client: {}", causes(.0))]
+    Setup(reqwest::Error),
+}
+
+/// A client for `url` and other URLs of its origin. `ca_bundle` is PEM, and is trusted beside the system's roots.
+pub fn client(url: &Url, ca_bundle: Option<&str>) -> Result<Client, OutboundError> {
+    builder(url, ca_bundle)?.build().map_err(OutboundError::Setup)
+}
+
+/// As [`client`], for adding headers or time-outs.
+pub fn builder(url: &Url, ca_bundle: Option<&str>) -> Result<ClientBuilder, OutboundError> {
+    check_url(url)?;
+    let mut builder = Client::builder()
+        .user_agent(concat!("cogwheel/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .dns_resolver(GuardedResolver)
+        .redirect(Policy::custom(within_origin));
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    if let Some(pem) = ca_bundle {
+        let certificates = Certificate::from_pem_bundle(pem.trim_start_matches('\u{feff}').as_bytes());
+        let certificates = certificates.ok().filter(|found| !found.is_empty()).ok_or(OutboundError::CaBundle)?;
+        builder = builder.tls_certs_merge(certificates);
+    } else if url.scheme() == "http" && is_loopback(url) {
+        // No TLS will be spoken, so spare the time to load the system's roots, and work where there are none.
+        builder = builder.tls_certs_only([]);
+    }
+    Ok(builder)
+}
+
+/// Refuses what can be refused from the URL alone. An address that is written out never passes the resolver.
+pub fn check_url(url: &Url) -> Result<(), OutboundError> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(OutboundError::Scheme);
+    }
+    match literal_address(url) {
+        Some(address) if is_link_local(address) => Err(OutboundError::LinkLocal(address.to_string())),
+        _ => Ok(()),
+    }
+}
+
+/// An error and its causes on one line. reqwest's own text says little more than that a request failed.
+pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut texts: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    texts.dedup();
+    texts.join(": ")
+}
+
+fn literal_address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match literal_address(url) {
+        Some(address) => address.to_canonical().is_loopback(),
+        None => url.host_str().is_some_and(|host| host == "localhost" || host.ends_with(".localhost")),
+    }
+}
+
+fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => {
+            let embedded = match address.segments() {
+                // NAT64 translates these to the IPv4 address in the low bits.
+                [0x64, 0xff9b, 0, 0, 0, 0, high, low] => Some(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low))),
+                _ => address.to_ipv4(),
+            };
+            address.is_unicast_link_local() || address == EC2_METADATA || embedded.is_some_and(|v4| v4.is_link_local())
+        }
+    }
+}
+
+fn within_origin(attempt: Attempt<'_>) -> Action {
+    let origin = attempt.url().origin();
+    if attempt.previous().first().is_none_or(|first| first.origin() != origin) {
+        attempt.error(OutboundError::OtherOrigin(origin.ascii_serialization()))
+    } else if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error(OutboundError::TooManyRedirects)
+    } else {
+        attempt.follow()
+    }
+}
+
+/// Checks the very addresses that are connected to, so that a name cannot change its answer after the check.
+struct GuardedResolver;
+
+impl Resolve for GuardedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            Ok(Box::new(permitted(name.as_str(), found)?.into_iter()) as Addrs)
+        })
+    }
+}
+
+fn permitted(name: &str, found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, OutboundError> {
+    let (refused, permitted): (Vec<_>, Vec<_>) = found.partition(|address| is_link_local(address.ip()));
+    match refused.first() {
+        Some(address) if permitted.is_empty() => Err(OutboundError::LinkLocal(format!("{name} ({})", address.ip()))),
+        _ => Ok(permitted),
+    }
+}
+
+#[cfg(test)]
+mod tests;
