@@ -54,7 +54,9 @@ impl Grammars {
 fn lark(request: &Request, strictness: Strictness) -> String {
     let mut grammar = String::from("start: answer");
     for (index, tool) in request.tools.iter().enumerate() {
-        let _ = write!(grammar, " | {} arguments_{index} \"}}\"", Value::from(call_opening(&tool.name)));
+        // The lexer never backs up, so the brace that an answer may open with too must be a lexeme of its own.
+        let after_brace = Value::from(&call_opening(&tool.name)[1..]);
+        let _ = write!(grammar, r#" | "{{" {after_brace} arguments_{index} "}}""#);
     }
     let _ = match &request.output_schema {
         Some(schema) => write!(grammar, "\nanswer: %json {}", prepared(schema, strictness)),
