@@ -1,0 +1,108 @@
+//! What both back ends share: the limits, and the ways in which a query fails.
+
+use std::time::Duration;
+
+use tokio::{sync::Semaphore, time::timeout};
+
+use crate::{Error, postgres::Postgres, rows::Rows, schema::Schema, sqlite::Sqlite};
+
+pub(crate) const MAX_CONCURRENT_QUERIES: usize = 8;
+const MAX_QUERY_BYTES: usize = 100_000;
+/// Reading the schema has its own limit, so that a strict one for queries does not hide the tools.
+pub(crate) const SCHEMA_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) time: Duration,
+    pub(crate) rows: usize,
+    pub(crate) bytes: usize,
+}
+
+/// Written for a model that will try again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum QueryError {
+    #[error("The query is empty. Send one SELECT statement.")]
+    Empty,
+    #[error("The query is longer than {MAX_QUERY_BYTES} bytes. Send a shorter one.")]
+    TooLong,
+    #[error("The query holds a NUL character, which SQL does not allow.")]
+    Nul,
+    #[error("The query holds several statements. Send one statement in each call.")]
+    SeveralStatements,
+    #[error("The query has placeholders, and there is no way to bind them. Write the values into the query.")]
+    Placeholders,
+    #[error("The database is read-only, and this statement is not allowed. Only a query such as SELECT can run.")]
+    NotReadOnly,
+    #[error("The query timed out after {} s and was stopped. Read less, with WHERE or LIMIT.", .0.as_secs_f64())]
+    TimedOut(Duration),
+    /// A table or column that does not exist.
+    #[error("The query failed: {0}")]
+    UnknownName(String),
+    #[error("The query failed: {0}")]
+    Failed(String),
+    #[error("The database cannot be read: {0}")]
+    Unavailable(String),
+}
+
+pub(crate) struct Database {
+    back_end: BackEnd,
+    pub(crate) limits: Limits,
+    turns: Semaphore,
+}
+
+enum BackEnd {
+    Sqlite(Sqlite),
+    Postgres(Box<Postgres>),
+}
+
+impl Database {
+    /// Reads the schema once, so that a wrong path or password shows at the start.
+    pub(crate) async fn open(url: &str, limits: Limits) -> Result<Self, Error> {
+        let url = url.trim();
+        let back_end = match url.split_once(':') {
+            Some(("sqlite", path)) => BackEnd::Sqlite(Sqlite::new(path.strip_prefix("//").unwrap_or(path))?),
+            Some(("postgres" | "postgresql", _)) => BackEnd::Postgres(Box::new(Postgres::new(url)?)),
+            _ => return Err(Error("--database must be sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME".into())),
+        };
+        let database = Self { back_end, limits, turns: Semaphore::new(MAX_CONCURRENT_QUERIES) };
+        match database.schema().await {
+            Ok(_) => Ok(database),
+            Err(QueryError::Unavailable(cause)) => Err(Error(format!("cannot read --database: {cause}"))),
+            Err(other) => Err(Error(format!("cannot read the schema of --database. {other}"))),
+        }
+    }
+
+    /// Dropping the future stops the query in the database.
+    pub(crate) async fn query(&self, query: &str) -> Result<Rows, QueryError> {
+        if query.len() > MAX_QUERY_BYTES {
+            return Err(QueryError::TooLong);
+        }
+        if query.contains('\0') {
+            return Err(QueryError::Nul);
+        }
+        let query = query.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if query.is_empty() {
+            return Err(QueryError::Empty);
+        }
+        let running = async {
+            let _turn = self.turns.acquire().await;
+            match &self.back_end {
+                BackEnd::Sqlite(sqlite) => sqlite.query(query, self.limits).await,
+                BackEnd::Postgres(postgres) => postgres.query(query, self.limits).await,
+            }
+        };
+        timeout(self.limits.time, running).await.unwrap_or(Err(QueryError::TimedOut(self.limits.time)))
+    }
+
+    pub(crate) async fn schema(&self) -> Result<Schema, QueryError> {
+        let reading = async {
+            let _turn = self.turns.acquire().await;
+            match &self.back_end {
+                BackEnd::Sqlite(sqlite) => sqlite.schema().await,
+                BackEnd::Postgres(postgres) => postgres.schema().await,
+            }
+        };
+        let no_answer = || QueryError::Unavailable(format!("no answer within {} s", SCHEMA_TIME.as_secs()));
+        timeout(SCHEMA_TIME, reading).await.unwrap_or_else(|_| Err(no_answer()))
+    }
+}

@@ -1,0 +1,125 @@
+//! Postgres: one statement, in a read-only transaction that is rolled back.
+
+mod catalogue;
+mod session;
+mod values;
+
+use std::pin::pin;
+
+use futures::TryStreamExt;
+use tokio_postgres::{
+    SimpleQueryMessage,
+    error::{ErrorPosition, SqlState},
+};
+
+use self::session::{Session, Sessions};
+use crate::{
+    Error,
+    database::{Limits, QueryError, SCHEMA_TIME},
+    rows::Rows,
+    schema::Schema,
+};
+
+pub(crate) struct Postgres {
+    sessions: Sessions,
+}
+
+impl Postgres {
+    pub(crate) fn new(url: &str) -> Result<Self, Error> {
+        Ok(Self { sessions: Sessions::new(url)? })
+    }
+
+    pub(crate) async fn query(&self, query: &str, limits: Limits) -> Result<Rows, QueryError> {
+        let session = self.sessions.begin(limits.time).await?;
+        match run(&session, query, limits).await {
+            Ok((rows, Ending::Read)) => {
+                self.sessions.roll_back(session).await;
+                Ok(rows)
+            }
+            Ok((rows, Ending::Abandoned)) => Ok(rows),
+            Err(error) => {
+                session.close();
+                Err(error)
+            }
+        }
+    }
+
+    pub(crate) async fn schema(&self) -> Result<Schema, QueryError> {
+        let session = self.sessions.begin(SCHEMA_TIME).await?;
+        let schema = catalogue::read(&session.client).await.map_err(unavailable)?;
+        self.sessions.roll_back(session).await;
+        Ok(schema)
+    }
+}
+
+enum Ending {
+    Read,
+    /// The server is still sending rows for which there is no room.
+    Abandoned,
+}
+
+async fn run(session: &Session, query: &str, limits: Limits) -> Result<(Rows, Ending), QueryError> {
+    let client = &session.client;
+    let failed = |error| explain(error, query, limits);
+    // Preparing runs nothing, and the server refuses to prepare a second statement, such as a COMMIT.
+    let statement = client.prepare(query).await.map_err(failed)?;
+    if statement.columns().is_empty() {
+        return Err(QueryError::NotReadOnly);
+    }
+    if !statement.params().is_empty() {
+        return Err(QueryError::Placeholders);
+    }
+
+    let first_word = query.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let fetch = if ["explain", "show"].iter().any(|word| first_word.eq_ignore_ascii_case(word)) {
+        query.to_owned()
+    } else {
+        // A cursor takes only a query, and the server computes no more rows than are fetched.
+        let declare = format!("DECLARE cogwheel_result NO SCROLL CURSOR FOR {query}");
+        client.execute_typed(&declare, &[]).await.map_err(|error| match error.code() {
+            Some(&SqlState::SYNTAX_ERROR | &SqlState::FEATURE_NOT_SUPPORTED) => QueryError::NotReadOnly,
+            _ => failed(error),
+        })?;
+        format!("FETCH {} FROM cogwheel_result", limits.rows + 1)
+    };
+
+    // The simple protocol gives every value as text, so that any type can be read, an extension's too.
+    let mut rows = Rows::new(statement.columns().iter().map(|column| column.name().to_owned()).collect(), limits);
+    let mut messages = pin!(client.simple_query_raw(&fetch).await.map_err(failed)?);
+    while let Some(message) = messages.try_next().await.map_err(failed)? {
+        let SimpleQueryMessage::Row(row) = message else { continue };
+        let values = statement.columns().iter().enumerate().map(|(position, column)| {
+            row.try_get(position).map(|text| values::to_json(text, column.type_(), limits.bytes))
+        });
+        if rows.push(values.collect::<Result<_, _>>().map_err(failed)?).is_break() {
+            return Ok((rows, Ending::Abandoned));
+        }
+    }
+    Ok((rows, Ending::Read))
+}
+
+fn explain(error: tokio_postgres::Error, query: &str, limits: Limits) -> QueryError {
+    let Some(report) = error.as_db_error() else { return unavailable(error) };
+    let mut message = report.message().to_owned();
+    if let (&SqlState::SYNTAX_ERROR, Some(ErrorPosition::Original(position))) = (report.code(), report.position()) {
+        let before: String = query.chars().take(position.saturating_sub(1) as usize).collect();
+        message += &format!(", after {:?}", &before[before.ceil_char_boundary(before.len().saturating_sub(40))..]);
+    }
+    for advice in [report.detail(), report.hint()].into_iter().flatten() {
+        message += &format!("\n{advice}");
+    }
+    match *report.code() {
+        SqlState::READ_ONLY_SQL_TRANSACTION => QueryError::NotReadOnly,
+        SqlState::QUERY_CANCELED if message.contains("statement timeout") => QueryError::TimedOut(limits.time),
+        SqlState::SYNTAX_ERROR if message.contains("multiple commands") => QueryError::SeveralStatements,
+        SqlState::UNDEFINED_TABLE | SqlState::UNDEFINED_COLUMN => QueryError::UnknownName(message),
+        _ => QueryError::Failed(message),
+    }
+}
+
+fn unavailable(error: tokio_postgres::Error) -> QueryError {
+    QueryError::Unavailable(match error.as_db_error() {
+        Some(report) => report.message().to_owned(),
+        None => cogwheel_server::outbound::causes(&error),
+    })
+}

@@ -1,0 +1,123 @@
+//! The two tools, as MCP has them.
+
+use std::sync::Arc;
+
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations, object,
+    },
+    service::RequestContext,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    database::{Database, QueryError},
+    rows::Rows,
+    schema::Schema,
+};
+
+/// The description is in every request to the director.
+const DESCRIPTION_SCHEMA_BYTES: usize = 6000;
+const HINT_BYTES: usize = 2000;
+/// A database's message may quote a value of any size.
+const MAX_ERROR_BYTES: usize = 4000;
+
+#[derive(Clone)]
+pub(crate) struct SqlTools {
+    database: Arc<Database>,
+}
+
+impl SqlTools {
+    pub(crate) fn new(database: Database) -> Self {
+        Self { database: Arc::new(database) }
+    }
+
+    fn list(&self, schema: &Schema) -> Vec<Tool> {
+        let description = format!(
+            "Runs one read-only {} query and gives at most {} rows. Tables:\n{}",
+            schema.dialect,
+            self.database.limits.rows,
+            schema.outline(DESCRIPTION_SCHEMA_BYTES),
+        );
+        let input = json!({
+            "type": "object",
+            "properties": {"query": {"type": "string", "description": "One SELECT statement"}},
+            "required": ["query"],
+        });
+        let query = Tool::new("query_db", description, object(input))
+            .with_raw_output_schema(Arc::new(object(Rows::output_schema())));
+
+        let input = json!({
+            "type": "object",
+            "properties": {"table": {"type": "string", "description": "Only tables whose name contains this"}},
+        });
+        let describe = Tool::new("describe_db", "Lists the tables with their columns, types and keys.", object(input));
+
+        let hints = ToolAnnotations::new().read_only(true).destructive(false).idempotent(true).open_world(false);
+        vec![query.with_annotations(hints.clone()), describe.with_annotations(hints)]
+    }
+
+    async fn query(&self, arguments: &JsonObject) -> Result<Value, String> {
+        let query = arguments.get("query").and_then(Value::as_str);
+        let query = query.ok_or(r#"query_db needs "query", a string such as "SELECT 1"."#)?;
+        match self.database.query(query).await {
+            Ok(rows) => Ok(rows.into_json()),
+            Err(error @ QueryError::UnknownName(_)) => Err(match self.database.schema().await {
+                Ok(schema) => format!("{error}\nThe database has:\n{}", schema.outline_for(query, HINT_BYTES)),
+                Err(_) => error.to_string(),
+            }),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    async fn describe(&self, arguments: &JsonObject) -> Result<Value, String> {
+        let filter = match arguments.get("table") {
+            None | Some(Value::Null) => "",
+            Some(Value::String(filter)) => filter,
+            Some(_) => return Err(r#""table" must be a string, or be left out."#.to_owned()),
+        };
+        let schema = self.database.schema().await.map_err(|error| error.to_string())?;
+        Ok(schema.describe(filter, self.database.limits.bytes))
+    }
+}
+
+impl ServerHandler for SqlTools {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("cogwheel-sql", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        // Failing lets a client keep its last listing, which is better than one without a schema.
+        let schema =
+            self.database.schema().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        Ok(ListToolsResult::with_all_items(self.list(&schema)))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = request.arguments.unwrap_or_default();
+        let outcome = match request.name.as_ref() {
+            "query_db" => context.ct.run_until_cancelled(self.query(&arguments)).await,
+            "describe_db" => context.ct.run_until_cancelled(self.describe(&arguments)).await,
+            _ => return Err(ErrorData::invalid_params("The tools here are query_db and describe_db.", None)),
+        };
+        let result = match outcome.unwrap_or_else(|| Err("The call was cancelled.".to_owned())) {
+            Ok(value) => CallToolResult::structured(value),
+            Err(mut message) => {
+                message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
+                CallToolResult::error(vec![ContentBlock::text(message)])
+            }
+        };
+        Ok(result.into())
+    }
+}
