@@ -1,0 +1,140 @@
+//! Postgres goes away, loses a reply, or sits behind a pooler or TLS.
+
+use serde_json::json;
+
+use crate::harness::cluster::{self, Cluster, SHORT_LEASE, Setup};
+use crate::harness::link::Moment;
+use crate::harness::postgres::{Database, Postgres};
+use crate::harness::process::setting;
+use crate::harness::service::Service;
+
+/// Cuts the link at the commits of a turn: the message, the plan, the tool's result and the answer.
+async fn a_turn_survives_a_cut_at_each_commit(moment: Moment) {
+    let cluster = Cluster::start().await;
+    let link = &cluster.links[0];
+    let api = cluster.api.with_header("idempotency-key", "only-once");
+
+    link.cut_once(moment, "the-message");
+    let run = api.send("the-message").await;
+
+    let director = cluster.model.request().await;
+    link.cut_once(moment, "the-plan");
+    director.call("bank__charge", json!({"customer": "the-plan", "cents": 500}));
+
+    let call = cluster.bank.call().await;
+    link.cut_once(moment, "the-result");
+    call.succeed(json!({"receipt": "the-result"}));
+
+    let interpreter = cluster.model.request().await;
+    link.cut_once(moment, "the-answer");
+    interpreter.answer("the-answer");
+
+    let events = api.events(&run).await;
+    assert!(link.has_sprung());
+    assert_eq!(events.result()["response"], "the-answer");
+    assert_eq!(events.only("tool_result")["status"], "ok");
+    assert_eq!(api.send("the-message").await, run);
+    assert_eq!(api.history("default").await, ["the-message", "the-answer"]);
+    assert_eq!((cluster.bank.count("charge"), cluster.model.request_count()), (1, 2));
+}
+
+#[tokio::test]
+async fn a_statement_that_never_arrives_is_sent_again() {
+    a_turn_survives_a_cut_at_each_commit(Moment::BeforeCommit).await;
+}
+
+#[tokio::test]
+async fn a_commit_whose_reply_is_lost_takes_effect_once() {
+    a_turn_survives_a_cut_at_each_commit(Moment::AfterCommit).await;
+}
+
+#[tokio::test]
+async fn a_message_with_no_key_is_stored_once_when_the_reply_is_lost() {
+    let cluster = Cluster::start().await;
+    cluster.links[0].cut_once(Moment::AfterCommit, "the-message");
+
+    cluster.model.answering("Noted.", cluster.api.ask(json!({"text": "the-message"}))).await;
+
+    assert!(cluster.links[0].has_sprung());
+    assert_eq!(cluster.api.history("default").await, ["the-message", "Noted."]);
+}
+
+#[tokio::test]
+async fn while_postgres_is_down_nothing_is_acknowledged_and_afterwards_runs_go_on() {
+    let mut postgres = Postgres::start().await;
+    let mut cluster = Cluster::with(Setup {
+        runtimes: 2,
+        runtime_flags: SHORT_LEASE,
+        // Longer than a proxy's lease, so every lease has run out by the time that Postgres is back.
+        frontend_flags: &["--hold", "6"],
+        database: Some(postgres.create_database().await),
+        ..Setup::default()
+    })
+    .await;
+    let (run, call) = cluster.begin_charge("default").await;
+    let stream = cluster.api.follow(&run).await;
+
+    postgres.crash().await;
+    let refusal = cluster.api.post("/api/send", json!({"text": "Anyone there?", "thread": "unheard"})).await;
+    refusal.problem(503);
+    assert!(refusal.headers.contains_key("retry-after"));
+    for service in cluster.runtimes.iter().chain(&cluster.proxies).chain([&cluster.frontend]) {
+        assert_eq!(service.api.get("/healthz").await.status, 200, "a restart would not help, so none is asked for");
+    }
+    postgres.start_again().await;
+    for runtime in &mut cluster.runtimes {
+        runtime.ready().await;
+    }
+
+    cluster.finish_charge(&run, call).await;
+    assert_eq!(stream.until_end().await.only("tool_result")["status"], "ok");
+    assert_eq!(cluster.bank.count("charge"), 1);
+    cluster.assert_next_message_works("default").await;
+}
+
+#[tokio::test]
+async fn an_answer_that_ends_while_the_database_is_unreachable_is_stored_later() {
+    let cluster = Cluster::start().await;
+    let run = cluster.api.send("Hello.").await;
+    let mut stream = cluster.api.follow(&run).await;
+    let mut request = cluster.model.request().await;
+    request.say("Hi");
+    stream.until_text("Hi").await;
+
+    cluster.links[0].cut();
+    request.answer(" there.");
+    stream.until_text("Hi there.").await;
+    cluster.links[0].heal();
+
+    assert_eq!(cluster.model.answering("Hi there.", stream.until_end()).await.result()["response"], "Hi there.");
+}
+
+#[tokio::test]
+async fn three_replicas_start_together_on_an_empty_database_through_pgbouncer() {
+    let mut cluster = Cluster::with(Setup { runtimes: 3, through_pgbouncer: true, ..Setup::default() }).await;
+
+    let migrations = "SELECT count(*) FROM cogwheel.migrations";
+    let applied = cluster.database.number(migrations).await;
+    let alone = Database::create().await;
+    let _runtime = Service::start("runtime", cluster::runtime(alone.url().as_str())).await;
+    assert_eq!(applied, alone.number(migrations).await);
+
+    let turn = async |user| cluster.api.ask(json!({"text": "Hello.", "thread": format!("user-{user}")})).await;
+    let responses = cluster.model.answering("Hi.", futures::future::join_all((0..20).map(turn))).await;
+    assert_eq!(responses, ["Hi."; 20]);
+
+    let (run, call) = cluster.begin_charge("default").await;
+    cluster.kill_owner().await;
+    cluster.finish_charge(&run, call).await;
+    assert_eq!(cluster.bank.count("charge"), 1);
+}
+
+#[tokio::test]
+async fn a_runtime_talks_to_postgres_over_verified_tls() {
+    let database = Database::create().await;
+    let url = format!("{}?sslmode=verify-full&sslrootcert={}", database.url(), setting("TEST_POSTGRES_CA"));
+    let _runtime = Service::start("runtime", cluster::runtime(&url)).await;
+
+    let connections = "SELECT count(*) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE ssl";
+    assert!(database.number(&format!("{connections} AND datname = current_database()")).await > 0);
+}

@@ -1,0 +1,32 @@
+//! Cogwheel from the outside: real processes, Postgres, HTTP and MCP. Run them with `tests/run --test system`.
+//!
+//! A test plays the model and the tool server itself, so it knows exactly where a run is when it injects a fault.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper fails its test by panicking")]
+
+mod harness;
+
+// What a user can do.
+mod access;
+mod api;
+mod busy;
+mod cli;
+mod dev;
+mod graphs;
+mod mcp;
+mod quickstart;
+mod resources;
+mod secrets;
+mod streams;
+mod tools;
+
+// What happens when something goes wrong.
+mod awkward_text;
+mod back_pressure;
+mod cancel;
+mod database;
+mod drain;
+mod model_faults;
+mod outage;
+mod proxy_death;
+mod storage;
+mod takeover;

@@ -1,0 +1,234 @@
+//! A runtime dies, freezes or loses the database, and a peer finishes its runs.
+
+use serde_json::json;
+
+use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup};
+use crate::harness::resources::{AGENTS, charge};
+use crate::harness::wait;
+
+async fn pair_with_short_leases() -> Cluster {
+    Cluster::with(Setup { runtimes: 2, runtime_flags: SHORT_LEASE, ..Setup::default() }).await
+}
+
+#[tokio::test]
+async fn a_peer_finishes_an_answer_whose_owner_was_killed() {
+    // No lease runs out during this test, so the peer must notice the death by itself.
+    let mut cluster =
+        Cluster::with(Setup { runtimes: 2, runtime_flags: &["--lease", "300"], ..Setup::default() }).await;
+    for agent in AGENTS {
+        let run = cluster.api.send_to(agent, "Tell me a story.").await;
+        let mut stream = cluster.api.follow(&run).await;
+        let mut first_try = cluster.model.request().await;
+        first_try.say("Once upon ");
+        stream.until_text("Once upon ").await;
+
+        let killed = cluster.kill_owner().await;
+        cluster.model.request().await.answer("There was a bank.");
+
+        let events = stream.until_end().await;
+        assert_eq!(events.result()["response"], "There was a bank.");
+        events.only("output_reset");
+        events.only("run_started");
+        cluster.assert_next_message_works(agent).await;
+        cluster.runtimes[killed].start_again().await;
+    }
+}
+
+#[tokio::test]
+async fn queued_messages_outlive_the_only_runtime() {
+    let mut cluster = Cluster::start().await;
+    let mut runs = Vec::new();
+    for text in ["first", "second", "third"] {
+        runs.push(cluster.api.send(text).await);
+    }
+    let _unanswered = cluster.model.request().await;
+
+    cluster.runtimes[0].kill();
+    cluster.runtimes[0].start_again().await;
+
+    for run in &runs {
+        let request = cluster.model.request().await;
+        assert_eq!(request.run(), run);
+        request.answer("Noted.");
+        assert_eq!(cluster.api.response(run).await, "Noted.");
+    }
+    assert_eq!(cluster.api.history("default").await, ["first", "Noted.", "second", "Noted.", "third", "Noted."]);
+}
+
+#[tokio::test]
+async fn a_run_that_kills_every_owner_fails_and_frees_its_thread() {
+    let mut cluster = Cluster::start().await;
+    let poison = cluster.api.send("poison").await;
+    let next = cluster.api.send("harmless").await;
+
+    for _ in 0..5 {
+        let request = cluster.model.request().await;
+        assert_eq!(request.run(), poison);
+        cluster.runtimes[0].kill();
+        cluster.runtimes[0].start_again().await;
+    }
+
+    let request = cluster.model.request().await;
+    assert_eq!(request.run(), next);
+    request.answer("Fine.");
+    assert_eq!(cluster.api.events(&poison).await.result()["error"]["code"], "too_many_crashes");
+    assert_eq!(cluster.api.response(&next).await, "Fine.");
+}
+
+#[tokio::test]
+async fn a_call_in_progress_is_collected_by_the_next_owner() {
+    let mut cluster = Cluster::with_runtimes(2).await;
+    for (earlier_charges, agent) in AGENTS.into_iter().enumerate() {
+        let (run, call) = cluster.begin_charge(agent).await;
+        let stream = cluster.api.follow(&run).await;
+
+        let killed = cluster.kill_owner().await;
+        assert_ne!(cluster.owner().await, killed);
+        assert!(!call.is_cancelled());
+        cluster.finish_charge(&run, call).await;
+
+        let events = stream.until_end().await;
+        assert_eq!(events.result()["status"], "done");
+        assert_eq!(events.only("tool_result")["status"], "ok");
+        assert_eq!(cluster.bank.count("charge"), earlier_charges + 1);
+        cluster.runtimes[killed].start_again().await;
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_arrives_while_no_runtime_is_up_is_kept() {
+    let mut cluster = Cluster::start().await;
+    let (run, call) = cluster.begin_charge("default").await;
+
+    cluster.runtimes[0].kill();
+    call.succeed(json!({"receipt": "paid-in-full"}));
+    cluster.runtimes[0].start_again().await;
+
+    let request = cluster.model.request().await;
+    assert!(request.prompt().contains("paid-in-full"));
+    request.answer("Charged.");
+    assert_eq!(cluster.api.response(&run).await, "Charged.");
+    assert_eq!(cluster.bank.count("charge"), 1);
+}
+
+#[tokio::test]
+async fn a_tool_that_is_slower_than_three_leases_runs_once() {
+    let cluster = pair_with_short_leases().await;
+    let (run, call) = cluster.begin_charge("default").await;
+
+    // The slowness is the fault here: three of a proxy's leases, which are twice a runtime's.
+    tokio::time::sleep(std::time::Duration::from_secs(3 * 4 + 1)).await;
+
+    cluster.finish_charge(&run, call).await;
+    assert_eq!(cluster.bank.count("charge"), 1);
+    assert_eq!(cluster.model.request_count(), 2);
+}
+
+#[tokio::test]
+async fn each_of_two_parallel_calls_runs_once_when_the_owner_dies_between_them() {
+    let mut cluster = Cluster::with_runtimes(2).await;
+    let run = cluster.api.send("Compare two balances.").await;
+    let balance_of = |customer| ("bank__get_balance", json!({"customer": customer}));
+    cluster.model.request().await.call_all(&[balance_of("ann"), balance_of("ben")]);
+    let (quick, slow) = (cluster.bank.call().await, cluster.bank.call().await);
+    quick.succeed(json!({"balance": "plenty"}));
+    wait::until("the first result", async || cluster.api.traced(&run, "tool_result").await.len() == 1).await;
+
+    cluster.kill_owner().await;
+    cluster.owner().await;
+    slow.succeed(json!({"balance": "little"}));
+
+    let request = cluster.model.request().await;
+    assert!(request.prompt().contains("plenty") && request.prompt().contains("little"));
+    request.answer("They differ.");
+    assert_eq!(cluster.api.events(&run).await.result()["status"], "done");
+    assert_eq!(cluster.bank.count("get_balance"), 2);
+}
+
+#[tokio::test]
+async fn a_frozen_owner_is_fenced_when_it_thaws() {
+    let mut cluster = pair_with_short_leases().await;
+    let run = cluster.api.send("Charge the customer.").await;
+    let stream = cluster.api.follow(&run).await;
+    let stale = cluster.model.request().await;
+    let owner = cluster.owner().await;
+
+    cluster.runtimes[owner].freeze();
+    // This plan is the first thing that the old owner reads when it wakes.
+    stale.call("bank__charge", charge());
+    cluster.model.request().await.call("bank__charge", charge());
+    cluster.finish_charge(&run, cluster.bank.call().await).await;
+    // The client's stream may have been on the frozen replica, and must not wait for it.
+    assert_eq!(stream.until_end().await.result()["response"], "Charged.");
+    cluster.runtimes[owner].thaw();
+
+    assert_old_owner_changed_nothing(&cluster, owner, &run).await;
+}
+
+#[tokio::test]
+async fn an_owner_that_lost_only_the_database_is_fenced() {
+    let mut cluster = pair_with_short_leases().await;
+    let run = cluster.api.send("Charge the customer.").await;
+    let stale = cluster.model.request().await;
+    let owner = cluster.owner().await;
+
+    // It can still reach the model and the proxy, and its commit is delivered late.
+    cluster.links[owner].silence();
+    stale.call("bank__charge", charge());
+    cluster.model.request().await.call("bank__charge", charge());
+    cluster.finish_charge(&run, cluster.bank.call().await).await;
+    cluster.links[owner].heal();
+
+    assert_old_owner_changed_nothing(&cluster, owner, &run).await;
+}
+
+async fn assert_old_owner_changed_nothing(cluster: &Cluster, owner: usize, run: &str) {
+    let old_owner = &cluster.runtimes[owner];
+    wait::until("the old owner to let go", async || old_owner.metric("cogwheel_threads_owned").await == 0.0).await;
+
+    let frontend = cluster.frontend_of(owner).await;
+    assert_eq!(cluster.model.answering("Back.", frontend.api.ask(json!({"text": "Are you back?"}))).await, "Back.");
+
+    let events = frontend.api.events(run).await;
+    assert_eq!(events.result()["response"], "Charged.");
+    events.only("tool_call");
+    assert_eq!(cluster.bank.count("charge"), 1);
+    assert_eq!(frontend.api.history("default").await, ["Charge the customer.", "Charged.", "Are you back?", "Back."]);
+}
+
+#[tokio::test]
+async fn new_replicas_get_a_fair_share_of_steady_load() {
+    const USERS: usize = 6;
+    const ROUNDS: usize = 10;
+    let mut cluster = Cluster::with_runtimes(3).await;
+    for runtime in &mut cluster.runtimes[1..] {
+        runtime.drain().await;
+    }
+    let Cluster { api, model, runtimes, .. } = &mut cluster;
+    let load = async || {
+        let user = async |user| {
+            for _ in 0..ROUNDS {
+                api.ask(json!({"text": "Hello.", "thread": format!("user-{user}")})).await;
+            }
+        };
+        model.answering("Hi.", futures::future::join_all((0..USERS).map(user))).await;
+    };
+    load().await;
+
+    runtimes[1].respawn();
+    runtimes[2].respawn();
+    load().await;
+    runtimes[1].ready().await;
+    runtimes[2].ready().await;
+
+    let started = async || {
+        futures::future::join_all(runtimes.iter().map(|runtime| runtime.metric("cogwheel_runs_started_total"))).await
+    };
+    wait::until("each replica to start at least a fifth of the runs", async || {
+        let before = started().await;
+        load().await;
+        let mut shares = started().await.into_iter().zip(before).map(|(after, before)| after - before);
+        shares.all(|share| share >= (USERS * ROUNDS / 5) as f64)
+    })
+    .await;
+}
