@@ -1,1 +1,127 @@
-//! Runs tool calls on MCP servers, and offers agents to MCP clients.
+//! The MCP proxy faces two ways. It runs the runtime's tool calls on MCP servers, so that a call outlives the runtime
+//! that asked for it. And it is an MCP server itself, which offers the agents and the exposed tools.
+//!
+//! ```text
+//! runtimes -- link -- executor --+
+//!                                +-- catalogue -- upstream -- tool servers
+//! MCP clients ------- endpoint --+
+//! ```
+
+mod catalogue;
+mod config;
+mod endpoint;
+pub mod executor;
+mod link;
+mod metrics;
+mod render;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::middleware::from_fn;
+use cogwheel_api::Gateway;
+use cogwheel_server::{Access, Drain, Runtimes, StartError, health};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::catalogue::Catalogue;
+pub use self::config::{Config, ToolArgs};
+use self::endpoint::Endpoint;
+use self::link::Links;
+pub use self::upstream::Programs;
+
+/// How long tool servers get to end their sessions in order.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Start(#[from] StartError),
+    #[error("the drain ended before every tool call's result was committed; the runtime will record those as unknown")]
+    Undrained,
+}
+
+/// Serves until SIGTERM or SIGINT, and then drains.
+pub async fn run(config: Config) -> Result<(), Error> {
+    let token = config.cluster_token.token()?;
+    let access = config.access.with_tokens()?;
+    let programs = if config.allow_commands { Programs::allowed()? } else { Programs::Refused };
+    let drain = config.drain.on_signals(config.tools.drain_timeout())?;
+    let listener = cogwheel_server::bind(&config.listen).await?;
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(%address, "the MCP proxy is listening");
+    }
+
+    let proxy = McpProxy::start(&config.tools, programs, config.runtimes.connect(token), access, drain.clone());
+    let router = proxy.router().layer(from_fn(health::measure)).merge(health::routes(proxy.readiness()));
+    // The port stays open while calls drain, or a failed liveness probe would cut them short.
+    let mut drained = Ok(());
+    cogwheel_server::serve(listener, router, &drain, async { drained = proxy.drained().await }).await;
+    proxy.close().await;
+    drained
+}
+
+/// A running proxy, less its port. Dropping it abandons its calls and kills its children.
+pub struct McpProxy {
+    catalogue: Arc<Catalogue>,
+    links: Arc<Links>,
+    router: Router,
+    drain: Drain,
+    maintenance: AbortOnDropHandle<Infallible>,
+}
+
+impl McpProxy {
+    /// Starts attaching to the runtimes. None need be up yet.
+    pub fn start(args: &ToolArgs, programs: Programs, runtimes: Runtimes, access: Access, drain: Drain) -> Self {
+        let max_calls = args.max_tool_calls.get() as usize;
+        let catalogue = Arc::new(Catalogue::new(programs, args.max_tool_time()));
+        let endpoint = Endpoint {
+            access,
+            gateway: Gateway::new(runtimes.clone(), drain.clone()),
+            catalogue: catalogue.clone(),
+            drain: drain.clone(),
+            hold: runtimes.hold(),
+            max_calls,
+        };
+        let links = Arc::new(Links::new(runtimes, catalogue.clone(), max_calls));
+        let maintenance = AbortOnDropHandle::new(tokio::spawn(links.clone().maintain()));
+        Self { catalogue, links, router: endpoint.into_router(), drain, maintenance }
+    }
+
+    /// `/mcp` and `/mcp/NAME`. They check their own callers.
+    pub fn router(&self) -> Router {
+        self.router.clone()
+    }
+
+    /// For `/readyz`. Once it has a catalogue, the proxy is ready with or without a runtime.
+    pub fn readiness(&self) -> impl Fn() -> Result<(), String> + Clone + Send + Sync + use<> {
+        let (drain, catalogue) = (self.drain.clone(), self.catalogue.clone());
+        move || {
+            drain.readiness()?;
+            if catalogue.is_loaded() { Ok(()) } else { Err("no runtime has sent a catalogue yet".to_owned()) }
+        }
+    }
+
+    /// Waits for the drain to begin, then takes no more calls, and ends once every result is committed.
+    pub async fn drained(&self) -> Result<(), Error> {
+        self.drain.draining().await;
+        tokio::select! {
+            biased;
+            () = self.links.executor.drain() => Ok(()),
+            () = self.drain.expired() => Err(Error::Undrained),
+        }
+    }
+
+    /// Detaches from the runtimes, and ends the tool servers' sessions and processes.
+    pub async fn close(self) {
+        let Self { catalogue, links, maintenance, .. } = self;
+        maintenance.abort();
+        let _ = maintenance.await;
+        drop(links);
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, catalogue.close()).await;
+    }
+}

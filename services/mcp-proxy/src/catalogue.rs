@@ -1,0 +1,199 @@
+//! The tool servers that this proxy knows. It keeps them while no runtime is up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_proto::v1::{self, CallStatus, Dispatch, ToolServerEntry};
+use cogwheel_resources::{Approval, ToolServerSpec};
+use parking_lot::RwLock;
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, JsonObject, RequestMetaObject, ServerResult};
+use tokio::sync::watch;
+
+use crate::executor::{Outcome, Permission, Tools};
+use crate::metrics::{CallMeter, Origin};
+use crate::render;
+use crate::upstream::{Failure, Offer, Programs, Surroundings, Target, Upstream};
+
+/// Servers by namespace, and then by name.
+type Servers = BTreeMap<String, BTreeMap<String, Arc<Server>>>;
+
+pub(crate) struct Catalogue {
+    /// Absent until a runtime has sent one.
+    servers: RwLock<Option<Servers>>,
+    programs: Programs,
+    max_tool_time: Duration,
+    surroundings: Surroundings,
+}
+
+/// One revision of a ToolServer. A running call holds it, and so outlasts a change or a deletion.
+pub(crate) struct Server {
+    entry: ToolServerEntry,
+    spec: ToolServerSpec,
+    /// The error is an offer of nothing, which says why this proxy cannot use the spec.
+    upstream: Result<Arc<Upstream>, Arc<Offer>>,
+}
+
+/// Whom a call is for. The tool server gets it in `_meta`.
+pub(crate) struct Provenance<'a> {
+    pub(crate) call_id: &'a str,
+    /// Absent in an MCP client's own call.
+    pub(crate) thread: Option<&'a str>,
+    pub(crate) user: &'a str,
+}
+
+impl Catalogue {
+    pub(crate) fn new(programs: Programs, max_tool_time: Duration) -> Self {
+        Self { servers: RwLock::new(None), programs, max_tool_time, surroundings: Surroundings::default() }
+    }
+
+    /// Takes effect at once, so a dispatch that follows the catalogue on its stream meets the new policy.
+    pub(crate) fn replace(&self, catalogue: &v1::Catalogue) {
+        let mut next = Servers::new();
+        for entry in &catalogue.servers {
+            let server = match self.server(&entry.namespace, &entry.name) {
+                Some(known) if known.entry == *entry => known,
+                known => Arc::new(self.revise(entry, known.as_deref())),
+            };
+            next.entry(entry.namespace.clone()).or_default().insert(entry.name.clone(), server);
+        }
+        *self.servers.write() = Some(next);
+        self.surroundings.changes.send_replace(());
+    }
+
+    fn revise(&self, entry: &ToolServerEntry, earlier: Option<&Server>) -> Server {
+        let span = tracing::warn_span!(parent: None, "tool_server", namespace = entry.namespace, name = entry.name);
+        // A setting that we cannot read may be a restriction, so it is not skipped. serde's text may quote a secret.
+        let spec = serde_json::from_str::<ToolServerSpec>(&entry.spec_json)
+            .map_err(|_| "it has a setting that this proxy does not know; upgrade the proxy".to_owned());
+        let target = spec.as_ref().map_err(String::clone).and_then(|spec| Target::of(spec, &self.programs));
+        let upstream = match (target, earlier.and_then(|server| server.upstream.as_ref().ok())) {
+            (Ok(target), Some(upstream)) if *upstream.target() == target => Ok(upstream.clone()),
+            (Ok(target), _) => Ok(Arc::new(Upstream::start(target, &self.surroundings, span))),
+            (Err(error), _) => {
+                tracing::warn!(parent: &span, "the tool server cannot be used: {error}");
+                Err(Arc::new(Offer { tools: Arc::default(), error: Some(error) }))
+            }
+        };
+        Server { entry: entry.clone(), spec: spec.unwrap_or_default(), upstream }
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.servers.read().is_some()
+    }
+
+    pub(crate) async fn loaded(&self) {
+        let _ = self.changes().wait_for(|()| self.is_loaded()).await;
+    }
+
+    /// Marked whenever a server, or what it offers, changes.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.surroundings.changes.subscribe()
+    }
+
+    pub(crate) fn server(&self, namespace: &str, name: &str) -> Option<Arc<Server>> {
+        self.servers.read().as_ref()?.get(namespace)?.get(name).cloned()
+    }
+
+    pub(crate) fn servers_in(&self, namespace: &str) -> Vec<Arc<Server>> {
+        let servers = self.servers.read();
+        servers.iter().filter_map(|servers| servers.get(namespace)).flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    pub(crate) fn servers(&self) -> Vec<Arc<Server>> {
+        self.servers.read().iter().flat_map(BTreeMap::values).flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    pub(crate) fn timeout(&self, server: &Server, tool: &str) -> Duration {
+        server.spec.policy_for(tool).timeout.min(self.max_tool_time)
+    }
+
+    /// Ends every session and child that no call is using.
+    pub(crate) async fn close(&self) {
+        self.servers.write().take();
+        self.surroundings.tasks.close();
+        self.surroundings.tasks.wait().await;
+    }
+}
+
+impl Server {
+    pub(crate) fn namespace(&self) -> &str {
+        &self.entry.namespace
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    pub(crate) fn revision(&self) -> i64 {
+        self.entry.revision
+    }
+
+    pub(crate) fn is_exposed(&self) -> bool {
+        self.spec.expose
+    }
+
+    /// Whether MCP clients may see and call the tool. Nobody could approve their calls.
+    pub(crate) fn exposes(&self, tool: &str) -> bool {
+        self.spec.expose && self.spec.policy_for(tool).approval == Approval::Allow
+    }
+
+    pub(crate) fn offer(&self) -> Option<Arc<Offer>> {
+        self.upstream.as_ref().map_or_else(|nothing| Some(nothing.clone()), |upstream| upstream.offer())
+    }
+
+    pub(crate) async fn first_offer(&self) -> Arc<Offer> {
+        match &self.upstream {
+            Ok(upstream) => upstream.first_offer().await,
+            Err(nothing) => nothing.clone(),
+        }
+    }
+
+    pub(crate) async fn call(
+        &self,
+        tool: &str,
+        arguments: JsonObject,
+        provenance: Provenance<'_>,
+    ) -> Result<ServerResult, Failure> {
+        let upstream =
+            self.upstream.as_ref().map_err(|offer| Failure::NotRun(offer.error.clone().unwrap_or_default()))?;
+        let mut meta = RequestMetaObject::new();
+        for (key, value) in [
+            ("cogwheel.dev/call-id", Some(provenance.call_id)),
+            ("cogwheel.dev/thread", provenance.thread),
+            ("cogwheel.dev/user", Some(provenance.user)),
+            ("cogwheel.dev/namespace", Some(self.namespace())),
+        ] {
+            if let Some(value) = value {
+                meta.insert(key.to_owned(), value.into());
+            }
+        }
+        let mut request = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        request.extensions.insert(meta);
+        upstream.request(ClientRequest::CallToolRequest(request)).await
+    }
+}
+
+impl Tools for Arc<Catalogue> {
+    fn permission(&self, call: &Dispatch) -> Option<Permission> {
+        let server = self.server(&call.namespace, &call.server)?;
+        Some(match server.spec.policy_for(&call.tool).approval {
+            Approval::Deny => Permission::Deny,
+            // The runtime dispatches a call only once it has whatever approval it needs.
+            _ => Permission::Allow { timeout: self.timeout(&server, &call.tool) },
+        })
+    }
+
+    async fn run(&self, call: &Dispatch) -> Outcome {
+        let Some(server) = self.server(&call.namespace, &call.server) else { return Outcome::server_deleted() };
+        let Ok(arguments) = serde_json::from_str(&call.args_json) else {
+            return Outcome::new(CallStatus::Error, "The tool did not run: its arguments are not a JSON object.");
+        };
+        let call_id = call.call.as_ref().map_or("", |attempt| &attempt.call_id);
+        let provenance = Provenance { call_id, thread: Some(&call.thread), user: &call.user };
+        let meter = CallMeter::start(Origin::Agent);
+        let outcome = render::outcome(server.call(&call.tool, arguments, provenance).await);
+        meter.finish(outcome.status);
+        outcome
+    }
+}

@@ -1,0 +1,261 @@
+//! Runs the runtime's tool calls: grant, run, report.
+//!
+//! This module does no I/O, reads only tokio's clock and makes no random choice, so a simulation can replay it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_proto::v1::{CallAttempt, CallStatus, Dispatch};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+#[cfg(test)]
+mod tests;
+
+/// How long a replica gets to answer. It doubles, so that a slow database is not asked in vain for ever.
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_PATIENCE: Duration = Duration::from_secs(16);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
+
+/// The runtime's record of calls. Each method is one try: the executor times it out and repeats it.
+pub trait Ledger: Send + Sync + 'static {
+    /// Names the runtime replica that sent a dispatch.
+    type Replica: Send + Sync + 'static;
+
+    /// Asks the replica `via`, or any, whether this proxy may run the call.
+    fn grant(
+        &self,
+        call: &CallAttempt,
+        via: Option<&Self::Replica>,
+    ) -> impl Future<Output = Result<bool, NoAnswer>> + Send;
+
+    /// Has the replica `via`, or any, commit the outcome. From then on the attempt is never granted again.
+    fn report(
+        &self,
+        call: &CallAttempt,
+        outcome: &Outcome,
+        via: Option<&Self::Replica>,
+    ) -> impl Future<Output = Result<(), NoAnswer>> + Send;
+}
+
+/// A request to the runtime that may or may not have taken effect.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoAnswer(pub String);
+
+/// The tool servers.
+pub trait Tools: Send + Sync + 'static {
+    /// The tool's policy at this moment, or `None` if its server is not in the catalogue.
+    fn permission(&self, call: &Dispatch) -> Option<Permission>;
+
+    /// Runs the tool at most once. Dropping the future cancels the call.
+    fn run(&self, call: &Dispatch) -> impl Future<Output = Outcome> + Send;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    Allow { timeout: Duration },
+    Deny,
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub status: CallStatus,
+    /// The result as text for a model, or why there is none.
+    pub content: String,
+    pub structured_json: Option<String>,
+}
+
+impl Outcome {
+    pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
+        Self { status, content: content.into(), structured_json: None }
+    }
+
+    pub(crate) fn server_deleted() -> Self {
+        Self::new(CallStatus::Error, "The tool did not run: its server was deleted.")
+    }
+
+    pub(crate) fn timed_out(limit: Duration) -> Self {
+        let seconds = limit.as_secs_f64();
+        let content = format!("The tool did not answer within {seconds} s. It may have run, or may still be running.");
+        Self::new(CallStatus::Unknown, content)
+    }
+}
+
+/// Whether the executor takes dispatches, and whether it holds any call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    pub accepting: bool,
+    pub idle: bool,
+}
+
+/// Holds each call from its dispatch until its result is committed. Dropping it abandons them, as a crash would.
+pub struct Executor<L, T> {
+    shared: Arc<Shared<L, T>>,
+}
+
+struct Shared<L, T> {
+    ledger: L,
+    tools: T,
+    max_calls: usize,
+    table: Mutex<Table>,
+    load: watch::Sender<Load>,
+}
+
+#[derive(Default)]
+struct Table {
+    calls: BTreeMap<(String, u32), Held>,
+    /// How many of those each tool server has, by namespace and name.
+    by_server: BTreeMap<(String, String), usize>,
+    draining: bool,
+}
+
+struct Held {
+    cancel: CancellationToken,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl<L: Ledger, T: Tools> Executor<L, T> {
+    pub fn new(ledger: L, tools: T, max_calls: usize) -> Self {
+        let load = watch::Sender::new(Load { accepting: max_calls > 0, idle: true });
+        Self { shared: Arc::new(Shared { ledger, tools, max_calls, table: Mutex::default(), load }) }
+    }
+
+    /// Takes up the call, or drops the hint, which is safe: the runtime repeats it while the call is open.
+    pub fn dispatch(&self, dispatch: Dispatch, from: L::Replica) {
+        let Some(call) = dispatch.call.clone() else { return };
+        if self.shared.tools.permission(&dispatch).is_none() {
+            return;
+        }
+        let key = (call.call_id.clone(), call.attempt);
+        let server = (dispatch.namespace.clone(), dispatch.server.clone());
+        let mut table = self.shared.table.lock();
+        // A server that hangs must leave room for the others.
+        let share = self.shared.max_calls - self.shared.max_calls / 4;
+        let has_its_share = table.by_server.get(&server).is_some_and(|&held| held >= share);
+        if !self.shared.accepts(&table) || has_its_share || table.calls.contains_key(&key) {
+            return;
+        }
+
+        *table.by_server.entry(server.clone()).or_default() += 1;
+        let cancel = CancellationToken::new();
+        let task = tokio::spawn({
+            let (shared, cancel) = (self.shared.clone(), cancel.clone());
+            async move {
+                shared.execute(&call, &dispatch, &from, &cancel).await;
+                shared.release(call, server);
+            }
+        });
+        table.calls.insert(key, Held { cancel, _task: AbortOnDropHandle::new(task) });
+        self.shared.publish(&table);
+    }
+
+    /// Stops every attempt at the call.
+    pub fn cancel(&self, call_id: &str) {
+        let attempts = (call_id.to_owned(), 0)..=(call_id.to_owned(), u32::MAX);
+        for (_, held) in self.shared.table.lock().calls.range(attempts) {
+            held.cancel.cancel();
+        }
+    }
+
+    pub fn load(&self) -> watch::Receiver<Load> {
+        self.shared.load.subscribe()
+    }
+
+    /// Takes up no more calls from now on. The future ends once every result is committed.
+    pub fn drain(&self) -> impl Future<Output = ()> + Send + use<L, T> {
+        let mut table = self.shared.table.lock();
+        table.draining = true;
+        self.shared.publish(&table);
+        let mut load = self.load();
+        async move {
+            let _ = load.wait_for(|load| load.idle).await;
+        }
+    }
+}
+
+impl<L, T> Drop for Executor<L, T> {
+    fn drop(&mut self) {
+        let abandoned = std::mem::take(&mut self.shared.table.lock().calls);
+        drop(abandoned);
+    }
+}
+
+impl<L: Ledger, T: Tools> Shared<L, T> {
+    async fn execute(&self, call: &CallAttempt, dispatch: &Dispatch, from: &L::Replica, cancel: &CancellationToken) {
+        // Not even a cancel ends the asking: a try whose reply was lost may have made the call ours to report.
+        if insist(call, from, |via| self.ledger.grant(call, via)).await {
+            let outcome = self.run(dispatch, cancel).await;
+            insist(call, from, |via| self.ledger.report(call, &outcome, via)).await;
+        }
+    }
+
+    async fn run(&self, dispatch: &Dispatch, cancel: &CancellationToken) -> Outcome {
+        if cancel.is_cancelled() {
+            return Outcome::new(CallStatus::Cancelled, "The call was cancelled before the tool started.");
+        }
+        // Read again, because the policy may have changed while the grant was on its way.
+        let limit = match self.tools.permission(dispatch) {
+            Some(Permission::Allow { timeout }) => timeout,
+            Some(Permission::Deny) => return Outcome::new(CallStatus::Denied, "The tool's policy denies this call."),
+            None => return Outcome::server_deleted(),
+        };
+        tokio::select! {
+            // A result that is already here says more than a cancel or a time-out.
+            biased;
+            outcome = self.tools.run(dispatch) => outcome,
+            () = cancel.cancelled() => {
+                Outcome::new(CallStatus::Cancelled, "The call was cancelled after the tool started. It may have acted.")
+            }
+            () = sleep(limit) => Outcome::timed_out(limit),
+        }
+    }
+
+    fn release(&self, call: CallAttempt, server: (String, String)) {
+        let mut table = self.table.lock();
+        table.calls.remove(&(call.call_id, call.attempt));
+        if let Some(held @ 2..) = table.by_server.remove(&server) {
+            table.by_server.insert(server, held - 1);
+        }
+        self.publish(&table);
+    }
+
+    fn accepts(&self, table: &Table) -> bool {
+        !table.draining && table.calls.len() < self.max_calls
+    }
+
+    fn publish(&self, table: &Table) {
+        let now = Load { accepting: self.accepts(table), idle: table.calls.is_empty() };
+        self.load.send_if_modified(|load| std::mem::replace(load, now) != now);
+    }
+}
+
+/// Asks until there is an answer: first the thread's owner, which can act on it at once, and then any replica.
+async fn insist<'a, R, A, F>(call: &CallAttempt, owner: &'a R, ask: impl Fn(Option<&'a R>) -> F) -> A
+where
+    F: Future<Output = Result<A, NoAnswer>>,
+{
+    let (mut via, mut patience, mut pause) = (Some(owner), FIRST_PATIENCE, FIRST_PAUSE);
+    loop {
+        let error = match timeout(patience, ask(via)).await {
+            Ok(Ok(answer)) => return answer,
+            Ok(Err(error)) => error,
+            Err(_) => {
+                patience = (patience * 2).min(MAX_PATIENCE);
+                NoAnswer("no reply in time".to_owned())
+            }
+        };
+        if via.take().is_some() {
+            tracing::warn!(call = call.call_id, %error, "the call's runtime did not answer; asking the others");
+        } else {
+            sleep(pause).await;
+            pause = (pause * 2).min(MAX_PAUSE);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Turns what a tool server answered into what a model reads.
+
+use cogwheel_proto::v1::CallStatus;
+use rmcp::model::ServerResult;
+use serde_json::Value;
+
+use crate::executor::Outcome;
+use crate::upstream::Failure;
+
+/// The most that a report may hold, text and structured result together.
+const MAX_RESULT_BYTES: usize = 16 << 20;
+/// Room for the notes that say what was cut.
+const NOTE_BYTES: usize = 256;
+
+pub(crate) fn outcome(reply: Result<ServerResult, Failure>) -> Outcome {
+    match reply {
+        Ok(ServerResult::InputRequiredResult(_)) => {
+            Outcome::new(CallStatus::Error, "The tool asked its user for more input, which an agent cannot give.")
+        }
+        Ok(ServerResult::CreateTaskResult(_)) => Outcome::new(
+            CallStatus::Unknown,
+            "The tool started a background task instead of answering. It may have run, or may still be running.",
+        ),
+        // As plain JSON, a result also keeps the kinds of content that rmcp does not know.
+        Ok(result) => from_result(serde_json::to_value(result).unwrap_or_default()),
+        Err(failure) => from_failure(&failure),
+    }
+}
+
+pub(crate) fn from_failure(failure: &Failure) -> Outcome {
+    let (status, text) = match failure {
+        Failure::Stale(_) | Failure::NotRun(_) => (CallStatus::Error, format!("The tool did not run: {failure}")),
+        Failure::Answered(error) => match &error.data {
+            Some(data) => (CallStatus::Error, format!("{failure}: {data}")),
+            None => (CallStatus::Error, failure.to_string()),
+        },
+        Failure::Unknown(_) => (CallStatus::Unknown, format!("The tool may or may not have run: {failure}")),
+    };
+    bounded(status, text, None)
+}
+
+fn from_result(result: Value) -> Outcome {
+    let status = if result["isError"] == true { CallStatus::Error } else { CallStatus::Ok };
+    let structured = result.get("structuredContent").filter(|value| !value.is_null()).map(Value::to_string);
+    let (mut parts, has_text) = match &result["content"] {
+        Value::Array(blocks) => {
+            let has_text = blocks.iter().any(|block| block["text"].as_str().is_some_and(|text| !text.is_empty()));
+            (blocks.iter().map(describe).collect(), has_text)
+        }
+        Value::Null => (unexpected_fields(&result).into_iter().collect(), false),
+        Value::String(text) => (vec![text.clone()], true),
+        other => (vec![other.to_string()], true),
+    };
+    if !has_text {
+        parts.extend(structured.clone());
+    }
+    parts.retain(|part: &String| !part.is_empty());
+    if parts.is_empty() && status == CallStatus::Error {
+        parts.push("The tool reported an error, and gave no reason.".to_owned());
+    }
+    bounded(status, parts.join("\n"), structured)
+}
+
+/// The result itself, if the server put its answer somewhere other than `content`.
+fn unexpected_fields(result: &Value) -> Option<String> {
+    let is_usual = |key: &String| ["content", "structuredContent", "isError", "resultType", "_meta"].contains(&&**key);
+    let is_all_usual = result.as_object().is_some_and(|fields| fields.keys().all(is_usual));
+    (!is_all_usual).then(|| result.to_string())
+}
+
+fn describe(block: &Value) -> String {
+    let resource = &block["resource"];
+    match (block["type"].as_str(), block["text"].as_str(), resource["text"].as_str()) {
+        (Some("text"), Some(text), _) => text.to_owned(),
+        (Some(kind @ ("image" | "audio")), ..) => {
+            format!("[{kind}: {}, {} bytes, not shown]", facts(block, &["mimeType"]), decoded_size(&block["data"]))
+        }
+        (Some("resource"), _, Some(text)) => format!("[resource: {}]\n{text}", facts(resource, &["uri", "mimeType"])),
+        (Some("resource"), ..) => {
+            let size = decoded_size(&resource["blob"]);
+            format!("[resource: {}, {size} bytes, not shown]", facts(resource, &["uri", "mimeType"]))
+        }
+        (Some("resource_link"), ..) => format!("[link: {}]", facts(block, &["uri", "name", "mimeType", "description"])),
+        _ => format!("[content of an unknown kind: {block}]"),
+    }
+}
+
+fn facts(object: &Value, keys: &[&str]) -> String {
+    keys.iter().filter_map(|&key| object[key].as_str()).collect::<Vec<_>>().join(", ")
+}
+
+fn decoded_size(base64: &Value) -> usize {
+    base64.as_str().map_or(0, |text| text.trim_end_matches('=').len() * 3 / 4)
+}
+
+/// Text can be cut and still be of use. JSON cannot, so it is kept whole or not at all.
+fn bounded(status: CallStatus, mut content: String, mut structured_json: Option<String>) -> Outcome {
+    let size = |json: &Option<String>| json.as_ref().map_or(0, String::len);
+    if content.len() + size(&structured_json) > MAX_RESULT_BYTES {
+        let dropped = structured_json.take_if(|json| json.len() > MAX_RESULT_BYTES / 2);
+        let (whole, room) = (content.len(), MAX_RESULT_BYTES - NOTE_BYTES - size(&structured_json));
+        if whole > room {
+            content.truncate(content.floor_char_boundary(room));
+            content += &format!("\n[cut: the whole text has {whole} bytes]");
+        }
+        if let Some(json) = dropped {
+            content += &format!("\n[left out: a structured result of {} bytes]", json.len());
+        }
+    }
+    Outcome { status, content, structured_json }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_oversized_result_is_cut_and_says_so() {
+        let text = "é".repeat(MAX_RESULT_BYTES / 2);
+        for (json_bytes, keeps_json) in [(MAX_RESULT_BYTES / 2, true), (MAX_RESULT_BYTES / 2 + 1, false)] {
+            let Outcome { content, structured_json, .. } =
+                bounded(CallStatus::Ok, text.clone(), Some("1".repeat(json_bytes)));
+            assert_eq!(structured_json.is_some(), keeps_json);
+            assert_eq!(content.contains("[left out: a structured result"), !keeps_json);
+            assert!(content.contains("[cut: the whole text has 16777216 bytes]"));
+            assert!(content.len() + structured_json.map_or(0, |json| json.len()) <= MAX_RESULT_BYTES);
+        }
+    }
+
+    #[test]
+    fn an_answer_outside_content_is_not_lost() {
+        assert_eq!(from_result(serde_json::json!({"toolResult": 7})).content, r#"{"toolResult":7}"#);
+        assert_eq!(from_result(serde_json::json!({"_meta": {}})).content, "");
+    }
+}

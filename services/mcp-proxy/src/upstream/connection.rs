@@ -1,0 +1,273 @@
+//! One handshake with a tool server, and the requests made under it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, Implementation, PingRequest, ProtocolVersion, ServerResult,
+    SubscriptionFilter,
+};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, NotificationContext, PeerRequestOptions, RequestHandle, RunningService,
+    serve_client_with_lifecycle,
+};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use tokio::sync::{Notify, SetOnce};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+use super::Failure;
+use super::child::Child;
+use super::http::Http;
+use super::redact::Redactor;
+use super::target::{Program, Remote, Target};
+
+/// How long a request that only tidies up or checks may take.
+const ERRAND: Duration = Duration::from_secs(2);
+/// How long a dead child's last replies may take to be read, if a process that it started keeps its output open.
+const LAST_REPLIES: Duration = Duration::from_millis(100);
+const RESUBSCRIBE: Duration = Duration::from_secs(5);
+
+type Service = RunningService<RoleClient, Client>;
+
+/// It closes when the last request that holds it has ended.
+pub(super) struct Connection {
+    peer: Peer<RoleClient>,
+    has_child: bool,
+    may_have_session: bool,
+    /// Set when new requests should use a new connection.
+    retired: CancellationToken,
+    /// Set once the transport has ended, with the child's obituary if there is one.
+    ended: Arc<SetOnce<Option<String>>>,
+    _close: DropGuard,
+}
+
+/// What it takes to connect to one server.
+pub(super) struct Connector {
+    pub(super) redactor: Arc<Redactor>,
+    /// Told when the server says that its tools have changed.
+    pub(super) relist: Arc<Notify>,
+    /// Lets a stopping proxy wait for its connections to close.
+    pub(super) tasks: TaskTracker,
+}
+
+impl Connector {
+    pub(super) async fn connect(&self, target: &Target) -> Result<Arc<Connection>, String> {
+        let (service, child) = match target {
+            Target::Remote(remote) => (self.dial(remote).await?, None),
+            Target::Program(program) => self.start(program).await.map(|(service, child)| (service, Some(child)))?,
+        };
+        let has_handshake = service.peer_info().is_some_and(|info| info.protocol_version.has_initialize());
+        let close = CancellationToken::new();
+        let connection = Connection {
+            peer: service.peer().clone(),
+            has_child: child.is_some(),
+            may_have_session: has_handshake && child.is_none(),
+            retired: CancellationToken::new(),
+            ended: Arc::default(),
+            _close: close.clone().drop_guard(),
+        };
+        let (retired, ended) = (connection.retired.clone(), connection.ended.clone());
+        self.tasks.spawn(tend(service, child, close, retired, ended).in_current_span());
+        Ok(Arc::new(connection))
+    }
+
+    /// Prefers the revision without sessions, which a server's restart cannot break.
+    async fn dial(&self, remote: &Remote) -> Result<Service, String> {
+        let http = Http {
+            client: remote.client()?,
+            url: Arc::new(remote.url.clone()),
+            headers: Arc::new(remote.headers.clone()),
+            redactor: self.redactor.clone(),
+        };
+        let mode =
+            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+        match serve_client_with_lifecycle(self.client(), http.clone().into_transport(), mode).await {
+            // A server that knows of version errors, but not the newest revision.
+            Err(ClientInitializeError::NoCompatibleProtocolVersion { .. }) => {
+                serve_client_with_lifecycle(self.client(), http.into_transport(), ClientLifecycleMode::Initialize).await
+            }
+            other => other,
+        }
+        .map_err(describe)
+    }
+
+    /// Tries `initialize` first, because older servers exit, or say nothing, when a stream opens with anything else.
+    async fn start(&self, program: &Program) -> Result<(Service, Child), String> {
+        let mut mode = ClientLifecycleMode::Initialize;
+        loop {
+            let (child, pipes) = Child::spawn(program, self.redactor.clone()).map_err(|error| {
+                format!("cannot start `{}`: {error}; check `command` and the proxy's PATH", program.path.display())
+            })?;
+            match serve_client_with_lifecycle(self.client(), pipes, mode.clone()).await {
+                Ok(service) => return Ok((service, child)),
+                Err(ClientInitializeError::JsonRpcError(_)) if mode == ClientLifecycleMode::Initialize => {
+                    mode = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+                }
+                Err(error @ ClientInitializeError::JsonRpcError(_)) => return Err(describe(error)),
+                Err(error) => return Err(child.obituary().await.unwrap_or_else(|| describe(error))),
+            }
+        }
+    }
+
+    fn client(&self) -> Client {
+        Client { relist: self.relist.clone() }
+    }
+}
+
+fn describe(error: ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => describe(*fallback),
+        ClientInitializeError::TransportError { error, .. } => Failure::from_transport(&error).to_string(),
+        other => format!("the MCP handshake failed: {other}"),
+    }
+}
+
+/// Owns the transport and the child until one of them ends, or the connection is dropped.
+async fn tend(
+    service: Service,
+    mut child: Option<Child>,
+    close: CancellationToken,
+    retired: CancellationToken,
+    ended: Arc<SetOnce<Option<String>>>,
+) {
+    let (peer, relist, stop) = (service.peer().clone(), service.service().relist.clone(), service.cancellation_token());
+    let mut finished = std::pin::pin!(service.waiting());
+    let child_exited = async {
+        let Some(child) = &mut child else { return std::future::pending().await };
+        child.exited().await;
+        retired.cancel();
+        sleep(LAST_REPLIES).await;
+    };
+    let is_finished = tokio::select! {
+        _ = &mut finished => true,
+        () = child_exited => false,
+        () = close.cancelled() => false,
+        never = follow_changes(&peer, &relist) => match never {},
+    };
+    retired.cancel();
+    if !is_finished {
+        stop.cancel();
+        let _ = timeout(ERRAND, finished).await;
+    }
+    let obituary = match child {
+        Some(child) => child.obituary().await,
+        None => None,
+    };
+    if let Some(obituary) = obituary.as_ref().filter(|_| !close.is_cancelled()) {
+        tracing::warn!("{obituary}");
+    }
+    let _ = ended.set(obituary);
+}
+
+/// Since 2026-07-28, a server announces changes only to a client that has subscribed.
+async fn follow_changes(peer: &Peer<RoleClient>, relist: &Notify) -> std::convert::Infallible {
+    let announces = peer.peer_info().is_some_and(|info| {
+        let tools = info.capabilities.tools.as_ref();
+        !info.protocol_version.has_initialize() && tools.is_some_and(|tools| tools.list_changed == Some(true))
+    });
+    if announces {
+        let mut filter = SubscriptionFilter::default();
+        filter.tools_list_changed = Some(true);
+        while let Ok(mut subscription) = peer.listen(filter.clone()).await {
+            // Once at the start too, for what changed while we were not subscribed.
+            relist.notify_one();
+            while let Ok(Some(_)) = subscription.next().await {
+                relist.notify_one();
+            }
+            sleep(RESUBSCRIBE).await;
+        }
+    }
+    std::future::pending().await
+}
+
+impl Connection {
+    pub(super) fn is_usable(&self) -> bool {
+        !self.retired.is_cancelled()
+    }
+
+    pub(super) fn retire(&self) {
+        self.retired.cancel();
+    }
+
+    pub(super) async fn retired(&self) {
+        self.retired.cancelled().await;
+    }
+
+    /// Sends the request once. Dropping the future tells the server to stop.
+    pub(super) async fn request(self: &Arc<Self>, request: ClientRequest) -> Result<ServerResult, Failure> {
+        let failure = match self.exchange(request).await {
+            Ok(result) => return Ok(result),
+            Err(failure) => failure,
+        };
+        let is_suspect = matches!(failure, Failure::Answered(_) | Failure::Unknown(_)) && failure.mentions_session();
+        if is_suspect && self.may_have_session && self.session_is_refused().await {
+            return Err(Failure::Stale(failure.to_string()));
+        }
+        Err(failure)
+    }
+
+    /// A ping runs no tool, so if it gets the same complaint, the complaint is about our session.
+    async fn session_is_refused(self: &Arc<Self>) -> bool {
+        let ping = self.exchange(ClientRequest::PingRequest(PingRequest::default()));
+        matches!(timeout(ERRAND, ping).await, Ok(Err(failure)) if failure.mentions_session())
+    }
+
+    async fn exchange(self: &Arc<Self>, request: ClientRequest) -> Result<ServerResult, Failure> {
+        let Ok(handle) = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await else {
+            return Err(Failure::Stale("the connection had closed".to_owned()));
+        };
+        let mut pending = Pending { handle: Some(handle), connection: self };
+        match pending.reply().await {
+            Err(error @ ServiceError::TransportClosed) if self.has_child => {
+                let obituary = timeout(ERRAND, self.ended.wait()).await.ok().and_then(Clone::clone);
+                Err(obituary.map_or_else(|| error.into(), Failure::Unknown))
+            }
+            reply => Ok(reply?),
+        }
+    }
+}
+
+/// Cancels its request if it is dropped before the reply.
+struct Pending<'a> {
+    handle: Option<RequestHandle<RoleClient>>,
+    connection: &'a Arc<Connection>,
+}
+
+impl Pending<'_> {
+    async fn reply(&mut self) -> Result<ServerResult, ServiceError> {
+        let Some(handle) = &mut self.handle else { return Err(ServiceError::TransportClosed) };
+        let reply = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
+        self.handle = None;
+        reply
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        let (Some(handle), Ok(runtime)) = (self.handle.take(), tokio::runtime::Handle::try_current()) else { return };
+        // The connection stays open until the server has been told.
+        let connection = self.connection.clone();
+        runtime.spawn(async move {
+            let _ = timeout(ERRAND, handle.cancel(Some("cancelled or timed out".to_owned()))).await;
+            drop(connection);
+        });
+    }
+}
+
+struct Client {
+    relist: Arc<Notify>,
+}
+
+impl ClientHandler for Client {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(ClientCapabilities::default(), Implementation::new("cogwheel", env!("CARGO_PKG_VERSION")))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.relist.notify_one();
+    }
+}

@@ -1,0 +1,63 @@
+//! Why a request to a tool server gave no result, sorted by whether the tool may have run.
+
+use rmcp::ServiceError;
+use rmcp::model::ErrorData;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// The connection is no longer good, and the request was not acted on. It may be sent on a new one.
+    #[error("{0}")]
+    Stale(String),
+    /// The request was certainly not acted on.
+    #[error("{0}")]
+    NotRun(String),
+    /// The server answered with a JSON-RPC error.
+    #[error("{} (JSON-RPC error {})", .0.message, .0.code.0)]
+    Answered(ErrorData),
+    /// The request may have been acted on.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl Failure {
+    pub(super) fn from_transport(error: &DynamicTransportError) -> Self {
+        match error.error.downcast_ref::<StreamableHttpError<Self>>() {
+            Some(StreamableHttpError::Client(failure)) => failure.clone(),
+            // A line that could not be written in full is no request.
+            None if error.error.is::<std::io::Error>() => Self::Stale("the server closed its input".to_owned()),
+            _ => Self::Unknown(error.error.to_string()),
+        }
+    }
+
+    /// Whether the server's words blame the session. They could also be about one of the tool's own.
+    pub(super) fn mentions_session(&self) -> bool {
+        let text = self.to_string().to_lowercase();
+        text.contains("session") || text.contains("initializ")
+    }
+
+    pub(super) fn map_text(self, change: impl Fn(&str) -> String) -> Self {
+        match self {
+            Self::Stale(text) => Self::Stale(change(&text)),
+            Self::NotRun(text) => Self::NotRun(change(&text)),
+            Self::Unknown(text) => Self::Unknown(change(&text)),
+            Self::Answered(error) => {
+                let data = error.data.and_then(|data| serde_json::from_str(&change(&data.to_string())).ok());
+                Self::Answered(ErrorData::new(error.code, change(&error.message), data))
+            }
+        }
+    }
+}
+
+impl From<ServiceError> for Failure {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::McpError(error) => Self::Answered(error),
+            ServiceError::TransportSend(error) => Self::from_transport(&error),
+            ServiceError::TransportClosed => Self::Unknown("the connection closed before the reply".to_owned()),
+            ServiceError::ResponseTooLarge { .. } => Self::Unknown(super::too_large()),
+            other => Self::Unknown(other.to_string()),
+        }
+    }
+}

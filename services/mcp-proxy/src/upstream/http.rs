@@ -1,0 +1,266 @@
+//! The HTTP exchanges under rmcp's streamable transport.
+//!
+//! rmcp's own client drops the status of a JSON-RPC error and puts URLs in its errors. We need the first to tell
+//! whether a tool may have run, and the second can hold a secret.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use reqwest::{RequestBuilder, Response, Url};
+use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorData, JsonRpcRequest, ServerJsonRpcMessage};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::common::http_header::{HEADER_LAST_EVENT_ID, HEADER_SESSION_ID};
+use rmcp::transport::streamable_http_client::{
+    SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse as Reply,
+};
+use sse_stream::{Sse, SseStream};
+
+use super::redact::Redactor;
+use super::{Failure, MAX_REPLY_BYTES, too_large};
+
+const EVENT_STREAM: &str = "text/event-stream";
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_QUOTED_CHARS: usize = 300;
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
+type Exchange<T> = Result<T, StreamableHttpError<Failure>>;
+
+#[derive(Clone)]
+pub(super) struct Http {
+    pub(super) client: reqwest::Client,
+    pub(super) url: Arc<Url>,
+    pub(super) headers: Arc<HeaderMap>,
+    pub(super) redactor: Arc<Redactor>,
+}
+
+impl Http {
+    pub(super) fn into_transport(self) -> StreamableHttpClientTransport<Self> {
+        // A broken reply stream is resumed, never sent again. Few tries, so that a vanished server is noticed soon.
+        let mut resume = ExponentialBackoff::default();
+        resume.max_times = Some(3);
+        resume.base_duration = Duration::from_millis(200);
+        let mut config = StreamableHttpClientTransportConfig::with_uri(self.url.origin().ascii_serialization())
+            // Our callers bound the calls. A queue here would spend their time-outs.
+            .max_concurrent_requests(usize::MAX)
+            // rmcp's recovery aborts the calls that are still running on the old session.
+            .reinit_on_expired_session(false);
+        config.retry_config = Arc::new(resume);
+        StreamableHttpClientTransport::with_client(self, config)
+    }
+
+    fn request(&self, method: Method, session: Option<&str>, protocol_headers: Headers) -> RequestBuilder {
+        let mut headers = HeaderMap::clone(&self.headers);
+        headers.extend(protocol_headers);
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        let request = self.client.request(method, Url::clone(&self.url)).headers(headers);
+        match session {
+            Some(session) => request.header(HEADER_SESSION_ID, session),
+            None => request,
+        }
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        request.send().await.map_err(|error| {
+            let origin = self.url.origin().ascii_serialization();
+            if error.is_connect() || error.is_builder() {
+                Failure::NotRun(format!("cannot connect to {origin}: {}", root_cause(error)))
+            } else {
+                Failure::Unknown(format!("the request to {origin} failed: {}", root_cause(error)))
+            }
+        })
+    }
+
+    async fn post(
+        &self,
+        message: ClientJsonRpcMessage,
+        session: Option<&str>,
+        headers: Headers,
+    ) -> Result<Reply, Failure> {
+        let response = self.send(self.request(Method::POST, session, headers).json(&message)).await?;
+        let status = response.status();
+        let ClientJsonRpcMessage::Request(request) = message else {
+            return if status.is_success() { Ok(Reply::Accepted) } else { Err(self.refusal(status, &[], false)) };
+        };
+        if !status.is_success() {
+            let body = read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+            return self.rejection(request, status, &body, session.is_some());
+        }
+        if status == StatusCode::ACCEPTED {
+            return Ok(Reply::Accepted);
+        }
+
+        let new_session = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
+        if is_event_stream(&response) {
+            return Ok(Reply::Sse(events(response), new_session));
+        }
+        let body = read(response, MAX_REPLY_BYTES).await?;
+        // Some servers leave the id out of an error, but the body of a POST can only answer its own request.
+        let reply = match serde_json::from_slice(&body) {
+            Ok(ServerJsonRpcMessage::Response(reply)) => ServerJsonRpcMessage::response(reply.result, request.id),
+            Ok(ServerJsonRpcMessage::Error(reply)) => ServerJsonRpcMessage::error(reply.error, Some(request.id)),
+            _ => return Err(Failure::Unknown(format!("the reply is not MCP, so check `url`{}", self.quote(&body)))),
+        };
+        Ok(Reply::Json(reply, new_session))
+    }
+
+    /// Makes sense of an error status in answer to a request.
+    fn rejection(
+        &self,
+        request: JsonRpcRequest<ClientRequest>,
+        status: StatusCode,
+        body: &[u8],
+        in_session: bool,
+    ) -> Result<Reply, Failure> {
+        let error = match serde_json::from_slice(body) {
+            Ok(ServerJsonRpcMessage::Error(error)) => Some(error),
+            _ => None,
+        };
+        let is_about_access = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
+        let is_probe = matches!(request.request, ClientRequest::DiscoverRequest(_));
+        let session_is_gone = in_session && status == StatusCode::NOT_FOUND;
+        let error = match error {
+            // An error with the request's id came from its handler, which may have run the tool.
+            Some(error) if error.id.as_ref() == Some(&request.id) && !is_about_access && !session_is_gone => {
+                error.error
+            }
+            // Older servers refuse `server/discover` in many ways. As a JSON-RPC error, it leads on to `initialize`.
+            error if is_probe && !is_about_access => {
+                error.map_or_else(|| ErrorData::invalid_request(status.to_string(), None), |error| error.error)
+            }
+            _ => return Err(self.refusal(status, body, in_session)),
+        };
+        Ok(Reply::Json(ServerJsonRpcMessage::error(error, Some(request.id)), None))
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8], in_session: bool) -> Failure {
+        let remedy = match status.as_u16() {
+            401 | 403 => ", so check `headers`",
+            300..=399 | 404 | 405 if !in_session => ", so check `url`",
+            _ => "",
+        };
+        let text = format!("the server answered HTTP {status}{remedy}{}", self.quote(body));
+        match status.as_u16() {
+            // A gateway may give these after it has passed the request on.
+            408 | 499.. => Failure::Unknown(text),
+            // The specification says 404 for a forgotten session. Servers also use the others.
+            400 | 401 | 403 | 404 | 409 | 410 | 422 if in_session => Failure::Stale(text),
+            _ => Failure::NotRun(text),
+        }
+    }
+
+    fn quote(&self, body: &[u8]) -> String {
+        // Redacted before it is cut, or half a secret could remain.
+        let text = self.redactor.redact(&String::from_utf8_lossy(body));
+        let words = text.split_whitespace().take(MAX_QUOTED_CHARS).collect::<Vec<_>>().join(" ");
+        let quoted: String = words.chars().filter(|c| !c.is_control()).take(MAX_QUOTED_CHARS).collect();
+        if quoted.is_empty() { quoted } else { format!(": {quoted}") }
+    }
+}
+
+impl StreamableHttpClient for Http {
+    type Error = Failure;
+
+    async fn post_message(
+        &self,
+        _origin: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Exchange<Reply> {
+        self.post(message, session.as_deref(), headers).await.map_err(StreamableHttpError::Client)
+    }
+
+    async fn delete_session(
+        &self,
+        _origin: Arc<str>,
+        session: Arc<str>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Exchange<()> {
+        // A courtesy: the session is no use to us whatever the answer.
+        let _ = self.send(self.request(Method::DELETE, Some(&session), headers)).await;
+        Ok(())
+    }
+
+    async fn get_stream(
+        &self,
+        _origin: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event_id: Option<String>,
+        _token: Option<String>,
+        headers: Headers,
+    ) -> Exchange<Events> {
+        let mut request = self.request(Method::GET, session.as_deref(), headers);
+        if let Some(id) = last_event_id {
+            request = request.header(HEADER_LAST_EVENT_ID, id);
+        }
+        let response = self.send(request).await.map_err(StreamableHttpError::Client)?;
+        match response.status() {
+            status if status.is_success() && is_event_stream(&response) => Ok(events(response)),
+            status if status.is_server_error() => Err(StreamableHttpError::Client(self.refusal(status, &[], false))),
+            // Even a 404 says nothing about the session: many servers route POST alone.
+            _ => Err(StreamableHttpError::ServerDoesNotSupportSse),
+        }
+    }
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(EVENT_STREAM))
+}
+
+async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
+    let cut_short = |error| Failure::Unknown(format!("the reply was cut short: {}", root_cause(error)));
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
+        if body.len() + chunk.len() > limit {
+            return Err(Failure::Unknown(too_large()));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn events(response: Response) -> Events {
+    let mut size = EventSize::default();
+    let bytes = response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|error| Failure::Unknown(root_cause(error)))?;
+        if size.after(&chunk) > MAX_REPLY_BYTES { Err(Failure::Unknown(too_large())) } else { Ok(chunk) }
+    });
+    SseStream::from_bytes_stream(bytes).boxed()
+}
+
+/// Counts the bytes of the event that the parser is still buffering.
+#[derive(Default)]
+struct EventSize {
+    bytes: usize,
+    at_line_start: bool,
+}
+
+impl EventSize {
+    fn after(&mut self, chunk: &[u8]) -> usize {
+        for &byte in chunk.iter().filter(|&&byte| byte != b'\r') {
+            let ends_line = byte == b'\n';
+            self.bytes = if ends_line && self.at_line_start { 0 } else { self.bytes + 1 };
+            self.at_line_start = ends_line;
+        }
+        self.bytes
+    }
+}
+
+/// The innermost error, which names the cause and never the URL.
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,254 @@
+//! The client side: one task per tool server keeps it connected and listed, so no server waits for another.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{ClientRequest, ServerResult, Tool};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tracing::Instrument;
+
+use self::connection::{Connection, Connector};
+pub(crate) use self::failure::Failure;
+use self::redact::Redactor;
+pub use self::target::Programs;
+pub(crate) use self::target::Target;
+
+mod child;
+mod connection;
+mod failure;
+mod http;
+mod listing;
+mod redact;
+mod target;
+
+/// The largest message that a tool server may send.
+const MAX_REPLY_BYTES: usize = 32 << 20;
+const MAX_ERROR_BYTES: usize = 2 << 10;
+
+/// How long anyone waits for a server's connection or first listing. After that it is reported as slow.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(20);
+const RELIST_EVERY: Duration = Duration::from_secs(30);
+const MIN_RELIST_PAUSE: Duration = Duration::from_millis(250);
+const MIN_RETRY_PAUSE: Duration = Duration::from_millis(20);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(30);
+
+fn too_large() -> String {
+    format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20)
+}
+
+/// What a server has to offer.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Offer {
+    /// The last good list, ordered by name.
+    pub(crate) tools: Arc<[Tool]>,
+    /// Why the server cannot be used now.
+    pub(crate) error: Option<String>,
+}
+
+/// What all upstreams share.
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    /// Marked whenever an offer changes.
+    pub(crate) changes: watch::Sender<()>,
+    /// The tasks that close connections in order.
+    pub(crate) tasks: TaskTracker,
+}
+
+/// A tool server. Dropping it closes the connection.
+pub(crate) struct Upstream {
+    shared: Arc<Shared>,
+    _keeper: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    target: Target,
+    connector: Connector,
+    state: watch::Sender<State>,
+    changes: watch::Sender<()>,
+    /// Told when a request is waiting for a connection, which cuts a back-off short.
+    wanted: Notify,
+    requests: TaskTracker,
+}
+
+#[derive(Default)]
+struct State {
+    connection: Option<Arc<Connection>>,
+    /// Absent until the first try has ended, or has taken too long.
+    offer: Option<Arc<Offer>>,
+    failed_tries: u64,
+}
+
+impl State {
+    fn usable_connection(&self) -> Option<Arc<Connection>> {
+        self.connection.clone().filter(|connection| connection.is_usable())
+    }
+}
+
+impl Upstream {
+    pub(crate) fn start(target: Target, surroundings: &Surroundings, span: tracing::Span) -> Self {
+        let redactor = Arc::new(Redactor::new(&target));
+        let shared = Arc::new(Shared {
+            target,
+            connector: Connector { redactor, relist: Arc::default(), tasks: surroundings.tasks.clone() },
+            state: watch::Sender::default(),
+            changes: surroundings.changes.clone(),
+            wanted: Notify::new(),
+            requests: TaskTracker::new(),
+        });
+        let keeper = tokio::spawn(shared.clone().keep_connected().instrument(span));
+        Self { shared, _keeper: AbortOnDropHandle::new(keeper) }
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.shared.target
+    }
+
+    pub(crate) fn offer(&self) -> Option<Arc<Offer>> {
+        self.shared.state.borrow().offer.clone()
+    }
+
+    /// The offer, which exists at most [`PATIENCE`] after the start.
+    pub(crate) async fn first_offer(&self) -> Arc<Offer> {
+        let _ = self.shared.state.subscribe().wait_for(|state| state.offer.is_some()).await;
+        self.offer().unwrap_or_default()
+    }
+
+    /// Has the server act on the request at most once. Dropping the future cancels it.
+    pub(crate) async fn request(&self, request: ClientRequest) -> Result<ServerResult, Failure> {
+        let _in_flight = self.shared.requests.token();
+        let reply = match self.shared.try_request(request.clone()).await {
+            Err(Failure::Stale(_)) => self.shared.try_request(request).await,
+            reply => reply,
+        };
+        reply.map_err(|failure| failure.map_text(|text| self.shared.connector.redactor.redact(text)))
+    }
+}
+
+impl Shared {
+    async fn try_request(&self, request: ClientRequest) -> Result<ServerResult, Failure> {
+        let connection = self.connection().await?;
+        connection.request(request).await.inspect_err(|failure| match failure {
+            Failure::Stale(_) => connection.retire(),
+            // A listing shows whether the whole server is down.
+            Failure::NotRun(_) | Failure::Unknown(_) => self.connector.relist.notify_one(),
+            Failure::Answered(_) => {}
+        })
+    }
+
+    /// However many requests wait here, they share the keeper's one handshake.
+    async fn connection(&self) -> Result<Arc<Connection>, Failure> {
+        let failed_before = {
+            let state = self.state.borrow();
+            match state.usable_connection() {
+                Some(connection) => return Ok(connection),
+                None => state.failed_tries,
+            }
+        };
+        self.wanted.notify_one();
+        let mut states = self.state.subscribe();
+        let settled = |state: &State| state.usable_connection().is_some() || state.failed_tries > failed_before;
+        let _ = timeout(PATIENCE, states.wait_for(settled)).await;
+        let state = states.borrow();
+        state.usable_connection().ok_or_else(|| {
+            Failure::NotRun(state.offer.as_ref().and_then(|offer| offer.error.clone()).unwrap_or_else(slow))
+        })
+    }
+
+    async fn keep_connected(self: Arc<Self>) {
+        let mut troubled_since = Instant::now();
+        loop {
+            let began = Instant::now();
+            let ending = match self.connect().await {
+                Ok(connection) => {
+                    let ending = self.keep_listed(&connection).await;
+                    if began.elapsed() > PATIENCE {
+                        troubled_since = Instant::now();
+                    }
+                    ending
+                }
+                Err(error) => Err(error),
+            };
+            if let Err(error) = &ending {
+                self.announce_error(error);
+            }
+            self.state.send_modify(|state| {
+                state.connection = None;
+                state.failed_tries += u64::from(ending.is_err());
+            });
+            // A server that is a little late is found soon, and one that is long gone is seldom bothered.
+            sleep(MIN_RETRY_PAUSE).await;
+            let pause = (troubled_since.elapsed() / 10).clamp(MIN_RELIST_PAUSE, MAX_RETRY_PAUSE);
+            let _ = timeout(pause, self.wanted.notified()).await;
+        }
+    }
+
+    /// Connects and lists. Requests get the connection only then: rmcp takes some headers from the tools' schemas.
+    async fn connect(&self) -> Result<Arc<Connection>, String> {
+        let limit = self.target.start_timeout();
+        let mut first_listing = std::pin::pin!(timeout(limit, async {
+            let connection = self.connector.connect(&self.target).await?;
+            let tools = listing::list_tools(&connection).await.map_err(|failure| failure.to_string())?;
+            Ok::<_, String>((connection, tools))
+        }));
+        let listed = match timeout(PATIENCE, &mut first_listing).await {
+            Ok(listed) => listed,
+            Err(_) => {
+                self.announce_error(&slow());
+                first_listing.await
+            }
+        };
+        let (connection, tools) = listed.map_err(|_| slow())??;
+        self.state.send_modify(|state| state.connection = Some(connection.clone()));
+        self.announce(Offer { tools: tools.into(), error: None });
+        Ok(connection)
+    }
+
+    /// Ends when the connection has to be replaced, with an error if that is because the server is unwell.
+    async fn keep_listed(&self, connection: &Arc<Connection>) -> Result<(), String> {
+        let relisting = async {
+            loop {
+                sleep(MIN_RELIST_PAUSE).await;
+                let _ = timeout(RELIST_EVERY, self.connector.relist.notified()).await;
+                match timeout(LISTING_TIMEOUT, listing::list_tools(connection)).await {
+                    Ok(Ok(tools)) => self.announce(Offer { tools: tools.into(), error: None }),
+                    Ok(Err(Failure::Stale(_))) => return Ok(()),
+                    Ok(Err(failure)) => return Err(failure.to_string()),
+                    // A server that does one thing at a time is busy with a call, not broken.
+                    Err(_) if !self.requests.is_empty() => {}
+                    Err(_) => return Err(slow()),
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = connection.retired() => Ok(()),
+            ending = relisting => ending,
+        }
+    }
+
+    fn announce_error(&self, error: &str) {
+        let mut error = self.connector.redactor.redact(error).replace(char::is_control, " ");
+        error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES));
+        let tools = self.state.borrow().offer.as_ref().map(|offer| offer.tools.clone()).unwrap_or_default();
+        self.announce(Offer { tools, error: Some(error) });
+    }
+
+    fn announce(&self, offer: Offer) {
+        if self.state.borrow().offer.as_deref() == Some(&offer) {
+            return;
+        }
+        match &offer.error {
+            Some(error) => tracing::warn!("the tool server cannot be used: {error}"),
+            None => tracing::info!(tools = offer.tools.len(), "listed the tool server"),
+        }
+        self.state.send_modify(|state| state.offer = Some(Arc::new(offer)));
+        self.changes.send_replace(());
+    }
+}
+
+fn slow() -> String {
+    format!("the server has not answered within {} s", PATIENCE.as_secs())
+}
