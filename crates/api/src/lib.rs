@@ -1,1 +1,31 @@
-//! The public API's JSON, and its translation to the runtime's gRPC.
+//! The public API: its JSON, and a [`Gateway`] that carries it out on the runtimes.
+//!
+//! HTTP routes and MCP tools are thin layers over the gateway, so they check and answer alike.
+
+mod body;
+mod events_url;
+mod gateway;
+pub mod limits;
+mod lists;
+mod requests;
+mod resources;
+mod runs;
+mod threads;
+mod wire;
+
+pub use body::parse_body;
+pub use cogwheel_proto::v1::Caller;
+pub use cogwheel_server::Problem;
+pub use events_url::RunPass;
+pub use gateway::{EventStream, Gateway};
+pub use lists::{AgentSummary, Page, RunSummary, ThreadSummary};
+pub use requests::{
+    CheckRequest, Decision, DecisionRequest, GraphRequest, ListRequest, ListRunsRequest, Reserved, ResultRequest,
+    SendRequest, StateRequest, ThreadRequest, TraceRequest, WhenBusy,
+};
+pub use resources::{AppliedResource, ApplyReply, ApplyRequest, Change, ResourceFilter, ResourceList, ResourceView};
+pub use runs::{CheckReply, Event, PendingCall, Progress, RunError, RunEvent, RunResult, RunStatus, Trace, Usage};
+pub use threads::{Edge, Graph, Memorizer, Message, Node, ThreadState};
+
+/// A JSON object whose fields this crate passes on without knowing them.
+pub type JsonObject = serde_json::Map<String, serde_json::Value>;

@@ -78,7 +78,11 @@ impl Drain {
     }
 
     pub fn is_draining(&self) -> bool {
-        self.began.borrow().is_some_and(|began| began.elapsed() >= self.delay)
+        self.is_past(self.delay)
+    }
+
+    pub fn is_expiring(&self) -> bool {
+        self.is_past(self.last_moments())
     }
 
     /// For `/readyz`.
@@ -98,12 +102,20 @@ impl Drain {
 
     /// Resolves shortly before [`Drain::expired`], while there is still time to answer.
     pub async fn expiring(&self) {
-        self.after(self.delay + self.timeout - LAST_MOMENTS.min(self.timeout / 2)).await;
+        self.after(self.last_moments()).await;
     }
 
     /// Resolves when time is up: drop whatever is left.
     pub async fn expired(&self) {
         self.after(self.delay + self.timeout).await;
+    }
+
+    fn last_moments(&self) -> Duration {
+        self.delay + self.timeout - LAST_MOMENTS.min(self.timeout / 2)
+    }
+
+    fn is_past(&self, offset: Duration) -> bool {
+        self.began.borrow().is_some_and(|began| began.elapsed() >= offset)
     }
 
     async fn after(&self, offset: Duration) {

@@ -5,6 +5,9 @@ use std::io::{self, Write};
 
 use tracing_subscriber::EnvFilter;
 
+/// rmcp logs several lines for each request, and repeats tool servers' words as warnings.
+const QUIET_LIBRARIES: &str = "rmcp=error";
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
     #[default]
@@ -22,7 +25,7 @@ pub struct LogArgs {
 /// Starts logging. `default_filter`, such as `info`, applies unless `RUST_LOG` is set. A second call does nothing.
 pub fn init(format: LogFormat, default_filter: &str) {
     let chosen = std::env::var(EnvFilter::DEFAULT_ENV).ok().filter(|filter| !filter.trim().is_empty());
-    let filter = EnvFilter::new(chosen.as_deref().unwrap_or(default_filter));
+    let filter = EnvFilter::new(chosen.unwrap_or_else(|| format!("{QUIET_LIBRARIES},{default_filter}")));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_ansi(false)

@@ -1,0 +1,125 @@
+//! Reads a request's JSON, and says plainly what is wrong with it.
+
+use serde::de::DeserializeOwned;
+use serde_json::error::Category;
+
+use crate::Problem;
+use crate::limits::MAX_JSON_DEPTH;
+
+/// serde repeats what it refuses, which may be as long as the body.
+const MAX_DETAIL_BYTES: usize = 600;
+
+/// Reads a JSON object. An empty body counts as `{}`.
+pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    if body.starts_with(b"\xff\xfe") || body.starts_with(b"\xfe\xff") {
+        return Err(malformed("The body is UTF-16. Send it as UTF-8."));
+    }
+    let text = str::from_utf8(body)
+        .map_err(|error| {
+            malformed(format!("The body is not UTF-8, from byte {}. Send it as UTF-8.", error.valid_up_to()))
+        })?
+        .trim_start_matches('\u{feff}');
+    let text = match text.trim_ascii_start().chars().next() {
+        None => "{}",
+        Some('{') => text,
+        Some(_) => return Err(malformed(r#"The body must be a JSON object, such as {"text": "Hello"}."#)),
+    };
+    if nests_too_deep(text) {
+        return Err(malformed(format!("The body's JSON is nested more than {MAX_JSON_DEPTH} deep.")));
+    }
+
+    let mut json = serde_json::Deserializer::from_str(text);
+    let value = serde_path_to_error::deserialize(&mut json)
+        .map_err(|error| explain(&error.path().to_string(), error.inner()))?;
+    json.end().map_err(|error| explain(".", &error))?;
+    Ok(value)
+}
+
+fn malformed(detail: impl Into<String>) -> Problem {
+    Problem::new(400, "invalid_json", detail)
+}
+
+fn explain(path: &str, error: &serde_json::Error) -> Problem {
+    let cause = error.to_string();
+    let mut problem = match error.classify() {
+        Category::Data if path == "." => Problem::invalid(format!("The body does not fit: {cause}.")),
+        Category::Data => Problem::invalid(format!("`{path}` does not fit: {cause}.")),
+        _ if cause.contains("surrogate") || cause.contains("end of hex escape") => malformed(format!(
+            "`{path}` holds half of a surrogate pair, which is no character. Was the text cut inside an emoji?"
+        )),
+        _ => malformed(format!("The body is not valid JSON: {cause}.")),
+    };
+    problem.detail.truncate(problem.detail.floor_char_boundary(MAX_DETAIL_BYTES));
+    problem
+}
+
+/// serde_json has a limit of its own, but does not apply it to values that are passed on as text.
+fn nests_too_deep(json: &str) -> bool {
+    let (mut depth, mut in_string) = (0_usize, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_JSON_DEPTH {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{SendRequest, ThreadRequest};
+
+    fn refusal(body: impl AsRef<[u8]>) -> String {
+        parse_body::<SendRequest>(body.as_ref()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_body_is_read_as_people_send_it() {
+        for body in ["", " \r\n", "{}", "\u{feff}{}\r\n", r#"{"thread": null}"#] {
+            assert_eq!(parse_body::<ThreadRequest>(body.as_bytes()).unwrap().thread, None, "{body:?}");
+        }
+        let send: SendRequest =
+            parse_body(br#"{"text": "a\u0000\ud83d\ude00", "wait": 0.5, "dashboard": [ ]}"#).unwrap();
+        assert_eq!((send.text.as_str(), send.wait), ("a\0😀", Some(0.5)));
+    }
+
+    #[test]
+    fn a_refusal_names_its_cause() {
+        let cases: [(&[u8], &str); 12] = [
+            (b"", "missing field `text`"),
+            (b"text=hi", "must be a JSON object"),
+            (br#"["hi"]"#, "must be a JSON object"),
+            (br#"{"text": "hi"} x"#, "trailing characters"),
+            (br#"{"text": "hi", "attachments": [{}]}"#, "does not support"),
+            (br#"{"text": 1}"#, "`text` does not fit"),
+            (br#"{"text": "hi", "theard": "a"}"#, "unknown field `theard`"),
+            (br#"{"text": "hi", "when_busy": "wait"}"#, "`enqueue`, `reject`, `interrupt`"),
+            (br#"{"text": "\ud83d"}"#, "`text` holds half of a surrogate pair"),
+            (br#"{"text": "\ude00 "}"#, "`text` holds half of a surrogate pair"),
+            (b"{\"text\": \"caf\xe9\"}", "not UTF-8, from byte 13"),
+            (b"\xff\xfe{\0}\0", "UTF-16"),
+        ];
+        for (body, cause) in cases {
+            assert!(refusal(body).contains(cause), "{cause}: {}", refusal(body));
+        }
+        assert!(refusal(format!(r#"{{"{}": 1}}"#, "é".repeat(10_000))).len() < 700);
+    }
+
+    #[test]
+    fn depth_is_limited_outside_strings() {
+        let nested = |depth: usize| {
+            let (open, close) = ("[".repeat(depth - 1), "]".repeat(depth - 1));
+            format!(r#"{{"text": "\"{open}", "deep": {open}{close}}}"#)
+        };
+        assert!(parse_body::<serde::de::IgnoredAny>(nested(128).as_bytes()).is_ok());
+        assert!(refusal(nested(129)).contains("more than 128 deep"));
+    }
+}

@@ -1,0 +1,40 @@
+//! Applying, listing and deleting resources. The runtime checks the caller's role and the resources themselves.
+
+use cogwheel_proto::v1;
+
+use super::Gateway;
+use crate::{ApplyReply, ApplyRequest, Caller, Problem, ResourceFilter, ResourceList, limits, wire};
+
+/// Marks resources that came through the API, so that neither the operator nor `dev -f` prunes them.
+const MANAGER: &str = "api";
+
+impl Gateway {
+    pub async fn apply(&self, caller: &Caller, request: ApplyRequest) -> Result<ApplyReply, Problem> {
+        let request = v1::ApplyRequest {
+            caller: Some(caller.clone()),
+            resources_json: request.resources.iter().map(|resource| resource.get().to_owned()).collect(),
+            manager: MANAGER.to_owned(),
+            prune: false,
+            dry_run: request.dry_run,
+        };
+        let reply = self.call(request, |mut runtime, request| async move { runtime.apply(request).await }).await?;
+        Ok(ApplyReply { resources: reply.resources.into_iter().map(wire::applied).collect() })
+    }
+
+    pub async fn resources(&self, caller: &Caller, filter: ResourceFilter) -> Result<ResourceList, Problem> {
+        let request = v1::ListResourcesRequest {
+            caller: Some(caller.clone()),
+            kind: limits::optional_name("kind", filter.kind)?,
+            name: limits::optional_name("name", filter.name)?,
+        };
+        let list = self.call(request, |mut runtime, request| async move { runtime.list_resources(request).await });
+        Ok(ResourceList { items: list.await?.items.into_iter().map(wire::resource).collect::<Result<_, _>>()? })
+    }
+
+    pub async fn delete_resource(&self, caller: &Caller, kind: String, name: String) -> Result<(), Problem> {
+        let (kind, name) = (limits::name("kind", kind)?, limits::name("name", name)?);
+        let request = v1::DeleteResourceRequest { caller: Some(caller.clone()), kind, name };
+        self.call(request, |mut runtime, request| async move { runtime.delete_resource(request).await }).await?;
+        Ok(())
+    }
+}

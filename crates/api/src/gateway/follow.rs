@@ -1,0 +1,123 @@
+//! A run's events as one stream, however many runtimes it takes.
+
+use std::time::Duration;
+
+use cogwheel_proto::v1;
+use futures::stream::{self, BoxStream, StreamExt};
+use jiff::Timestamp;
+use tokio::time::sleep;
+use tonic::Streaming;
+
+use super::Gateway;
+use crate::{Caller, Problem, RunEvent, RunPass, limits, wire};
+
+/// How long a stream stays open while no runtime is up. It is long, because a client loses nothing by waiting.
+const STREAM_HOLD: Duration = Duration::from_secs(600);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// It ends after the run's last event, or after one problem. It reads from the runtime only when it is polled.
+pub type EventStream = BoxStream<'static, Result<RunEvent, Problem>>;
+
+impl Gateway {
+    /// Leave for `caller` to ask for a run's events. The runtime still decides whether the run is theirs.
+    pub fn pass(&self, caller: &Caller, run_id: &str) -> Result<RunPass, Problem> {
+        Ok(RunPass::new(caller, &limits::run_id(run_id)?, Timestamp::now()))
+    }
+
+    /// The pass in an `events_url`.
+    pub fn verify_pass(&self, run_id: &str, signature: &str) -> Result<RunPass, Problem> {
+        RunPass::verify(self.runtimes.cluster_token(), &limits::run_id(run_id)?, signature, Timestamp::now())
+    }
+
+    /// The run's events from its start, or after the one with the id `after`.
+    pub async fn follow(&self, caller: &Caller, run_id: &str, after: Option<String>) -> Result<EventStream, Problem> {
+        self.follower(&self.pass(caller, run_id)?, after)?.open_now().await
+    }
+
+    /// As [`Gateway::follow`], for the holder of a pass. The last event links to that same pass, so that reading a
+    /// run never prolongs the leave to read it.
+    pub async fn follow_pass(&self, pass: &RunPass, after: Option<String>) -> Result<EventStream, Problem> {
+        self.follower(pass, after)?.open_now().await
+    }
+
+    /// As [`Gateway::follow_pass`], without waiting for a runtime. If one refuses later, that is the stream's only item.
+    pub fn follow_later(&self, pass: &RunPass, after: Option<String>) -> Result<EventStream, Problem> {
+        Ok(self.follower(pass, after)?.into_stream())
+    }
+
+    fn follower(&self, pass: &RunPass, after: Option<String>) -> Result<Follower, Problem> {
+        let after = limits::optional_name("after", after.filter(|id| !id.is_empty()))?.unwrap_or_default();
+        Ok(Follower { gateway: self.clone(), pass: pass.clone(), after, source: None, pause: Duration::ZERO })
+    }
+}
+
+struct Follower {
+    gateway: Gateway,
+    pass: RunPass,
+    /// The id of the last event that was passed on.
+    after: String,
+    source: Option<Source>,
+    /// Grows while sources break without giving anything.
+    pause: Duration,
+}
+
+struct Source {
+    events: Streaming<v1::RunEvent>,
+    has_given: bool,
+}
+
+impl Follower {
+    async fn open_now(mut self) -> Result<EventStream, Problem> {
+        self.source = Some(self.open(self.gateway.runtimes.hold()).await?);
+        Ok(self.into_stream())
+    }
+
+    fn open(&self, hold: Duration) -> impl Future<Output = Result<Source, Problem>> + use<> {
+        let (gateway, RunPass { caller, run_id, .. }) = (self.gateway.clone(), self.pass.clone());
+        let request = v1::FollowRequest { caller: Some(caller), run_id, after: self.after.clone() };
+        async move {
+            let call = gateway
+                .call_holding(hold, request, |mut runtime, request| async move { runtime.follow(request).await });
+            Ok(Source { events: call.await?, has_given: false })
+        }
+    }
+
+    fn into_stream(self) -> EventStream {
+        let step = |follower: Option<Self>| async move {
+            let mut follower = follower?;
+            let item = follower.next().await.transpose()?;
+            let goes_on = item.as_ref().is_ok_and(|event| !event.is_last);
+            Some((item, goes_on.then_some(follower)))
+        };
+        stream::unfold(Some(self), step).fuse().boxed()
+    }
+
+    async fn next(&mut self) -> Result<Option<RunEvent>, Problem> {
+        loop {
+            let mut source = match self.source.take() {
+                Some(source) => source,
+                None => self.open(STREAM_HOLD.max(self.gateway.runtimes.hold())).await?,
+            };
+            match source.events.message().await {
+                Ok(Some(event)) => {
+                    self.after.clone_from(&event.id);
+                    self.pause = Duration::ZERO;
+                    self.source = Some(Source { has_given: true, ..source });
+                    return wire::event(event, |_| self.pass.url(self.gateway.runtimes.cluster_token())).map(Some);
+                }
+                // The client had the last event already.
+                Ok(None) if !source.has_given => return Ok(None),
+                // Events came but no last one, so this end is a break that looks clean.
+                Ok(None) => {}
+                // A break has many codes. Only a problem is the runtime's own word.
+                Err(status) => match v1::Problem::from_status(&status).map(Problem::from) {
+                    Some(problem) if !problem.is_unavailable() => return Err(problem),
+                    _ => tracing::debug!(run_id = self.pass.run_id, cause = status.message(), "resuming a stream"),
+                },
+            }
+            sleep(self.pause).await;
+            self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        }
+    }
+}

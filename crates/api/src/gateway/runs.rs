@@ -1,0 +1,179 @@
+//! Starting a run, waiting for it, and steering it.
+
+use std::time::Duration;
+
+use cogwheel_proto::v1;
+use cogwheel_server::runtimes::ATTEMPT_TIMEOUT;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use uuid::Uuid;
+
+use super::Gateway;
+use crate::limits::{self, MAX_REASON_BYTES};
+use crate::{
+    Caller, CheckReply, CheckRequest, Decision, DecisionRequest, Problem, ResultRequest, RunResult, SendRequest, Trace,
+    TraceRequest, WhenBusy, wire,
+};
+
+/// Long enough to ride out a reconnection, and short enough for a status light.
+const CHECK_HOLD: Duration = Duration::from_millis(500);
+/// Long enough to notice a frozen replica and ask another.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A long wait is made in parts, so that each outage gets the whole hold time and a stuck call is noticed.
+const WAIT_PART: Duration = ATTEMPT_TIMEOUT.saturating_sub(Duration::from_secs(10));
+/// The least time between two parts, should a runtime end them early.
+const WAIT_PACE: Duration = Duration::from_millis(100);
+/// How long after a wait a runtime may take to say where the run is.
+const WAIT_GRACE: Duration = Duration::from_secs(1);
+
+impl Gateway {
+    /// Whether a send would be accepted. Trouble with the runtimes is an answer here, not an error.
+    pub async fn check(&self, caller: &Caller, request: CheckRequest) -> Result<CheckReply, Problem> {
+        limits::text(request.text.as_deref().unwrap_or_default())?;
+        limits::wait(request.wait)?;
+        limits::optional_name("idempotency_key", request.idempotency_key)?;
+        let message = message(String::new(), request.thread, request.agent, request.when_busy)?;
+        let request = v1::CheckRequest { caller: Some(caller.clone()), message: Some(message) };
+
+        let hold = CHECK_HOLD.min(self.runtimes.hold());
+        let call = self.call_holding(hold, request, |mut runtime, request| async move { runtime.check(request).await });
+        let too_slow = |_| Err(Problem::new(503, "runtime_unavailable", "No runtime answers. Try again shortly."));
+        match timeout(CHECK_TIMEOUT, call).await.unwrap_or_else(too_slow) {
+            Ok(reply) => Ok(wire::check(reply.obstacle.map(Problem::from), reply.active_run_id, reply.queued)),
+            Err(problem) if problem.status >= 500 => Ok(wire::check(Some(problem), None, 0)),
+            Err(problem) => Err(problem),
+        }
+    }
+
+    /// Stores the message, then waits for its run as long as asked. Once it is stored, this cannot fail.
+    pub async fn send(&self, caller: &Caller, request: SendRequest) -> Result<RunResult, Problem> {
+        limits::text(&request.text)?;
+        if request.text.trim().is_empty() {
+            return Err(Problem::invalid("`text` is empty. Say something to the agent."));
+        }
+        let deadline = Instant::now() + limits::wait(request.wait)?;
+        let request = v1::SendRequest {
+            caller: Some(caller.clone()),
+            // Minted once, so that a try whose reply was lost and its repeat are one run.
+            run_id: Uuid::now_v7().to_string(),
+            message: Some(message(request.text, request.thread, request.agent, request.when_busy)?),
+            idempotency_key: limits::optional_name("idempotency_key", request.idempotency_key)?,
+            // Waiting in this call would hide the acceptance from us if the runtime died meanwhile.
+            wait_ms: 0,
+        };
+        let accepted = self.call(request, |mut runtime, request| async move { runtime.send(request).await }).await;
+        let mut run = self.present(caller, accepted.map_err(warn_of_repeats)?)?;
+
+        while !run.is_settled() && Instant::now() < deadline {
+            let selector = by_id(&run.run_id);
+            match timeout_at(deadline + WAIT_GRACE, self.wait_part(caller, selector, deadline)).await {
+                Ok(Ok(newer)) => run = newer,
+                Ok(Err(problem)) if problem.is_unavailable() && !self.drain.is_expiring() => {}
+                _ => break,
+            }
+        }
+        Ok(run)
+    }
+
+    /// A run as it stands, after waiting for it as long as asked.
+    pub async fn result(&self, caller: &Caller, request: ResultRequest) -> Result<RunResult, Problem> {
+        let deadline = Instant::now() + limits::wait(request.wait)?;
+        let mut selector = limits::run_selector(request.run_id, request.thread)?;
+        loop {
+            let run = self.wait_part(caller, selector, deadline).await?;
+            if run.is_settled() || Instant::now() >= deadline || self.drain.is_expiring() {
+                return Ok(run);
+            }
+            // A message that arrives meanwhile must not change which run is meant.
+            selector = by_id(&run.run_id);
+        }
+    }
+
+    /// Waits for the run to settle, for at most one part of the time until `deadline`.
+    async fn wait_part(&self, caller: &Caller, run: v1::RunSelector, deadline: Instant) -> Result<RunResult, Problem> {
+        let start = Instant::now();
+        let fetch = |until: Instant| {
+            let run = &run;
+            self.runtimes.call(move |link| {
+                // Counted again for each try, so that a repeat on another replica does not prolong the wait.
+                let left = until.saturating_duration_since(Instant::now());
+                let wait_ms = u32::try_from(left.as_micros().div_ceil(1000)).unwrap_or(u32::MAX);
+                let request = v1::ResultRequest { caller: Some(caller.clone()), run: Some(run.clone()), wait_ms };
+                async move { link.runtime().get_result(request).await }
+            })
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = fetch(deadline.min(start + WAIT_PART)) => reply,
+            () = self.drain.expiring() => {
+                timeout(WAIT_GRACE / 2, fetch(start)).await.unwrap_or_else(|_| Err(super::shutting_down()))
+            }
+        };
+        let outcome = reply.and_then(|run| self.present(caller, run));
+        if outcome.as_ref().map_or_else(Problem::is_unavailable, |run| !run.is_settled()) && start < deadline {
+            sleep_until(deadline.min(start + WAIT_PACE)).await;
+        }
+        outcome
+    }
+
+    pub async fn cancel(&self, caller: &Caller, run_id: &str) -> Result<RunResult, Problem> {
+        let request = v1::CancelRequest { caller: Some(caller.clone()), run_id: limits::run_id(run_id)? };
+        let run = self.call(request, |mut runtime, request| async move { runtime.cancel(request).await }).await?;
+        self.present(caller, run)
+    }
+
+    pub async fn decide(&self, caller: &Caller, run_id: &str, request: DecisionRequest) -> Result<RunResult, Problem> {
+        let reason = request.reason.unwrap_or_default();
+        if reason.len() > MAX_REASON_BYTES {
+            return Err(Problem::invalid(format!("`reason` may have at most {MAX_REASON_BYTES} bytes.")));
+        }
+        let request = v1::DecideRequest {
+            caller: Some(caller.clone()),
+            run_id: limits::run_id(run_id)?,
+            call_id: limits::name("call_id", request.call_id)?,
+            approve: request.decision == Decision::Approve,
+            reason,
+        };
+        let run = self.call(request, |mut runtime, request| async move { runtime.decide(request).await }).await?;
+        self.present(caller, run)
+    }
+
+    pub async fn trace(&self, caller: &Caller, request: TraceRequest) -> Result<Trace, Problem> {
+        let run = limits::run_selector(request.run_id, request.thread)?;
+        let request = v1::TraceRequest { caller: Some(caller.clone()), run: Some(run), last: request.last };
+        let trace = self.call(request, |mut runtime, request| async move { runtime.get_trace(request).await }).await?;
+        let line = |event| {
+            let event = wire::event(event, |run_id| self.events_url(caller, run_id))?;
+            RawValue::from_string(event.json).map_err(|_| wire::unreadable("an event"))
+        };
+        Ok(Trace { lines: trace.events.into_iter().map(line).collect::<Result<_, _>>()? })
+    }
+}
+
+fn message(
+    text: String,
+    thread: Option<String>,
+    agent: Option<String>,
+    when_busy: Option<WhenBusy>,
+) -> Result<v1::UserMessage, Problem> {
+    let when_busy = match when_busy.unwrap_or_default() {
+        WhenBusy::Enqueue => v1::WhenBusy::Enqueue,
+        WhenBusy::Reject => v1::WhenBusy::Reject,
+        WhenBusy::Interrupt => v1::WhenBusy::Interrupt,
+    };
+    let (thread, agent) = (limits::thread(thread)?, limits::optional_name("agent", agent)?);
+    Ok(v1::UserMessage { thread, agent, text, when_busy: when_busy.into() })
+}
+
+fn by_id(run_id: &str) -> v1::RunSelector {
+    v1::RunSelector { by: Some(v1::run_selector::By::RunId(run_id.to_owned())) }
+}
+
+/// A runtime may have stored the message just before it vanished.
+fn warn_of_repeats(mut problem: Problem) -> Problem {
+    if problem.is_unavailable() {
+        problem.detail.push_str(" The message may have been stored; with an idempotency key, a repeat is harmless.");
+    }
+    problem
+}

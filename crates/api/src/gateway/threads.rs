@@ -1,0 +1,69 @@
+//! Reading and erasing threads, and the lists.
+
+use cogwheel_proto::v1;
+
+use super::Gateway;
+use crate::{
+    AgentSummary, Caller, Graph, GraphRequest, ListRequest, ListRunsRequest, Page, Problem, RunSummary, StateRequest,
+    ThreadRequest, ThreadState, ThreadSummary, limits, wire,
+};
+
+impl Gateway {
+    pub async fn state(&self, caller: &Caller, request: StateRequest) -> Result<ThreadState, Problem> {
+        let request = v1::StateRequest {
+            caller: Some(caller.clone()),
+            thread: limits::thread(request.thread)?,
+            page: Some(limits::page(request.cursor, request.limit)?),
+        };
+        wire::state(self.call(request, |mut runtime, request| async move { runtime.get_state(request).await }).await?)
+    }
+
+    pub async fn clear(&self, caller: &Caller, request: ThreadRequest) -> Result<ThreadState, Problem> {
+        let request = v1::ThreadRequest { caller: Some(caller.clone()), thread: limits::thread(request.thread)? };
+        wire::state(self.call(request, |mut runtime, request| async move { runtime.clear(request).await }).await?)
+    }
+
+    pub async fn delete_thread(&self, caller: &Caller, name: String) -> Result<(), Problem> {
+        let request = v1::ThreadRequest { caller: Some(caller.clone()), thread: limits::name("thread", name)? };
+        self.call(request, |mut runtime, request| async move { runtime.delete_thread(request).await }).await?;
+        Ok(())
+    }
+
+    pub async fn graph(&self, caller: &Caller, request: GraphRequest) -> Result<Graph, Problem> {
+        let request = v1::GraphRequest {
+            caller: Some(caller.clone()),
+            thread: limits::thread(request.thread)?,
+            agent: limits::optional_name("agent", request.agent)?,
+        };
+        let graph = self.call(request, |mut runtime, request| async move { runtime.get_graph(request).await }).await?;
+        wire::json("a graph", &graph.json)
+    }
+
+    pub async fn threads(&self, caller: &Caller, request: ListRequest) -> Result<Page<ThreadSummary>, Problem> {
+        let request = list(caller, request)?;
+        let page =
+            self.call(request, |mut runtime, request| async move { runtime.list_threads(request).await }).await?;
+        wire::page(page.items, page.next_cursor, wire::thread_summary)
+    }
+
+    pub async fn runs(&self, caller: &Caller, request: ListRunsRequest) -> Result<Page<RunSummary>, Problem> {
+        let request = v1::ListRunsRequest {
+            caller: Some(caller.clone()),
+            page: Some(limits::page(request.cursor, request.limit)?),
+            thread: limits::optional_name("thread", request.thread)?,
+            all: request.all.unwrap_or(false),
+        };
+        let page = self.call(request, |mut runtime, request| async move { runtime.list_runs(request).await }).await?;
+        wire::page(page.items, page.next_cursor, wire::run_summary)
+    }
+
+    pub async fn agents(&self, caller: &Caller, request: ListRequest) -> Result<Page<AgentSummary>, Problem> {
+        let request = list(caller, request)?;
+        let page = self.call(request, |mut runtime, request| async move { runtime.list_agents(request).await }).await?;
+        Ok(Page { items: page.items.into_iter().map(wire::agent_summary).collect(), next_cursor: page.next_cursor })
+    }
+}
+
+fn list(caller: &Caller, request: ListRequest) -> Result<v1::ListRequest, Problem> {
+    Ok(v1::ListRequest { caller: Some(caller.clone()), page: Some(limits::page(request.cursor, request.limit)?) })
+}

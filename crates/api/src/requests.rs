@@ -1,0 +1,196 @@
+//! What clients send about messages, runs and threads.
+//!
+//! A body with an unknown field is refused: a misspelt `thread` would otherwise write to, or clear, the wrong one.
+//! Requests that only read are lenient, because browsers and proxies add to queries.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+
+/// A message for an agent.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SendRequest {
+    /// The message, up to 1 MiB.
+    pub text: String,
+    /// The conversation, under a name of your choice. Default: `default`.
+    pub thread: Option<String>,
+    /// Who answers. Default: the thread's last agent, or else `default`.
+    pub agent: Option<String>,
+    /// How many seconds to wait for the run to end.
+    pub wait: Option<f64>,
+    /// What to do if the thread already has a run. Default: `enqueue`.
+    pub when_busy: Option<WhenBusy>,
+    /// Sending again with the same key gives the first run instead of a new one.
+    pub idempotency_key: Option<String>,
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub dashboard: Reserved,
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub attachments: Reserved,
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub output_schema: Reserved,
+}
+
+/// A send to ask about. Every field is optional, and nothing is stored.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckRequest {
+    /// The message. Only its size is checked.
+    pub text: Option<String>,
+    /// The conversation. Default: `default`.
+    pub thread: Option<String>,
+    /// Who would answer. Default: the thread's last agent, or else `default`.
+    pub agent: Option<String>,
+    /// As in a send. A check does not wait.
+    pub wait: Option<f64>,
+    /// With `reject`, a thread that has a run is not ready.
+    pub when_busy: Option<WhenBusy>,
+    /// As in a send. A check does not use it up.
+    pub idempotency_key: Option<String>,
+    #[serde(skip_serializing)]
+    #[schemars(skip)]
+    pub dashboard: Reserved,
+    #[serde(skip_serializing)]
+    #[schemars(skip)]
+    pub attachments: Reserved,
+    #[serde(skip_serializing)]
+    #[schemars(skip)]
+    pub output_schema: Reserved,
+}
+
+/// A field that this release does not support. It may be absent, `null`, `[]` or `{}`; anything else is refused.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reserved;
+
+impl<'de> Deserialize<'de> for Reserved {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let start: String = json.get().chars().filter(|character| !character.is_whitespace()).take(4).collect();
+        match start.as_str() {
+            "null" | "[]" | "{}" => Ok(Self),
+            _ => Err(serde::de::Error::custom(
+                "this release does not support `dashboard`, `attachments` or `output_schema`, so leave it out",
+            )),
+        }
+    }
+}
+
+/// What to do with a message for a thread that already has a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WhenBusy {
+    /// Run it after the others.
+    #[default]
+    Enqueue,
+    /// Refuse it.
+    Reject,
+    /// Cancel the others.
+    Interrupt,
+}
+
+/// Asks for a run's result.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ResultRequest {
+    /// Default: the thread's latest run.
+    pub run_id: Option<String>,
+    /// Used without `run_id`. Default: `default`.
+    pub thread: Option<String>,
+    /// How many seconds to wait for the run to end. Default: 0.
+    pub wait: Option<f64>,
+}
+
+/// Asks for a run's events, without its deltas.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct TraceRequest {
+    /// Default: the thread's latest run.
+    pub run_id: Option<String>,
+    /// Used without `run_id`. Default: `default`.
+    pub thread: Option<String>,
+    /// Only this many events, from the end.
+    pub last: Option<u32>,
+}
+
+/// A person's answer to a call that waits for approval.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DecisionRequest {
+    /// From the result's `pending`.
+    pub call_id: String,
+    pub decision: Decision,
+    /// Why, in up to 4 KiB.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Approve,
+    Deny,
+}
+
+/// Names a thread.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, ToSchema, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ThreadRequest {
+    /// Default: `default`.
+    pub thread: Option<String>,
+}
+
+/// Asks for a thread's state and latest messages.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct StateRequest {
+    /// Default: `default`.
+    pub thread: Option<String>,
+    /// The `next_cursor` of a reply, for the messages before its own.
+    pub cursor: Option<String>,
+    /// How many runs' messages to give, up to 200. Default: 50.
+    pub limit: Option<u32>,
+}
+
+/// Asks for an agent's graph.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct GraphRequest {
+    /// Used without `agent`. Default: `default`.
+    pub thread: Option<String>,
+    /// Default: the thread's last agent, or else `default`.
+    pub agent: Option<String>,
+}
+
+/// Asks for a page of a list.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListRequest {
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+    /// How many items to give, up to 200. Default: 50.
+    pub limit: Option<u32>,
+}
+
+/// Asks for a page of runs, newest first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, IntoParams)]
+#[schemars(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ListRunsRequest {
+    /// Only this thread's runs. Default: those of all your threads.
+    pub thread: Option<String>,
+    /// Everyone's runs in the namespace. For admins.
+    pub all: Option<bool>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+    /// How many items to give, up to 200. Default: 50.
+    pub limit: Option<u32>,
+}

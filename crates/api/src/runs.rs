@@ -1,0 +1,151 @@
+//! What clients are told about runs.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::{JsonObject, Memorizer};
+
+/// Whether a send would be accepted now.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct CheckReply {
+    pub ready: bool,
+    /// If not, the `code` with which it would be refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The reason in words, with the remedy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// The run that the thread is busy with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_run_id: Option<String>,
+    /// How many messages wait behind it.
+    pub queued: u32,
+}
+
+/// Where a run is. This set will not grow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Queued,
+    Running,
+    Waiting,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl RunStatus {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// A run as it stands: finished, or on its way.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct RunResult {
+    pub run_id: String,
+    pub thread: String,
+    pub agent: String,
+    pub status: RunStatus,
+    /// The answer, or as much as there is of it.
+    pub response: String,
+    pub progress: Progress,
+    /// The controls that the thread shows.
+    pub controls: Vec<Value>,
+    pub memorizer: Memorizer,
+    /// Calls that wait for a person's decision.
+    pub pending: Vec<PendingCall>,
+    pub usage: Usage,
+    /// A path from which this run's events can be read without a token, for at least 24 hours.
+    pub events_url: String,
+    /// Why the run failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+}
+
+impl RunResult {
+    /// Whether a wait is over: the run has ended, or cannot go on without a person.
+    pub fn is_settled(&self) -> bool {
+        self.status.has_ended() || (self.status == RunStatus::Waiting && !self.pending.is_empty())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Progress {
+    /// The graph's node that the run is in, or was in last.
+    pub node: String,
+    pub steps_done: u32,
+    pub steps_total: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct PendingCall {
+    pub call_id: String,
+    pub tool: String,
+    pub args: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Usage {
+    pub model_calls: u32,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct RunError {
+    /// Stable, in snake case.
+    pub code: String,
+    /// A few words for a heading.
+    pub title: String,
+    /// For the person who sent the message.
+    pub message: String,
+    /// For whoever runs the agent.
+    pub detail: String,
+}
+
+/// One step of a run. Each kind adds fields of its own. Ignore kinds and fields that you do not know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Event {
+    /// The kind, such as `tool_call` or `delta`.
+    pub event: String,
+    pub node: String,
+    pub run_id: String,
+    /// When it happened, in RFC 3339.
+    pub ts: String,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+/// An [`Event`] on its way to a client. Its JSON stays text, which is cheaper and keeps it exact.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunEvent {
+    /// Following the run after this id gives the rest.
+    pub id: String,
+    pub name: String,
+    pub json: String,
+    pub is_last: bool,
+}
+
+/// A run's events, without its deltas.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Trace {
+    #[schema(value_type = Vec<Event>)]
+    #[schemars(with = "Vec<Event>")]
+    pub lines: Vec<Box<RawValue>>,
+}

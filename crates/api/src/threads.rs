@@ -1,0 +1,80 @@
+//! What clients are told about a thread, and the graph that its agent walks.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{JsonObject, RunError, RunStatus};
+
+/// A thread's memory, controls and latest messages.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct ThreadState {
+    pub memorizer: Memorizer,
+    pub controls: Vec<Value>,
+    /// Oldest first.
+    pub messages: Vec<Message>,
+    /// The run that the thread is busy with.
+    pub active_run_id: Option<String>,
+    /// The active run's events after this id are exactly what `messages` lacks.
+    pub active_run_event_id: Option<String>,
+    /// Leads to earlier messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+/// What the agent remembers in a thread: `facts`, and fields such as `topic` and `user_name`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Memorizer {
+    pub facts: Vec<Value>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Message {
+    /// `user` or `assistant`.
+    pub role: String,
+    pub text: String,
+    /// The status of its run.
+    pub status: RunStatus,
+    pub run_id: String,
+    #[schema(value_type = String, format = DateTime)]
+    #[schemars(with = "String")]
+    pub ts: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+}
+
+/// The very graph that an agent's runs walk.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Graph {
+    pub name: String,
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Node {
+    pub id: String,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct Edge {
+    pub from: String,
+    pub to: String,
+    /// When the edge is taken. Absent means always.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}

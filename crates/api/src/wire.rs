@@ -1,0 +1,158 @@
+//! Turns the runtime's replies into the public JSON.
+
+use cogwheel_proto::v1;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    AgentSummary, AppliedResource, Change, CheckReply, JsonObject, Memorizer, Message, Page, PendingCall, Problem,
+    Progress, ResourceView, RunError, RunEvent, RunResult, RunStatus, RunSummary, ThreadState, ThreadSummary, Usage,
+};
+
+pub(crate) fn unreadable(what: &str) -> Problem {
+    let detail = format!("The runtime sent {what} that this service cannot read. Are they of the same release?");
+    Problem::new(502, "runtime_incompatible", detail)
+}
+
+pub(crate) fn json<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, Problem> {
+    serde_json::from_str(text).map_err(|_| unreadable(what))
+}
+
+/// For fields that are never null.
+fn json_or_empty<T: DeserializeOwned + Default>(what: &str, text: &str) -> Result<T, Problem> {
+    if text.is_empty() { Ok(T::default()) } else { json::<Option<T>>(what, text).map(Option::unwrap_or_default) }
+}
+
+fn memorizer(text: &str) -> Result<Memorizer, Problem> {
+    let mut fields: JsonObject = json_or_empty("a memorizer", text)?;
+    let facts = match fields.shift_remove("facts") {
+        Some(Value::Array(facts)) => facts,
+        _ => Vec::new(),
+    };
+    Ok(Memorizer { facts, fields })
+}
+
+fn status(status: v1::RunStatus) -> Result<RunStatus, Problem> {
+    Ok(match status {
+        v1::RunStatus::Queued => RunStatus::Queued,
+        v1::RunStatus::Running => RunStatus::Running,
+        v1::RunStatus::Waiting => RunStatus::Waiting,
+        v1::RunStatus::Done => RunStatus::Done,
+        v1::RunStatus::Failed => RunStatus::Failed,
+        v1::RunStatus::Cancelled => RunStatus::Cancelled,
+        v1::RunStatus::Unspecified => return Err(unreadable("a status")),
+    })
+}
+
+fn time(milliseconds: i64) -> Result<Timestamp, Problem> {
+    Timestamp::from_millisecond(milliseconds).map_err(|_| unreadable("a time"))
+}
+
+fn error(v1::RunError { code, title, message, detail }: v1::RunError) -> RunError {
+    RunError { code, title, message, detail }
+}
+
+pub(crate) fn check(obstacle: Option<Problem>, active_run_id: Option<String>, queued: u32) -> CheckReply {
+    let (reason, detail) = obstacle.map(|problem| (problem.code, problem.detail)).unzip();
+    CheckReply { ready: reason.is_none(), reason, detail, active_run_id, queued }
+}
+
+pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
+    let pending = |call: v1::PendingCall| {
+        Ok(PendingCall { args: json("arguments", &call.args_json)?, call_id: call.call_id, tool: call.tool })
+    };
+    Ok(RunResult {
+        status: status(run.status())?,
+        run_id: run.run_id,
+        thread: run.thread,
+        agent: run.agent,
+        response: run.response,
+        progress: Progress { node: run.node, steps_done: run.steps_done, steps_total: run.steps_total },
+        controls: json_or_empty("controls", &run.controls_json)?,
+        memorizer: memorizer(&run.memorizer_json)?,
+        pending: run.pending.into_iter().map(pending).collect::<Result<_, Problem>>()?,
+        usage: Usage { model_calls: run.model_calls, input_tokens: run.input_tokens, output_tokens: run.output_tokens },
+        events_url,
+        error: run.error.map(error),
+    })
+}
+
+/// `events_url` is asked for its run's link only if this is a last event, whose `result` is then added.
+pub(crate) fn event(event: v1::RunEvent, events_url: impl FnOnce(&str) -> String) -> Result<RunEvent, Problem> {
+    let v1::RunEvent { id, name, json, result: run } = event;
+    let Some(run) = run else { return Ok(RunEvent { id, name, json, is_last: false }) };
+    let url = events_url(&run.run_id);
+    let result = serde_json::to_string(&result(run, url)?).map_err(|_| unreadable("a result"))?;
+    let fields = json.trim_end().strip_suffix('}').ok_or_else(|| unreadable("an event"))?;
+    Ok(RunEvent { id, name, json: format!(r#"{fields},"result":{result}}}"#), is_last: true })
+}
+
+pub(crate) fn state(state: v1::ThreadState) -> Result<ThreadState, Problem> {
+    Ok(ThreadState {
+        memorizer: memorizer(&state.memorizer_json)?,
+        controls: json_or_empty("controls", &state.controls_json)?,
+        messages: state.messages.into_iter().map(message).collect::<Result<_, _>>()?,
+        active_run_id: state.active_run_id,
+        active_run_event_id: state.active_run_event_id,
+        next_cursor: state.next_cursor,
+    })
+}
+
+fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
+    Ok(Message {
+        status: status(message.status())?,
+        role: message.role,
+        text: message.text,
+        run_id: message.run_id,
+        ts: time(message.at_ms)?,
+        error: message.error.map(error),
+    })
+}
+
+pub(crate) fn page<W, T>(
+    items: Vec<W>,
+    next_cursor: Option<String>,
+    item: impl Fn(W) -> Result<T, Problem>,
+) -> Result<Page<T>, Problem> {
+    Ok(Page { items: items.into_iter().map(item).collect::<Result<_, _>>()?, next_cursor })
+}
+
+pub(crate) fn thread_summary(thread: v1::ThreadSummary) -> Result<ThreadSummary, Problem> {
+    let v1::ThreadSummary { name, agent, active_run_id, updated_at_ms } = thread;
+    Ok(ThreadSummary { name, agent, active_run_id, updated_at: time(updated_at_ms)? })
+}
+
+pub(crate) fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
+    Ok(RunSummary {
+        status: status(run.status())?,
+        run_id: run.run_id,
+        thread: run.thread,
+        agent: run.agent,
+        identity: run.identity,
+        end_user: Some(run.end_user).filter(|user| !user.is_empty()),
+        created_at: time(run.created_at_ms)?,
+        ended_at: run.ended_at_ms.map(time).transpose()?,
+    })
+}
+
+pub(crate) fn agent_summary(agent: v1::AgentSummary) -> AgentSummary {
+    let v1::AgentSummary { name, description, graph, model, tool_servers, not_ready_reason: detail } = agent;
+    AgentSummary { name, description, graph, model, tool_servers, ready: detail.is_none(), detail }
+}
+
+pub(crate) fn applied(resource: v1::AppliedResource) -> AppliedResource {
+    let change = match resource.change() {
+        v1::Change::Unchanged => Change::Unchanged,
+        v1::Change::Created => Change::Created,
+        v1::Change::Updated => Change::Updated,
+        v1::Change::Deleted => Change::Deleted,
+    };
+    AppliedResource { kind: resource.kind, name: resource.name, change, warning: resource.warning }
+}
+
+pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
+    let v1::ResourceView { kind, name, json: text, manager, not_ready_reason: detail, tools, warnings } = view;
+    let resource = json("a resource", &text)?;
+    Ok(ResourceView { kind, name, manager, ready: detail.is_none(), detail, tools, warnings, resource })
+}
