@@ -27,32 +27,58 @@ metadata:
 spec:
   model: main
   toolServers: [shop]
-  prompt: You answer questions about a shop's customers, products, orders and refunds.
-  # Example plans for the director. A small model needs them; a large one can do without.
+  prompt: You answer questions about a shop. Write the simplest SQL that answers the question.
+  # Example plans for the director. A large model can do without. A small one copies them closely, so they mix small talk
+  # with queries, and most have no WHERE clause for it to copy by mistake.
   examples:
-    - user: Hi!
+    - user: Hello
       plan:
-        response: Hello! Ask me about the shop's customers, products, orders or refunds.
-    - user: How many customers are in France?
-      plan:
-        tool_sequence:
-          - tool: shop__query_db
-            args: {query: "SELECT COUNT(*) FROM customers WHERE country = 'France'"}
-    - user: What is the cheapest product?
+        response: Hello! Ask me about the shop.
+    - user: How many customers do we have?
       plan:
         tool_sequence:
           - tool: shop__query_db
-            args: {query: "SELECT name, price FROM products ORDER BY price LIMIT 1"}
-    - user: How much did we refund?
+            args:
+              query: SELECT COUNT(*) FROM customers
+    - user: Which product has the highest stock?
       plan:
         tool_sequence:
           - tool: shop__query_db
-            args: {query: "SELECT SUM(amount) FROM refunds"}
-    - user: Thanks, that helps.
+            args:
+              query: SELECT name, stock FROM products ORDER BY stock DESC LIMIT 1
+    - user: List the customers in Paris.
+      plan:
+        tool_sequence:
+          - tool: shop__query_db
+            args:
+              query: SELECT name FROM customers WHERE city = 'Paris'
+    - user: Good evening! What can you help with?
+      plan:
+        response: I answer questions about customers, products, orders and refunds.
+    - user: What is the price of Green Tea?
+      plan:
+        tool_sequence:
+          - tool: shop__query_db
+            args:
+              query: SELECT price FROM products WHERE name = 'Green Tea'
+    - user: What is 12 * 7?
+      plan:
+        tool_sequence:
+          - tool: calculate
+            args:
+              expression: 12 * 7
+    - user: Which product is ordered most often?
+      plan:
+        tool_sequence:
+          - tool: shop__query_db
+            args:
+              query: SELECT product, COUNT(*) FROM orders GROUP BY product ORDER BY COUNT(*) DESC LIMIT 1
+    - user: What are our total sales?
+      plan:
+        tool_sequence:
+          - tool: shop__query_db
+            args:
+              query: SELECT SUM(total) FROM orders
+    - user: Thanks!
       plan:
         response: You're welcome!
-    - user: Show the pending orders.
-      plan:
-        tool_sequence:
-          - tool: shop__query_db
-            args: {query: "SELECT * FROM orders WHERE status = 'pending'"}

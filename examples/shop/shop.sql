@@ -1,28 +1,29 @@
--- A made-up wholesaler of coffee and tea. Money is in whole euros.
+-- A made-up wholesaler of coffee and tea. Money is in whole dollars.
 -- Orders name their customer and product, so that most questions need no join: small models get joins wrong.
+-- Text is compared without regard to case, so that "kettle" finds "Kettle".
 
 CREATE TABLE customers (
   id INTEGER PRIMARY KEY,
-  name TEXT NOT NULL UNIQUE,
-  city TEXT NOT NULL,
-  country TEXT NOT NULL
+  name TEXT COLLATE NOCASE NOT NULL UNIQUE,
+  city TEXT COLLATE NOCASE NOT NULL,
+  country TEXT COLLATE NOCASE NOT NULL
 );
 
 CREATE TABLE products (
   id INTEGER PRIMARY KEY,
-  name TEXT NOT NULL UNIQUE,
-  category TEXT NOT NULL,
+  name TEXT COLLATE NOCASE NOT NULL UNIQUE,
+  category TEXT COLLATE NOCASE NOT NULL,
   price INTEGER NOT NULL,
   stock INTEGER NOT NULL
 );
 
 CREATE TABLE orders (
   id INTEGER PRIMARY KEY,
-  customer TEXT NOT NULL REFERENCES customers (name),
-  product TEXT NOT NULL REFERENCES products (name),
+  customer TEXT COLLATE NOCASE NOT NULL REFERENCES customers (name),
+  product TEXT COLLATE NOCASE NOT NULL REFERENCES products (name),
   quantity INTEGER NOT NULL,
   total INTEGER NOT NULL,
-  status TEXT NOT NULL CHECK (status IN ('pending', 'shipped', 'delivered', 'cancelled')),
+  status TEXT COLLATE NOCASE NOT NULL CHECK (status IN ('pending', 'shipped', 'delivered', 'cancelled')),
   date TEXT NOT NULL
 );
 
@@ -30,7 +31,7 @@ CREATE TABLE refunds (
   id INTEGER PRIMARY KEY,
   order_id INTEGER NOT NULL REFERENCES orders (id),
   amount INTEGER NOT NULL,
-  reason TEXT NOT NULL,
+  reason TEXT COLLATE NOCASE NOT NULL,
   date TEXT NOT NULL
 );
 
