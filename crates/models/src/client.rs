@@ -155,7 +155,7 @@ impl Client {
         on_text: TextSink<'_>,
     ) -> Result<Reply, Failure> {
         let mut body = Body { response, framer: Framer::default(), bytes: 0, has_ended: false };
-        let mut decoder = api::decoder(self.endpoint.api, request);
+        let mut decoder = api::decoder(&self.endpoint, request);
         let mut draft = Draft::new(on_text);
         let mut has_begun = false;
         let mut foreign = None;

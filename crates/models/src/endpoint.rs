@@ -29,7 +29,8 @@ impl Api {
         }
     }
 
-    fn default_base_url(self) -> &'static str {
+    /// The provider's own address.
+    pub fn default_base_url(self) -> &'static str {
         match self {
             Self::OpenAi | Self::OpenAiResponses => "https://api.openai.com/v1",
             Self::Anthropic => "https://api.anthropic.com",

@@ -204,6 +204,9 @@ pub(crate) fn transport(error: reqwest::Error, url: &Url) -> ModelError {
     let server = url.origin().ascii_serialization();
     let (kind, message) = if is_redirect {
         return redirected(url).with_detail(detail);
+    } else if says(&["link-local"]) {
+        // The runtime's client refuses these when it resolves the name.
+        (ErrorKind::WrongAddress, format!("The address {server} is not allowed. Check baseUrl."))
     } else if says(&["certificate"]) {
         let remedy = "Check baseUrl, or give its authority's certificate as caBundle.";
         (ErrorKind::WrongAddress, format!("The TLS certificate of {server} is not trusted. {remedy}"))

@@ -98,7 +98,7 @@ impl Negotiation {
 
     /// Gives up the feature that `complaint` (in lower case) names, if the request held one.
     pub(crate) fn give_up_named(&mut self, complaint: &str) -> bool {
-        let named = |feature: &Feature| feature.names().iter().any(|name| complaint.contains(name));
+        let named = |feature: &Feature| feature.names().iter().any(|name| has_word(complaint, name));
         let Some(feature) = Feature::ALL.into_iter().filter(|feature| self.used.contains(*feature)).find(named) else {
             return false;
         };
@@ -126,4 +126,9 @@ impl Negotiation {
     pub(crate) fn lasting_refusals(&self) -> FeatureSet {
         FeatureSet(self.refused.0 & !Feature::ReasoningReplay.bit())
     }
+}
+
+/// Whether a word of `text` starts with `name`: "format" is in "response_format", but not in "information".
+fn has_word(text: &str, name: &str) -> bool {
+    text.match_indices(name).any(|(at, _)| !text[..at].ends_with(char::is_alphabetic))
 }

@@ -117,8 +117,6 @@ impl Reader {
             return Err(draft::too_large());
         }
         if block["type"] == "text" {
-            // Thinking has to keep its place before the text.
-            self.close(|open| open.block["type"] == "thinking" && !string(&open.block["signature"]).is_empty(), draft);
             draft.add_text(string(&block["text"]));
         }
         self.open.push(OpenBlock { index, block: block.clone(), input: String::new() });

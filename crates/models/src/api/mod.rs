@@ -30,10 +30,10 @@ pub(crate) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     }
 }
 
-pub(crate) fn decoder(api: Api, request: &Request) -> Box<dyn Decoder + '_> {
-    match api {
+pub(crate) fn decoder<'a>(endpoint: &Endpoint, request: &'a Request) -> Box<dyn Decoder + 'a> {
+    match endpoint.api {
         Api::OpenAi => Box::new(openai::Reader::new(&request.tools)),
-        Api::OpenAiResponses => Box::new(responses::Reader::default()),
+        Api::OpenAiResponses => Box::new(responses::Reader::new(endpoint.max_output_tokens)),
         Api::Anthropic => Box::new(anthropic::Reader::default()),
         Api::Gemini => Box::new(gemini::Reader),
         Api::Ollama => Box::new(ollama::Reader::default()),

@@ -52,8 +52,8 @@ fn item(role: Role, part: Part<'_>) -> Value {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Reader {
+    max_output_tokens: Option<u32>,
     has_items: bool,
     /// Whether the text of the current item came in deltas.
     has_streamed_text: bool,
@@ -61,6 +61,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    pub(super) fn new(max_output_tokens: Option<u32>) -> Self {
+        Self { max_output_tokens, has_items: false, has_streamed_text: false, refusal: String::new() }
+    }
+
     /// Takes a finished item. Calls are read only from these, as they are of no use before they are whole.
     fn add_item(&mut self, item: &Value, draft: &mut Draft<'_>) {
         match string(&item["type"]) {
@@ -95,6 +99,10 @@ impl Reader {
         let detail = format!("{status} {reason}");
         draft.finish = Some(match (status, reason) {
             _ if !self.refusal.is_empty() => Finish::Refused(std::mem::take(&mut self.refusal)),
+            // llama.cpp calls a reply completed even when the limit cut it.
+            ("completed", _) if self.max_output_tokens.map(u64::from) == Some(draft.usage.output_tokens) => {
+                Finish::Length("every output token was used".to_owned())
+            }
             ("completed", _) => Finish::Complete,
             (_, "max_output_tokens") => Finish::Length(detail),
             (_, "content_filter") => Finish::Refused(detail),
