@@ -57,7 +57,7 @@ impl Gateway {
         tokio::select! {
             biased;
             reply = self.runtimes.call_holding(hold, |link| rpc(link.runtime(), request.clone())) => reply,
-            () = self.drain.expiring() => Err(shutting_down()),
+            () = self.drain.expiring() => Err(Problem::shutting_down()),
         }
     }
 
@@ -69,8 +69,4 @@ impl Gateway {
         let events_url = self.events_url(caller, &run.run_id);
         wire::result(run, events_url)
     }
-}
-
-fn shutting_down() -> Problem {
-    Problem::new(503, "shutting_down", "This replica is shutting down. Try again.").retry_after(1)
 }

@@ -44,6 +44,11 @@ impl Problem {
         Self::new(400, "invalid_request", detail)
     }
 
+    /// For a request that this replica has no time left to serve.
+    pub fn shutting_down() -> Self {
+        Self::new(503, "shutting_down", "This replica is shutting down. Try again.").retry_after(1)
+    }
+
     #[must_use]
     pub fn retry_after(self, seconds: u32) -> Self {
         Self { retry_after_seconds: Some(seconds), ..self }

@@ -1,1 +1,86 @@
-//! The HTTP API and its event streams.
+//! The frontend: the HTTP API and its event streams.
+//!
+//! It keeps no state, so any replica serves any request, and a client whose stream ends goes on at another.
+
+mod browsers;
+mod extract;
+mod openapi;
+mod routes;
+mod sse;
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::middleware::{from_fn, map_response};
+use cogwheel_api::Gateway;
+use cogwheel_server::{
+    Access, AccessArgs, ClusterTokenArgs, Drain, DrainArgs, RuntimeArgs, Runtimes, StartError, bind, drain, health,
+    parse_seconds, serve,
+};
+
+/// The flags of `cogwheel serve frontend`.
+#[derive(Debug, Clone, clap::Args)]
+pub struct Config {
+    /// Where to serve the API, /healthz, /readyz and /metrics
+    #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR")]
+    pub listen: String,
+
+    #[command(flatten)]
+    pub options: Options,
+
+    #[command(flatten)]
+    pub runtimes: RuntimeArgs,
+
+    #[command(flatten)]
+    pub cluster_token: ClusterTokenArgs,
+
+    #[command(flatten)]
+    pub access: AccessArgs,
+
+    #[command(flatten)]
+    pub drain: DrainArgs,
+}
+
+/// The frontend's own flags, which `cogwheel dev` takes too.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[group(id = "frontend")]
+pub struct Options {
+    /// How long a send waits for its answer if the request does not say
+    #[arg(long, env = "COGWHEEL_SEND_WAIT", value_name = "SECONDS", default_value = "0", value_parser = parse_seconds)]
+    pub send_wait: Duration,
+}
+
+#[derive(Debug, Clone)]
+struct Api {
+    gateway: Gateway,
+    access: Access,
+    drain: Drain,
+    send_wait: Duration,
+}
+
+/// Serves until a signal comes and the drain is over.
+pub async fn run(config: Config) -> Result<(), StartError> {
+    let token = config.cluster_token.token()?;
+    let access = config.access.with_tokens()?;
+    let drain = config.drain.on_signals(drain::DEFAULT_TIMEOUT)?;
+    let listener = bind(&config.listen).await?;
+    let address = listener.local_addr().map_or(config.listen, |address| address.to_string());
+    tracing::info!(%address, "the frontend is listening");
+
+    // Readiness ignores the runtimes. If all frontends left the load balancer with them, none would hold requests.
+    let ready = drain.clone();
+    let app = router(config.runtimes.connect(token), access, drain.clone(), &config.options);
+    serve(listener, app.merge(health::routes(move || ready.readiness())), &drain, drain.draining()).await;
+    Ok(())
+}
+
+/// The API, with a fallback for unknown paths and without the health routes.
+pub fn router(runtimes: Runtimes, access: Access, drain: Drain, options: &Options) -> Router {
+    let gateway = Gateway::new(runtimes, drain.clone());
+    let api = Api { gateway, access: access.clone(), drain, send_wait: options.send_wait };
+    let routes = routes::all().with_state(api).layer(map_response(browsers::keep_as_data));
+    access.guard(browsers::allow_origins(routes, &access)).layer(from_fn(health::measure))
+}
+
+#[cfg(test)]
+mod tests;

@@ -107,7 +107,7 @@ impl Gateway {
             biased;
             reply = fetch(deadline.min(start + WAIT_PART)) => reply,
             () = self.drain.expiring() => {
-                timeout(WAIT_GRACE / 2, fetch(start)).await.unwrap_or_else(|_| Err(super::shutting_down()))
+                timeout(WAIT_GRACE / 2, fetch(start)).await.unwrap_or_else(|_| Err(Problem::shutting_down()))
             }
         };
         let outcome = reply.and_then(|run| self.present(caller, run));

@@ -1,0 +1,56 @@
+//! Every route. A handler only unpacks HTTP: the checks and the work are the gateway's.
+
+mod events;
+mod resources;
+mod runs;
+mod threads;
+
+use std::sync::Arc;
+
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use cogwheel_api::Problem;
+use http::Method;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::{Api, openapi};
+
+pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
+pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
+
+const WELCOME: &str = "This is Cogwheel's API. Its routes are described at /api/openapi.json.\n\
+                       To ask something, POST {\"text\": \"Hello\", \"wait\": 60} to /api/send.\n";
+
+pub(crate) fn all() -> Router<Api> {
+    let (routes, declared) = OpenApiRouter::new()
+        .routes(routes!(runs::check))
+        .routes(routes!(runs::send))
+        .routes(routes!(runs::result))
+        .routes(routes!(runs::cancel))
+        .routes(routes!(runs::decide))
+        .routes(routes!(runs::trace))
+        .routes(routes!(runs::list_runs))
+        .routes(routes!(events::events))
+        .routes(routes!(threads::state))
+        .routes(routes!(threads::clear))
+        .routes(routes!(threads::list_threads))
+        .routes(routes!(threads::delete_thread))
+        .routes(routes!(threads::list_agents))
+        .routes(routes!(threads::graph))
+        .routes(routes!(resources::apply))
+        .routes(routes!(resources::list_resources))
+        .routes(routes!(resources::delete_resource))
+        .split_for_parts();
+    let document = Arc::new(openapi::complete(declared));
+    routes
+        .route("/", get(async || WELCOME))
+        .route("/api/openapi.json", get(move || std::future::ready(Json(&*document).into_response())))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || Problem::new(404, "route_not_found", "No such route. See /api/openapi.json."))
+}
+
+async fn wrong_method(method: Method) -> Problem {
+    Problem::new(405, "method_not_allowed", format!("This route does not take {method}. See the Allow header."))
+}

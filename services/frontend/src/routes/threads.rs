@@ -1,0 +1,80 @@
+//! Threads, and the agents that answer in them.
+
+use axum::Json;
+use axum::extract::State;
+use cogwheel_api::{
+    AgentSummary, Graph, GraphRequest, ListRequest, Page, Problem, StateRequest, ThreadRequest, ThreadState,
+    ThreadSummary,
+};
+use http::StatusCode;
+
+use crate::Api;
+use crate::extract::{Auth, Body, Path, Query, either};
+
+/// Get a thread's state
+#[utoipa::path(get, path = "/api/state", params(StateRequest),
+    responses((status = OK, description = "The state. An unused thread is empty.", body = ThreadState)))]
+pub(super) async fn state(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(request): Query<StateRequest>,
+) -> Result<Json<ThreadState>, Problem> {
+    api.gateway.state(&caller, request).await.map(Json)
+}
+
+/// Cancel a thread's runs, and erase its history, memory and controls
+#[utoipa::path(post, path = "/api/clear", params(ThreadRequest), request_body = Option<ThreadRequest>,
+    responses((status = OK, description = "The new state.", body = ThreadState)))]
+pub(super) async fn clear(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(query): Query<ThreadRequest>,
+    Body(body): Body<ThreadRequest>,
+) -> Result<Json<ThreadState>, Problem> {
+    let thread = either("thread", body.thread, query.thread)?;
+    api.gateway.clear(&caller, ThreadRequest { thread }).await.map(Json)
+}
+
+/// List your threads
+#[utoipa::path(get, path = "/api/threads", params(ListRequest),
+    responses((status = OK, description = "A page of threads.", body = Page<ThreadSummary>)))]
+pub(super) async fn list_threads(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(request): Query<ListRequest>,
+) -> Result<Json<Page<ThreadSummary>>, Problem> {
+    api.gateway.threads(&caller, request).await.map(Json)
+}
+
+/// Delete a thread with all of its data
+#[utoipa::path(delete, path = "/api/threads/{name}", params(("name" = String, Path, description = "The thread.")),
+    responses((status = NO_CONTENT, description = "It is gone.")))]
+pub(super) async fn delete_thread(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Problem> {
+    api.gateway.delete_thread(&caller, name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// List the agents
+#[utoipa::path(get, path = "/api/agents", params(ListRequest),
+    responses((status = OK, description = "A page of the namespace's agents.", body = Page<AgentSummary>)))]
+pub(super) async fn list_agents(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(request): Query<ListRequest>,
+) -> Result<Json<Page<AgentSummary>>, Problem> {
+    api.gateway.agents(&caller, request).await.map(Json)
+}
+
+/// Get an agent's graph
+#[utoipa::path(get, path = "/api/graph", params(GraphRequest),
+    responses((status = OK, description = "The graph.", body = Graph)))]
+pub(super) async fn graph(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(request): Query<GraphRequest>,
+) -> Result<Json<Graph>, Problem> {
+    api.gateway.graph(&caller, request).await.map(Json)
+}

@@ -1,0 +1,78 @@
+//! Writes a run's events as server-sent events, so that they pass promptly through proxies.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use cogwheel_api::{EventStream, Problem, RunEvent};
+use cogwheel_server::Drain;
+use futures::{StreamExt, stream};
+use tokio::time::timeout;
+
+/// The longest silence on a stream. It is well below the read time-outs of proxies.
+pub(crate) const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Tells an `EventSource` to reconnect after half a second. As the first bytes, it also flushes the headers.
+const OPENING: &str = "retry: 500\n\n";
+
+/// Nothing is buffered here: the events are read as fast as the client takes them, and no faster.
+///
+/// The stream ends when `drain` begins to drain, and the client goes on at another replica.
+pub(crate) fn respond(events: EventStream, drain: Drain) -> Response {
+    let frames = stream::unfold(events, |mut events| async move {
+        let frame = match timeout(HEARTBEAT, events.next()).await {
+            Ok(item) => frame(item?),
+            Err(_) => Bytes::from_static(b": heartbeat\n\n"),
+        };
+        Some((frame, events))
+    });
+    let frames = frames.take_until(async move { drain.draining().await });
+    let body = stream::iter([Bytes::from_static(OPENING.as_bytes())]).chain(frames).map(Ok::<_, Infallible>);
+    let headers = [
+        ("content-type", "text/event-stream"),
+        ("cache-control", "no-cache, no-store, no-transform"),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(body)).into_response()
+}
+
+fn frame(item: Result<RunEvent, Problem>) -> Bytes {
+    // In JSON a line break can only be white space. Here it would end the field.
+    let line = |text: &str| text.replace(['\r', '\n'], " ");
+    match item {
+        Ok(event) => format!("id: {}\nevent: {}\ndata: {}\n\n", line(&event.id), line(&event.name), line(&event.json)),
+        // The status has been sent. The client reconnects, and is then told properly.
+        Err(problem) => format!(": {}\n\n", line(&problem.to_string())),
+    }
+    .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_stream_has_heartbeats_until_the_drain() {
+        let drain = Drain::manual(Duration::ZERO, Duration::from_secs(25));
+        let mut body = respond(stream::pending().boxed(), drain.clone()).into_body().into_data_stream();
+        assert_eq!(body.next().await.unwrap().unwrap(), OPENING);
+
+        let start = Instant::now();
+        for _ in 0..3 {
+            assert_eq!(body.next().await.unwrap().unwrap(), ": heartbeat\n\n");
+        }
+        assert_eq!(start.elapsed(), 3 * HEARTBEAT);
+        drain.begin();
+        assert!(body.next().await.is_none());
+    }
+
+    #[test]
+    fn json_with_line_breaks_stays_one_field() {
+        let event = RunEvent { id: "7".into(), name: "tool_call".into(), json: "{\r\n\n}".into(), is_last: false };
+        assert_eq!(frame(Ok(event)), "id: 7\nevent: tool_call\ndata: {   }\n\n");
+    }
+}
