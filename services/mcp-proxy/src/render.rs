@@ -34,7 +34,9 @@ pub(crate) fn from_failure(failure: &Failure) -> Outcome {
             Some(data) => (CallStatus::Error, format!("{failure}: {data}")),
             None => (CallStatus::Error, failure.to_string()),
         },
-        Failure::Unknown(_) => (CallStatus::Unknown, format!("The tool may or may not have run: {failure}")),
+        Failure::Faulted(_) | Failure::Unknown(_) => {
+            (CallStatus::Unknown, format!("The tool may or may not have run: {failure}"))
+        }
     };
     bounded(status, text, None)
 }

@@ -14,6 +14,7 @@ use cogwheel_api::Gateway;
 use cogwheel_api::limits::MAX_BODY_BYTES;
 use cogwheel_proto::v1::Caller;
 use cogwheel_server::{Access, Drain, Problem};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
@@ -24,6 +25,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::time::timeout;
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use self::exposed::{Exposed, SEPARATOR};
 use self::keep_alive::keep_alive;
@@ -80,8 +82,19 @@ impl Endpoint {
             .route("/mcp/", any(enter))
             .route("/mcp/{name}", any(enter))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(cors(access.clone()))
             .with_state(Arc::new(Door { access, catalogue, drain, hold, exposed, mcp }))
     }
+}
+
+/// Lets the pages of `--allow-origin` read our replies.
+fn cors(access: Access) -> CorsLayer {
+    let is_allowed = move |origin: &_, _: &_| access.allowed_origins().iter().any(|allowed| allowed.matches(origin));
+    CorsLayer::new()
+        .allow_origin(AllowOrigin::predicate(is_allowed))
+        // A client's `Mcp-Param-*` headers cannot be listed in advance.
+        .allow_headers(AllowHeaders::mirror_request())
+        .expose_headers([RETRY_AFTER, WWW_AUTHENTICATE])
 }
 
 async fn enter(

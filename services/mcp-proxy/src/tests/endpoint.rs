@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use axum::Router;
-use cogwheel_server::{Access, Drain, Secret, Tokens};
+use cogwheel_server::{Access, AccessArgs, Drain, Secret, Tokens};
 use http::StatusCode;
 use rmcp::model::{CallToolRequestParams, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
@@ -125,6 +125,16 @@ async fn tokens_hosts_and_origins_are_checked() {
     ] {
         let described = format!("{request:?}");
         assert_eq!(request.send().await.unwrap().status(), status, "{described}");
+    }
+}
+
+#[tokio::test]
+async fn only_an_allowed_origin_passes_a_preflight() {
+    let args = AccessArgs { allow_origin: vec!["https://app.example".parse().unwrap()], ..AccessArgs::default() };
+    let (_rig, _server, port) = exposing(args.with_tokens_or_local().unwrap()).await;
+    for (origin, is_allowed) in [("https://app.example", true), ("https://page.example", false)] {
+        let preflight = http().request(http::Method::OPTIONS, port.url()).header("origin", origin).send();
+        assert_eq!(preflight.await.unwrap().headers().contains_key("access-control-allow-origin"), is_allowed);
     }
 }
 

@@ -47,6 +47,11 @@ async fn a_child_gets_path_home_and_its_own_env_only() {
 }
 
 #[tokio::test]
+async fn half_an_emoji_does_not_cost_the_result() {
+    assert_eq!(started(script()).await.runtime.call("local", "half", "{}").await.content, "cut \u{fffd}");
+}
+
+#[tokio::test]
 async fn a_death_ends_the_call_and_the_next_finds_a_new_child() {
     let rig = started(script()).await;
     let first = rig.runtime.call("local", "pid", "{}").await.content;

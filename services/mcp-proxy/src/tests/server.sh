@@ -18,6 +18,7 @@ while read -r line; do
     *'"name":"pid"'*) say $$ ;;
     *'"name":"env"'*) say "$(env | cut -d= -f1 | tr '\n' ' ')" ;;
     *'"name":"helper"'*) sleep 120 & say $! ;;
+    *'"name":"half"'*) say 'cut \ud83d' ;;
     *'"name":"die"'*) echo "cannot use $KEY" >&2; exit 3 ;;
     *'"name":"grow"'*)
       tools="$tools"',{"name":"t'$id'","inputSchema":{}}'

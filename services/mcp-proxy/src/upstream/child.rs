@@ -6,17 +6,22 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Bytes;
+use futures::stream;
 use parking_lot::Mutex;
 use rmcp::RoleClient;
+use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{self, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::process::{self, ChildStderr, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tokio_util::io::StreamReader;
 use tracing::Instrument;
 
 use super::MAX_REPLY_BYTES;
 use super::redact::Redactor;
+use super::repair::repair;
 use super::target::Program;
 
 const INHERITED: [&str; 2] = ["PATH", "HOME"];
@@ -30,8 +35,6 @@ const PARTING: Duration = Duration::from_millis(250);
 /// So a server behind a wrapper such as `npx` ends too. A child that we end in order has exited by then.
 const WATCHDOG: &str = "trap '' TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0";
 
-pub(super) type Pipes = AsyncRwTransport<RoleClient, ChildStdout, ChildStdin>;
-
 /// Dropping it kills the process and all that it started.
 pub(super) struct Child {
     process: process::Child,
@@ -41,7 +44,10 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn spawn(program: &Program, redactor: Arc<Redactor>) -> io::Result<(Self, Pipes)> {
+    pub(super) fn spawn(
+        program: &Program,
+        redactor: Arc<Redactor>,
+    ) -> io::Result<(Self, impl Transport<RoleClient, Error = io::Error> + use<>)> {
         let mut command = bare_command(&program.path);
         command.args(&program.args).envs(&program.env).stdout(Stdio::piped()).stderr(Stdio::piped());
         // An image without a shell has no watchdog, and needs none: its processes end with the container.
@@ -57,7 +63,7 @@ impl Child {
         };
         let tail = Arc::default();
         let stderr = tokio::spawn(log_lines(stderr, redactor, Arc::clone(&tail)).in_current_span());
-        let pipes = AsyncRwTransport::new(stdout, stdin).with_max_line_length(MAX_REPLY_BYTES);
+        let pipes = AsyncRwTransport::new(repaired(stdout), stdin).with_max_line_length(MAX_REPLY_BYTES);
         Ok((Self { process, stderr, tail, _watchdog: watchdog }, pipes))
     }
 
@@ -82,6 +88,16 @@ fn bare_command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(inherited).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     command
+}
+
+/// A line that is too long passes in pieces, and rmcp then fails the one request that it answers.
+fn repaired(stdout: ChildStdout) -> impl AsyncRead + Send + Unpin {
+    let lines = stream::try_unfold(BufReader::new(stdout), |mut stdout| async move {
+        let mut line = Vec::new();
+        let read = (&mut stdout).take(MAX_REPLY_BYTES as u64).read_until(b'\n', &mut line).await?;
+        io::Result::Ok((read > 0).then(|| (Bytes::from(repair(&line).into_owned()), stdout)))
+    });
+    StreamReader::new(Box::pin(lines))
 }
 
 async fn log_lines(stderr: ChildStderr, redactor: Arc<Redactor>, tail: Arc<Mutex<VecDeque<String>>>) {

@@ -12,7 +12,7 @@ use rmcp::service::{
     serve_client_with_lifecycle,
 };
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
-use tokio::sync::{Notify, SetOnce};
+use tokio::sync::{Notify, OnceCell, SetOnce};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -50,10 +50,16 @@ pub(super) struct Connector {
     /// Told when the server says that its tools have changed.
     pub(super) relist: Arc<Notify>,
     /// Lets a stopping proxy wait for its connections to close.
-    pub(super) tasks: TaskTracker,
+    tasks: TaskTracker,
+    /// Kept across tries, because making one loads the system's certificates.
+    http: OnceCell<reqwest::Client>,
 }
 
 impl Connector {
+    pub(super) fn new(target: &Target, tasks: TaskTracker) -> Self {
+        Self { redactor: Arc::new(Redactor::new(target)), relist: Arc::default(), tasks, http: OnceCell::new() }
+    }
+
     pub(super) async fn connect(&self, target: &Target) -> Result<Arc<Connection>, String> {
         let (service, child) = match target {
             Target::Remote(remote) => (self.dial(remote).await?, None),
@@ -77,7 +83,7 @@ impl Connector {
     /// Prefers the revision without sessions, which a server's restart cannot break.
     async fn dial(&self, remote: &Remote) -> Result<Service, String> {
         let http = Http {
-            client: remote.client()?,
+            client: self.http.get_or_try_init(|| std::future::ready(remote.client())).await?.clone(),
             url: Arc::new(remote.url.clone()),
             headers: Arc::new(remote.headers.clone()),
             redactor: self.redactor.clone(),
@@ -202,7 +208,7 @@ impl Connection {
             Ok(result) => return Ok(result),
             Err(failure) => failure,
         };
-        let is_suspect = matches!(failure, Failure::Answered(_) | Failure::Unknown(_)) && failure.mentions_session();
+        let is_suspect = !matches!(failure, Failure::Stale(_)) && failure.blames_session();
         if is_suspect && self.may_have_session && self.session_is_refused().await {
             return Err(Failure::Stale(failure.to_string()));
         }
@@ -212,7 +218,7 @@ impl Connection {
     /// A ping runs no tool, so if it gets the same complaint, the complaint is about our session.
     async fn session_is_refused(self: &Arc<Self>) -> bool {
         let ping = self.exchange(ClientRequest::PingRequest(PingRequest::default()));
-        matches!(timeout(ERRAND, ping).await, Ok(Err(failure)) if failure.mentions_session())
+        matches!(timeout(ERRAND, ping).await, Ok(Err(failure)) if failure.blames_session())
     }
 
     async fn exchange(self: &Arc<Self>, request: ClientRequest) -> Result<ServerResult, Failure> {

@@ -16,7 +16,10 @@ pub(crate) enum Failure {
     /// The server answered with a JSON-RPC error.
     #[error("{} (JSON-RPC error {})", .0.message, .0.code.0)]
     Answered(ErrorData),
-    /// The request may have been acted on.
+    /// The server answered with an HTTP status that leaves open whether the request was acted on.
+    #[error("{0}")]
+    Faulted(String),
+    /// No usable answer came, and the request may have been acted on.
     #[error("{0}")]
     Unknown(String),
 }
@@ -31,16 +34,23 @@ impl Failure {
         }
     }
 
-    /// Whether the server's words blame the session. They could also be about one of the tool's own.
-    pub(super) fn mentions_session(&self) -> bool {
-        let text = self.to_string().to_lowercase();
-        text.contains("session") || text.contains("initializ")
+    /// Whether the server says that it does not know a session. That could also be one of the tool's own.
+    pub(super) fn blames_session(&self) -> bool {
+        let words = match self {
+            Self::Stale(text) | Self::Faulted(text) => text.to_lowercase(),
+            Self::Answered(error) => error.message.to_lowercase(),
+            Self::NotRun(_) | Self::Unknown(_) => return false,
+        };
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        says(&["not initialized", "before initializ"])
+            || (says(&["session"]) && says(&["found", "valid", "unknown", "expired", "terminated", "no such", "exist"]))
     }
 
     pub(super) fn map_text(self, change: impl Fn(&str) -> String) -> Self {
         match self {
             Self::Stale(text) => Self::Stale(change(&text)),
             Self::NotRun(text) => Self::NotRun(change(&text)),
+            Self::Faulted(text) => Self::Faulted(change(&text)),
             Self::Unknown(text) => Self::Unknown(change(&text)),
             Self::Answered(error) => {
                 let data = error.data.and_then(|data| serde_json::from_str(&change(&data.to_string())).ok());

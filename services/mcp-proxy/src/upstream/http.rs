@@ -8,8 +8,8 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response, Url};
@@ -24,6 +24,7 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::{Sse, SseStream};
 
 use super::redact::Redactor;
+use super::repair::repair;
 use super::{Failure, MAX_REPLY_BYTES, too_large};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -104,7 +105,7 @@ impl Http {
         }
         let body = read(response, MAX_REPLY_BYTES).await?;
         // Some servers leave the id out of an error, but the body of a POST can only answer its own request.
-        let reply = match serde_json::from_slice(&body) {
+        let reply = match serde_json::from_str(&repair(&body)) {
             Ok(ServerJsonRpcMessage::Response(reply)) => ServerJsonRpcMessage::response(reply.result, request.id),
             Ok(ServerJsonRpcMessage::Error(reply)) => ServerJsonRpcMessage::error(reply.error, Some(request.id)),
             _ => return Err(Failure::Unknown(format!("the reply is not MCP, so check `url`{}", self.quote(&body)))),
@@ -150,7 +151,7 @@ impl Http {
         let text = format!("the server answered HTTP {status}{remedy}{}", self.quote(body));
         match status.as_u16() {
             // A gateway may give these after it has passed the request on.
-            408 | 499.. => Failure::Unknown(text),
+            408 | 499.. => Failure::Faulted(text),
             // The specification says 404 for a forgotten session. Servers also use the others.
             400 | 401 | 403 | 404 | 409 | 410 | 422 if in_session => Failure::Stale(text),
             _ => Failure::NotRun(text),
@@ -237,7 +238,8 @@ fn events(response: Response) -> Events {
         let chunk = chunk.map_err(|error| Failure::Unknown(root_cause(error)))?;
         if size.after(&chunk) > MAX_REPLY_BYTES { Err(Failure::Unknown(too_large())) } else { Ok(chunk) }
     });
-    SseStream::from_bytes_stream(bytes).boxed()
+    let mend = |event: Sse| Sse { data: event.data.map(|data| repair(data.as_bytes()).into_owned()), ..event };
+    SseStream::from_bytes_stream(bytes).map_ok(mend).boxed()
 }
 
 /// Counts the bytes of the event that the parser is still buffering.

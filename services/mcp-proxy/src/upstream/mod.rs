@@ -11,7 +11,6 @@ use tracing::Instrument;
 
 use self::connection::{Connection, Connector};
 pub(crate) use self::failure::Failure;
-use self::redact::Redactor;
 pub use self::target::Programs;
 pub(crate) use self::target::Target;
 
@@ -21,6 +20,7 @@ mod failure;
 mod http;
 mod listing;
 mod redact;
+mod repair;
 mod target;
 
 /// The largest message that a tool server may send.
@@ -89,10 +89,10 @@ impl State {
 
 impl Upstream {
     pub(crate) fn start(target: Target, surroundings: &Surroundings, span: tracing::Span) -> Self {
-        let redactor = Arc::new(Redactor::new(&target));
+        let connector = Connector::new(&target, surroundings.tasks.clone());
         let shared = Arc::new(Shared {
             target,
-            connector: Connector { redactor, relist: Arc::default(), tasks: surroundings.tasks.clone() },
+            connector,
             state: watch::Sender::default(),
             changes: surroundings.changes.clone(),
             wanted: Notify::new(),
@@ -133,7 +133,7 @@ impl Shared {
         connection.request(request).await.inspect_err(|failure| match failure {
             Failure::Stale(_) => connection.retire(),
             // A listing shows whether the whole server is down.
-            Failure::NotRun(_) | Failure::Unknown(_) => self.connector.relist.notify_one(),
+            Failure::NotRun(_) | Failure::Faulted(_) | Failure::Unknown(_) => self.connector.relist.notify_one(),
             Failure::Answered(_) => {}
         })
     }
