@@ -9,7 +9,7 @@ use crate::limits::MAX_JSON_DEPTH;
 /// serde repeats what it refuses, which may be as long as the body.
 const MAX_DETAIL_BYTES: usize = 600;
 
-/// Reads a JSON object. An empty body counts as `{}`.
+/// Reads a JSON object. An empty body, or `null`, counts as `{}`.
 pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     if body.starts_with(b"\xff\xfe") || body.starts_with(b"\xfe\xff") {
         return Err(malformed("The body is UTF-16. Send it as UTF-8."));
@@ -21,6 +21,7 @@ pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
         .trim_start_matches('\u{feff}');
     let text = match text.trim_ascii_start().chars().next() {
         None => "{}",
+        Some('n') if text.trim_ascii() == "null" => "{}",
         Some('{') => text,
         Some(_) => return Err(malformed(r#"The body must be a JSON object, such as {"text": "Hello"}."#)),
     };
@@ -83,7 +84,7 @@ mod tests {
 
     #[test]
     fn a_body_is_read_as_people_send_it() {
-        for body in ["", " \r\n", "{}", "\u{feff}{}\r\n", r#"{"thread": null}"#] {
+        for body in ["", " \r\n", "null", "{}", "\u{feff}{}\r\n", r#"{"thread": null}"#] {
             assert_eq!(parse_body::<ThreadRequest>(body.as_bytes()).unwrap().thread, None, "{body:?}");
         }
         let send: SendRequest =

@@ -53,3 +53,24 @@ pub async fn measure(request: Request, next: Next) -> Response {
     }
     response
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::body::{Body, to_bytes};
+    use tower::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn requests_are_counted_by_route_and_never_by_path() {
+        let app = routes(|| Ok(())).route("/things/{name}", get(async || ())).layer(axum::middleware::from_fn(measure));
+        let fetch = |path| app.clone().oneshot(Request::get(path).body(Body::empty()).unwrap());
+        for path in ["/things/private-1", "/things/private-2", "/private-3"] {
+            fetch(path).await.unwrap();
+        }
+        let text = to_bytes(fetch("/metrics").await.unwrap().into_body(), usize::MAX).await.unwrap();
+        let text = str::from_utf8(&text).unwrap();
+        assert!(text.contains(r#"_count{route="/things/{name}",status="200"} 2"#), "{text}");
+        assert!(text.contains(r#"_count{route="unknown",status="404"} 1"#) && !text.contains("private"), "{text}");
+    }
+}

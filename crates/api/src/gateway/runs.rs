@@ -65,11 +65,11 @@ impl Gateway {
         let accepted = self.call(request, |mut runtime, request| async move { runtime.send(request).await }).await;
         let mut run = self.present(caller, accepted.map_err(warn_of_repeats)?)?;
 
-        while !run.is_settled() && Instant::now() < deadline {
+        while self.waits_on(&run, deadline) {
             let selector = by_id(&run.run_id);
             match timeout_at(deadline + WAIT_GRACE, self.wait_part(caller, selector, deadline)).await {
                 Ok(Ok(newer)) => run = newer,
-                Ok(Err(problem)) if problem.is_unavailable() && !self.drain.is_expiring() => {}
+                Ok(Err(problem)) if problem.is_unavailable() => {}
                 _ => break,
             }
         }
@@ -82,12 +82,16 @@ impl Gateway {
         let mut selector = limits::run_selector(request.run_id, request.thread)?;
         loop {
             let run = self.wait_part(caller, selector, deadline).await?;
-            if run.is_settled() || Instant::now() >= deadline || self.drain.is_expiring() {
+            if !self.waits_on(&run, deadline) {
                 return Ok(run);
             }
             // A message that arrives meanwhile must not change which run is meant.
             selector = by_id(&run.run_id);
         }
+    }
+
+    fn waits_on(&self, run: &RunResult, deadline: Instant) -> bool {
+        !run.is_settled() && Instant::now() < deadline && !self.drain.is_expiring()
     }
 
     /// Waits for the run to settle, for at most one part of the time until `deadline`.

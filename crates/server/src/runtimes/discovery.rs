@@ -123,3 +123,43 @@ impl Roster {
         self.published.send_replace(self.members.values().map(|(replica, _)| replica.clone()).collect());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use tokio::time::Instant;
+
+    use super::*;
+
+    fn ports(ports: &[u16]) -> BTreeSet<SocketAddr> {
+        ports.iter().map(|&port| SocketAddr::from(([127, 0, 0, 1], port))).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_name_is_asked_each_second_and_a_failure_changes_nothing() {
+        let script = [Ok(ports(&[1])), Err(io::Error::other("no DNS")), Ok(ports(&[1, 2]))];
+        let script = RefCell::new(script.into_iter());
+        let start = Instant::now();
+        let answers = answers("runtime".into(), |_| std::future::ready(script.borrow_mut().next().unwrap()));
+        let seen: Vec<_> = answers.map(|(_, found)| (start.elapsed().as_secs(), found)).take(2).collect().await;
+        assert_eq!(seen, [(0, ports(&[1])), (2, ports(&[1, 2]))]);
+    }
+
+    /// Nothing is awaited, so no probe runs.
+    #[tokio::test]
+    async fn members_are_the_union_of_the_latest_answers() {
+        let (published, mut replicas) = watch::channel(Vec::new());
+        let (token, recovered) = (ClusterToken::random().unwrap(), Arc::default());
+        let mut roster = Roster { found: BTreeMap::new(), members: BTreeMap::new(), published, token, recovered };
+        roster.update("one".into(), ports(&[1, 2]));
+        roster.update("two".into(), ports(&[2]));
+        roster.update("one".into(), ports(&[3]));
+        let members = replicas.borrow_and_update().clone();
+        let addresses: Vec<_> = members.iter().map(|replica| replica.link().address()).collect();
+        assert_eq!(addresses, ["127.0.0.1:2", "127.0.0.1:3"]);
+
+        roster.update("one".into(), ports(&[3]));
+        assert!(!replicas.has_changed().unwrap());
+    }
+}
