@@ -1,1 +1,36 @@
-//! Agent, Model and ToolServer: their types, their files and their checks.
+//! Agent, Model and ToolServer: the resources that configure Cogwheel.
+//!
+//! The types here are the only definition. Their derived schemas drive the reading of files, which is how a misspelt
+//! field gets its line and the nearest right name.
+//!
+//! A resource enters through one of two doors, and is valid once it is inside:
+//! - [`load`] reads files for a client, and fills in secrets from the client's environment.
+//! - [`Resource::from_json`] reads what a server is sent. Every secret must be filled in already.
+
+mod agent;
+mod check;
+mod files;
+mod glob;
+mod invalid;
+mod model;
+mod redact;
+mod resource;
+mod secret;
+mod shape;
+mod tool_server;
+mod tree;
+mod yaml;
+
+#[cfg(test)]
+mod tests;
+
+pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, Remote, RemoteProtocol};
+pub use check::check_name;
+pub use files::{LoadError, Source, load};
+pub use glob::glob_matches;
+pub use invalid::Invalid;
+pub use model::{ModelSpec, Provider};
+pub use redact::HIDDEN;
+pub use resource::{API_VERSION, Kind, MAX_RESOURCE_BYTES, Metadata, Resource, Spec};
+pub use secret::{SecretRef, SecretValue};
+pub use tool_server::{Approval, Builtin, Retry, ToolPolicy, ToolRule, ToolServerSpec, ToolSource};
