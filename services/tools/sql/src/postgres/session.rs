@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use cogwheel_store::ConnectOptions;
 use parking_lot::Mutex;
 use tokio::time::timeout;
-use tokio_postgres::{Client, Config, NoTls};
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::unavailable;
@@ -16,7 +18,7 @@ const CANCEL_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Sessions {
     config: Config,
-    tls: NoTls,
+    tls: MakeRustlsConnect,
     /// No more than there were queries at once.
     idle: Mutex<Vec<(Session, Instant)>>,
 }
@@ -24,22 +26,18 @@ pub(super) struct Sessions {
 /// Dropping it cancels its query, which closing the connection alone would leave running, and then closes.
 pub(super) struct Session {
     pub(super) client: Client,
-    tls: NoTls,
+    tls: MakeRustlsConnect,
     is_busy: bool,
     connection: Option<AbortOnDropHandle<Result<(), tokio_postgres::Error>>>,
 }
 
 impl Sessions {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
-        let mut config: Config = url.parse().map_err(|error| Error(format!("--database is not valid: {error}")))?;
-        let tls = NoTls;
-        if config.get_application_name().is_none() {
-            config.application_name("cogwheel-sql");
-        }
+        let ConnectOptions { config, tls } = ConnectOptions::parse(url).map_err(|error| Error(error.to_string()))?;
         Ok(Self { config, tls, idle: Mutex::default() })
     }
 
-    /// Opens a read-only transaction. Its settings are local to it, so a transaction pooler works.
+    /// Opens a read-only transaction.
     pub(super) async fn begin(&self, time: Duration) -> Result<Session, QueryError> {
         // The server's own time limit holds even if this process dies.
         let begin = format!(

@@ -117,7 +117,7 @@ fn run(connection: &Connection, query: &str, limits: Limits) -> Result<Rows, Que
     }
 
     let width = statement.column_count();
-    let mut rows = Rows::new(statement.column_names().into_iter().map(str::to_owned).collect(), limits);
+    let mut rows = Rows::new(statement.column_names().map(str::to_owned).collect(), limits);
     let mut cursor = statement.raw_query();
     while let Some(row) = cursor.next()? {
         let values = (0..width).map(|column| row.get_ref(column).map(|value| to_json(value, limits.bytes)));

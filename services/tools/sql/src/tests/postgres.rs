@@ -167,3 +167,17 @@ async fn the_description_has_names_as_a_query_needs_them() {
     assert!(error.contains("does not exist") && !error.contains(&password), "{error}");
     database.remove().await;
 }
+
+#[tokio::test]
+async fn tls_follows_sslmode() {
+    let authority = std::env::var("TEST_POSTGRES_CA").expect("set TEST_POSTGRES_CA, or use tests/run");
+    let database = Scratch::new("").await;
+    let encrypted = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
+    for (settings, row) in [(&*format!("verify-ca&sslrootcert={authority}"), "[true]"), ("disable", "[false]")] {
+        let client = Client::new(&format!("{}?sslmode={settings}", database.url), LIMITS).await;
+        assert_eq!(client.row(encrypted).await, row);
+    }
+    let error = start_error(&format!("{}?sslmode=verify-full&sslrootcert=system", database.url)).await;
+    assert!(error.contains("certificate"), "{error}");
+    database.remove().await;
+}
