@@ -7,14 +7,14 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-Json = dict[str, Any]
-Tensor = NDArray[np.float32]
+Json: TypeAlias = dict[str, Any]
+Tensor: TypeAlias = NDArray[np.float32]
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
