@@ -19,8 +19,17 @@ pub struct Request {
 pub enum Message {
     User(String),
     /// Each of its calls is answered by one [`Message::ToolResult`], directly after it and in the same order.
-    Assistant { text: String, calls: Vec<ToolCall>, reasoning: Option<Reasoning> },
-    ToolResult { call_id: String, tool: String, content: String, is_error: bool },
+    Assistant {
+        text: String,
+        calls: Vec<ToolCall>,
+        reasoning: Option<Reasoning>,
+    },
+    ToolResult {
+        call_id: String,
+        tool: String,
+        content: String,
+        is_error: bool,
+    },
 }
 
 impl Message {

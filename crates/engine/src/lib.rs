@@ -1,1 +1,32 @@
 //! Decides what a run does next, without any I/O.
+//!
+//! [`Engine::step`] takes a thread's state and what happened, and gives a journal entry and commands. The runtime
+//! commits the entry, and only then runs the commands. After a crash it folds the journal into a [`Thread`] and
+//! steps it with [`Input::Resume`].
+
+mod calls;
+mod engine;
+pub mod graph;
+mod inference;
+mod nodes;
+mod plan;
+pub mod plugin;
+pub mod plugins;
+mod prompts;
+pub mod state;
+pub mod stream;
+mod text;
+pub mod toolbox;
+mod transition;
+mod wording;
+
+#[cfg(test)]
+mod tests;
+
+pub use calls::{CallId, InvalidCallId};
+pub use engine::{Command, Decision, Engine, Env, Input, ModelCall, ToolCall};
+pub use inference::TextFilter;
+pub use state::Thread;
+
+/// The version of the journal that this release writes, and the highest that it can read.
+pub const JOURNAL_VERSION: u32 = 1;

@@ -1,0 +1,49 @@
+//! Analyses the message, and plans or answers, in one structured reply.
+
+use cogwheel_chat::Reply;
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::planned::Source;
+use cogwheel_proto::journal::{Noted, Planned};
+use serde_json::json;
+
+use crate::plan::Directive;
+use crate::plugins::memory;
+use crate::transition::{End, Flow, Transition};
+use crate::{TextFilter, prompts};
+
+pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
+    transition.ask_model("director", TextFilter::director_response(), prompts::director)
+}
+
+pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: &str) -> Result<Flow, End> {
+    let first = transition.run.turn.rounds.is_empty();
+    let Directive { analysis, plan, steps, response, memory } = match Directive::read(&reply.text) {
+        // After a round, saying nothing means "report what we have".
+        Ok(directive) if first && directive.steps.is_empty() && directive.response.is_empty() => {
+            return transition.reject_reply("it has neither a `response` nor a `tool_sequence`".into(), reply, shown);
+        }
+        Ok(directive) => directive,
+        Err(why) => return transition.reject_reply(why, reply, shown),
+    };
+
+    if steps.is_empty() {
+        transition.accept_reply(response, shown, reply.usage)?;
+    } else {
+        if !shown.is_empty() {
+            transition.reset_output("preamble");
+        }
+        transition.accept_reply(String::new(), "", reply.usage)?;
+    }
+    if first {
+        let fields_json = json!({ "analysis": analysis }).to_string();
+        transition.emit(Kind::Noted(Noted { name: "perceived".into(), fields_json, node: Some("input".into()) }));
+        transition.note(if steps.is_empty() && analysis.is_small_talk() { "reflex_path" } else { "decided" }, None);
+    }
+    if let Some(notes) = memory {
+        transition.commit_command(memory::take_notes(notes));
+    }
+    if !steps.is_empty() {
+        transition.emit(Kind::Planned(Planned { steps, source: Some(Source::Director(plan)) }));
+    }
+    Ok(Flow::Leave)
+}

@@ -1,0 +1,55 @@
+//! What each kind of node does. A node keeps nothing of its own, so it can be called again at any time.
+
+mod agent;
+mod director;
+mod interpreter;
+mod output;
+mod tools;
+
+use cogwheel_chat::Reply;
+use cogwheel_proto::journal::NodeEntered;
+use cogwheel_proto::journal::event::Kind;
+
+use crate::graph::{self, NodeKind};
+use crate::plugins::memory;
+use crate::transition::{End, Flow, Transition};
+
+/// The most calls that one model reply may ask for.
+pub(crate) const MAX_STEPS: usize = 64;
+
+/// Does whatever the node can do now.
+pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Flow, End> {
+    match node {
+        NodeKind::Input => Ok(Flow::Leave),
+        NodeKind::Director => director::work(transition),
+        NodeKind::Agent => agent::work(transition),
+        NodeKind::Tools => tools::work(transition),
+        NodeKind::Interpreter => interpreter::work(transition),
+        NodeKind::Output => Ok(output::work(transition)),
+        NodeKind::Memorizer => {
+            transition.commit_command(memory::merge_notes(&transition.view()));
+            Ok(Flow::Leave)
+        }
+    }
+}
+
+/// Gives a model's reply to the node that asked for it.
+pub(crate) fn read_reply(
+    node: NodeKind,
+    transition: &mut Transition<'_>,
+    reply: Reply,
+    shown: &str,
+) -> Result<Flow, End> {
+    match node {
+        NodeKind::Director => director::read_reply(transition, &reply, shown),
+        NodeKind::Agent => agent::read_reply(transition, reply, shown),
+        NodeKind::Interpreter => interpreter::read_reply(transition, reply, shown),
+        NodeKind::Input | NodeKind::Tools | NodeKind::Output | NodeKind::Memorizer => Ok(Flow::Stay),
+    }
+}
+
+/// Ends a run that got its answer from a stop condition, by way of the nodes that follow every answer.
+pub(crate) fn wrap_up(transition: &mut Transition<'_>) -> Result<(), End> {
+    transition.emit(Kind::NodeEntered(NodeEntered { node: graph::OUTPUT.id.into() }));
+    transition.advance()
+}

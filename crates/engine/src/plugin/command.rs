@@ -1,0 +1,98 @@
+//! The one way in which hooks and tools change anything.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Action, Merge, Scope, StateKey, decode};
+
+/// Something to do after the commit. It happens at most once: a crash in between loses it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// A line in the runtime's log, with the run's id.
+    Log(String),
+}
+
+/// An empty one changes nothing, and stores nothing.
+#[derive(Default)]
+#[must_use]
+pub struct StateCommand {
+    pub(super) updates: Vec<Update>,
+    pub(super) events: Vec<(&'static str, Value)>,
+    pub(super) effects: Vec<Effect>,
+}
+
+/// Gives a key's new value, or nothing if it stays the same.
+type Change = Box<dyn FnOnce(Option<&Value>) -> Option<Value>>;
+
+pub(super) struct Update {
+    pub(super) key: &'static str,
+    pub(super) scope: Scope,
+    pub(super) merge: Merge,
+    pub(super) change: Change,
+}
+
+impl StateCommand {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn update<K: StateKey>(mut self, update: K::Update) -> Self {
+        let change = Box::new(move |stored: Option<&Value>| {
+            let mut value = decode::<K>(stored);
+            let before = serde_json::to_value(&value).ok();
+            K::apply(&mut value, update);
+            serde_json::to_value(&value).ok().filter(|after| Some(after) != before.as_ref())
+        });
+        self.updates.push(Update { key: K::NAME, scope: K::SCOPE, merge: K::MERGE, change });
+        self
+    }
+
+    pub fn schedule<A: Action>(self, action: &A) -> Self {
+        let payload = serde_json::to_value(action).unwrap_or_default();
+        self.update::<Agenda>(AgendaUpdate::Add(Scheduled { name: A::NAME.into(), payload }))
+    }
+
+    /// Adds a public event to the run's stream and trace. `fields` is a JSON object.
+    pub fn emit(mut self, event: &'static str, fields: Value) -> Self {
+        self.events.push((event, fields));
+        self
+    }
+
+    pub fn effect(mut self, effect: Effect) -> Self {
+        self.effects.push(effect);
+        self
+    }
+
+    pub(super) fn exclusive_keys(&self) -> impl Iterator<Item = &'static str> {
+        self.updates.iter().filter(|update| update.merge == Merge::Exclusive).map(|update| update.key)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Scheduled {
+    pub(super) name: String,
+    pub(super) payload: Value,
+}
+
+/// The actions that wait for their phase.
+pub(super) struct Agenda;
+
+pub(super) enum AgendaUpdate {
+    Add(Scheduled),
+    Keep(Vec<Scheduled>),
+}
+
+impl StateKey for Agenda {
+    const NAME: &'static str = "agenda";
+    const SCOPE: Scope = Scope::Run;
+    const MERGE: Merge = Merge::Commutative;
+    type Value = Vec<Scheduled>;
+    type Update = AgendaUpdate;
+
+    fn apply(agenda: &mut Vec<Scheduled>, update: AgendaUpdate) {
+        match update {
+            AgendaUpdate::Add(action) => agenda.push(action),
+            AgendaUpdate::Keep(actions) => *agenda = actions,
+        }
+    }
+}

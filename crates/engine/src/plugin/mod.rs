@@ -1,0 +1,148 @@
+//! How features attach to the engine. A plugin reads a [`View`], and changes state only by returning a
+//! [`StateCommand`], which is committed with whatever caused it. `docs/plugins.md` has an example.
+
+mod command;
+mod dispatch;
+mod registry;
+
+use cogwheel_chat::ToolSpec;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use command::{Effect, StateCommand};
+pub use registry::Registry;
+
+use crate::state::{Outcome, Run, Thread};
+use crate::toolbox::Toolbox;
+
+/// Whatever it registers must be pure: it may be called again after a crash, or after a clash with another plugin.
+pub trait Plugin: Sync {
+    fn register(&self, registry: &mut Registry);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    RunStart,
+    /// A step is one planning model call, and the tool calls that it asks for.
+    StepStart,
+    /// Before each try of each model call.
+    BeforeInference,
+    /// After each usable reply.
+    AfterInference,
+    /// Before the gates decide about a call.
+    ToolGate,
+    BeforeTool,
+    AfterTool,
+    StepEnd,
+    /// However the run ends.
+    RunEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Run,
+    Thread,
+}
+
+/// What happens when two hooks or tools that read the same state both update a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Merge {
+    /// The second is run again on the first one's result, so that neither write is lost.
+    Exclusive,
+    /// Both updates are applied, since their order does not matter.
+    Commutative,
+}
+
+pub trait StateKey: 'static {
+    /// It is stored, so it never changes.
+    const NAME: &'static str;
+    const SCOPE: Scope;
+    const MERGE: Merge;
+    /// It is stored as JSON, so later releases must still read it.
+    type Value: Default + Serialize + DeserializeOwned;
+    type Update;
+
+    fn apply(value: &mut Self::Value, update: Self::Update);
+}
+
+/// Work for a later phase of the same run. It is stored until then, so it survives a crash.
+pub trait Action: Serialize + DeserializeOwned + 'static {
+    const NAME: &'static str;
+    const PHASE: Phase;
+
+    fn run(self, view: &View<'_>) -> StateCommand;
+}
+
+/// What a gate may say about a call. Of several verdicts the greatest wins, so a block beats a supplied result.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// Use this as the result, without running the tool.
+    Supply(String),
+    /// Deny the call, for this reason.
+    Block(String),
+}
+
+/// Why a run should end after a round of tool calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It has its answer.
+    Finish { response: String },
+    /// It may not plan again. A run that only has results left to report does so.
+    Limit { code: &'static str, message: String },
+}
+
+/// What a built-in tool gives.
+#[derive(Default)]
+pub struct ToolOutput {
+    pub result: Value,
+    pub command: StateCommand,
+}
+
+impl From<Value> for ToolOutput {
+    fn from(result: Value) -> Self {
+        Self { result, command: StateCommand::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub(crate) thread: &'a Thread,
+    pub run: &'a Run,
+    pub toolbox: &'a Toolbox,
+    pub now_ms: i64,
+    /// Present in the three tool phases.
+    pub call: Option<CallView<'a>>,
+    pub(crate) plugins: &'a Registry,
+}
+
+#[derive(Clone, Copy)]
+pub struct CallView<'a> {
+    pub tool: &'a str,
+    pub args: &'a Value,
+    /// Present after the tool.
+    pub outcome: Option<&'a Outcome>,
+}
+
+impl View<'_> {
+    pub fn get<K: StateKey>(&self) -> K::Value {
+        decode::<K>(self.raw(K::NAME, K::SCOPE))
+    }
+
+    /// The tools that a model is offered: those of the agent's servers, then the built-in ones.
+    pub fn offered_tools(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.toolbox.offered().chain(self.plugins.tools.iter().map(|tool| &tool.signature.spec))
+    }
+
+    fn raw(&self, key: &str, scope: Scope) -> Option<&Value> {
+        match scope {
+            Scope::Run => self.run.keys.get(key),
+            Scope::Thread => self.thread.keys.get(key),
+        }
+    }
+}
+
+/// A value that cannot be read counts as unset, so that it can never wedge its thread.
+pub(crate) fn decode<K: StateKey>(stored: Option<&Value>) -> K::Value {
+    stored.and_then(|value| serde::Deserialize::deserialize(value).ok()).unwrap_or_default()
+}

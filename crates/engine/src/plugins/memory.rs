@@ -1,0 +1,115 @@
+//! What a thread remembers. The director takes notes, and the memorizer merges them when the run has its answer.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::plugin::{Merge, Plugin, Registry, Scope, StateCommand, StateKey, View};
+use crate::text::prefix;
+
+const FIELDS: [&str; 7] =
+    ["user_name", "user_mood", "topic", "situation", "language", "style_hint", "user_expectation"];
+const MAX_FACTS: usize = 50;
+const MAX_TOPICS: usize = 10;
+const MAX_ITEM_BYTES: usize = 300;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Memory {
+    #[serde(flatten)]
+    fields: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    topic_history: Vec<String>,
+    facts: Vec<String>,
+}
+
+/// One reply's `memory`, without whatever the memorizer has no place for.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notes {
+    fields: BTreeMap<String, String>,
+    facts: Vec<String>,
+    forget: Vec<String>,
+}
+
+impl Notes {
+    fn read(notes: &Map<String, Value>) -> Self {
+        let item = |value: &Value| {
+            Some(prefix(value.as_str()?.trim(), MAX_ITEM_BYTES).to_owned()).filter(|text| !text.is_empty())
+        };
+        let list = |name| match notes.get(name) {
+            Some(Value::Array(items)) => items.iter().filter_map(item).take(MAX_FACTS).collect(),
+            one => one.and_then(item).into_iter().collect(),
+        };
+        let fields = FIELDS.iter().filter_map(|&name| Some((name.to_owned(), item(notes.get(name)?)?))).collect();
+        Self { fields, facts: list("facts"), forget: list("forget") }
+    }
+}
+
+pub(crate) struct MemoryKey;
+
+impl StateKey for MemoryKey {
+    const NAME: &'static str = "memory";
+    const SCOPE: Scope = Scope::Thread;
+    const MERGE: Merge = Merge::Exclusive;
+    type Value = Memory;
+    type Update = Notes;
+
+    fn apply(memory: &mut Memory, notes: Notes) {
+        if let (Some(old), Some(new)) = (memory.fields.get("topic"), notes.fields.get("topic"))
+            && old != new
+        {
+            remember(&mut memory.topic_history, old.clone(), MAX_TOPICS);
+        }
+        memory.fields.extend(notes.fields);
+        memory.facts.retain(|fact| !notes.forget.iter().any(|old| same(old, fact)));
+        for fact in notes.facts {
+            remember(&mut memory.facts, fact, MAX_FACTS);
+        }
+    }
+}
+
+fn same(a: &str, b: &str) -> bool {
+    a.trim_end_matches('.').to_lowercase() == b.trim_end_matches('.').to_lowercase()
+}
+
+fn remember(items: &mut Vec<String>, item: String, limit: usize) {
+    if !items.iter().any(|old| same(old, &item)) {
+        items.push(item);
+        items.drain(..items.len().saturating_sub(limit));
+    }
+}
+
+struct PendingNotes;
+
+impl StateKey for PendingNotes {
+    const NAME: &'static str = "memory.notes";
+    const SCOPE: Scope = Scope::Run;
+    const MERGE: Merge = Merge::Exclusive;
+    type Value = Vec<Notes>;
+    type Update = Notes;
+
+    fn apply(pending: &mut Vec<Notes>, notes: Notes) {
+        if notes != Notes::default() && !pending.contains(&notes) {
+            pending.push(notes);
+        }
+    }
+}
+
+pub(super) struct Memorizer;
+
+impl Plugin for Memorizer {
+    fn register(&self, registry: &mut Registry) {
+        registry.key::<MemoryKey>();
+        registry.key::<PendingNotes>();
+    }
+}
+
+pub(crate) fn take_notes(notes: Map<String, Value>) -> StateCommand {
+    StateCommand::new().update::<PendingNotes>(Notes::read(&notes))
+}
+
+pub(crate) fn merge_notes(view: &View<'_>) -> StateCommand {
+    view.get::<PendingNotes>().into_iter().fold(StateCommand::new(), StateCommand::update::<MemoryKey>)
+}

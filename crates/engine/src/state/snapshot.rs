@@ -1,0 +1,45 @@
+//! A snapshot is a short journal, so there is one stored format and one fold.
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{
+    CallClosed, CallOpened, Entry, Event, OutputWritten, Planned, PlannedStep, RunEnded, RunStarted, StateChanged,
+};
+
+use super::{Round, Step, Thread};
+
+impl Thread {
+    /// An entry that folds to this state from nothing. There is none during a run.
+    pub fn snapshot(&self) -> Option<Entry> {
+        if self.run.is_some() {
+            return None;
+        }
+        let mut events = Vec::new();
+        let mut agent = self.agent().cloned();
+        for turn in &self.history {
+            let (run_id, text) = (turn.run_id.into(), turn.text.clone());
+            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take() }));
+            events.extend(turn.rounds.iter().flat_map(round_events));
+            events.push(Kind::OutputWritten(OutputWritten { text: turn.response.clone() }));
+            let (ending, failure) = (turn.ending.unwrap_or_default().into(), turn.failure.clone());
+            events.push(Kind::RunEnded(RunEnded { ending, failure, ..RunEnded::default() }));
+        }
+        events.extend(self.keys.0.iter().map(|(key, value)| {
+            Kind::StateChanged(StateChanged { key: key.clone(), value_json: value.to_string(), thread_scoped: true })
+        }));
+        Some(Entry { events: events.into_iter().map(|kind| Event { kind: Some(kind) }).collect(), ..Entry::default() })
+    }
+}
+
+fn round_events(round: &Round) -> Vec<Kind> {
+    let planned =
+        |step: &Step| PlannedStep { id: step.id.clone(), tool: step.tool.clone(), args: step.planned_args.clone() };
+    let steps = round.steps.iter().map(planned).collect();
+    let mut events = vec![Kind::Planned(Planned { steps, source: Some(round.source.clone()) })];
+    for (index, step) in (0..).zip(&round.steps) {
+        let (Some(call), Some(outcome)) = (&step.call, step.outcome()) else { continue };
+        let (number, status, content) = (call.number, outcome.status.into(), outcome.content.clone());
+        events.push(Kind::CallOpened(CallOpened { step: index, number, ..CallOpened::default() }));
+        events.push(Kind::CallClosed(CallClosed { number, status, content, ..CallClosed::default() }));
+    }
+    events
+}

@@ -1,0 +1,179 @@
+//! What was said and done in one run.
+
+use std::sync::Arc;
+
+use cogwheel_proto::journal::planned::Source;
+use cogwheel_proto::journal::{CallStatus, DirectorPlan, Ending, Failure, Target};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::prompts::Budget;
+use crate::text::excerpt;
+
+/// What each message or step adds to a request besides its text.
+const FRAMING_BYTES: usize = 64;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Turn {
+    pub run_id: Uuid,
+    pub text: String,
+    pub rounds: Vec<Round>,
+    pub response: String,
+    /// Absent while the run goes on.
+    pub ending: Option<Ending>,
+    pub failure: Option<Failure>,
+}
+
+/// The calls that one model reply asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Round {
+    pub source: Source,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub id: String,
+    pub tool: String,
+    /// As the model wrote them.
+    pub planned_args: String,
+    /// Absent until the step starts.
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub number: u32,
+    pub attempt: u32,
+    /// A JSON object.
+    pub args_json: String,
+    pub target: Option<Target>,
+    /// Absent while it runs.
+    pub outcome: Option<Arc<Outcome>>,
+    /// Whether this is an earlier step's call, whose result was taken over.
+    pub reused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub status: CallStatus,
+    pub content: String,
+    pub structured_json: Option<String>,
+}
+
+impl Outcome {
+    pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
+        Self { status, content: content.into(), structured_json: None }
+    }
+
+    /// The structured result, or else the text if that is JSON.
+    pub fn json(&self) -> Option<Value> {
+        serde_json::from_str(self.structured_json.as_deref().unwrap_or(&self.content)).ok()
+    }
+}
+
+impl Step {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.call.as_ref()?.outcome.as_deref()
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.status == CallStatus::Ok)
+    }
+
+    pub fn failed(&self) -> bool {
+        self.outcome().is_some_and(|outcome| outcome.status != CallStatus::Ok)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.outcome.is_none())
+    }
+
+    /// Whether it called `tool` with these arguments, in whatever order or spelling of numbers.
+    pub fn called(&self, tool: &str, args: &Value) -> bool {
+        let own = self.call.as_ref().filter(|_| self.tool == tool);
+        own.and_then(|call| serde_json::from_str(&call.args_json).ok()).is_some_and(|own| same_json(&own, args))
+    }
+
+    fn weight(&self) -> usize {
+        let result = self.outcome().map_or(0, |outcome| outcome.content.len());
+        FRAMING_BYTES + self.tool.len() + self.planned_args.len() + result
+    }
+}
+
+fn same_json(a: &Value, b: &Value) -> bool {
+    let decimal = |number: &serde_json::Number| number.as_str().parse::<bigdecimal::BigDecimal>().ok();
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => a == b || decimal(a).is_some_and(|a| Some(a) == decimal(b)),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_json(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+impl Round {
+    pub fn failed(&self) -> bool {
+        self.steps.iter().any(Step::failed)
+    }
+
+    pub(crate) fn is_untouched(&self) -> bool {
+        self.steps.iter().all(|step| step.call.is_none())
+    }
+
+    pub(crate) fn director_plan(&self) -> Option<&DirectorPlan> {
+        match &self.source {
+            Source::Director(plan) => Some(plan),
+            Source::Native(_) => None,
+        }
+    }
+
+    fn weight(&self) -> usize {
+        let said = match &self.source {
+            Source::Director(plan) => plan.goal.len(),
+            Source::Native(calls) => calls.preamble.len() + calls.reasoning.len(),
+        };
+        FRAMING_BYTES + said + self.steps.iter().map(Step::weight).sum::<usize>()
+    }
+}
+
+impl Turn {
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.rounds.iter().flat_map(|round| &round.steps)
+    }
+
+    pub(crate) fn step_of_call(&self, number: u32) -> Option<&Step> {
+        self.steps().find(|step| step.call.as_ref().is_some_and(|call| call.number == number))
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        2 * FRAMING_BYTES + self.text.len() + self.response.len() + self.rounds.iter().map(Round::weight).sum::<usize>()
+    }
+
+    /// Keeps what later requests can use, so that one huge turn neither fills memory nor crowds out the others.
+    pub(super) fn shrink_to(&mut self, budget: Budget) {
+        let shorten = |text: &mut String, limit| {
+            if text.len() > limit {
+                *text = excerpt(text, limit).into_owned();
+            }
+        };
+        shorten(&mut self.text, budget.share(1));
+        shorten(&mut self.response, budget.share(1));
+        for round in &mut self.rounds {
+            let limit = budget.share(round.steps.len());
+            for call in round.steps.iter_mut().filter_map(|step| step.call.as_mut()) {
+                (call.attempt, call.target, call.reused) = (1, None, false);
+                call.args_json = String::new();
+                if let Some(outcome) = call.outcome.as_mut().map(Arc::make_mut) {
+                    outcome.structured_json = None;
+                    shorten(&mut outcome.content, limit);
+                }
+            }
+        }
+        let mut room = budget.bytes() / 2;
+        let fits = |round: &&Round| room.checked_sub(round.weight()).map(|left| room = left).is_some();
+        let kept = self.rounds.iter().rev().take_while(fits).count();
+        self.rounds.drain(..self.rounds.len() - kept);
+    }
+}

@@ -1,0 +1,212 @@
+//! Turns a run's journal entries, and the text that its owner is streaming, into public events.
+
+mod cursor;
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::planned::Source;
+use cogwheel_proto::journal::{CallStatus, Ending, Entry, RunEnded};
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+pub use cursor::{Cursor, InvalidCursor};
+
+use crate::CallId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PublicEvent {
+    pub id: Cursor,
+    pub name: String,
+    /// `{event, node, run_id, ts, ...}`. A last event's `result` is not in it.
+    pub data: Map<String, Value>,
+    /// Present in the last event.
+    pub conclusion: Option<Conclusion>,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conclusion {
+    pub response: String,
+    pub node: String,
+    pub ended: RunEnded,
+}
+
+impl Conclusion {
+    /// Reads it from a run's last entry.
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let (mut response, mut node) = (String::new(), &entry.node);
+        for event in entry.events.iter().filter_map(|event| event.kind.as_ref()) {
+            match event {
+                Kind::NodeEntered(entered) => node = &entered.node,
+                Kind::OutputWritten(written) => response.push_str(&written.text),
+                Kind::OutputReset(_) => response.clear(),
+                Kind::RunEnded(ended) => return Some(Self { response, node: node.clone(), ended: ended.clone() }),
+                _ => {}
+            }
+        }
+        None
+    }
+}
+
+/// One reader's place in one run. Give it the run's entries in order, from the one that its cursor names.
+pub struct Projector {
+    run_id: Uuid,
+    /// The last event that the reader has.
+    after: Cursor,
+    /// Where the output that is being streamed opened.
+    open_output: Option<Cursor>,
+    node: String,
+    finished: bool,
+}
+
+impl Projector {
+    pub fn new(run_id: Uuid, after: Cursor) -> Self {
+        Self { run_id, after, open_output: None, node: String::new(), finished: false }
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.after
+    }
+
+    /// Whether the reader has the run's last event.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// The events of `entry` that the reader lacks.
+    pub fn entry(&mut self, position: u64, entry: &Entry) -> Result<Vec<PublicEvent>, InvalidCursor> {
+        if self.after.entry == position && self.after.event as usize >= entry.events.len() {
+            return Err(InvalidCursor);
+        }
+        self.node.clone_from(&entry.node);
+        let mut events = Vec::new();
+        for (index, event) in (0..).zip(&entry.events) {
+            let (id, at_ms) = (Cursor::at(position, index), entry.at_ms);
+            match &event.kind {
+                _ if self.finished => break,
+                Some(Kind::NodeEntered(entered)) => self.node.clone_from(&entered.node),
+                Some(Kind::ModelRequested(_)) => self.open_output = Some(id),
+                Some(Kind::OutputWritten(written)) => {
+                    let output = self.open_output.take().unwrap_or(id);
+                    events.extend(self.delta(output, &written.text, at_ms)?);
+                }
+                Some(Kind::RunEnded(_)) => {
+                    events.extend(self.last_event(id, Conclusion::of(entry).unwrap_or_default(), at_ms))
+                }
+                Some(event) => {
+                    if matches!(
+                        event,
+                        Kind::ModelReplied(_) | Kind::ModelFailed(_) | Kind::OutputReset(_) | Kind::Suspended(_)
+                    ) {
+                        self.open_output = None;
+                    }
+                    if id > self.after {
+                        events.extend(self.describe(id, event, at_ms));
+                    }
+                }
+                None => {}
+            }
+        }
+        Ok(events)
+    }
+
+    /// The part that the reader lacks of `text`, which is all that has been shown of the output opened in `entry`.
+    pub fn streamed(&mut self, entry: u64, text: &str, now_ms: i64) -> Result<Option<PublicEvent>, InvalidCursor> {
+        match self.open_output {
+            Some(output) if output.entry == entry => self.delta(output, text, now_ms),
+            _ => Ok(None),
+        }
+    }
+
+    /// Ends the stream of a run that has no entries, because it never started or its thread was cleared.
+    pub fn end_without_journal(&mut self, conclusion: Conclusion, at_ms: i64) -> Vec<PublicEvent> {
+        let reset = Cursor::at(Cursor::BEYOND, 0);
+        let saw_some = self.after != Cursor::default() && self.after < reset;
+        let reset = saw_some.then(|| self.event(reset, "output_reset", json!({"reason": "lost"}), at_ms));
+        reset.into_iter().chain(self.last_event(Cursor::at(Cursor::BEYOND, 1), conclusion, at_ms)).collect()
+    }
+
+    fn delta(&mut self, output: Cursor, text: &str, at_ms: i64) -> Result<Option<PublicEvent>, InvalidCursor> {
+        let id = Cursor { offset: text.len(), ..output };
+        let seen = if (Cursor { offset: 0, ..self.after }) == output { self.after.offset } else { 0 };
+        let unseen = text.get(seen..).ok_or(InvalidCursor)?;
+        Ok((id > self.after && !unseen.is_empty()).then(|| self.event(id, "delta", json!({ "text": unseen }), at_ms)))
+    }
+
+    fn last_event(&mut self, id: Cursor, conclusion: Conclusion, at_ms: i64) -> Option<PublicEvent> {
+        self.finished = true;
+        let name = match conclusion.ended.ending() {
+            Ending::Done => "done",
+            Ending::Failed => "failed",
+            Ending::Cancelled => "cancelled",
+        };
+        (id > self.after)
+            .then(|| PublicEvent { conclusion: Some(conclusion), ..self.event(id, name, Value::Null, at_ms) })
+    }
+
+    fn describe(&mut self, id: Cursor, event: &Kind, at_ms: i64) -> Option<PublicEvent> {
+        let call_id = |number| CallId { run_id: self.run_id, number }.to_string();
+        let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();
+        let (name, fields) = match event {
+            Kind::RunStarted(_) => ("run_started", json!({"node": "input"})),
+            Kind::OutputReset(reset) => ("output_reset", json!({"reason": reset.reason})),
+            Kind::Planned(planned) => {
+                let Some(Source::Director(plan)) = &planned.source else { return None };
+                let steps: Vec<_> =
+                    planned.steps.iter().map(|step| step_json(&step.id, &step.tool, &step.args)).collect();
+                let plan = json!({"goal": plan.goal, "present_as": plan.present_as, "continue": plan.continues, "tool_sequence": steps});
+                ("director_plan", json!({ "plan": plan }))
+            }
+            Kind::CallOpened(call) => (
+                "tool_call",
+                json!({"call_id": call_id(call.number), "tool": call.tool, "args": parse(&call.args_json)}),
+            ),
+            Kind::CallClosed(call) => {
+                let status = status_name(call.status());
+                let mut fields = json!({"call_id": call_id(call.number), "tool": call.tool, "status": status, "content": call.content});
+                if call.status() == CallStatus::Cancelled {
+                    fields["started"] = call.started.into();
+                }
+                ("tool_result", fields)
+            }
+            Kind::Noted(noted) => {
+                let mut event = self.event(id, &noted.name, parse(&noted.fields_json), at_ms);
+                event.data.extend(noted.node.as_ref().map(|node| ("node".to_owned(), node.as_str().into())));
+                return Some(event);
+            }
+            _ => return None,
+        };
+        Some(self.event(id, name, fields, at_ms))
+    }
+
+    fn event(&mut self, id: Cursor, name: &str, fields: Value, at_ms: i64) -> PublicEvent {
+        self.after = id;
+        let ts = jiff::Timestamp::from_millisecond(at_ms).unwrap_or_default();
+        let head = [
+            ("event", name.into()),
+            ("node", self.node.clone()),
+            ("run_id", self.run_id.to_string()),
+            ("ts", format!("{ts:.3}")),
+        ];
+        let mut data: Map<_, _> = head.into_iter().map(|(key, value)| (key.to_owned(), Value::String(value))).collect();
+        if let Value::Object(fields) = fields {
+            data.extend(fields);
+        }
+        PublicEvent { id, name: name.into(), data, conclusion: None }
+    }
+}
+
+pub(crate) fn status_name(status: CallStatus) -> &'static str {
+    match status {
+        CallStatus::Ok => "ok",
+        CallStatus::Error => "error",
+        CallStatus::Denied => "denied",
+        CallStatus::Cancelled => "cancelled",
+        CallStatus::Unknown => "unknown",
+    }
+}
+
+/// A step as the director writes it.
+pub(crate) fn step_json(id: &str, tool: &str, args: &str) -> Value {
+    let args = serde_json::from_str(args).unwrap_or_else(|_| Value::from(args));
+    if id.is_empty() { json!({"tool": tool, "args": args}) } else { json!({"id": id, "tool": tool, "args": args}) }
+}

@@ -1,0 +1,56 @@
+//! The ways in which a run fails. The codes are public.
+
+use cogwheel_chat::{ErrorKind, ModelError};
+
+use crate::text::excerpt;
+use crate::transition::End;
+
+fn code_and_title(kind: ErrorKind) -> (&'static str, &'static str) {
+    match kind {
+        ErrorKind::Unauthorized => ("model_unauthorized", "The model's key was refused"),
+        ErrorKind::UnknownModel => ("model_not_found", "The model does not exist"),
+        ErrorKind::WrongAddress => ("model_address", "The model's address is wrong"),
+        ErrorKind::Unreachable => ("model_unreachable", "The model cannot be reached"),
+        ErrorKind::RateLimited => ("model_rate_limited", "The model's rate limit was hit"),
+        ErrorKind::Unavailable => ("model_unavailable", "The model is unavailable"),
+        ErrorKind::Interrupted => ("model_interrupted", "The model's reply broke off"),
+        ErrorKind::Truncated => ("model_truncated", "The model's reply hit its length limit"),
+        ErrorKind::ContextTooLong => ("context_too_long", "The request is too long for the model"),
+        ErrorKind::Refused => ("model_refused", "The model declined to answer"),
+        ErrorKind::Rejected => ("model_rejected", "The provider rejected the request"),
+    }
+}
+
+pub(crate) fn model_error_code(kind: ErrorKind) -> &'static str {
+    code_and_title(kind).0
+}
+
+pub(crate) fn model_failed(error: &ModelError, tries: u32) -> End {
+    let (code, title) = code_and_title(error.kind);
+    let message = if tries > 1 { format!("{} (tried {tries} times)", error.message) } else { error.message.clone() };
+    End::failed(code, title, message, excerpt(&error.detail, 2000))
+}
+
+pub(crate) fn unusable_reply(node: &str, why: &str, reply: &str) -> End {
+    let message =
+        format!("The {node}'s reply was unusable twice: {why}. Send the message again, or use a more capable model.");
+    End::failed("unusable_reply", "The model's reply could not be used", message, excerpt(reply, 500))
+}
+
+pub(crate) fn too_many_crashes(crashes: u32) -> End {
+    let message = format!(
+        "{crashes} runtimes in a row died at the same point of this run, so it was stopped. \
+         Look at their logs and memory limits. The thread takes new messages."
+    );
+    End::failed("too_many_crashes", "The run was interrupted too often", message, "")
+}
+
+pub(crate) fn unknown_graph(name: &str) -> End {
+    let message =
+        format!("This release cannot run the graph \"{name}\". Apply the agent again with a graph that it has.");
+    End::failed("unknown_graph", "The agent's graph is unknown", message, "")
+}
+
+pub(crate) fn plugin_failed(message: String) -> End {
+    End::failed("plugin_failed", "A plugin failed", message, "")
+}

@@ -1,0 +1,108 @@
+//! Everything that the engine says in its own words, to users and to models.
+
+mod failures;
+mod table;
+
+use cogwheel_proto::journal::{CallReported, CallStatus};
+use serde_json::Value;
+
+pub(crate) use failures::{
+    model_error_code, model_failed, plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
+};
+pub(crate) use table::Table;
+
+use crate::plugin::View;
+use crate::state::{Outcome, Round, Step, Turn};
+use crate::text::excerpt;
+
+const QUOTE_BYTES: usize = 400;
+
+pub(crate) fn unknown_outcome(cause: &str) -> String {
+    format!("The outcome is unknown: the tool may have run, or may still be running. {cause}").trim_end().into()
+}
+
+pub(crate) fn cancelled_call(started: bool) -> String {
+    match started {
+        true => "The call was cancelled after it had started, so it may have had an effect.".into(),
+        false => "The call was cancelled before it started.".into(),
+    }
+}
+
+pub(crate) fn late_result(step: &Step, report: &CallReported) -> String {
+    let verb = if report.status() == CallStatus::Ok { "succeeded" } else { "failed" };
+    let (args, content) = (excerpt(&step.planned_args, QUOTE_BYTES), excerpt(&report.content, 2000));
+    format!(
+        "A late result arrived: the earlier call {} {args} {verb} after all. The tool returned this data: {content}",
+        step.tool
+    )
+}
+
+pub(crate) fn no_such_tool(name: &str, view: &View<'_>) -> String {
+    let server = name.split_once("__").map(|(server, _)| server);
+    if let Some(missing) = view.toolbox.missing.iter().find(|missing| Some(missing.name.as_str()) == server) {
+        return format!("The tool server {} cannot be used now: {}", missing.name, missing.reason);
+    }
+    let name = excerpt(name, 100);
+    let known = view.offered_tools().map(|spec| spec.name.as_str());
+    let distance = |known: &&str| if known.ends_with(&*name) { 0 } else { strsim::levenshtein(known, &name) };
+    match known.min_by_key(distance) {
+        Some(nearest) => format!("There is no tool named {name}. The nearest name is {nearest}."),
+        None => format!("There is no tool named {name}."),
+    }
+}
+
+pub(crate) fn is_empty_result(outcome: &Outcome) -> bool {
+    match outcome.json() {
+        Some(Value::Null) => true,
+        Some(Value::Array(items)) => items.is_empty(),
+        Some(Value::Object(fields)) if fields.is_empty() => true,
+        Some(json) => Table::read(&json).is_some_and(|table| table.is_empty()),
+        None => outcome.content.trim().is_empty(),
+    }
+}
+
+pub(crate) fn nothing_returned(round: &Round) -> String {
+    format!("There are no results: {} ran, and returned nothing.", tool_names(round.steps.iter()))
+}
+
+pub(crate) fn unfinished(turn: &Turn) -> String {
+    match tool_names(turn.steps().filter(|step| step.succeeded())).as_str() {
+        "" => "I could not complete that.".into(),
+        done => format!("I could not complete that. These steps did succeed: {done}."),
+    }
+}
+
+/// Every call whose outcome is unknown, and the failures that a plan ended with.
+pub(crate) fn notices(turn: &Turn) -> Vec<String> {
+    let with_status = |step: &&Step| step.outcome().is_some_and(|outcome| outcome.status == CallStatus::Unknown);
+    let unknown = turn.steps().filter(with_status).map(|step| {
+        format!(
+            "The outcome of {} is unknown: it may have run, or may still be running. Check before you repeat it.",
+            step.tool
+        )
+    });
+    let last_plan = turn.rounds.last().filter(|round| round.director_plan().is_some());
+    let failed = last_plan.into_iter().flat_map(|round| &round.steps).filter_map(|step| {
+        let outcome = step.outcome()?;
+        let verb = match outcome.status {
+            CallStatus::Ok | CallStatus::Unknown => return None,
+            CallStatus::Error => "failed",
+            CallStatus::Denied => "was denied",
+            CallStatus::Cancelled => "was cancelled",
+        };
+        Some(format!("{} {verb}: {}", step.tool, excerpt(outcome.content.trim(), QUOTE_BYTES)))
+    });
+    let mut notices: Vec<_> = unknown.chain(failed).collect();
+    notices.dedup();
+    notices
+}
+
+fn tool_names<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
+    let mut names = Vec::new();
+    for step in steps {
+        if !names.contains(&step.tool.as_str()) {
+            names.push(&step.tool);
+        }
+    }
+    names.join(", ")
+}
