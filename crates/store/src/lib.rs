@@ -1,1 +1,131 @@
 //! Threads, journals, leases and resources, on Postgres or SQLite.
+//!
+//! The store keeps entries and signals as bytes, and decides who may write them. Every operation is atomic, and is
+//! safe to repeat, because a commit whose reply was lost may have happened.
+
+mod postgres;
+mod queries;
+mod records;
+mod sql;
+mod sqlite;
+mod writes;
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use uuid::Uuid;
+
+pub use postgres::{ConnectOptions, Postgres};
+pub use records::*;
+pub use sqlite::Sqlite;
+pub use writes::*;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Try again. A write may or may not have been committed.
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    /// Trying again cannot help until someone changes the setting that the message names.
+    #[error("{0}")]
+    Setup(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub trait Store: Queries + Transactions {}
+
+impl<T: Queries + Transactions> Store for T {}
+
+/// Operations of one plain statement, which both back ends share.
+#[async_trait]
+pub trait Queries: Send + Sync {
+    async fn thread(&self, key: &ThreadKey) -> Result<Option<ThreadRecord>>;
+    /// Newest first.
+    async fn threads(&self, owner: &Owner, before: Option<ThreadId>, limit: u32) -> Result<Vec<ThreadRecord>>;
+    async fn run(&self, id: Uuid) -> Result<Option<RunRecord>>;
+    /// Newest first, without those that a clear erased. `before` is a [`RunRecord::serial`].
+    async fn runs(&self, of: RunsOf<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>>;
+    /// The text of a run that never started. Once it starts, the journal has it.
+    async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>>;
+
+    /// The first entries in `from..=to`: a few megabytes of them, and at least one if there is any.
+    async fn entries(&self, thread: ThreadId, from: u64, to: u64) -> Result<Vec<StoredEntry>>;
+    async fn entries_at(&self, thread: ThreadId, positions: &[u64]) -> Result<Vec<StoredEntry>>;
+    /// The thread's snapshot, if it is newer than `after`. A clear leaves an empty one.
+    async fn snapshot(&self, thread: ThreadId, after: u64) -> Result<Option<StoredEntry>>;
+    /// What waits for the thread's owner, as of one instant. `None` if the claim is lost.
+    async fn mail(&self, claim: Claim) -> Result<Option<Mail>>;
+
+    /// Lets `proxy` run the call, unless it is closed or another has it. `lease` is how long it is trusted to be
+    /// alive even with no lease of its own.
+    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool>;
+    /// Calls whose proxy has no lease, or that no proxy has taken in time.
+    async fn overdue_calls(&self) -> Result<Vec<OverdueCall>>;
+    /// Ends a lease early, which makes the replica's threads claimable.
+    async fn evict(&self, replica: ReplicaId) -> Result<()>;
+
+    async fn catalogue_revision(&self) -> Result<i64>;
+    async fn catalogue(&self) -> Result<Catalogue>;
+    /// Remembers what a resource was seen to offer, unless it has changed since `revision`.
+    async fn observe(&self, resource: &ResourceKey, revision: i64, observed: Bytes) -> Result<()>;
+}
+
+/// Operations of several steps. Each locks its thread's row first, so they take turns and lose no wake-up.
+#[async_trait]
+pub trait Transactions: Send + Sync {
+    async fn accept(&self, accept: Accept) -> Result<Accepted>;
+    /// An append is a value that needs nothing else, so that many can share a statement.
+    async fn append(&self, append: Append) -> Result<Appended>;
+    /// Does nothing if there is a newer one, or the thread has been cleared since.
+    async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()>;
+    /// Ends a queued run. For a running one it closes its calls to grants, and leaves the rest to its owner.
+    async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>>;
+    async fn erase(&self, thread: &ThreadKey, how: Erase) -> Result<Option<Disturbed>>;
+    /// Puts a call's outcome in its thread's inbox. `None` if it is a repeat, or nobody wants it.
+    async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>>;
+
+    async fn renew(&self, renewal: Renewal) -> Result<Cluster>;
+    /// Takes threads that have work and no living owner, those that have waited longest first.
+    async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>>;
+    /// Removes runs that ended more than `age` ago, and threads left with none. Gives how many threads it touched.
+    async fn expire(&self, age: Duration, max_threads: u32) -> Result<u32>;
+
+    /// Does nothing, and says so, if the catalogue is no longer at `change.based_on`.
+    async fn change_catalogue(&self, change: CatalogueChange) -> Result<bool>;
+}
+
+/// Opens `postgres://...` or `sqlite:PATH`, and brings its tables up to date.
+pub async fn open(url: &str, connections: usize) -> Result<Arc<dyn Store>> {
+    if let Some(path) = url.strip_prefix("sqlite:") {
+        let path = path.strip_prefix("//").unwrap_or(path);
+        Ok(Arc::new(Sqlite::open(path.as_ref())?))
+    } else if url.starts_with("postgres://") || url.starts_with("postgresql://") {
+        Ok(Arc::new(Postgres::open(url, connections).await?))
+    } else {
+        Err(Error::Setup("the database must be postgres://USER:PASSWORD@HOST/NAME or sqlite:PATH".into()))
+    }
+}
+
+/// A change to the tables. Once released it is never edited, and it leaves the release before it working.
+struct Migration {
+    version: i64,
+    /// The oldest version whose code still works after it.
+    readable_by: i64,
+    sql: &'static str,
+}
+
+fn check_readable(migrations: &[Migration], needed: i64) -> Result<()> {
+    let known = migrations.last().map_or(0, |migration| migration.version);
+    if needed > known {
+        let message = format!(
+            "the database needs a release that knows its version {needed}, and this one knows {known}: upgrade Cogwheel"
+        );
+        return Err(Error::Setup(message));
+    }
+    Ok(())
+}

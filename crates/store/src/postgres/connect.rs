@@ -1,0 +1,159 @@
+//! Reads a Postgres URL as libpq does, its TLS settings included.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::{Error, Result};
+
+pub struct ConnectOptions {
+    pub config: tokio_postgres::Config,
+    pub tls: MakeRustlsConnect,
+}
+
+impl ConnectOptions {
+    /// No error quotes the URL, since it may hold a password.
+    pub fn parse(url: &str) -> Result<Self> {
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        // The driver knows neither the verifying modes nor the file settings.
+        let is_tls =
+            |pair: &&str| ["sslmode=", "sslrootcert=", "sslcert=", "sslkey="].iter().any(|name| pair.starts_with(name));
+        let rest: Vec<_> = query.split('&').filter(|pair| !is_tls(pair) && !pair.is_empty()).collect();
+        let setting = |name| {
+            url::form_urlencoded::parse(query.as_bytes())
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+        };
+
+        let mut config: tokio_postgres::Config = format!("{address}?{}", rest.join("&")).parse().map_err(|error| {
+            Error::Setup(format!("the database URL cannot be read ({}): write postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded", super::causes(&error)))
+        })?;
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(Duration::from_secs(5));
+        }
+        if config.get_application_name().is_none() {
+            config.application_name("cogwheel");
+        }
+
+        let roots = setting("sslrootcert");
+        let default_mode = if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" };
+        let (mode, check) = match setting("sslmode").as_deref().unwrap_or(default_mode) {
+            "disable" => (SslMode::Disable, Check::Nothing),
+            "allow" | "prefer" => (SslMode::Prefer, Check::Nothing),
+            "require" if roots.is_none() => (SslMode::Require, Check::Nothing),
+            "require" | "verify-ca" => (SslMode::Require, Check::Issuer),
+            "verify-full" => (SslMode::Require, Check::IssuerAndName),
+            _ => {
+                return Err(Error::Setup(
+                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full".into(),
+                ));
+            }
+        };
+        config.ssl_mode(mode);
+        let tls = client_config(check, roots.as_deref(), setting("sslcert").zip(setting("sslkey")))?;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Check {
+    Nothing,
+    Issuer,
+    IssuerAndName,
+}
+
+fn client_config(check: Check, roots: Option<&str>, identity: Option<(String, String)>) -> Result<ClientConfig> {
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let issuers = match check {
+        Check::Nothing => None,
+        Check::Issuer | Check::IssuerAndName => {
+            let builder = WebPkiServerVerifier::builder_with_provider(Arc::new(load_roots(roots)?), provider.clone());
+            Some(builder.build().map_err(unusable("sslrootcert"))?)
+        }
+    };
+    let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
+    let verifier = Arc::new(Verifier { check, issuers, provider });
+    let builder = builder.map_err(unusable("sslmode"))?.dangerous().with_custom_certificate_verifier(verifier);
+    let Some((chain, key)) = identity else { return Ok(builder.with_no_client_auth()) };
+    let key = PrivateKeyDer::from_pem_file(key).map_err(unusable("sslkey"))?;
+    builder.with_client_auth_cert(certificates("sslcert", &chain)?, key).map_err(unusable("sslkey"))
+}
+
+fn load_roots(path: Option<&str>) -> Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(match path {
+        None | Some("system") => rustls_native_certs::load_native_certs().certs,
+        Some(path) => certificates("sslrootcert", path)?,
+    });
+    Ok(roots)
+}
+
+fn certificates(setting: &'static str, path: &str) -> Result<Vec<CertificateDer<'static>>> {
+    CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(unusable(setting))
+}
+
+fn unusable<E: std::fmt::Display>(setting: &'static str) -> impl Fn(E) -> Error {
+    move |error| {
+        Error::Setup(format!("the database URL's {setting} cannot be used ({error}): it must name a readable PEM file"))
+    }
+}
+
+/// Checks as much of the certificate as `sslmode` asks for.
+#[derive(Debug)]
+struct Verifier {
+    check: Check,
+    issuers: Option<Arc<WebPkiServerVerifier>>,
+    provider: Arc<CryptoProvider>,
+}
+
+type Verified<T> = std::result::Result<T, rustls::Error>;
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Verified<ServerCertVerified> {
+        let Some(issuers) = &self.issuers else { return Ok(ServerCertVerified::assertion()) };
+        match issuers.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+            // The name is checked last, so the chain is good.
+            Err(rustls::Error::InvalidCertificate(
+                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+            )) if self.check == Check::Issuer => Ok(ServerCertVerified::assertion()),
+            verdict => verdict,
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls12_signature(message, signer, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls13_signature(message, signer, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}

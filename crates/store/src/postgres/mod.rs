@@ -1,0 +1,190 @@
+//! The Postgres back end. Statements are unnamed and take one round trip, so a transaction pooler works.
+
+mod connect;
+mod transactions;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use deadpool_postgres::{Manager, Object, Pool};
+use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+
+pub use connect::ConnectOptions;
+
+use crate::queries::first;
+use crate::sql::{Row, Sql, Value, mismatch};
+use crate::{Error, Migration, Result, check_readable};
+
+const MIGRATIONS: &[Migration] = &[Migration {
+    version: 1,
+    readable_by: 1,
+    sql: concat!(
+        include_str!("../../migrations/postgres/0001_tables.sql"),
+        include_str!("../../migrations/postgres/0001_functions.sql")
+    ),
+}];
+
+/// "cogwheel" in ASCII.
+const MIGRATION_LOCK: i64 = 0x636f_6777_6865_656c;
+const MIGRATION_TIMEOUT: Duration = Duration::from_secs(600);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Short, so that a dead connection costs less than a lease.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(2);
+
+type Param<'a> = (&'a (dyn ToSql + Sync), Type);
+
+pub struct Postgres {
+    pool: Pool,
+    /// A connection of its own, so that a busy pool never costs the lease.
+    renewals: Pool,
+}
+
+impl Postgres {
+    pub async fn open(url: &str, connections: usize) -> Result<Self> {
+        let ConnectOptions { config, tls } = ConnectOptions::parse(url)?;
+        let pool = |size: usize| {
+            let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(size.max(1)).build();
+            pool.map_err(|error| Error::Setup(error.to_string()))
+        };
+        let store = Self { pool: pool(connections)?, renewals: pool(1)? };
+        timeout(MIGRATION_TIMEOUT, store.migrate()).await.map_err(|_| timed_out())??;
+        Ok(store)
+    }
+
+    async fn migrate(&self) -> Result<()> {
+        let client = timeout(STATEMENT_TIMEOUT, self.pool.get()).await.map_err(|_| timed_out())?;
+        let client = client.map_err(|error| match error {
+            deadpool_postgres::PoolError::Backend(error) => classify(&error),
+            error => unavailable(error),
+        })?;
+        for Migration { version, readable_by, sql } in MIGRATIONS {
+            // The lock ends with the statement's transaction, not with the connection.
+            let statement = format!(
+                "do $migration$ begin
+                    perform pg_advisory_xact_lock({MIGRATION_LOCK});
+                    if not exists (select from pg_namespace where nspname = 'cogwheel') then
+                        create schema cogwheel;
+                    end if;
+                    if not exists (select from pg_tables where schemaname = 'cogwheel' and tablename = 'migrations') then
+                        create table cogwheel.migrations (
+                            version bigint primary key, readable_by bigint not null, applied_at timestamptz not null default now());
+                    end if;
+                    if not exists (select from cogwheel.migrations where version = {version}) then
+                        {sql}
+                        insert into cogwheel.migrations values ({version}, {readable_by});
+                    end if;
+                end $migration$"
+            );
+            client.batch_execute(&statement).await.map_err(|error| classify(&error))?;
+        }
+        drop(client);
+        let needed =
+            first(self.query("select max(readable_by) from cogwheel.migrations", Vec::new()).await?, Row::take)?;
+        check_readable(MIGRATIONS, needed.unwrap_or(0))
+    }
+
+    /// `arrays` follow `values` as parameters.
+    async fn run(&self, sql: &str, values: &[Value], arrays: &[Param<'_>]) -> Result<Vec<Row>> {
+        execute(&self.pool, STATEMENT_TIMEOUT, sql, values, arrays).await
+    }
+}
+
+#[async_trait]
+impl Sql for Postgres {
+    async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
+        self.run(sql, &params, &[]).await
+    }
+}
+
+/// A connection whose statement did not finish may be dead, so it is not used again.
+struct Lent(Option<Object>);
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        drop(self.0.take().map(Object::take));
+    }
+}
+
+async fn execute(pool: &Pool, limit: Duration, sql: &str, values: &[Value], arrays: &[Param<'_>]) -> Result<Vec<Row>> {
+    let bytes: Vec<Option<&[u8]>> =
+        values.iter().map(|value| if let Value::Bytes(bytes) = value { bytes.as_deref() } else { None }).collect();
+    let params = values.iter().zip(&bytes).map(|(value, bytes)| -> Param<'_> {
+        match value {
+            Value::Int(number) => (number, Type::INT8),
+            Value::Bool(flag) => (flag, Type::BOOL),
+            Value::Text(text) => (text, Type::TEXT),
+            Value::Bytes(_) => (bytes, Type::BYTEA),
+            Value::Id(id) => (id, Type::UUID),
+        }
+    });
+    let params: Vec<_> = params.chain(arrays.iter().cloned()).collect();
+    let statement = async {
+        let mut lent = Lent(None);
+        let client = lent.0.insert(pool.get().await.map_err(unavailable)?);
+        // After an error too: a server that a failover made read-only is left by reconnecting.
+        let rows = client.query_typed(sql, &params).await.map_err(unavailable)?;
+        drop(lent.0.take());
+        Ok(rows)
+    };
+    let rows = timeout(limit, statement).await.map_err(|_| timed_out()).flatten();
+    if rows.is_err() {
+        // The idle connections went the same way, and each would cost another time-out to find out.
+        pool.retain(|_, _| false);
+    }
+    rows?.iter().map(convert).collect()
+}
+
+fn convert(row: &tokio_postgres::Row) -> Result<Row> {
+    let cells = row.columns().iter().enumerate().map(|(index, column)| {
+        let cell = match *column.type_() {
+            Type::INT8 => row.try_get::<_, Option<i64>>(index).map(|cell| cell.map(Value::from)),
+            Type::BOOL => row.try_get::<_, Option<bool>>(index).map(|cell| cell.map(Value::from)),
+            Type::UUID => row.try_get::<_, Option<uuid::Uuid>>(index).map(|cell| cell.map(Value::from)),
+            Type::BYTEA => {
+                row.try_get::<_, Option<Vec<u8>>>(index).map(|cell| cell.map(|bytes| Value::Bytes(Some(bytes.into()))))
+            }
+            _ => row.try_get::<_, Option<&str>>(index).map(|cell| cell.map(Value::from)),
+        };
+        cell.map_err(|_| mismatch())
+    });
+    Ok(Row(cells.collect::<Result<Vec<_>>>()?.into_iter()))
+}
+
+/// At start, tells a mistake in the settings from a database that is not up yet.
+fn classify(error: &tokio_postgres::Error) -> Error {
+    let cause = causes(error);
+    let remedy = match error.code() {
+        Some(&SqlState::INVALID_PASSWORD | &SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => {
+            "check the user and password in its URL"
+        }
+        Some(&SqlState::INVALID_CATALOG_NAME) => "create it, or correct its name in the URL",
+        Some(&SqlState::INSUFFICIENT_PRIVILEGE) => "let the user create the schema `cogwheel`, or own it",
+        Some(code) if code.code().starts_with("42") => {
+            "Cogwheel needs Postgres 14 or later, and the schema `cogwheel` to itself"
+        }
+        None if cause.contains("certificate") || cause.contains("does not support TLS") => {
+            "check sslmode and sslrootcert in its URL"
+        }
+        _ => return Error::Unavailable(cause),
+    };
+    Error::Setup(format!("the database cannot be used ({cause}): {remedy}"))
+}
+
+fn unavailable(error: impl std::error::Error + 'static) -> Error {
+    Error::Unavailable(causes(&error))
+}
+
+fn timed_out() -> Error {
+    Error::Unavailable("it did not answer in time".into())
+}
+
+/// The innermost cause says the most. A server's error is given without its detail, which may quote a row.
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    match innermost.downcast_ref::<tokio_postgres::error::DbError>() {
+        Some(error) => error.message().to_owned(),
+        None => innermost.to_string(),
+    }
+}

@@ -1,0 +1,258 @@
+//! The statements that both back ends share.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::records::*;
+use crate::sql::{Row, Sql, Value, mismatch, values};
+use crate::{Queries, Result};
+
+const PAGE_BYTES: i64 = 4 << 20;
+const PAGE_ENTRIES: u32 = 512;
+
+const THREADS: &str = "
+    select id, name, agent, position, active_run, queued, updated_at from cogwheel.threads
+    where namespace = $1 and identity = $2 and end_user = $3";
+
+const RUNS: &str = "
+    select r.id, r.serial, r.thread_id, t.namespace, t.identity, t.end_user, t.name, r.agent, r.status,
+           case when r.serial > t.cleared_through then r.first_position end, coalesce(r.last_position, t.position),
+           r.created_at, r.ended_at, w.owner
+    from cogwheel.runs r
+    join cogwheel.threads t on t.id = r.thread_id
+    left join cogwheel.work w on w.thread_id = r.thread_id";
+
+/// One statement, so that a result is never missed between being in `calls` and being in `inbox`.
+const MAIL: &str = "
+    with thread as (select * from cogwheel.threads where id = $1 and epoch = $2)
+    select 'thread', position, cancelling, cast(null as uuid), '', cast(null as bytea) from thread
+    union all select * from (
+        select 'signal', i.id, false, cast(null as uuid), '', i.signal
+        from thread join cogwheel.inbox i on i.thread_id = thread.id order by i.id limit $3) signals
+    union all
+        select 'granted', c.number, false, c.run_id, '', null
+        from thread join cogwheel.calls c on c.run_id = thread.active_run where c.proxy is not null
+    union all select * from (
+        select 'run', r.serial, false, r.id, r.agent, r.message from cogwheel.runs r
+        where r.thread_id = $1 and r.status = 'queued'
+          and r.serial > (select started_through from thread where active_run is null and queued > 0)
+        order by r.serial limit 1) next_run";
+
+#[async_trait]
+impl<T: Sql> Queries for T {
+    async fn thread(&self, key: &ThreadKey) -> Result<Option<ThreadRecord>> {
+        let params = owned_by(&key.owner, values![&key.name]);
+        first(self.query(&format!("{THREADS} and name = $4"), params).await?, read_thread)
+    }
+
+    async fn threads(&self, owner: &Owner, before: Option<ThreadId>, limit: u32) -> Result<Vec<ThreadRecord>> {
+        let params = owned_by(owner, values![before.unwrap_or(ThreadId(i64::MAX)), limit]);
+        all(self.query(&format!("{THREADS} and id < $4 order by id desc limit $5"), params).await?, read_thread)
+    }
+
+    async fn run(&self, id: Uuid) -> Result<Option<RunRecord>> {
+        first(self.query(&format!("{RUNS} where r.id = $1"), values![id]).await?, read_run)
+    }
+
+    async fn runs(&self, of: RunsOf<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>> {
+        let (filter, params) = match of {
+            RunsOf::Thread(key) => (
+                "r.thread_id = (select id from cogwheel.threads where namespace = $3 and identity = $4 and end_user = $5 and name = $6)",
+                owned_by(&key.owner, values![&key.name]),
+            ),
+            RunsOf::Owner(owner) => {
+                ("r.namespace = $3 and r.identity = $4 and r.end_user = $5", owned_by(owner, Vec::new()))
+            }
+            RunsOf::Namespace(namespace) => ("r.namespace = $3", values![namespace]),
+        };
+        let sql = format!(
+            "{RUNS} where {filter} and r.serial < $1 and r.serial > t.cleared_through order by r.serial desc limit $2"
+        );
+        all(self.query(&sql, [values![before.unwrap_or(i64::MAX), limit], params].concat()).await?, read_run)
+    }
+
+    async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>> {
+        let sql = "select message from cogwheel.runs where id = $1 and message is not null";
+        first(self.query(sql, values![run]).await?, Row::take)
+    }
+
+    async fn entries(&self, thread: ThreadId, from: u64, to: u64) -> Result<Vec<StoredEntry>> {
+        let sql = "
+            select position, entry from (
+                select position, entry, sum(length(entry)) over (order by position) - length(entry) as bytes_before
+                from cogwheel.journal where thread_id = $1 and position between $2 and $3) page
+            where bytes_before < $4 order by position";
+        let to = to.min(from.saturating_add(PAGE_ENTRIES.into()));
+        all(self.query(sql, values![thread, from, to, PAGE_BYTES]).await?, read_entry)
+    }
+
+    async fn entries_at(&self, thread: ThreadId, positions: &[u64]) -> Result<Vec<StoredEntry>> {
+        let list: String = (2..positions.len() + 2).map(|index| format!(", ${index}")).collect();
+        let sql = format!(
+            "select position, entry from cogwheel.journal where thread_id = $1 and position in (0{list}) order by position"
+        );
+        let params = [thread.into()].into_iter().chain(positions.iter().map(|&position| Value::from(position)));
+        all(self.query(&sql, params.collect()).await?, read_entry)
+    }
+
+    async fn snapshot(&self, thread: ThreadId, after: u64) -> Result<Option<StoredEntry>> {
+        let sql = "select position, entry from cogwheel.snapshots where thread_id = $1 and position > $2";
+        first(self.query(sql, values![thread, after]).await?, read_entry)
+    }
+
+    async fn mail(&self, claim: Claim) -> Result<Option<Mail>> {
+        let rows = self.query(MAIL, values![claim.thread, claim.epoch, Mail::MAX_SIGNALS as u64]).await?;
+        let mut mail = (!rows.is_empty()).then(Mail::default);
+        for mut row in rows {
+            let (kind, number, flag): (String, i64, bool) = (row.take()?, row.take()?, row.take()?);
+            let (id, agent, bytes) = (row.optional()?, row.take()?, row.optional()?);
+            let mail = mail.get_or_insert_default();
+            match (kind.as_str(), id, bytes) {
+                ("thread", ..) => (mail.position, mail.cancelling) = (number.unsigned_abs(), flag),
+                ("signal", _, Some(bytes)) => mail.signals.push(StoredSignal { id: number, bytes }),
+                ("granted", ..) => mail.granted.extend(u32::try_from(number).ok()),
+                ("run", Some(id), Some(message)) => mail.next_run = Some(QueuedRun { id, agent, message }),
+                _ => return Err(mismatch()),
+            }
+        }
+        Ok(mail)
+    }
+
+    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
+        let sql = "
+            update cogwheel.calls set proxy = $4, due_at = cogwheel.now_ms() + $5
+            where run_id = $1 and number = $2 and attempt = $3 and not closed and (proxy is null or proxy = $4)
+            returning number";
+        Ok(!self.query(sql, values![call.run, call.number, call.attempt, proxy, lease]).await?.is_empty())
+    }
+
+    async fn overdue_calls(&self) -> Result<Vec<OverdueCall>> {
+        let sql = "
+            select run_id, number, attempt, proxy from cogwheel.calls c
+            where not closed and due_at < cogwheel.now_ms()
+              and not exists (select 1 from cogwheel.replicas r where r.id = c.proxy)
+            limit 1000";
+        all(self.query(sql, Vec::new()).await?, |row| {
+            let call = CallAttempt { run: row.take()?, number: row.take()?, attempt: row.take()? };
+            Ok(OverdueCall { call, proxy: row.optional()? })
+        })
+    }
+
+    async fn evict(&self, replica: ReplicaId) -> Result<()> {
+        self.query("delete from cogwheel.replicas where id = $1", values![replica]).await.map(drop)
+    }
+
+    async fn catalogue_revision(&self) -> Result<i64> {
+        first(self.query("select revision from cogwheel.catalogue", Vec::new()).await?, Row::take)?.ok_or_else(mismatch)
+    }
+
+    async fn catalogue(&self) -> Result<Catalogue> {
+        let sql = "
+            select c.revision, r.namespace, r.kind, r.name, r.manager, r.sealed, r.revision, r.observed
+            from cogwheel.catalogue c left join cogwheel.resources r on true order by 2, 3, 4";
+        let mut catalogue = Catalogue::default();
+        for mut row in self.query(sql, Vec::new()).await? {
+            catalogue.revision = row.take()?;
+            let Some(namespace) = row.optional()? else { continue };
+            catalogue.resources.push(StoredResource {
+                key: ResourceKey { namespace, kind: row.take()?, name: row.take()? },
+                manager: row.take()?,
+                sealed: row.take()?,
+                revision: row.take()?,
+                observed: row.optional()?,
+            });
+        }
+        Ok(catalogue)
+    }
+
+    async fn observe(&self, resource: &ResourceKey, revision: i64, observed: Bytes) -> Result<()> {
+        let sql = "update cogwheel.resources set observed = $5 where namespace = $1 and kind = $2 and name = $3 and revision = $4";
+        self.query(sql, values![&resource.namespace, &resource.kind, &resource.name, revision, observed])
+            .await
+            .map(drop)
+    }
+}
+
+pub(crate) fn owned_by(owner: &Owner, then: Vec<Value>) -> Vec<Value> {
+    [values![&owner.namespace, &owner.identity, &owner.end_user], then].concat()
+}
+
+pub(crate) fn all<T>(rows: Vec<Row>, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+    rows.into_iter().map(|mut row| read(&mut row)).collect()
+}
+
+pub(crate) fn first<T>(rows: Vec<Row>, read: impl Fn(&mut Row) -> Result<T>) -> Result<Option<T>> {
+    rows.into_iter().next().map(|mut row| read(&mut row)).transpose()
+}
+
+pub(crate) fn read_key(row: &mut Row) -> Result<ThreadKey> {
+    let owner = Owner { namespace: row.take()?, identity: row.take()?, end_user: row.take()? };
+    Ok(ThreadKey { owner, name: row.take()? })
+}
+
+pub(crate) fn read_claimed(row: &mut Row) -> Result<Claimed> {
+    Ok(Claimed { claim: Claim { thread: row.take()?, epoch: row.take()? }, key: read_key(row)? })
+}
+
+/// What a runtime learns when it renews, as rows for [`read_cluster`]. `$1` is the runtime.
+pub(crate) const CLUSTER: &str = "
+    select 'catalogue', revision, cast(0 as bigint), cast(null as uuid), '', exists (
+        select 1 from cogwheel.work w
+        where w.wake_at <= cogwheel.now_ms() and not exists (select 1 from cogwheel.replicas r where r.id = w.owner))
+    from cogwheel.catalogue
+    union all
+    select 'peer', 0, 0, id, address, false from cogwheel.replicas where kind = 'runtime' and id <> $1
+    union all
+    select 'owned', t.id, t.epoch, null, '', t.cancelling or exists (select 1 from cogwheel.inbox i where i.thread_id = t.id)
+    from cogwheel.work w join cogwheel.threads t on t.id = w.thread_id where w.owner = $1";
+
+pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
+    let mut cluster = Cluster::default();
+    for mut row in rows {
+        let (kind, number, epoch): (String, i64, i64) = (row.take()?, row.take()?, row.take()?);
+        let (id, address, flag) = (row.optional()?, row.take()?, row.take()?);
+        match (kind.as_str(), id) {
+            ("catalogue", _) => (cluster.catalogue_revision, cluster.claimable) = (number, flag),
+            ("peer", Some(id)) => cluster.peers.push(Peer { id, address }),
+            ("owned", _) => {
+                cluster.owned.push(Owned { claim: Claim { thread: ThreadId(number), epoch }, has_mail: flag })
+            }
+            _ => return Err(mismatch()),
+        }
+    }
+    Ok(cluster)
+}
+
+fn read_thread(row: &mut Row) -> Result<ThreadRecord> {
+    Ok(ThreadRecord {
+        id: row.take()?,
+        name: row.take()?,
+        agent: row.take()?,
+        position: row.take()?,
+        active_run: row.optional()?,
+        queued: row.take()?,
+        updated_at_ms: row.take()?,
+    })
+}
+
+fn read_run(row: &mut Row) -> Result<RunRecord> {
+    Ok(RunRecord {
+        id: row.take()?,
+        serial: row.take()?,
+        thread: row.take()?,
+        key: read_key(row)?,
+        agent: row.take()?,
+        status: row.take()?,
+        entries: row.optional()?.zip(row.optional()?).map(|(first, last)| EntryRange { first, last }),
+        created_at_ms: row.take()?,
+        ended_at_ms: row.optional()?,
+        replica: row.optional()?,
+    })
+}
+
+fn read_entry(row: &mut Row) -> Result<StoredEntry> {
+    Ok(StoredEntry { position: row.take()?, bytes: row.take()? })
+}

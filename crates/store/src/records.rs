@@ -1,0 +1,215 @@
+//! What the store gives back.
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+/// Never used again, even after its thread is deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadId(pub i64);
+
+/// A runtime or a proxy, for as long as its process lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ReplicaId(pub Uuid);
+
+/// Whom thread names and idempotency keys are private to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner {
+    pub namespace: String,
+    pub identity: String,
+    /// Empty if the identity acts for itself.
+    pub end_user: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadKey {
+    pub owner: Owner,
+    pub name: String,
+}
+
+/// The right to write to a thread. The epoch rises whenever a thread is claimed, released or cleared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Claim {
+    pub thread: ThreadId,
+    pub epoch: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claimed {
+    pub claim: Claim,
+    pub key: ThreadKey,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadRecord {
+    pub id: ThreadId,
+    pub name: String,
+    /// That of the latest message.
+    pub agent: String,
+    /// The number of the latest entry.
+    pub position: u64,
+    pub active_run: Option<Uuid>,
+    pub queued: u32,
+    pub updated_at_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunStatus {
+    Queued,
+    Running,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl RunStatus {
+    pub(crate) const ALL: [Self; 5] = [Self::Queued, Self::Running, Self::Done, Self::Failed, Self::Cancelled];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunRecord {
+    pub id: Uuid,
+    /// Within a thread, this is the order of commits.
+    pub serial: i64,
+    pub thread: ThreadId,
+    pub key: ThreadKey,
+    pub agent: String,
+    pub status: RunStatus,
+    /// Absent if it never started, or its thread was cleared.
+    pub entries: Option<EntryRange>,
+    pub created_at_ms: i64,
+    pub ended_at_ms: Option<i64>,
+    /// Who has claimed its thread now.
+    pub replica: Option<ReplicaId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EntryRange {
+    pub first: u64,
+    /// The latest so far, while the run goes on.
+    pub last: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum RunsOf<'a> {
+    Thread(&'a ThreadKey),
+    Owner(&'a Owner),
+    Namespace(&'a str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredEntry {
+    pub position: u64,
+    pub bytes: Bytes,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Mail {
+    pub position: u64,
+    /// The active run is to be cancelled. None of its calls can be granted any more.
+    pub cancelling: bool,
+    /// Oldest first, and at most [`Mail::MAX_SIGNALS`].
+    pub signals: Vec<StoredSignal>,
+    /// The numbers of the active run's calls that a proxy has been granted.
+    pub granted: Vec<u32>,
+    /// Present only if no run is active.
+    pub next_run: Option<QueuedRun>,
+}
+
+impl Mail {
+    pub const MAX_SIGNALS: usize = 32;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredSignal {
+    pub id: i64,
+    pub bytes: Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueuedRun {
+    pub id: Uuid,
+    pub agent: String,
+    pub message: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CallAttempt {
+    pub run: Uuid,
+    pub number: u32,
+    pub attempt: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OverdueCall {
+    pub call: CallAttempt,
+    /// Absent if it was never granted, and so certainly did not run.
+    pub proxy: Option<ReplicaId>,
+}
+
+/// A thread that was changed by someone other than its owner, who should now be told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disturbed {
+    pub thread: ThreadId,
+    pub owner: Option<ReplicaId>,
+    /// Calls that are running in a proxy and should stop, by run and number.
+    pub stop: Vec<(Uuid, u32)>,
+}
+
+/// What a runtime learns when it renews its lease.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Cluster {
+    pub peers: Vec<Peer>,
+    pub owned: Vec<Owned>,
+    /// Whether some thread has work and no living owner.
+    pub claimable: bool,
+    pub catalogue_revision: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Peer {
+    pub id: ReplicaId,
+    pub address: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Owned {
+    pub claim: Claim,
+    pub has_mail: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ResourceKey {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Catalogue {
+    pub revision: i64,
+    pub resources: Vec<StoredResource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredResource {
+    pub key: ResourceKey,
+    pub manager: String,
+    pub sealed: Bytes,
+    /// The catalogue's revision when this one last changed.
+    pub revision: i64,
+    pub observed: Option<Bytes>,
+}

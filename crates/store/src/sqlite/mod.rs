@@ -1,0 +1,188 @@
+//! The SQLite back end, for one runtime.
+
+mod threads;
+mod transactions;
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rusqlite::functions::FunctionFlags;
+use rusqlite::types::{Assign, ValueRef};
+use rusqlite::{Connection, ToSql, TransactionBehavior};
+
+use crate::queries::first;
+use crate::sql::{Column, Row, Sql, Value, milliseconds, values};
+use crate::{Error, Migration, Result, check_readable};
+
+const MIGRATIONS: &[Migration] =
+    &[Migration { version: 1, readable_by: 1, sql: include_str!("../../migrations/sqlite/0001_tables.sql") }];
+
+pub struct Sqlite {
+    connection: Arc<Mutex<Connection>>,
+    /// Held for as long as the file is open. The system lets go of it however the process ends.
+    lock: Option<File>,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = |cause: &dyn std::fmt::Display| {
+            Error::Setup(format!(
+                "cannot use {} as the database ({cause}): name a file in a folder that you can write to",
+                path.display()
+            ))
+        };
+        let lock = lock(path).map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Setup(format!(
+                "{} is in use by another Cogwheel process: stop that one, choose another file, or use Postgres for several runtimes",
+                path.display()
+            )),
+            TryLockError::Error(error) => unusable(&error),
+        })?;
+        let connection = Connection::open(path).map_err(|error| unusable(&error))?;
+        let pragmas = "pragma journal_mode = wal; pragma synchronous = full; pragma secure_delete = fast; pragma busy_timeout = 5000";
+        connection.execute_batch(pragmas).map_err(|error| unusable(&error))?;
+        let now_ms = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, milliseconds);
+        let store = Self::prepare(connection, now_ms, Some(lock))?;
+        // The lock proves that every runtime which had this file is gone.
+        Db(&store.connection.lock()).execute("delete from replicas where kind = 'runtime'", Vec::new())?;
+        Ok(store)
+    }
+
+    /// A database that lasts as long as the value, with a clock of the caller's. It never leaves the calling thread.
+    pub fn in_memory(now_ms: impl Fn() -> i64 + Send + 'static) -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?, now_ms, None)
+    }
+
+    fn prepare(
+        mut connection: Connection,
+        now_ms: impl Fn() -> i64 + Send + 'static,
+        lock: Option<File>,
+    ) -> Result<Self> {
+        connection.set_prepared_statement_cache_capacity(128);
+        connection.create_scalar_function("now_ms", 0, FunctionFlags::SQLITE_UTF8, move |_| Ok(now_ms()))?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let db = Db(&transaction);
+        db.execute(
+            "create table if not exists migrations (version integer primary key, readable_by integer not null)",
+            Vec::new(),
+        )?;
+        check_readable(
+            MIGRATIONS,
+            db.value("select coalesce(max(readable_by), 0) from migrations", Vec::new())?.unwrap_or(0),
+        )?;
+        for migration in MIGRATIONS {
+            if db.execute(
+                "insert or ignore into migrations values (?1, ?2)",
+                values![migration.version, migration.readable_by],
+            )? {
+                transaction.execute_batch(migration.sql)?;
+            }
+        }
+        transaction.commit()?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), lock })
+    }
+
+    async fn transact<T: Send + 'static>(&self, work: impl FnOnce(Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
+        let connection = self.connection.clone();
+        let transact = move || {
+            let mut connection = connection.lock();
+            let transaction = connection.transaction()?;
+            let output = work(Db(&transaction))?;
+            transaction.commit()?;
+            Ok(output)
+        };
+        match self.lock {
+            Some(_) => {
+                tokio::task::spawn_blocking(transact).await.map_err(|error| Error::Unavailable(error.to_string()))?
+            }
+            None => transact(),
+        }
+    }
+}
+
+/// The lock is a file of its own, because closing a second handle on the database would drop SQLite's locks.
+fn lock(path: &Path) -> std::result::Result<File, TryLockError> {
+    let open = || {
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
+        if !path.exists() {
+            let mut options = File::options();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            options.create(true).append(true).open(path)?;
+        }
+        File::create(path.canonicalize()?.with_added_extension("lock"))
+    };
+    let file = open().map_err(TryLockError::Error)?;
+    file.try_lock().map(|()| file)
+}
+
+#[async_trait]
+impl Sql for Sqlite {
+    async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
+        let sql = translate(sql);
+        self.transact(move |db| db.query(&sql, params)).await
+    }
+}
+
+fn translate(sql: &str) -> String {
+    sql.replace("cogwheel.", "").replace('$', "?")
+}
+
+#[derive(Clone, Copy)]
+struct Db<'a>(&'a Connection);
+
+impl Db<'_> {
+    /// Says whether it changed any row.
+    fn execute(self, sql: &str, params: Vec<Value>) -> Result<bool> {
+        Ok(self.0.prepare_cached(sql)?.execute(rusqlite::params_from_iter(params))? > 0)
+    }
+
+    fn query(self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let columns = statement.column_count();
+        let rows = statement.query_map(rusqlite::params_from_iter(params), |row| {
+            let cells = (0..columns).map(|index| row.get_ref(index).map(convert));
+            Ok(Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()))
+        })?;
+        Ok(rows.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The first column of the first row, unless there is none or it is null.
+    fn value<T: Column>(self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(first(self.query(sql, params)?, Row::optional)?.flatten())
+    }
+}
+
+fn convert(cell: ValueRef<'_>) -> Option<Value> {
+    match cell {
+        ValueRef::Null | ValueRef::Real(_) => None,
+        ValueRef::Integer(number) => Some(number.into()),
+        ValueRef::Text(text) => Some(Value::Text(Some(String::from_utf8_lossy(text).into_owned()))),
+        ValueRef::Blob(bytes) => Some(Bytes::copy_from_slice(bytes).into()),
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Int(number) => number.to_sql(to),
+            Self::Bool(flag) => flag.to_sql(to),
+            Self::Text(text) => text.to_sql(to),
+            Self::Bytes(bytes) => bytes.as_deref().to_sql(to),
+            Self::Id(id) => id.to_sql(to),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}

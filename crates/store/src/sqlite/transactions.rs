@@ -1,0 +1,111 @@
+//! Each transaction is a function that holds the one connection.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use uuid::Uuid;
+
+use super::{Db, Sqlite, threads, translate};
+use crate::queries::{CLUSTER, all, read_claimed, read_cluster};
+use crate::sql::values;
+use crate::*;
+
+#[async_trait]
+impl Transactions for Sqlite {
+    async fn accept(&self, accept: Accept) -> Result<Accepted> {
+        self.transact(|db| threads::accept(db, accept)).await
+    }
+
+    async fn append(&self, append: Append) -> Result<Appended> {
+        self.transact(|db| threads::append(db, append)).await
+    }
+
+    async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()> {
+        let sql = "
+            insert into snapshots select thread_id, position, ?3 from journal where thread_id = ?1 and position = ?2
+            on conflict do update set position = excluded.position, entry = excluded.entry where position < excluded.position";
+        self.transact(move |db| db.execute(sql, values![thread, snapshot.position, snapshot.bytes]).map(drop)).await
+    }
+
+    async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>> {
+        self.transact(move |db| threads::cancel(db, run)).await
+    }
+
+    async fn erase(&self, thread: &ThreadKey, how: Erase) -> Result<Option<Disturbed>> {
+        let thread = thread.clone();
+        self.transact(move |db| threads::erase(db, &thread, how)).await
+    }
+
+    async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {
+        self.transact(|db| threads::deliver(db, delivery)).await
+    }
+
+    async fn renew(&self, renewal: Renewal) -> Result<Cluster> {
+        self.transact(move |db| renew(db, &renewal)).await
+    }
+
+    async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>> {
+        self.transact(move |db| claim(db, &request)).await
+    }
+
+    async fn expire(&self, age: Duration, max_threads: u32) -> Result<u32> {
+        self.transact(move |db| threads::expire(db, age, max_threads)).await
+    }
+
+    async fn change_catalogue(&self, change: CatalogueChange) -> Result<bool> {
+        self.transact(|db| change_catalogue(db, change)).await
+    }
+}
+
+fn renew(db: Db<'_>, renewal: &Renewal) -> Result<Cluster> {
+    let sql = "select expires_at > now_ms() + ?2 / 2 from replicas where id = ?1";
+    let punctual = db.value(sql, values![renewal.replica, renewal.lease])?.unwrap_or(false);
+    let sql = "insert into replicas values (?1, ?2, ?3, ?4, now_ms() + ?5) on conflict do update set expires_at = excluded.expires_at";
+    db.execute(sql, values![renewal.replica, "runtime", &renewal.address, &renewal.version, renewal.lease])?;
+    for &proxy in &renewal.proxies {
+        db.execute(sql, values![proxy, "proxy", "", "", renewal.proxy_lease])?;
+    }
+    let sql = "delete from replicas where expires_at < now_ms() and iif(kind = 'runtime', ?1, ?2)";
+    db.execute(sql, values![punctual && renewal.reap_runtimes, punctual && renewal.reap_proxies])?;
+    db.execute("delete from calls where ?1 and closed and due_at < now_ms()", values![renewal.reap_proxies])?;
+    read_cluster(db.query(&translate(CLUSTER), values![renewal.replica])?)
+}
+
+fn claim(db: Db<'_>, request: &ClaimRequest) -> Result<Vec<Claimed>> {
+    for stray in &request.strays {
+        let sql =
+            "update work set owner = null where thread_id = (select id from threads where id = ?1 and epoch = ?2)";
+        db.execute(sql, values![stray.thread, stray.epoch])?;
+    }
+    // Namespaces hold no slash.
+    let sql = "
+        select t.id, t.epoch + 1, t.namespace, t.identity, t.end_user, t.name from work w join threads t on t.id = w.thread_id
+        where exists (select 1 from replicas where id = ?1) and not exists (select 1 from replicas where id = w.owner)
+          and t.journal_version <= ?2 and w.wake_at <= now_ms() and not instr(?3, '/' || t.namespace || '/')
+        order by w.wake_at, t.id limit ?4";
+    let except = format!("/{}/", request.except_namespaces.join("/"));
+    let claimed =
+        all(db.query(sql, values![request.replica, request.journal_version, &except, request.limit])?, read_claimed)?;
+    for Claimed { claim, .. } in &claimed {
+        db.execute("update work set owner = ?2 where thread_id = ?1", values![claim.thread, request.replica])?;
+        db.execute("update threads set epoch = ?2 where id = ?1", values![claim.thread, claim.epoch])?;
+    }
+    Ok(claimed)
+}
+
+fn change_catalogue(db: Db<'_>, change: CatalogueChange) -> Result<bool> {
+    if !db.execute("update catalogue set revision = revision + 1 where revision = ?1", values![change.based_on])? {
+        return Ok(false);
+    }
+    for key in &change.delete {
+        db.execute(
+            "delete from resources where namespace = ?1 and kind = ?2 and name = ?3",
+            values![&key.namespace, &key.kind, &key.name],
+        )?;
+    }
+    for ResourcePut { key, manager, sealed } in change.put {
+        let sql = "insert or replace into resources values (?1, ?2, ?3, ?4, ?5, ?6, null)";
+        db.execute(sql, values![&key.namespace, &key.kind, &key.name, &manager, change.based_on + 1, sealed])?;
+    }
+    Ok(true)
+}

@@ -1,0 +1,197 @@
+//! What the store is asked to write, and how it answers.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::{CallAttempt, Claim, Disturbed, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
+
+/// How long a call waits for a proxy to take it.
+pub const GRANT_DEADLINE: Duration = Duration::from_secs(120);
+/// How long a call that was given up still takes a late result.
+pub const LATE_RESULT_WINDOW: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenBusy {
+    Enqueue,
+    Reject,
+    /// Cancels every earlier run of the thread.
+    Interrupt,
+}
+
+#[derive(Clone, Debug)]
+pub struct Accept {
+    pub thread: ThreadKey,
+    pub run: Uuid,
+    pub agent: String,
+    /// The client named no agent, so `agent` must be the thread's last, if it has one.
+    pub agent_is_assumed: bool,
+    pub message: Bytes,
+    pub idempotency: Option<Idempotency>,
+    pub when_busy: WhenBusy,
+    pub max_queued: u32,
+    /// Present if the caller has room to run the thread, should it be idle.
+    pub claimant: Option<Claimant>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Idempotency {
+    pub key: String,
+    /// Of the request, to tell a repeat from another request under the same key.
+    pub digest: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claimant {
+    pub replica: ReplicaId,
+    pub journal_version: u32,
+    pub opening: Option<Opening>,
+}
+
+/// A run's first entry, worked out ahead from the state that the claimant believes the thread to have.
+/// If that is right, starting the run needs no commit of its own.
+#[derive(Clone, Debug)]
+pub struct Opening {
+    /// Absent for a thread that is believed to be new.
+    pub thread: Option<ThreadId>,
+    pub after: u64,
+    pub entry: Bytes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Accepted {
+    /// The opening is committed.
+    Started(Claim),
+    /// The run is queued, and the thread is the claimant's.
+    Claimed(Claim),
+    /// The run is queued for the thread's owner, or for whoever claims it.
+    Queued(Disturbed),
+    /// This run, or this key's, was accepted before.
+    Repeat(Uuid),
+    KeyReused,
+    Busy,
+    QueueFull,
+    /// The thread's last agent is this one, not the assumed one.
+    OtherAgent(String),
+}
+
+/// One commit by a thread's owner.
+#[derive(Clone, Debug)]
+pub struct Append {
+    pub claim: Claim,
+    /// The position that the owner has folded up to.
+    pub after: u64,
+    pub entry: Option<Bytes>,
+    pub journal_version: u32,
+    pub consumed_signals: Vec<i64>,
+    pub starts: Option<Uuid>,
+    /// These three are about the active run's calls, by number. `answered` ones have had their proxy's report.
+    pub answered: Vec<u32>,
+    pub closed: Vec<u32>,
+    /// Each with its attempt.
+    pub opened: Vec<(u32, u32)>,
+    pub ends: Option<RunStatus>,
+    pub release: Release,
+}
+
+impl Append {
+    /// One that changes nothing yet.
+    pub fn new(claim: Claim, after: u64) -> Self {
+        Self {
+            claim,
+            after,
+            entry: None,
+            journal_version: 0,
+            consumed_signals: Vec::new(),
+            starts: None,
+            answered: Vec::new(),
+            closed: Vec::new(),
+            opened: Vec::new(),
+            ends: None,
+            release: Release::IfIdle,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// Keep the thread while it has a run, a queue or mail.
+    IfIdle,
+    /// Let go even then. Anyone may claim it after this time, or as soon as mail arrives.
+    For(Duration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Appended {
+    Kept {
+        has_mail: bool,
+    },
+    Released,
+    /// The claim is lost. If this was a repeat, the first try may be what released it.
+    Fenced,
+    /// Nothing was written: the run to start has been cancelled.
+    RunGone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Erase {
+    /// Runs keep their id, status and idempotency key, and lose everything that was said.
+    Clear,
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub call: CallAttempt,
+    pub from: Reporter,
+    pub signal: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reporter {
+    /// The proxy that was granted the call.
+    Proxy(ReplicaId),
+    /// A runtime that found the call overdue with this proxy. It counts only if that still holds.
+    Overdue(Option<ReplicaId>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Renewal {
+    pub replica: ReplicaId,
+    pub address: String,
+    pub version: String,
+    pub lease: Duration,
+    /// The proxies that the runtime has just heard from.
+    pub proxies: Vec<ReplicaId>,
+    pub proxy_lease: Duration,
+    /// Also end the leases that have run out. Only a runtime that has itself been able to renew for a whole lease
+    /// may ask for that, so that an outage of the database is not taken for everyone's death.
+    pub reap_runtimes: bool,
+    pub reap_proxies: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClaimRequest {
+    pub replica: ReplicaId,
+    /// Threads that need a later one are left alone.
+    pub journal_version: u32,
+    pub limit: u32,
+    pub except_namespaces: Vec<String>,
+    /// Also claim these again, if the replica owns them: it has no task for them.
+    pub strays: Vec<Claim>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CatalogueChange {
+    pub based_on: i64,
+    pub put: Vec<ResourcePut>,
+    pub delete: Vec<ResourceKey>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ResourcePut {
+    pub key: ResourceKey,
+    pub manager: String,
+    pub sealed: Bytes,
+}
