@@ -1,0 +1,321 @@
+//! Follows a run from any event, on any replica, whoever owns its thread and however often that changes.
+//!
+//! The journal is the source. Only to hear of new entries at once, and for text that is not yet stored, does a reader
+//! turn to the owner: to its task if that is here, and else through a relay. Whenever either ends, it goes back to
+//! the journal with its cursor.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_engine::stream::{Cursor, InvalidCursor, Projector, PublicEvent};
+use cogwheel_proto::journal::Entry;
+use cogwheel_proto::v1::{FollowRequest, RelayRequest, RunEvent, RunResult, Trace, TraceRequest};
+use cogwheel_store::{Peer, RunRecord, RunStatus};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use prost::Message;
+use tokio::time::{sleep, timeout};
+
+use super::{results, run_not_found};
+use crate::error::Result;
+use crate::owner::Live;
+use crate::{Error, Replica};
+
+const FIRST_POLL: Duration = Duration::from_millis(5);
+const SLOWEST_POLL: Duration = Duration::from_millis(500);
+/// A relay that is silent for this long is checked against the database, in case its replica is stuck.
+const RELAY_SILENCE: Duration = Duration::from_secs(5);
+/// A trace keeps its latest events within this.
+const MAX_TRACE_BYTES: usize = 32 << 20;
+
+pub type EventStream = BoxStream<'static, Result<RunEvent>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interest {
+    Everything,
+    LastEvent,
+}
+
+enum Source {
+    Journal,
+    Task(Arc<Live>),
+    Relay(Peer, EventStream),
+}
+
+pub(super) struct Follower {
+    replica: Arc<Replica>,
+    run: RunRecord,
+    interest: Interest,
+    /// Whether it serves a peer's relay, and so ends instead of looking for another owner.
+    only_as_owner: bool,
+    projector: Projector,
+    /// The entry to read next, unless the run starts later than that.
+    next_entry: u64,
+    source: Source,
+    ready: VecDeque<RunEvent>,
+    finished: bool,
+    /// Before the database is asked again. It grows while nothing happens.
+    pause: Duration,
+}
+
+impl From<InvalidCursor> for Error {
+    fn from(_: InvalidCursor) -> Self {
+        Self::refused(
+            400,
+            "invalid_event_id",
+            "That is not the id of an event of this run. Send one that its stream gave, or none.",
+        )
+    }
+}
+
+impl Replica {
+    pub async fn follow(self: &Arc<Self>, request: FollowRequest) -> Result<EventStream> {
+        let run = self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
+        let after: Cursor = request.after.parse()?;
+        let is_known = match run.entries {
+            Some(entries) => (entries.first..=entries.last).contains(&after.entry),
+            None => run.status.has_ended(),
+        };
+        if !is_known && after != Cursor::default() {
+            return Err(InvalidCursor.into());
+        }
+        let mut follower = Follower::new(self.clone(), run, after, Interest::Everything);
+        // So that an id which is wrong within its entry is refused before the stream opens, too.
+        follower.read_journal().await?;
+        Ok(follower.into_stream())
+    }
+
+    /// A run's events for a peer, for as long as this replica owns its thread.
+    pub async fn relay(self: &Arc<Self>, request: RelayRequest) -> Result<EventStream> {
+        self.ensure_connected()?;
+        let run =
+            self.store().run(request.run_id.parse().map_err(|_| run_not_found())?).await?.ok_or_else(run_not_found)?;
+        let interest = if request.last_only { Interest::LastEvent } else { Interest::Everything };
+        Ok(Follower { only_as_owner: true, ..Follower::new(self.clone(), run, request.after.parse()?, interest) }
+            .into_stream())
+    }
+
+    pub async fn trace(self: &Arc<Self>, request: TraceRequest) -> Result<Trace> {
+        let Some(run) = self.select_run(&self.admit_caller(request.caller)?, request.run).await? else {
+            return Ok(Trace::default());
+        };
+        let mut follower = Follower::new(self.clone(), run, Cursor::default(), Interest::Everything);
+        let (mut events, mut bytes) = (VecDeque::new(), 0);
+        while follower.read_journal().await? {
+            for event in follower.ready.drain(..).filter(|event| event.name != "delta") {
+                bytes += event.json.len();
+                events.push_back(event);
+                while bytes > MAX_TRACE_BYTES || request.last.is_some_and(|last| events.len() > last as usize) {
+                    bytes -= events.pop_front().map_or(0, |event| event.json.len());
+                }
+            }
+        }
+        Ok(Trace { events: events.into() })
+    }
+}
+
+impl Follower {
+    pub(super) fn new(replica: Arc<Replica>, run: RunRecord, after: Cursor, interest: Interest) -> Self {
+        let (projector, next_entry, source) = (Projector::new(run.id, after), after.entry, Source::Journal);
+        let (ready, pause) = (VecDeque::new(), Duration::ZERO);
+        Self {
+            replica,
+            run,
+            interest,
+            only_as_owner: false,
+            projector,
+            next_entry,
+            source,
+            ready,
+            finished: false,
+            pause,
+        }
+    }
+
+    pub(super) async fn result(mut self) -> Result<RunResult> {
+        self.next().await?.and_then(|event| event.result).ok_or_else(run_not_found)
+    }
+
+    fn into_stream(self) -> EventStream {
+        stream::try_unfold(self, |mut follower| async { Ok(follower.next().await?.map(|event| (event, follower))) })
+            .boxed()
+    }
+
+    async fn next(&mut self) -> Result<Option<RunEvent>> {
+        let replica = self.replica.clone();
+        while self.ready.is_empty() && !self.finished {
+            tokio::select! {
+                biased;
+                advanced = self.advance() => advanced?,
+                error = replica.disconnected() => return Err(error),
+            }
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    async fn advance(&mut self) -> Result<()> {
+        match std::mem::replace(&mut self.source, Source::Journal) {
+            Source::Task(live) => self.read_task(live).await,
+            Source::Relay(peer, events) => self.read_relay(peer, events).await,
+            Source::Journal => self.find_source().await,
+        }
+    }
+
+    async fn find_source(&mut self) -> Result<()> {
+        let own = self.run.replica == Some(self.replica.id());
+        let live = self.replica.owners.live(self.run.thread).filter(|_| own && !self.run.status.has_ended());
+        if let Some(live) = live.as_ref().filter(|live| self.can_read(live)) {
+            self.source = Source::Task(live.clone());
+            return Ok(());
+        }
+        if self.read_journal().await? {
+            return Ok(());
+        }
+        let owner = self.run.replica.filter(|_| !self.run.status.has_ended());
+        if self.only_as_owner && !own {
+            self.finished = true;
+        } else if let Some(peer) = owner.and_then(|owner| self.replica.membership.peer(owner)) {
+            let last_only = self.interest == Interest::LastEvent;
+            let request =
+                RelayRequest { run_id: self.run.id.to_string(), after: self.projector.cursor().to_string(), last_only };
+            // Connecting is part of the stream, so that it too is given up when the peer goes.
+            let (network, relayer) = (self.replica.parts.network.clone(), peer.clone());
+            let connect = async move { network.relay(&relayer, request).await };
+            self.source = Source::Relay(peer, futures::TryStreamExt::try_flatten(stream::once(connect)).boxed());
+        } else {
+            self.poll().await?;
+        }
+        Ok(())
+    }
+
+    /// Reads the run's row again. It does so at once the first time, and ever more slowly while nothing comes of it.
+    async fn poll(&mut self) -> Result<()> {
+        if !self.pause.is_zero() {
+            sleep(self.pause).await;
+        }
+        self.pause = (self.pause * 3 / 2).clamp(FIRST_POLL, SLOWEST_POLL);
+        match self.replica.store().run(self.run.id).await? {
+            Some(run) => self.run = run,
+            // Its thread was deleted.
+            None => (self.run.status, self.run.entries) = (RunStatus::Cancelled, None),
+        }
+        Ok(())
+    }
+
+    /// Absent while the run is queued.
+    fn wanted_entry(&self) -> Option<u64> {
+        self.run.entries.map(|entries| entries.first.max(self.next_entry))
+    }
+
+    /// Reads a page of what the run's row says there is. Says whether there was anything.
+    async fn read_journal(&mut self) -> Result<bool> {
+        if self.finished {
+            return Ok(false);
+        }
+        let Some((from, entries)) = self.wanted_entry().zip(self.run.entries) else {
+            if self.run.status.has_ended() {
+                let at_ms = self.run.ended_at_ms.unwrap_or_else(|| self.replica.now_ms());
+                let events = self.projector.end_without_journal(results::bare_conclusion(self.run.status), at_ms);
+                self.offer(events);
+            }
+            return Ok(self.finished);
+        };
+        let page = if from <= entries.last {
+            self.replica.store().entries(self.run.thread, from, entries.last).await?
+        } else {
+            Vec::new()
+        };
+        let found = page.first().is_some_and(|entry| entry.position == from);
+        for stored in page.into_iter().filter(|_| found) {
+            self.take_entry(stored.position, &Entry::decode(stored.bytes)?)?;
+        }
+        Ok(found)
+    }
+
+    /// Whether the task still has every entry that the reader lacks.
+    fn can_read(&self, live: &Live) -> bool {
+        let live = live.read();
+        let oldest = live.recent.front().map_or(live.position + 1, |(position, _)| *position);
+        !live.closed && self.wanted_entry().is_none_or(|wanted| wanted >= oldest)
+    }
+
+    async fn read_task(&mut self, live: Arc<Live>) -> Result<()> {
+        let (changed, text_grew) = (live.changed.notified(), live.text_grew.notified());
+        let Some(mut wanted) = self.wanted_entry() else {
+            // Only the run's row tells whether it has started, or was cancelled in the queue.
+            self.pause = Duration::ZERO;
+            self.poll().await?;
+            if self.run.status == RunStatus::Queued && !live.read().closed {
+                _ = timeout(RELAY_SILENCE, changed).await;
+            }
+            return Ok(());
+        };
+        let usable = {
+            let state = live.read();
+            for (position, entry) in &state.recent {
+                if *position == wanted {
+                    self.take_entry(wanted, entry)?;
+                    wanted += 1;
+                }
+            }
+            let caught_up = wanted > state.position;
+            if caught_up && self.interest == Interest::Everything {
+                let delta = self.projector.streamed(state.output_entry, &state.output, self.replica.now_ms())?;
+                self.offer(delta);
+            }
+            caught_up && !state.closed
+        };
+        if !usable {
+            return if self.finished { Ok(()) } else { self.poll().await };
+        }
+        if self.ready.is_empty() && !self.finished {
+            tokio::select! {
+                biased;
+                () = changed => {}
+                () = text_grew, if self.interest == Interest::Everything => {}
+            }
+        }
+        self.source = Source::Task(live.clone());
+        Ok(())
+    }
+
+    async fn read_relay(&mut self, peer: Peer, mut events: EventStream) -> Result<()> {
+        let event = tokio::select! {
+            biased;
+            event = events.next() => event.and_then(|event| event.ok()),
+            () = self.replica.membership.peer_gone(peer.id) => None,
+            () = sleep(RELAY_SILENCE) => None,
+        };
+        let Some(event) = event else { return self.poll().await };
+        let after: Cursor = event.id.parse()?;
+        (self.projector, self.next_entry) = (Projector::new(self.run.id, after), after.entry);
+        (self.finished, self.pause) = (event.result.is_some(), Duration::ZERO);
+        self.ready.push_back(event);
+        self.source = Source::Relay(peer, events);
+        Ok(())
+    }
+
+    fn take_entry(&mut self, position: u64, entry: &Entry) -> Result<()> {
+        let events = self.projector.entry(position, entry)?;
+        self.next_entry = position + 1;
+        self.offer(events);
+        Ok(())
+    }
+
+    fn offer(&mut self, events: impl IntoIterator<Item = PublicEvent>) {
+        self.finished = self.projector.is_finished();
+        for PublicEvent { id, name, data, conclusion } in events {
+            self.pause = Duration::ZERO;
+            if self.interest == Interest::Everything || conclusion.is_some() {
+                let result = conclusion.map(|conclusion| results::concluded(&self.run, conclusion));
+                self.ready.push_back(RunEvent {
+                    id: id.to_string(),
+                    name,
+                    json: serde_json::Value::Object(data).to_string(),
+                    result,
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Lists of threads, runs and agents.
+
+use cogwheel_proto::v1::{
+    AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
+};
+use cogwheel_resources::Kind;
+use cogwheel_store::{RunsOf, ThreadId};
+
+use super::{cut_page, page, results};
+use crate::Replica;
+use crate::error::Result;
+
+impl Replica {
+    pub async fn list_threads(&self, request: ListRequest) -> Result<ThreadPage> {
+        let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
+        let mut threads = self.store().threads(&caller.owner, before.map(ThreadId), limit + 1).await?;
+        let next_cursor = cut_page(&mut threads, limit, |thread| thread.id.0.to_string());
+        let items = threads.into_iter().map(|thread| ThreadSummary {
+            name: thread.name,
+            agent: thread.agent,
+            active_run_id: thread.active_run.map(|id| id.to_string()),
+            updated_at_ms: thread.updated_at_ms,
+        });
+        Ok(ThreadPage { items: items.collect(), next_cursor })
+    }
+
+    pub async fn list_runs(&self, request: ListRunsRequest) -> Result<RunPage> {
+        let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
+        let thread = request.thread.map(|name| caller.thread(&name)).transpose()?;
+        let of = match &thread {
+            Some(thread) => RunsOf::Thread(thread),
+            None if request.all => caller.require_admin().map(|()| RunsOf::Namespace(&caller.owner.namespace))?,
+            None => RunsOf::Owner(&caller.owner),
+        };
+        let mut runs = self.store().runs(of, before, limit + 1).await?;
+        let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
+        let items = runs.into_iter().map(|run| RunSummary {
+            run_id: run.id.to_string(),
+            thread: run.key.name,
+            agent: run.agent,
+            status: results::public_status(run.status).into(),
+            identity: run.key.owner.identity,
+            end_user: run.key.owner.end_user,
+            created_at_ms: run.created_at_ms,
+            ended_at_ms: run.ended_at_ms,
+        });
+        Ok(RunPage { items: items.collect(), next_cursor })
+    }
+
+    pub async fn list_agents(&self, request: ListRequest) -> Result<AgentPage> {
+        let (caller, (limit, after)) = (self.admit_caller(request.caller)?, page::<String>(request.page)?);
+        let (catalogue, namespace) = (self.catalogue.current(), &caller.owner.namespace);
+        let names = catalogue
+            .in_namespace(namespace)
+            .filter(|(key, _)| key.kind == Kind::Agent.as_str())
+            .map(|(key, _)| &key.name);
+        let summary = |name: &String| {
+            let not_ready_reason = catalogue.agent(namespace, name).err().map(|problem| problem.detail);
+            let summary = AgentSummary { name: name.clone(), not_ready_reason, ..AgentSummary::default() };
+            let Ok(spec) = catalogue.agent_spec(namespace, name) else { return summary };
+            let (description, graph) = (spec.description.clone(), spec.graph.as_str().into());
+            AgentSummary {
+                description,
+                graph,
+                model: spec.model.clone(),
+                tool_servers: spec.tool_servers.clone(),
+                ..summary
+            }
+        };
+        let mut items =
+            names.filter(|name| Some(*name) > after.as_ref()).take(limit as usize + 1).map(summary).collect();
+        let next_cursor = cut_page(&mut items, limit, |agent| agent.name.clone());
+        Ok(AgentPage { items, next_cursor })
+    }
+}

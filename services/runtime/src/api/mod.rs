@@ -1,0 +1,115 @@
+//! What clients can ask of any replica. The edge has verified who they are, and here it is decided what they may see.
+
+mod follow;
+mod lists;
+mod resources;
+mod results;
+mod send;
+mod threads;
+
+use cogwheel_proto::v1::{self, Role, run_selector};
+use cogwheel_store::{Owner, RunRecord, RunsOf, ThreadKey};
+
+pub use follow::EventStream;
+
+use crate::error::Result;
+use crate::{Error, Replica};
+
+const DEFAULT_AGENT: &str = "default";
+const MAX_PAGE: u32 = 200;
+
+struct Caller {
+    owner: Owner,
+    is_admin: bool,
+}
+
+impl Caller {
+    fn thread(&self, name: &str) -> Result<ThreadKey> {
+        Ok(ThreadKey { owner: self.owner.clone(), name: storable(name)?.into() })
+    }
+
+    /// An admin who acts for an end user sees what that user sees.
+    fn may_open(&self, run: &RunRecord) -> bool {
+        let oversees =
+            self.is_admin && self.owner.end_user.is_empty() && run.key.owner.namespace == self.owner.namespace;
+        oversees || run.key.owner == self.owner
+    }
+
+    fn require_admin(&self) -> Result<()> {
+        if self.is_admin {
+            Ok(())
+        } else {
+            Err(Error::refused(403, "forbidden", "This needs a token with the role admin."))
+        }
+    }
+}
+
+/// Postgres refuses NUL in text, and that would pass for an outage.
+fn storable(name: &str) -> Result<&str> {
+    if name.contains('\0') { Err(Error::invalid("A name cannot hold the character NUL.")) } else { Ok(name) }
+}
+
+fn run_not_found() -> Error {
+    Error::refused(
+        404,
+        "run_not_found",
+        "There is no such run. Check its id, and use the token and end user that sent it.",
+    )
+}
+
+/// A page's limit, and where the last one ended.
+fn page<T: std::str::FromStr>(page: Option<v1::Page>) -> Result<(u32, Option<T>)> {
+    let v1::Page { cursor, limit } = page.unwrap_or_default();
+    let bad_cursor = |_| {
+        Error::refused(400, "invalid_cursor", "The cursor is not valid. Use the `next_cursor` of an earlier reply.")
+    };
+    Ok((
+        limit.clamp(1, MAX_PAGE),
+        Some(cursor)
+            .filter(|cursor| !cursor.is_empty())
+            .map(|cursor| cursor.parse().map_err(bad_cursor))
+            .transpose()?,
+    ))
+}
+
+/// Cuts `items`, of which one more than `limit` was asked for, to a page, and gives the next one's cursor.
+fn cut_page<T>(items: &mut Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) -> Option<String> {
+    let has_more = items.len() > limit as usize;
+    items.truncate(limit as usize);
+    items.last().filter(|_| has_more).map(cursor)
+}
+
+impl Replica {
+    /// Every request starts here.
+    fn admit_caller(&self, caller: Option<v1::Caller>) -> Result<Caller> {
+        self.ensure_connected()?;
+        let caller = caller
+            .filter(|caller| caller.role() != Role::Unspecified)
+            .ok_or_else(|| Error::invalid("The request names no caller."))?;
+        [&caller.namespace, &caller.name, &caller.end_user]
+            .into_iter()
+            .try_for_each(|name| storable(name).map(drop))?;
+        let is_admin = caller.role() == Role::Admin;
+        Ok(Caller {
+            owner: Owner { namespace: caller.namespace, identity: caller.name, end_user: caller.end_user },
+            is_admin,
+        })
+    }
+
+    /// Other people's runs look like runs that do not exist.
+    async fn open_run(&self, caller: &Caller, id: &str) -> Result<RunRecord> {
+        let id = id.parse().map_err(|_| run_not_found())?;
+        self.store().run(id).await?.filter(|run| caller.may_open(run)).ok_or_else(run_not_found)
+    }
+
+    /// `None` for a thread that has no runs.
+    async fn select_run(&self, caller: &Caller, selector: Option<v1::RunSelector>) -> Result<Option<RunRecord>> {
+        match selector.and_then(|selector| selector.by) {
+            Some(run_selector::By::RunId(id)) => self.open_run(caller, &id).await.map(Some),
+            Some(run_selector::By::Thread(name)) => {
+                Ok(self.store().runs(RunsOf::Thread(&caller.thread(&name)?), None, 1).await?.pop())
+            }
+            None => Err(Error::invalid("The request names neither a run nor a thread.")),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Applying, listing and deleting resources, for admins.
+
+use cogwheel_proto::v1::{
+    ApplyReply, ApplyRequest, DeleteResourceRequest, ListResourcesRequest, ResourceList, ResourceView,
+};
+use cogwheel_resources::{API_VERSION, Kind, Resource};
+use cogwheel_store::ResourceKey;
+use serde_json::json;
+
+use super::storable;
+use crate::catalogue::{self, Edit, Entry, Revision, dangling_reference};
+use crate::error::Result;
+use crate::{Error, Replica};
+
+impl Replica {
+    pub async fn apply(&self, request: ApplyRequest) -> Result<ApplyReply> {
+        let caller = self.admit_caller(request.caller)?;
+        caller.require_admin()?;
+        let parse = |(index, json): (usize, &String)| {
+            let refuse = |error| {
+                Error::refused(
+                    400,
+                    "invalid_resource",
+                    format!("Resource {}: {error}. Nothing was changed.", index + 1),
+                )
+            };
+            Resource::from_json(json).map_err(refuse)
+        };
+        let edit = Edit {
+            namespace: &caller.owner.namespace,
+            manager: storable(&request.manager)?,
+            put: request.resources_json.iter().enumerate().map(parse).collect::<Result<_>>()?,
+            delete: Vec::new(),
+            prune: request.prune,
+            dry_run: request.dry_run,
+        };
+        Ok(ApplyReply { resources: self.edit_catalogue(edit).await? })
+    }
+
+    pub async fn delete_resource(&self, request: DeleteResourceRequest) -> Result<()> {
+        let caller = self.admit_caller(request.caller)?;
+        caller.require_admin()?;
+        let namespace = &caller.owner.namespace;
+        let missing = format!("There is no {} named {:?}.", request.kind, request.name);
+        let delete = vec![ResourceKey { namespace: namespace.clone(), kind: request.kind, name: request.name }];
+        let edit = Edit { namespace, manager: "", put: Vec::new(), delete, prune: false, dry_run: false };
+        if self.edit_catalogue(edit).await?.is_empty() {
+            Err(Error::refused(404, "resource_not_found", missing))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourceList> {
+        let caller = self.admit_caller(request.caller)?;
+        caller.require_admin()?;
+        self.refresh_catalogue().await?;
+        let catalogue = self.catalogue.current();
+        let matches = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
+        let entries = catalogue.in_namespace(&caller.owner.namespace);
+        let entries = entries.filter(|(key, _)| matches(&request.kind, &key.kind) && matches(&request.name, &key.name));
+        Ok(ResourceList { items: entries.map(|(key, entry)| self.view(&catalogue, key, entry)).collect() })
+    }
+
+    fn view(&self, catalogue: &Revision, key: &ResourceKey, entry: &Entry) -> ResourceView {
+        let mut view = ResourceView {
+            kind: key.kind.clone(),
+            name: key.name.clone(),
+            manager: entry.manager.clone(),
+            ..ResourceView::default()
+        };
+        let resource = match &entry.resource {
+            Ok(resource) => resource,
+            Err(reason) => {
+                let json =
+                    json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": {"name": key.name}}).to_string();
+                return ResourceView { json, not_ready_reason: Some(reason.clone()), ..view };
+            }
+        };
+        view.json = resource.redacted().to_json();
+        if resource.kind() == Kind::Agent {
+            let exists = |kind, name: &str| catalogue.entries.contains_key(&catalogue::key(&key.namespace, kind, name));
+            view.not_ready_reason = catalogue.agent(&key.namespace, &key.name).err().map(|problem| problem.detail);
+            view.warnings.extend(dangling_reference(resource, exists).filter(|_| view.not_ready_reason.is_none()));
+        } else if let Some(status) = self.catalogue.listings.status(key) {
+            view.tools = status.tools.iter().map(|tool| tool.name().to_owned()).collect();
+            (view.not_ready_reason, view.warnings) = (status.error, status.set_aside);
+        }
+        view
+    }
+}

@@ -1,0 +1,201 @@
+//! Accepts messages. The replica that accepts one also claims an idle thread and starts the run, in the same commit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use bytes::Bytes;
+use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION};
+use cogwheel_proto::journal::Agent;
+use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest, UserMessage};
+use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, ThreadKey, WhenBusy};
+use prost::Message;
+use uuid::Uuid;
+
+use super::{DEFAULT_AGENT, results, run_not_found, storable};
+use crate::error::Result;
+use crate::owner::{self, Loaded, Progress};
+use crate::{Error, Replica};
+
+/// The thread's agent may change between two tries, but hardly again and again.
+const MAX_AGENT_GUESSES: usize = 4;
+
+struct Submission {
+    run_id: Uuid,
+    key: ThreadKey,
+    message: UserMessage,
+    idempotency: Option<Idempotency>,
+}
+
+enum Try {
+    New(Box<RunResult>),
+    Repeat(Uuid),
+    OtherAgent(String),
+}
+
+impl Replica {
+    pub async fn check(&self, request: CheckRequest) -> Result<CheckReply> {
+        let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
+        let thread = self.store().thread(&caller.thread(&message.thread)?).await?;
+        let (active_run, queued) = thread.as_ref().map_or((None, 0), |thread| (thread.active_run, thread.queued));
+        let agent = message.agent.as_deref().or(thread.as_ref().map(|thread| &*thread.agent)).unwrap_or(DEFAULT_AGENT);
+        let obstacle = match (self.resolve_agent(&caller.owner.namespace, agent).await, message.when_busy()) {
+            (Err(Error::Refused(problem)), _) => Some(problem),
+            (Err(error), _) => return Err(error),
+            (Ok(_), v1::WhenBusy::Reject) if active_run.is_some() || queued > 0 => Some(busy()),
+            (Ok(_), v1::WhenBusy::Enqueue) if queued >= self.parts.tuning.max_queued => Some(self.queue_full()),
+            (Ok(_), _) => None,
+        };
+        Ok(CheckReply { obstacle, active_run_id: active_run.map(|id| id.to_string()), queued })
+    }
+
+    pub async fn send(self: &Arc<Self>, request: SendRequest) -> Result<RunResult> {
+        let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
+        let run_id = request.run_id.parse().map_err(|_| Error::invalid("A run's id is a UUID."))?;
+        let idempotency = match request.idempotency_key {
+            Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
+            None => None,
+        };
+        let submission = Submission { run_id, key: caller.thread(&message.thread)?, message, idempotency };
+        // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
+        let accepted =
+            self.spawn(self.clone().accept(submission)).await.ok().flatten().ok_or_else(Error::shutting_down)??;
+
+        let wait = Duration::from_millis(request.wait_ms.into());
+        let run_id = match accepted {
+            Ok(result) if wait.is_zero() => return Ok(result),
+            Ok(_) => run_id,
+            Err(earlier) => earlier,
+        };
+        let run = self.store().run(run_id).await?.filter(|run| caller.may_open(run)).ok_or_else(run_not_found)?;
+        self.await_result(run, wait).await
+    }
+
+    /// Gives the new run's result so far, or else the id of the run that this request made before.
+    async fn accept(self: Arc<Self>, submission: Submission) -> Result<std::result::Result<RunResult, Uuid>> {
+        let Submission { key, message, .. } = &submission;
+        let cached = self.cache.get(key).unwrap_or_default();
+        let guess = message.agent.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
+        let mut name = guess.unwrap_or(DEFAULT_AGENT).to_owned();
+        for _ in 0..MAX_AGENT_GUESSES {
+            let outcome = match self.resolve_agent(&key.owner.namespace, &name).await {
+                Ok(agent) => self.try_accept(&submission, agent, cached.clone()).await?,
+                Err(error) if message.agent.is_some() => return Err(error),
+                Err(error) => {
+                    let last = self.store().thread(key).await?.map_or(DEFAULT_AGENT.into(), |thread| thread.agent);
+                    Try::OtherAgent(Some(last).filter(|last| *last != name).ok_or(error)?)
+                }
+            };
+            match outcome {
+                Try::New(result) => return Ok(Ok(*result)),
+                Try::Repeat(earlier) => return Ok(Err(earlier)),
+                Try::OtherAgent(last) => name = last,
+            }
+        }
+        Err(Error::Unavailable("the thread's agent keeps changing".into()))
+    }
+
+    async fn try_accept(self: &Arc<Self>, submission: &Submission, agent: Agent, mut loaded: Loaded) -> Result<Try> {
+        let Submission { run_id, key, message, idempotency } = submission;
+        let queued = Progress::of(&loaded.state);
+        let name = agent.name.clone();
+        let slot = self.try_slot(&key.owner.namespace);
+        let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));
+        let opening = decision.as_ref().map(|decision| Opening {
+            thread: loaded.id,
+            after: loaded.position,
+            entry: decision.entry.encode_to_vec().into(),
+        });
+        let accept = Accept {
+            thread: key.clone(),
+            run: *run_id,
+            agent: name.clone(),
+            agent_is_assumed: message.agent.is_none(),
+            message: Bytes::copy_from_slice(message.text.as_bytes()),
+            idempotency: idempotency.clone(),
+            when_busy: match message.when_busy() {
+                v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
+                v1::WhenBusy::Reject => WhenBusy::Reject,
+                v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
+            },
+            max_queued: self.parts.tuning.max_queued,
+            claimant: slot.as_ref().map(|_| Claimant { replica: self.id(), journal_version: JOURNAL_VERSION, opening }),
+        };
+        let progress = match (self.store().accept(accept).await?, slot, decision) {
+            (Accepted::Started(claim), Some(slot), Some(decision)) => {
+                let progress = Progress::of(&loaded.state);
+                loaded.id = Some(claim.thread);
+                owner::begin(slot, claim, key.clone(), loaded, decision);
+                progress
+            }
+            (Accepted::Claimed(claim), Some(slot), _) => {
+                owner::resume(slot, claim, key.clone());
+                queued
+            }
+            // An owner looks for the next run by itself when it has ended one.
+            (Accepted::Queued(disturbed), ..) => {
+                if disturbed.owner.is_none() || message.when_busy() == v1::WhenBusy::Interrupt {
+                    self.notify_owner(disturbed);
+                }
+                queued
+            }
+            (Accepted::Started(_) | Accepted::Claimed(_), ..) => queued,
+            (Accepted::Repeat(earlier), ..) => return Ok(Try::Repeat(earlier)),
+            (Accepted::OtherAgent(last), ..) => return Ok(Try::OtherAgent(last)),
+            (Accepted::KeyReused, ..) => return Err(key_reused()),
+            (Accepted::Busy, ..) => return Err(Error::Refused(busy())),
+            (Accepted::QueueFull, ..) => return Err(Error::Refused(self.queue_full())),
+        };
+        Ok(Try::New(Box::new(results::unfinished(*run_id, &key.name, &name, progress))))
+    }
+
+    /// Starts the run on a copy of what the thread is believed to be. Nothing comes of it unless the store agrees.
+    fn open_ahead(&self, submission: &Submission, agent: Agent, loaded: &mut Loaded) -> Option<Decision> {
+        let namespace = &submission.key.owner.namespace;
+        if self.listings_due_by(namespace, &agent.tool_servers).is_some() {
+            return None;
+        }
+        let toolbox = self.catalogue.listings.toolbox(namespace, &agent.tool_servers);
+        let input =
+            Input::Message { run_id: submission.run_id, text: submission.message.text.clone(), agent: Ok(agent) };
+        let decision = self.engine.step(&mut loaded.state, [input], Env { now_ms: self.now_ms(), toolbox: &toolbox });
+        // An opening only starts a run. One that also ends it takes the ordinary way.
+        loaded.state.run().map(|_| decision)
+    }
+
+    /// Looks at the database before it gives up, in case the agent has only just been applied.
+    pub(crate) async fn resolve_agent(&self, namespace: &str, name: &str) -> Result<Agent> {
+        if let Ok(agent) = self.catalogue.current().agent(namespace, name) {
+            return Ok(agent);
+        }
+        self.refresh_catalogue().await?;
+        self.catalogue.current().agent(namespace, name).map_err(Error::Refused)
+    }
+
+    fn queue_full(&self) -> Problem {
+        let detail =
+            format!("The thread has {} messages waiting. Wait for them, or cancel some.", self.parts.tuning.max_queued);
+        Problem::new(429, "queue_full", detail).retry_after(1)
+    }
+}
+
+/// It is stored, so what goes into it never changes for a request that an earlier release could take.
+fn fingerprint(message: &UserMessage) -> Bytes {
+    Bytes::copy_from_slice(&digest(&SHA256, &message.encode_to_vec()).as_ref()[..16])
+}
+
+fn busy() -> Problem {
+    Problem::new(
+        409,
+        "thread_busy",
+        "The thread has a run in progress. Wait for it, or set `when_busy` to enqueue or interrupt.",
+    )
+}
+
+fn key_reused() -> Error {
+    Error::refused(
+        409,
+        "idempotency_key_reused",
+        "This idempotency key was used for a different message. Use a new key.",
+    )
+}

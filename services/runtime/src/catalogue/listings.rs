@@ -1,0 +1,176 @@
+//! What each tool server offers, as proxies report it. The last good list is also stored, so that a runtime which
+//! starts before any proxy still knows its tools.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_engine::toolbox::{MissingServer, Policy, Tool, Toolbox};
+use cogwheel_proto::journal::Target;
+use cogwheel_proto::v1::{ListedTool, Listing};
+use cogwheel_resources::{Approval, Kind, Retry, Spec, ToolServerSpec};
+use cogwheel_store::{ResourceKey, StoredResource};
+use parking_lot::RwLock;
+use prost::Message;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Revision, key};
+use crate::Replica;
+use crate::error::Result;
+
+/// How long after a tool server is applied a run waits for its tools.
+const FIRST_LISTING_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Listings {
+    servers: RwLock<BTreeMap<ResourceKey, Server>>,
+    changed: Notify,
+}
+
+struct Server {
+    spec: ToolServerSpec,
+    revision: i64,
+    seen_at: Instant,
+    /// Whether `listed` is of this revision. Until it is, runs in progress go on with the last one's tools.
+    is_listed: bool,
+    listed: Vec<ListedTool>,
+    status: ServerStatus,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct ServerStatus {
+    pub(crate) tools: Vec<Arc<Tool>>,
+    /// Tools that cannot be used, each with its reason.
+    pub(crate) set_aside: Vec<String>,
+    pub(crate) error: Option<String>,
+}
+
+impl Server {
+    fn set_tools(&mut self, name: &str, listed: Vec<ListedTool>) {
+        let (mut tools, mut set_aside) = (Vec::<Arc<Tool>>::new(), Vec::new());
+        for tool in &listed {
+            let rule = self.spec.policy_for(&tool.name);
+            let safe_to_repeat = rule.retry == Retry::Safe;
+            let policy = Policy { denied: rule.approval != Approval::Allow, safe_to_repeat, read_only: tool.read_only };
+            let target = Target { server: name.into(), tool: tool.name.clone() };
+            let schema = serde_json::from_str(&tool.input_schema_json).unwrap_or_default();
+            match Tool::new(target, tool.description.clone(), schema, policy) {
+                Ok(tool) if tools.iter().all(|other| other.name() != tool.name()) => tools.push(Arc::new(tool)),
+                Ok(_) => {
+                    set_aside.push(format!("the tool {:?} is listed twice, and only the first is used", tool.name))
+                }
+                Err(error) => set_aside.push(format!("the tool {:?} is set aside: {error}", tool.name)),
+            }
+        }
+        (self.status.tools, self.status.set_aside, self.listed) = (tools, set_aside, listed);
+    }
+}
+
+impl Listings {
+    pub(super) fn follow(&self, revision: &Revision, stored: &[StoredResource]) {
+        let mut servers = self.servers.write();
+        let mut old = std::mem::take(&mut *servers);
+        for StoredResource { key, revision: number, observed, .. } in stored {
+            let resource = revision.entries.get(key).and_then(|entry| entry.resource.as_ref().ok());
+            let Some(Spec::ToolServer(spec)) = resource.map(|resource| &resource.spec) else { continue };
+            let server = match old.remove(key) {
+                Some(server) if server.revision == *number && server.spec == *spec => server,
+                former => {
+                    let observed = observed.clone().and_then(|bytes| Listing::decode(bytes).ok());
+                    let (spec, seen_at, is_listed) = (spec.clone(), Instant::now(), observed.is_some());
+                    let listed = observed.map(|listing| listing.tools).or(former.map(|server| server.listed));
+                    let mut server = Server {
+                        spec,
+                        revision: *number,
+                        seen_at,
+                        is_listed,
+                        listed: Vec::new(),
+                        status: ServerStatus::default(),
+                    };
+                    server.set_tools(&key.name, listed.unwrap_or_default());
+                    server
+                }
+            };
+            servers.insert(key.clone(), server);
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Says whether the listing brought a new list of tools.
+    fn record(&self, key: &ResourceKey, listing: &Listing) -> bool {
+        let mut servers = self.servers.write();
+        let Some(server) = servers.get_mut(key).filter(|server| server.revision == listing.revision) else {
+            return false;
+        };
+        server.status.error.clone_from(&listing.error);
+        // A proxy that has never reached the server knows less than we do.
+        let has_list = listing.error.is_none() || !listing.tools.is_empty();
+        let is_news = has_list && (!server.is_listed || server.listed != listing.tools);
+        if is_news {
+            server.is_listed = true;
+            server.set_tools(&key.name, listing.tools.clone());
+            self.changed.notify_waiters();
+        }
+        is_news
+    }
+
+    pub(crate) fn status(&self, key: &ResourceKey) -> Option<ServerStatus> {
+        let servers = self.servers.read();
+        let server = servers.get(key)?;
+        let unlisted = (!server.is_listed).then(|| "no MCP proxy has listed its tools yet".to_owned());
+        Some(ServerStatus { error: server.status.error.clone().or(unlisted), ..server.status.clone() })
+    }
+
+    pub(crate) fn toolbox(&self, namespace: &str, servers: &[String]) -> Toolbox {
+        let mut toolbox = Toolbox::default();
+        for name in servers {
+            let absent =
+                || ServerStatus { error: Some("there is no such ToolServer".into()), ..ServerStatus::default() };
+            let status = self.status(&key(namespace, Kind::ToolServer, name)).unwrap_or_else(absent);
+            let reason = status.error.filter(|_| status.tools.is_empty());
+            toolbox.missing.extend(reason.map(|reason| MissingServer { name: name.clone(), reason }));
+            toolbox.tools.extend(status.tools);
+        }
+        toolbox
+    }
+}
+
+impl Replica {
+    /// After an error the proxy must attach again, so that it sends the listing again.
+    pub(crate) async fn record_listing(&self, listing: Listing) -> Result<()> {
+        let key = key(&listing.namespace, Kind::ToolServer, &listing.server);
+        // The proxy may have had the catalogue from a replica that is ahead of this one.
+        if listing.revision > self.catalogue.current().number {
+            self.refresh_catalogue().await?;
+        }
+        if self.catalogue.listings.record(&key, &listing) {
+            let observed = Listing { tools: listing.tools, ..Listing::default() }.encode_to_vec();
+            if let Err(error) = self.store().observe(&key, listing.revision, observed.into()).await {
+                tracing::debug!(%error, "cannot store a listing");
+            }
+        }
+        Ok(())
+    }
+
+    /// Until when a run should wait for these servers' first listings, if at all. A server that stays silent delays
+    /// only the runs of its first seconds.
+    pub(crate) fn listings_due_by(&self, namespace: &str, servers: &[String]) -> Option<Instant> {
+        let known = self.catalogue.listings.servers.read();
+        let unlisted = servers.iter().filter_map(|name| known.get(&key(namespace, Kind::ToolServer, name)));
+        let applied_at = unlisted.filter(|server| !server.is_listed).map(|server| server.seen_at).max()?;
+        let asked_at = applied_at.max(self.proxies.attached_since().unwrap_or_else(Instant::now));
+        Some(asked_at + FIRST_LISTING_WAIT).filter(|due| *due > Instant::now())
+    }
+
+    pub(crate) async fn await_listings(&self, namespace: &str, servers: &[String]) {
+        let latest = Instant::now() + FIRST_LISTING_WAIT;
+        loop {
+            let changed = self.catalogue.listings.changed.notified();
+            let Some(due) = self.listings_due_by(namespace, servers) else { return };
+            if timeout_at(due.min(latest), changed).await.is_err() {
+                return;
+            }
+        }
+    }
+}

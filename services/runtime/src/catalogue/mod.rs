@@ -1,0 +1,143 @@
+//! The applied resources, unsealed and in memory. The database has the truth, and a revision says when to read it again.
+
+mod agents;
+mod apply;
+mod listings;
+mod model_pool;
+mod sealing;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cogwheel_proto::v1;
+use cogwheel_resources::{Kind, Resource, Spec};
+use cogwheel_server::KeyList;
+use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut, StoredResource};
+use parking_lot::RwLock;
+
+pub(crate) use apply::{Edit, dangling_reference};
+use listings::Listings;
+use model_pool::ModelPool;
+use sealing::Sealer;
+
+use crate::Replica;
+use crate::error::Result;
+
+pub(crate) struct Catalogue {
+    sealer: Sealer,
+    current: RwLock<Arc<Revision>>,
+    /// Held while reading the database, so that an older read never replaces a newer one.
+    loading: tokio::sync::Mutex<()>,
+    pub(crate) listings: Listings,
+    pub(crate) models: ModelPool,
+}
+
+#[derive(Default)]
+pub(crate) struct Revision {
+    pub(crate) number: i64,
+    pub(crate) entries: BTreeMap<ResourceKey, Arc<Entry>>,
+}
+
+pub(crate) struct Entry {
+    pub(crate) manager: String,
+    revision: i64,
+    sealed: bytes::Bytes,
+    /// Or why it cannot be read. One such resource never keeps the others from working.
+    pub(crate) resource: std::result::Result<Resource, String>,
+}
+
+pub(crate) fn key(namespace: &str, kind: Kind, name: &str) -> ResourceKey {
+    ResourceKey { namespace: namespace.into(), kind: kind.as_str().into(), name: name.into() }
+}
+
+impl Catalogue {
+    pub(crate) fn new(keys: &KeyList) -> Self {
+        let (current, loading, listings, models) = Default::default();
+        Self { sealer: Sealer::new(keys), current, loading, listings, models }
+    }
+
+    pub(crate) fn current(&self) -> Arc<Revision> {
+        self.current.read().clone()
+    }
+
+    fn open(&self, stored: &StoredResource) -> Entry {
+        let resource = match self.sealer.open(&stored.key, &stored.sealed) {
+            Some(opened) => {
+                Resource::from_json(&opened.json).map_err(|error| format!("this release cannot read it: {error}"))
+            }
+            None => Err("it was sealed with another key: add that to COGWHEEL_SEALING_KEY, or apply it again".into()),
+        };
+        if let Err(reason) = &resource {
+            tracing::warn!(resource = ?stored.key, reason, "a resource cannot be used");
+        }
+        Entry { manager: stored.manager.clone(), revision: stored.revision, sealed: stored.sealed.clone(), resource }
+    }
+}
+
+impl Revision {
+    pub(crate) fn in_namespace<'a>(
+        &'a self,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = (&'a ResourceKey, &'a Arc<Entry>)> {
+        let first = ResourceKey { namespace: namespace.into(), kind: String::new(), name: String::new() };
+        self.entries.range(first..).take_while(move |(key, _)| key.namespace == namespace)
+    }
+
+    fn for_proxies(&self) -> v1::Catalogue {
+        let servers = self.entries.iter().filter_map(|(key, entry)| {
+            let Spec::ToolServer(spec) = &entry.resource.as_ref().ok()?.spec else { return None };
+            let (namespace, name, spec_json) =
+                (key.namespace.clone(), key.name.clone(), serde_json::to_string(spec).ok()?);
+            Some(v1::ToolServerEntry { namespace, name, revision: entry.revision, spec_json })
+        });
+        v1::Catalogue { revision: self.number, servers: servers.collect() }
+    }
+}
+
+impl Replica {
+    /// Reads the catalogue again if it has changed.
+    pub(crate) async fn refresh_catalogue(&self) -> Result<()> {
+        if self.store().catalogue_revision().await? != self.catalogue.current().number {
+            self.load_catalogue().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn load_catalogue(&self) -> Result<Arc<Revision>> {
+        let catalogue = &self.catalogue;
+        let _turn = catalogue.loading.lock().await;
+        let stored = self.store().catalogue().await?;
+        let old = catalogue.current();
+        let entries = stored.resources.iter().map(|stored| {
+            let unchanged = old.entries.get(&stored.key).filter(|entry| entry.sealed == stored.sealed);
+            (stored.key.clone(), unchanged.cloned().unwrap_or_else(|| Arc::new(catalogue.open(stored))))
+        });
+        let new = Arc::new(Revision { number: stored.revision, entries: entries.collect() });
+        // Proxies hear first, so that no dispatch overtakes the catalogue that it needs.
+        self.proxies.announce(new.for_proxies());
+        catalogue.listings.follow(&new, &stored.resources);
+        catalogue.models.follow(&new);
+        *catalogue.current.write() = new.clone();
+        Ok(new)
+    }
+
+    /// Loads the catalogue, and moves what an older key sealed to the first key, so that the older one can be retired.
+    pub(crate) async fn reseal_catalogue(&self) -> Result<()> {
+        let (sealer, revision) = (&self.catalogue.sealer, self.load_catalogue().await?);
+        let stale = revision.entries.iter().filter_map(|(key, entry)| {
+            let opened = sealer.open(key, &entry.sealed).filter(|opened| !opened.by_first_key)?;
+            Some(ResourcePut {
+                key: key.clone(),
+                manager: entry.manager.clone(),
+                sealed: sealer.seal(key, &opened.json)?,
+            })
+        });
+        let change = CatalogueChange { based_on: revision.number, put: stale.collect(), delete: Vec::new() };
+        if change.put.is_empty() {
+            return Ok(());
+        }
+        self.store().change_catalogue(change).await?;
+        // Once more, in case another change came first.
+        Box::pin(self.reseal_catalogue()).await
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds the client for a run's model. The run keeps the model that it started with, but credentials are today's.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use cogwheel_chat::{ErrorKind, ModelError};
+use cogwheel_models::Model;
+use cogwheel_proto::journal;
+use cogwheel_resources::{Kind, ModelSpec, Spec};
+use cogwheel_store::ResourceKey;
+use parking_lot::RwLock;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{Revision, key};
+use crate::Models;
+
+/// How many earlier addresses of a Model are remembered for the runs that started with them.
+const FORMER_ADDRESSES: usize = 3;
+
+/// For each Model, its present version and then its last version at each former address.
+#[derive(Default)]
+pub(crate) struct ModelPool(RwLock<BTreeMap<ResourceKey, Vec<Arc<Version>>>>);
+
+struct Version {
+    spec: ModelSpec,
+    address_digest: u64,
+    permits: Arc<Semaphore>,
+    client: OnceLock<Result<Arc<dyn Model>, ModelError>>,
+}
+
+pub(super) fn address_digest(spec: &ModelSpec) -> u64 {
+    let address = format!("{} {}", spec.provider.as_str(), spec.base_url.as_deref().unwrap_or_default());
+    digest(&SHA256, address.as_bytes()).as_ref().first_chunk().copied().map_or(0, u64::from_le_bytes)
+}
+
+impl ModelPool {
+    pub(super) fn follow(&self, revision: &Revision) {
+        let mut pool = self.0.write();
+        let mut old = std::mem::take(&mut *pool);
+        for (key, entry) in &revision.entries {
+            let Ok(Spec::Model(spec)) = entry.resource.as_ref().map(|resource| &resource.spec) else { continue };
+            let mut versions = old.remove(key).unwrap_or_default();
+            if versions.first().is_none_or(|present| present.spec != *spec) {
+                // Calls in flight still count against a limit that has not changed.
+                let same_limit =
+                    versions.first().filter(|old| old.spec.max_concurrent_calls() == spec.max_concurrent_calls());
+                let permits = same_limit.map(|old| old.permits.clone());
+                let permits = permits.unwrap_or_else(|| Arc::new(Semaphore::new(spec.max_concurrent_calls() as usize)));
+                let present = Version {
+                    spec: spec.clone(),
+                    address_digest: address_digest(spec),
+                    permits,
+                    client: OnceLock::new(),
+                };
+                versions.retain(|version| version.address_digest != present.address_digest);
+                versions.truncate(FORMER_ADDRESSES);
+                versions.insert(0, Arc::new(present));
+            }
+            pool.insert(key.clone(), versions);
+        }
+    }
+
+    /// Waits for the model to have room for another call.
+    pub(crate) async fn admit(
+        &self,
+        models: &dyn Models,
+        namespace: &str,
+        pinned: &journal::Model,
+    ) -> Result<(Arc<dyn Model>, OwnedSemaphorePermit), ModelError> {
+        let gone =
+            || ModelError::new(ErrorKind::UnknownModel, format!("The Model {:?} no longer exists.", pinned.resource));
+        let at_same_address = |version: &&Arc<Version>| version.address_digest == pinned.address_digest;
+        // A key is sent only to the address that it was applied with. If that is forgotten, the run moves along.
+        let version = self
+            .0
+            .read()
+            .get(&key(namespace, Kind::Model, &pinned.resource))
+            .and_then(|versions| versions.iter().find(at_same_address).or(versions.first()).cloned());
+        let version = version.ok_or_else(gone)?;
+        let permit = version.permits.clone().acquire_owned().await.map_err(|_| gone())?;
+        let client = if at_same_address(&&version) && version.spec.model.as_deref().unwrap_or_default() != pinned.id {
+            models.connect(&ModelSpec {
+                model: Some(pinned.id.clone()).filter(|id| !id.is_empty()),
+                ..version.spec.clone()
+            })?
+        } else {
+            version.client.get_or_init(|| models.connect(&version.spec)).clone()?
+        };
+        Ok((client, permit))
+    }
+}

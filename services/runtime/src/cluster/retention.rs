@@ -1,0 +1,20 @@
+//! Removes old runs, in small batches so that no lock is held for long. Every replica does, and they skip each other.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Replica;
+
+const THREADS_PER_BATCH: u32 = 100;
+
+pub(super) async fn expire(replica: Arc<Replica>, age: Duration) {
+    let interval = (age / 10).clamp(Duration::from_millis(500), Duration::from_secs(60));
+    loop {
+        match replica.store().expire(age, THREADS_PER_BATCH).await {
+            Ok(1..) => continue,
+            Ok(0) => {}
+            Err(error) => tracing::warn!(%error, "cannot remove old runs"),
+        }
+        tokio::time::sleep(interval).await;
+    }
+}

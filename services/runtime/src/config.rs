@@ -1,0 +1,105 @@
+//! The runtime's settings.
+
+use std::time::Duration;
+
+use clap::value_parser;
+use cogwheel_server::{ClusterTokenArgs, DrainArgs, Secret, parse_seconds};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Config {
+    /// Where to serve gRPC, /healthz, /readyz and /metrics
+    #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7701")]
+    pub listen: String,
+
+    /// postgres://USER:PASSWORD@HOST/NAME, or sqlite:PATH for a single runtime
+    #[arg(long, env = "COGWHEEL_DATABASE", value_name = "URL", hide_env_values = true)]
+    pub database: Secret,
+
+    /// The address at which other runtimes reach this one [default: the one it listens on]
+    #[arg(long, env = "COGWHEEL_ADVERTISE", value_name = "ADDR")]
+    pub advertise: Option<String>,
+
+    /// Seals resources at rest: 32 characters or more. In a comma list the first seals, and all open
+    #[arg(long, env = "COGWHEEL_SEALING_KEY", value_name = "KEY", hide_env_values = true)]
+    pub sealing_key: Option<Secret>,
+
+    /// Let a Model name a folder of this machine. Every namespace's admins can then make the runtime read files
+    #[arg(long, env = "COGWHEEL_ALLOW_MODEL_FOLDERS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub allow_model_folders: bool,
+
+    #[command(flatten)]
+    pub cluster_token: ClusterTokenArgs,
+
+    #[command(flatten)]
+    pub tuning: Tuning,
+
+    #[command(flatten)]
+    pub drain: DrainArgs,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Tuning {
+    /// How many messages may wait in one thread. More are refused with 429
+    #[arg(long, env = "COGWHEEL_MAX_QUEUED", value_name = "N", default_value_t = Self::default().max_queued, value_parser = value_parser!(u32).range(1..))]
+    pub max_queued: u32,
+
+    /// How many runs one runtime works on at once. More wait in the database
+    #[arg(long, env = "COGWHEEL_MAX_RUNS", value_name = "N", default_value_t = Self::default().max_runs, value_parser = value_parser!(u32).range(1..))]
+    pub max_runs: u32,
+
+    /// How many of those may belong to one namespace [default: all]
+    #[arg(long, env = "COGWHEEL_MAX_RUNS_PER_NAMESPACE", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_runs_per_namespace: Option<u32>,
+
+    /// How long a silent runtime keeps its threads. A silent proxy keeps its calls twice as long
+    #[arg(long, env = "COGWHEEL_LEASE", value_name = "SECONDS", default_value = "5", value_parser = parse_lease)]
+    pub lease: Duration,
+
+    /// Remove runs that ended longer ago than this, such as 30d or 12h [default: keep them]
+    #[arg(long, env = "COGWHEEL_RETENTION", value_name = "DURATION", value_parser = parse_age)]
+    pub retention: Option<Duration>,
+
+    /// How many Postgres connections one runtime may open, besides one for its lease
+    #[arg(long, env = "COGWHEEL_DATABASE_CONNECTIONS", value_name = "N", default_value_t = Self::default().database_connections, value_parser = value_parser!(u16).range(1..))]
+    pub database_connections: u16,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            max_queued: 100,
+            max_runs: 10_000,
+            max_runs_per_namespace: None,
+            lease: Duration::from_secs(5),
+            retention: None,
+            database_connections: 12,
+        }
+    }
+}
+
+impl Tuning {
+    /// Longer than a runtime's, because giving up a proxy makes its calls `unknown`, while a takeover costs little.
+    pub(crate) fn proxy_lease(&self) -> Duration {
+        self.lease * 2
+    }
+}
+
+/// What resources may ask of the machines that Cogwheel runs on.
+#[derive(Clone, Copy, Debug)]
+pub struct Trust {
+    /// Whether programs and model folders may be named through the API, and not only in `dev`'s files.
+    pub host_access_from_api: bool,
+    pub model_folders: bool,
+}
+
+fn parse_lease(text: &str) -> Result<Duration, String> {
+    let lease = parse_seconds(text).map_err(|error| error.to_string())?;
+    (1..=600).contains(&lease.as_secs()).then_some(lease).ok_or_else(|| "give from 1 to 600 seconds".into())
+}
+
+fn parse_age(text: &str) -> Result<Duration, String> {
+    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let age = text.to_lowercase().parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours)).ok();
+    let age = age.filter(|age| age.as_secs() >= 1).map(|age| age.unsigned_abs());
+    age.ok_or_else(|| "give a number with its unit, such as 30d, 12h or 90m".into())
+}

@@ -1,0 +1,87 @@
+//! Reaches peers over gRPC.
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use cogwheel_proto::v1::{self, NudgeRequest, RelayRequest};
+use cogwheel_server::{ClusterToken, Link};
+use cogwheel_store::{Peer, ReplicaId, ThreadId};
+use futures::{StreamExt, TryStreamExt};
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout};
+
+use crate::error::Result;
+use crate::{Error, EventStream, Network};
+
+const MAX_LINKS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct GrpcNetwork {
+    token: ClusterToken,
+    links: Mutex<LruCache<ReplicaId, Link>>,
+}
+
+impl GrpcNetwork {
+    pub(crate) fn new(token: ClusterToken) -> Self {
+        Self { token, links: Mutex::new(LruCache::new(MAX_LINKS)) }
+    }
+
+    fn link(&self, peer: &Peer) -> Result<Link> {
+        let connect = || Link::new(&peer.address, self.token.clone()).map_err(unavailable);
+        self.links.lock().try_get_or_insert(peer.id, connect).cloned()
+    }
+
+    /// Stays connected for as long as it can. Gives the id of whoever answered at the peer's address.
+    async fn hold(&self, own: ReplicaId, peer: &Peer) -> Option<String> {
+        let hello = v1::Replica { id: own.0.to_string() };
+        let mut stream = self.link(peer).ok()?.peers().watch(hello).await.ok()?.into_inner();
+        let id = stream.message().await.ok()??.id;
+        if id == peer.id.0.to_string() {
+            _ = stream.message().await;
+        }
+        Some(id)
+    }
+}
+
+#[async_trait]
+impl Network for GrpcNetwork {
+    /// Silence proves nothing, and is left to the lease. A closed port does, and so does a new process on it.
+    async fn watch(&self, own: ReplicaId, peer: &Peer) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.hold(own, peer).await {
+                Some(id) if id != peer.id.0.to_string() => break,
+                Some(_) => pause = FIRST_PAUSE,
+                None => pause = (pause * 2).min(LONGEST_PAUSE),
+            }
+            let probe = timeout(LONGEST_PAUSE, TcpStream::connect(&peer.address)).await;
+            if matches!(probe, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused) {
+                break;
+            }
+            sleep(pause).await;
+        }
+        self.links.lock().pop(&peer.id);
+    }
+
+    async fn nudge(&self, peer: &Peer, thread: Option<ThreadId>) {
+        if let Ok(link) = self.link(peer)
+            && let Err(status) = link.peers().nudge(NudgeRequest { thread_id: thread.map(|thread| thread.0) }).await
+        {
+            tracing::debug!(address = peer.address, %status, "a hint was lost");
+        }
+    }
+
+    async fn relay(&self, peer: &Peer, request: RelayRequest) -> Result<EventStream> {
+        let events = self.link(peer)?.peers().relay(request).await.map_err(unavailable)?;
+        Ok(events.into_inner().map_err(unavailable).boxed())
+    }
+}
+
+fn unavailable(error: impl std::fmt::Display) -> Error {
+    Error::Unavailable(error.to_string())
+}

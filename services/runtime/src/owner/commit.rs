@@ -1,0 +1,239 @@
+//! One step of a thread: the engine decides, the entry is committed, and only then does anything happen.
+
+use std::time::Duration;
+
+use cogwheel_engine::plugin::Effect;
+use cogwheel_engine::{Command, Decision, Env, Input, JOURNAL_VERSION, ToolCall};
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Ending, Entry};
+use cogwheel_proto::v1;
+use cogwheel_store::{Append, Appended, Release, RunStatus};
+use prost::Message;
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use super::inference;
+use super::task::{Dispatches, Task};
+use crate::Error;
+use crate::metrics::METRICS;
+
+const DISPATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// A run that waits for longer lets go of its thread, and holds no memory meanwhile.
+const LONGEST_WAIT_IN_MEMORY: Duration = Duration::from_secs(10);
+/// How long a task holds on to an uncommitted step, such as a model's reply, while the database is away.
+const DATABASE_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// Why a task ends.
+pub(super) enum Over {
+    Released,
+    Fenced,
+    Stuck(Error),
+}
+
+#[derive(Default)]
+pub(super) struct Step {
+    pub(super) inputs: Vec<Input>,
+    /// The signals that the inputs came from.
+    pub(super) consumed: Vec<i64>,
+    /// The calls whose reports came directly.
+    pub(super) answered: Vec<u32>,
+}
+
+impl Step {
+    pub(super) fn of(input: Input) -> Self {
+        Self { inputs: vec![input], ..Self::default() }
+    }
+}
+
+impl Task {
+    pub(super) async fn step(&mut self, Step { mut inputs, consumed, answered }: Step) -> Result<(), Over> {
+        let replica = self.replica.clone();
+        let hands_over = replica.parts.drain.is_draining() && self.inference.is_none();
+        let mut release = hands_over.then_some(Duration::ZERO);
+        if hands_over {
+            inputs.push(Input::Suspend);
+        }
+        let (agent, before_start) = match inputs.first() {
+            Some(Input::Message { agent, .. }) => (agent.as_ref().ok(), Some(self.loaded.state.clone())),
+            _ => (self.loaded.state.agent(), None),
+        };
+        let toolbox = replica
+            .catalogue
+            .listings
+            .toolbox(&self.key.owner.namespace, agent.map_or(&[], |agent| &agent.tool_servers));
+        let env = Env { now_ms: replica.now_ms(), toolbox: &toolbox };
+        let mut decision = replica.engine.step(&mut self.loaded.state, inputs, env);
+        if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| *wait > LONGEST_WAIT_IN_MEMORY) {
+            decision
+                .entry
+                .events
+                .extend(replica.engine.step(&mut self.loaded.state, [Input::Suspend], env).entry.events);
+            release = Some(wait);
+        }
+
+        let mut append = Append { consumed_signals: consumed, answered, ..self.append_for(&decision.entry) };
+        append.release = release.map_or(Release::IfIdle, Release::For);
+        let is_busy = self.loaded.state.run().is_some() && release.is_none();
+        let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
+            Appended::Kept { has_mail: false }
+        } else {
+            persist(|| replica.store().append(append.clone())).await?
+        };
+        match appended {
+            Appended::Fenced => return Err(Over::Fenced),
+            Appended::RunGone => self.loaded.state = before_start.ok_or(Over::Fenced)?,
+            Appended::Kept { .. } | Appended::Released => self.act(decision),
+        }
+        if appended == Appended::Released {
+            if hands_over {
+                replica.membership.offer_work();
+            }
+            return Err(Over::Released);
+        }
+        if appended != (Appended::Kept { has_mail: false }) {
+            self.has_mail.notify_one();
+        }
+        Ok(())
+    }
+
+    /// The store's rows for runs and calls follow from the entry, and change in the same commit.
+    fn append_for(&self, entry: &Entry) -> Append {
+        let mut append = Append::new(self.claim, self.loaded.position);
+        if !entry.events.is_empty() {
+            (append.entry, append.journal_version) = (Some(entry.encode_to_vec().into()), JOURNAL_VERSION);
+        }
+        for event in entry.events.iter().filter_map(|event| event.kind.as_ref()) {
+            match event {
+                Kind::RunStarted(started) => append.starts = Uuid::from_slice(&started.run_id).ok(),
+                Kind::CallOpened(call) if call.target.is_some() => append.opened.push((call.number, 1)),
+                Kind::CallReopened(call) => append.opened.push((call.number, call.attempt)),
+                Kind::CallClosed(call) => append.closed.push(call.number),
+                Kind::RunEnded(ended) => append.ends = Some(status_of(ended.ending())),
+                _ => {}
+            }
+        }
+        append
+    }
+
+    /// Does what follows from a decision that has been committed.
+    pub(super) fn act(&mut self, Decision { entry, commands }: Decision) {
+        let run_id = self.loaded.state.run().map(|run| run.turn.run_id);
+        if run_id != self.tracked_run {
+            self.replica.owners.track_run(self.claim, std::mem::replace(&mut self.tracked_run, run_id), run_id);
+        }
+        if !entry.events.is_empty() {
+            self.loaded.position += 1;
+            self.loaded.tail_bytes += entry.encoded_len();
+            count_runs(&entry);
+            if run_id.is_none() {
+                self.rest();
+            }
+            self.live.publish(self.loaded.position, Some(entry), &self.loaded.state);
+        }
+        for command in commands {
+            self.execute(command);
+        }
+    }
+
+    /// Before readers hear of the run's end, so that their next message finds the thread in the cache.
+    fn rest(&mut self) {
+        (self.inference, self.timer, self.dispatches) = (None, None, Dispatches::Granted);
+        if let Some(snapshot) = self.loaded.take_due_snapshot() {
+            let (store, thread) = (self.replica.parts.store.clone(), self.claim.thread);
+            // Without it, loading only takes longer.
+            self.replica.spawn(async move { store.save_snapshot(thread, snapshot).await });
+        }
+        self.replica.cache.put(self.key.clone(), self.loaded.clone());
+    }
+
+    fn execute(&mut self, command: Command) {
+        match command {
+            Command::CallModel(call) => {
+                self.live.open_output(self.loaded.position);
+                let (replica, live, namespace) =
+                    (self.replica.clone(), self.live.clone(), self.key.owner.namespace.clone());
+                self.inference =
+                    self.loaded.state.run().map(|run| inference::start(replica, live, namespace, run, call));
+            }
+            Command::CallTool(call) => self.dispatches = self.dispatch(call),
+            Command::StopTool(call) => self.replica.proxies.stop(call),
+            Command::SetTimer { at_ms } => self.timer = Some(Instant::now() + until(at_ms, self.replica.now_ms())),
+            Command::Effect(Effect::Log(message)) => tracing::info!(run = ?self.tracked_run, message),
+        }
+    }
+
+    pub(super) fn dispatch_again(&mut self, granted: &[u32]) {
+        let calls = self.loaded.state.run().into_iter().flat_map(|run| run.outstanding_calls());
+        let ungranted = calls.filter(|call| !granted.contains(&call.id.number));
+        self.dispatches = ungranted.fold(Dispatches::Granted, |_, call| self.dispatch(call));
+    }
+
+    fn dispatch(&self, ToolCall { id, attempt, target, args_json }: ToolCall) -> Dispatches {
+        let owner = &self.key.owner;
+        let dispatch = v1::Dispatch {
+            call: Some(v1::CallAttempt { call_id: id.to_string(), attempt }),
+            namespace: owner.namespace.clone(),
+            server: target.server,
+            tool: target.tool,
+            args_json,
+            thread: self.key.name.clone(),
+            user: if owner.end_user.is_empty() { &owner.identity } else { &owner.end_user }.clone(),
+        };
+        if self.replica.proxies.dispatch(dispatch) {
+            Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)
+        } else {
+            Dispatches::AwaitProxy
+        }
+    }
+}
+
+/// Repeats a request until the database answers. The store tells a repeat from a new write.
+pub(super) async fn persist<T, F>(mut request: impl FnMut() -> F) -> Result<T, Over>
+where
+    F: Future<Output = cogwheel_store::Result<T>>,
+{
+    let give_up_at = Instant::now() + DATABASE_PATIENCE;
+    let mut pause = Duration::from_millis(10);
+    loop {
+        match request().await {
+            Ok(answer) => return Ok(answer),
+            Err(error @ cogwheel_store::Error::Unavailable(_)) if Instant::now() < give_up_at => {
+                tracing::debug!(%error, "trying again")
+            }
+            Err(error) => return Err(Over::Stuck(error.into())),
+        }
+        sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_secs(1));
+    }
+}
+
+fn timer_of(decision: &Decision, now_ms: i64) -> Option<Duration> {
+    decision.commands.iter().find_map(|command| match command {
+        Command::SetTimer { at_ms } => Some(until(*at_ms, now_ms)),
+        _ => None,
+    })
+}
+
+fn until(at_ms: i64, now_ms: i64) -> Duration {
+    Duration::from_millis(at_ms.saturating_sub(now_ms).try_into().unwrap_or(0))
+}
+
+fn status_of(ending: Ending) -> RunStatus {
+    match ending {
+        Ending::Done => RunStatus::Done,
+        Ending::Failed => RunStatus::Failed,
+        Ending::Cancelled => RunStatus::Cancelled,
+    }
+}
+
+fn count_runs(entry: &Entry) {
+    for event in &entry.events {
+        match &event.kind {
+            Some(Kind::RunStarted(_)) => METRICS.runs_started.inc(),
+            Some(Kind::RunEnded(ended)) => {
+                METRICS.runs_ended.with_label_values(&[status_of(ended.ending()).as_str()]).inc()
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A thread's state at a known position: loading it, and keeping it for the thread's next message.
+
+use cogwheel_engine::Thread;
+use cogwheel_proto::journal::Entry;
+use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey};
+use lru::LruCache;
+use parking_lot::Mutex;
+use prost::Message;
+
+use crate::error::Result;
+use crate::{Error, Replica};
+
+const CACHE_BYTES: usize = 64 << 20;
+/// What a cached thread costs besides its text.
+const CACHE_OVERHEAD_BYTES: usize = 2048;
+const MIN_BYTES_BETWEEN_SNAPSHOTS: usize = 128 << 10;
+
+#[derive(Clone, Default)]
+pub(crate) struct Loaded {
+    /// Absent for a thread that is taken to be new.
+    pub(crate) id: Option<ThreadId>,
+    pub(crate) position: u64,
+    pub(crate) state: Thread,
+    /// Of the entries after the latest snapshot.
+    pub(super) tail_bytes: usize,
+}
+
+impl Loaded {
+    /// One is due when the journal has grown by as much as it would hold, so all snapshots together cost no more
+    /// than the journal.
+    pub(super) fn take_due_snapshot(&mut self) -> Option<StoredEntry> {
+        if self.tail_bytes < MIN_BYTES_BETWEEN_SNAPSHOTS.max(self.state.weight()) {
+            return None;
+        }
+        let bytes = self.state.snapshot()?.encode_to_vec().into();
+        self.tail_bytes = 0;
+        Some(StoredEntry { position: self.position, bytes })
+    }
+
+    async fn catch_up(&mut self, store: &dyn Store, id: ThreadId, to: u64) -> Result<()> {
+        if self.position < to
+            && let Some(snapshot) = store.snapshot(id, self.position).await?
+        {
+            *self = Self { id: Some(id), position: snapshot.position, ..Self::default() };
+            self.state.fold(&Entry::decode(snapshot.bytes)?);
+        }
+        while self.position < to {
+            let page = store.entries(id, self.position + 1, to).await?;
+            if page.first().is_none_or(|entry| entry.position != self.position + 1) {
+                return Err(Error::Unavailable("the thread was erased while it was being read".into()));
+            }
+            for entry in page {
+                (self.position, self.tail_bytes) = (entry.position, self.tail_bytes + entry.bytes.len());
+                self.state.fold(&Entry::decode(entry.bytes)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn weight(&self) -> usize {
+        self.state.weight() + CACHE_OVERHEAD_BYTES
+    }
+}
+
+impl Replica {
+    /// The thread at `position` or later. Only what the cache lacks is read.
+    pub(crate) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
+        let cached = self.cache.get(key).filter(|cached| cached.id == Some(id) && cached.position <= position);
+        let mut loaded = cached.unwrap_or(Loaded { id: Some(id), ..Loaded::default() });
+        loaded.catch_up(self.store(), id, position).await?;
+        Ok(loaded)
+    }
+}
+
+/// Idle threads that were lately worked on here. One may be out of date, which the database finds out.
+pub(crate) struct Cache(Mutex<(LruCache<ThreadKey, Loaded>, usize)>);
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self(Mutex::new((LruCache::unbounded(), 0)))
+    }
+}
+
+impl Cache {
+    pub(crate) fn get(&self, key: &ThreadKey) -> Option<Loaded> {
+        self.0.lock().0.get(key).cloned()
+    }
+
+    pub(super) fn put(&self, key: ThreadKey, loaded: Loaded) {
+        let (threads, bytes) = &mut *self.0.lock();
+        *bytes += loaded.weight();
+        *bytes -= threads.put(key, loaded).map_or(0, |old| old.weight());
+        while *bytes > CACHE_BYTES
+            && let Some((_, oldest)) = threads.pop_lru()
+        {
+            *bytes -= oldest.weight();
+        }
+    }
+
+    pub(crate) fn forget(&self, key: &ThreadKey) {
+        let (threads, bytes) = &mut *self.0.lock();
+        *bytes -= threads.pop(key).map_or(0, |old| old.weight());
+    }
+}

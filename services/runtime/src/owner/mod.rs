@@ -1,0 +1,111 @@
+//! The threads that this replica owns. Each has one task, which is its only writer.
+
+mod commit;
+mod inference;
+mod live;
+mod loaded;
+mod slots;
+mod task;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use cogwheel_proto::journal::CallReported;
+use cogwheel_store::{Claim, ThreadId};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc, oneshot};
+use uuid::Uuid;
+
+pub(crate) use live::{Live, Progress};
+pub(crate) use loaded::{Cache, Loaded};
+pub(crate) use slots::Slot;
+pub(crate) use task::{begin, resume};
+
+use crate::Tuning;
+
+/// A result that a proxy brought straight to the owner.
+struct Report {
+    run_id: Uuid,
+    report: CallReported,
+    /// Dropped instead if the result has to go through the inbox.
+    committed: oneshot::Sender<()>,
+}
+
+/// How the rest of the replica reaches a task.
+struct Handle {
+    claim: Claim,
+    live: Arc<Live>,
+    has_mail: Arc<Notify>,
+    reports: mpsc::Sender<Report>,
+}
+
+pub(crate) struct Owners {
+    tasks: Mutex<Tasks>,
+    slots: slots::Slots,
+}
+
+#[derive(Default)]
+struct Tasks {
+    by_thread: BTreeMap<ThreadId, Handle>,
+    by_run: BTreeMap<Uuid, Claim>,
+}
+
+impl Owners {
+    pub(crate) fn new(tuning: &Tuning) -> Self {
+        Self { tasks: Mutex::default(), slots: slots::Slots::new(tuning) }
+    }
+
+    pub(crate) fn claims(&self) -> BTreeSet<Claim> {
+        self.tasks.lock().by_thread.values().map(|handle| handle.claim).collect()
+    }
+
+    pub(crate) fn live(&self, thread: ThreadId) -> Option<Arc<Live>> {
+        self.tasks.lock().by_thread.get(&thread).map(|handle| handle.live.clone())
+    }
+
+    /// Makes the thread's task, if there is one, read its mail.
+    pub(crate) fn nudge(&self, thread: ThreadId) {
+        if let Some(handle) = self.tasks.lock().by_thread.get(&thread) {
+            handle.has_mail.notify_one();
+        }
+    }
+
+    /// Says whether a task here has committed the result.
+    pub(crate) async fn hand_report(&self, run_id: Uuid, report: CallReported) -> bool {
+        let (committed, answer) = oneshot::channel();
+        let report = Report { run_id, report, committed };
+        {
+            let tasks = self.tasks.lock();
+            let handle = tasks.by_run.get(&run_id).and_then(|claim| tasks.by_thread.get(&claim.thread));
+            drop(handle.map(|handle| handle.reports.try_send(report)));
+        }
+        answer.await.is_ok()
+    }
+
+    /// A thread can be claimed again before its last task has noticed that it is over.
+    fn register(&self, handle: Handle) {
+        let mut tasks = self.tasks.lock();
+        let outdated = match tasks.by_thread.get(&handle.claim.thread) {
+            Some(present) if present.claim > handle.claim => Some(handle),
+            _ => tasks.by_thread.insert(handle.claim.thread, handle),
+        };
+        if let Some(outdated) = outdated {
+            outdated.has_mail.notify_one();
+        }
+    }
+
+    fn unregister(&self, claim: Claim) {
+        let mut tasks = self.tasks.lock();
+        if tasks.by_thread.get(&claim.thread).is_some_and(|handle| handle.claim == claim) {
+            tasks.by_thread.remove(&claim.thread);
+        }
+    }
+
+    fn track_run(&self, claim: Claim, ended: Option<Uuid>, started: Option<Uuid>) {
+        let by_run = &mut self.tasks.lock().by_run;
+        if let Some(ended) = ended.filter(|ended| by_run.get(ended) == Some(&claim)) {
+            by_run.remove(&ended);
+        }
+        by_run.extend(started.map(|started| (started, claim)));
+    }
+}

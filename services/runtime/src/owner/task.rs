@@ -1,0 +1,255 @@
+//! A thread's task: it waits for something to happen, and gives that to the engine.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use cogwheel_engine::{CallId, Decision, Input};
+use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
+use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
+use prost::Message;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{Instant, sleep_until};
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::commit::{Over, Step, persist};
+use super::inference::Inference;
+use super::{Handle, Live, Loaded, Report, Slot};
+use crate::Replica;
+use crate::metrics::METRICS;
+
+/// As many as a run has calls at once.
+const REPORT_QUEUE: usize = 16;
+
+pub(super) struct Task {
+    pub(super) replica: Arc<Replica>,
+    pub(super) claim: Claim,
+    pub(super) key: ThreadKey,
+    pub(super) loaded: Loaded,
+    pub(super) live: Arc<Live>,
+    pub(super) has_mail: Arc<Notify>,
+    reports: mpsc::Receiver<Report>,
+    pub(super) inference: Option<Inference>,
+    pub(super) timer: Option<Instant>,
+    pub(super) dispatches: Dispatches,
+    /// The run by which proxies' reports find this task.
+    pub(super) tracked_run: Option<Uuid>,
+    _slot: Slot,
+}
+
+/// A dispatch is only a hint, so it is repeated until the database shows a grant.
+#[derive(Clone, Copy)]
+pub(super) enum Dispatches {
+    Granted,
+    CheckAt(Instant),
+    AwaitProxy,
+}
+
+/// Goes on with a run whose first entry was committed when its message was accepted.
+pub(crate) fn begin(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) {
+    let mut task = Task::new(slot, claim, key, loaded);
+    task.act(opening);
+    task.spawn(false);
+}
+
+/// Loads the thread, and does whatever it needs. Recovery after a crash is just this.
+pub(crate) fn resume(slot: Slot, claim: Claim, key: ThreadKey) {
+    Task::new(slot, claim, key, Loaded::default()).spawn(true);
+}
+
+impl Task {
+    fn new(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded) -> Self {
+        let (replica, live, has_mail) = (slot.replica.clone(), Arc::<Live>::default(), Arc::<Notify>::default());
+        let (sender, reports) = mpsc::channel(REPORT_QUEUE);
+        replica.owners.register(Handle { claim, live: live.clone(), has_mail: has_mail.clone(), reports: sender });
+        METRICS.threads_owned.inc();
+        let dispatches = Dispatches::Granted;
+        Self {
+            replica,
+            claim,
+            key,
+            loaded,
+            live,
+            has_mail,
+            reports,
+            inference: None,
+            timer: None,
+            dispatches,
+            tracked_run: None,
+            _slot: slot,
+        }
+    }
+
+    fn spawn(self, is_new_owner: bool) {
+        let span = tracing::info_span!("thread", id = self.claim.thread.0, epoch = self.claim.epoch);
+        self.replica.clone().spawn(self.run(is_new_owner).instrument(span));
+    }
+
+    async fn run(mut self, is_new_owner: bool) {
+        let outcome = async {
+            if is_new_owner {
+                self.take_over().await?;
+            }
+            self.work().await
+        };
+        match outcome.await {
+            Ok(()) | Err(Over::Released) => {}
+            Err(Over::Fenced) => tracing::debug!("the thread is no longer this replica's"),
+            Err(Over::Stuck(error)) => tracing::error!(%error, "cannot go on with a thread; it will be claimed again"),
+        }
+    }
+
+    async fn take_over(&mut self) -> Result<(), Over> {
+        let mail = self.mail().await?;
+        let (replica, key, thread) = (&self.replica, &self.key, self.claim.thread);
+        self.loaded = replica.load(key, thread, mail.position).await.map_err(Over::Stuck)?;
+        self.live.publish(self.loaded.position, None, &self.loaded.state);
+        if let Some(run) = self.loaded.state.run() {
+            let after = if run.is_suspended() { "hand_over" } else { "crash" };
+            tracing::info!(run = %run.turn.run_id, after, "resuming a run");
+            METRICS.runs_resumed.with_label_values(&[after]).inc();
+            self.step(Step::of(Input::Resume { has_mail: !mail.signals.is_empty() })).await?;
+        }
+        self.handle_mail(mail).await
+    }
+
+    async fn work(&mut self) -> Result<(), Over> {
+        let replica = self.replica.clone();
+        let drain = &replica.parts.drain;
+        loop {
+            // A model call may finish first, as handing over in the middle would mean paying for it twice.
+            let streaming = self.inference.is_some();
+            tokio::select! {
+                biased;
+                () = self.has_mail.notified() => self.read_mail().await?,
+                Some(report) = self.reports.recv() => self.take_report(report).await?,
+                reply = if_any(self.inference.as_mut()) => {
+                    let shown = self.close_inference();
+                    self.step(Step::of(Input::ModelFinished { reply, shown })).await?;
+                }
+                () = drain.draining(), if !streaming => self.step(Step::default()).await?,
+                () = drain.expiring(), if streaming => {
+                    self.close_inference();
+                    self.step(Step::default()).await?;
+                }
+                () = if_any(self.timer.map(sleep_until)) => {
+                    self.timer = None;
+                    self.step(Step::of(Input::Proceed)).await?;
+                }
+                () = dispatches_due(&replica, self.dispatches) => self.read_mail().await?,
+            }
+        }
+    }
+
+    /// Gives the text that clients have seen of it.
+    fn close_inference(&mut self) -> String {
+        self.inference.take().map(|_| self.live.read().output.clone()).unwrap_or_default()
+    }
+
+    async fn take_report(&mut self, Report { run_id, report, committed }: Report) -> Result<(), Over> {
+        let id = CallId { run_id, number: report.number };
+        let run = self.loaded.state.run();
+        if !run.is_some_and(|run| run.outstanding_calls().any(|call| call.id == id && call.attempt == report.attempt)) {
+            return Ok(());
+        }
+        let outcome =
+            self.step(Step { answered: vec![id.number], ..Step::of(Input::CallReported { run_id, report }) }).await;
+        if matches!(outcome, Ok(()) | Err(Over::Released)) {
+            _ = committed.send(());
+        }
+        outcome
+    }
+
+    async fn mail(&mut self) -> Result<Mail, Over> {
+        let (store, claim) = (self.replica.store(), self.claim);
+        persist(|| store.mail(claim)).await?.ok_or(Over::Fenced)
+    }
+
+    async fn read_mail(&mut self) -> Result<(), Over> {
+        let mail = self.mail().await?;
+        // The news may be that a queued run was cancelled, which its readers can only learn from the database.
+        self.live.update(|_| {});
+        self.handle_mail(mail).await
+    }
+
+    async fn handle_mail(&mut self, mail: Mail) -> Result<(), Over> {
+        let active = self.loaded.state.run().map(|run| run.turn.run_id);
+        if let Some(next) = mail.next_run.filter(|_| active.is_none() && mail.signals.is_empty()) {
+            return self.start_run(next).await;
+        }
+        let mut reports: Vec<_> = (mail.signals.iter())
+            .filter_map(|stored| {
+                let Signal { run_id, kind: Some(signal::Kind::Report(report)) } =
+                    Signal::decode(stored.bytes.clone()).ok()?
+                else {
+                    return None;
+                };
+                Some((Uuid::from_slice(&run_id).ok()?, report))
+            })
+            .collect();
+        // If a call was given up and its result came after all, the result wins.
+        reports.sort_by_key(|(_, report)| report.status() == CallStatus::Unknown);
+        let mut inputs: Vec<_> =
+            reports.into_iter().map(|(run_id, report)| Input::CallReported { run_id, report }).collect();
+        match active {
+            // Results first: a call that has finished is not cancelled.
+            Some(run_id) if mail.cancelling && mail.signals.len() < Mail::MAX_SIGNALS => {
+                inputs.push(Input::Cancel { run_id, shown: self.close_inference(), started: mail.granted });
+            }
+            _ => {
+                self.dispatch_again(&mail.granted);
+                inputs.push(Input::Proceed);
+            }
+        }
+        self.step(Step { inputs, consumed: mail.signals.iter().map(|signal| signal.id).collect(), ..Step::default() })
+            .await
+    }
+
+    async fn start_run(&mut self, QueuedRun { id, agent, message }: QueuedRun) -> Result<(), Over> {
+        let (replica, namespace) = (self.replica.clone(), &self.key.owner.namespace);
+        let agent = replica.resolve_agent(namespace, &agent).await;
+        let servers = agent.as_ref().map_or(&[][..], |agent| &agent.tool_servers);
+        tokio::select! {
+            biased;
+            () = replica.parts.drain.draining() => return self.step(Step::default()).await,
+            () = replica.await_listings(namespace, servers) => {}
+        }
+        let agent = match agent {
+            Ok(agent) => Ok(agent),
+            Err(crate::Error::Refused(problem)) => Err(Failure {
+                code: problem.code,
+                title: "The agent cannot be used".into(),
+                message: problem.detail,
+                detail: String::new(),
+            }),
+            Err(error) => return Err(Over::Stuck(error)),
+        };
+        let text = String::from_utf8_lossy(&message).into_owned();
+        self.step(Step::of(Input::Message { run_id: id, text, agent })).await
+    }
+}
+
+/// Also after a panic. The thread is then a stray, which the lease's renewal finds.
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.replica.owners.track_run(self.claim, self.tracked_run, None);
+        self.replica.owners.unregister(self.claim);
+        self.live.update(|live| live.closed = true);
+        METRICS.threads_owned.dec();
+    }
+}
+
+async fn if_any<F: Future>(future: Option<F>) -> F::Output {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}
+
+async fn dispatches_due(replica: &Replica, dispatches: Dispatches) {
+    match dispatches {
+        Dispatches::Granted => pending().await,
+        Dispatches::CheckAt(time) => sleep_until(time).await,
+        Dispatches::AwaitProxy => replica.proxies.available().await,
+    }
+}

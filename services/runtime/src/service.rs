@@ -1,0 +1,132 @@
+//! Starts a replica on a real database, and serves it.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use cogwheel_server::{ClusterToken, Drain, KeyList, StartError, drain, health};
+use cogwheel_store::ReplicaId;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use crate::grpc::{self, GrpcNetwork};
+use crate::metrics::METRICS;
+use crate::models::Providers;
+use crate::{Config, Parts, Replica, Trust, Tuning};
+
+/// A database that is installed together with the runtime may start later.
+const DATABASE_PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Setup {
+    pub listener: TcpListener,
+    pub advertise: Option<String>,
+    pub database: String,
+    pub cluster_token: ClusterToken,
+    pub sealing_keys: KeyList,
+    pub trust: Trust,
+    pub tuning: Tuning,
+    pub drain: Drain,
+}
+
+pub struct Running(JoinHandle<()>);
+
+impl Running {
+    /// Resolves when the runtime has drained.
+    pub async fn stopped(self) {
+        if let Err(error) = self.0.await {
+            tracing::error!(%error, "the runtime's server failed");
+        }
+    }
+}
+
+/// `cogwheel serve runtime`
+pub async fn run(config: Config) -> Result<(), StartError> {
+    let cluster_token = config.cluster_token.token()?;
+    let sealing_keys = KeyList::parse("COGWHEEL_SEALING_KEY", config.sealing_key.as_ref())?;
+    let drain = config.drain.on_signals(drain::DEFAULT_TIMEOUT)?;
+    let setup = Setup {
+        listener: cogwheel_server::bind(&config.listen).await?,
+        advertise: config.advertise,
+        database: config.database.expose().to_owned(),
+        cluster_token,
+        sealing_keys,
+        // Whether a program may run is the proxy's decision.
+        trust: Trust { host_access_from_api: true, model_folders: config.allow_model_folders },
+        tuning: config.tuning,
+        drain: drain.clone(),
+    };
+    let running = tokio::select! {
+        biased;
+        running = start(setup) => running?,
+        () = drain.unready() => return Ok(()),
+    };
+    running.stopped().await;
+    Ok(())
+}
+
+/// Gives a runtime that is ready, and serves until its drain is over.
+pub async fn start(setup: Setup) -> Result<Running, StartError> {
+    LazyLock::force(&METRICS);
+    let bound =
+        setup.listener.local_addr().map_err(|error| StartError(format!("cannot tell where it listens: {error}")))?;
+    let address = setup.advertise.clone().unwrap_or_else(|| reachable(bound).to_string());
+    cogwheel_server::Link::new(&address, setup.cluster_token.clone())?;
+
+    let replica = connect(&setup, &address).await?;
+    tracing::info!(id = %replica.id().0, %address, "the runtime is ready");
+
+    let readiness = replica.clone();
+    let router = grpc::routes(&replica, &setup.cluster_token).merge(health::routes(move || readiness.readiness()));
+    Ok(Running(tokio::spawn(async move {
+        // It stays reachable while it drains, because its runs' streams and tool results come through this port.
+        cogwheel_server::serve(setup.listener, router, &setup.drain, replica.drained()).await;
+    })))
+}
+
+async fn connect(setup: &Setup, address: &str) -> Result<Arc<Replica>, StartError> {
+    let parts = |store| Parts {
+        id: ReplicaId(Uuid::new_v4()),
+        address: address.to_owned(),
+        store,
+        models: Arc::new(Providers),
+        network: Arc::new(GrpcNetwork::new(setup.cluster_token.clone())),
+        clock: Arc::new(|| jiff::Timestamp::now().as_millisecond()),
+        sealing_keys: setup.sealing_keys.clone(),
+        trust: setup.trust,
+        tuning: setup.tuning.clone(),
+        drain: setup.drain.clone(),
+    };
+    let give_up_at = Instant::now() + DATABASE_PATIENCE;
+    loop {
+        let cause = match cogwheel_store::open(&setup.database, setup.tuning.database_connections.into()).await {
+            Err(cogwheel_store::Error::Setup(mistake)) => return Err(StartError(mistake)),
+            Err(error) => error.to_string(),
+            Ok(store) => match Replica::start(parts(store)).await {
+                Ok(replica) => return Ok(replica),
+                Err(error) => error.to_string(),
+            },
+        };
+        if Instant::now() >= give_up_at {
+            return Err(StartError(format!("{cause}. Check that it is running, and the address in --database.")));
+        }
+        tracing::warn!(%cause, "waiting for the database");
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// For a wildcard address, the one that the default route would use.
+fn reachable(bound: SocketAddr) -> SocketAddr {
+    if !bound.ip().is_unspecified() {
+        return bound;
+    }
+    // Connecting a UDP socket only consults the routing table. These ranges are reserved for documentation.
+    let (elsewhere, loopback): (IpAddr, IpAddr) = match bound {
+        SocketAddr::V4(_) => (Ipv4Addr::new(192, 0, 2, 1).into(), Ipv4Addr::LOCALHOST.into()),
+        SocketAddr::V6(_) => (Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1).into(), Ipv6Addr::LOCALHOST.into()),
+    };
+    let routed = UdpSocket::bind((bound.ip(), 0))
+        .and_then(|socket| socket.connect((elsewhere, 9)).and_then(|()| socket.local_addr()));
+    SocketAddr::new(routed.map_or(loopback, |local| local.ip()), bound.port())
+}
