@@ -4,13 +4,13 @@
 use cogwheel_chat::Reply;
 use serde_json::json;
 
-use crate::state::{Inference, Step, Turn};
+use crate::state::{Inference, Run, Step};
 use crate::transition::{End, Flow, Transition};
 use crate::wording::{self, Table};
 use crate::{TextFilter, prompts};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
-    let by_code = if transition.run.inference == Inference::Idle { worded_by_code(&transition.run.turn) } else { None };
+    let by_code = if transition.run.inference == Inference::Idle { worded_by_code(&transition.run) } else { None };
     match by_code {
         Some(text) => {
             transition.write(text);
@@ -34,7 +34,8 @@ fn finish(transition: &mut Transition<'_>, worded_by: &str) -> Flow {
 }
 
 /// The failure itself is named by the output node, whoever wrote the text before it.
-fn worded_by_code(turn: &Turn) -> Option<String> {
+fn worded_by_code(run: &Run) -> Option<String> {
+    let turn = &run.turn;
     let round = turn.rounds.last()?;
     if round.failed() {
         return Some(wording::unfinished(turn));
@@ -43,8 +44,9 @@ fn worded_by_code(turn: &Turn) -> Option<String> {
     if results.all(wording::is_empty_result) {
         return Some(wording::nothing_returned(round));
     }
-    let wants_table = round.director_plan()?.present_as == "table";
-    let tables = round.steps.iter().filter(|_| wants_table).filter_map(|step| Table::read(&step.outcome()?.json()?));
-    let tables: Vec<_> = tables.map(|table| table.to_markdown()).collect();
-    (!tables.is_empty()).then(|| tables.join("\n\n"))
+    let tables: Vec<_> = round.steps.iter().filter_map(|step| Table::read(&step.outcome()?.json()?)).collect();
+    // A small model cannot ask for a table, and is too slow and too careless to recite one.
+    let is_small = run.agent.model.as_ref().is_some_and(|model| model.small);
+    let wants_table = round.director_plan()?.present_as == "table" || (is_small && tables.iter().any(Table::is_list));
+    (wants_table && !tables.is_empty()).then(|| tables.iter().map(Table::to_markdown).collect::<Vec<_>>().join("\n\n"))
 }

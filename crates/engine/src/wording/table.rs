@@ -45,6 +45,10 @@ impl Table {
         self.row_count == 0
     }
 
+    pub(crate) fn is_list(&self) -> bool {
+        self.row_count > 1
+    }
+
     pub(crate) fn to_markdown(&self) -> String {
         let rule = vec!["---".to_owned(); self.columns.len()];
         let lines = [&self.columns, &rule].into_iter().chain(&self.rows);
