@@ -1,0 +1,132 @@
+//! The tree of commands. Each one's flags are defined beside its code.
+
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use crate::commands::{apply, ask, cancel, chat, delete, get, init, result, send, serve};
+use crate::exit::Exit;
+use crate::{dev, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  cogwheel dev --ask \"How many orders are there?\"    Try the example agent, with no key and no server
+  cogwheel init && cogwheel dev -f agent.yaml        Run an agent of your own
+  cogwheel chat                                      Talk to it from another terminal
+
+Every flag is also an environment variable: --url is COGWHEEL_URL.";
+
+#[derive(Parser)]
+#[command(name = "cogwheel", version, about, after_help = EXAMPLES)]
+pub(crate) enum Cli {
+    /// Run everything in one process, on SQLite
+    Dev(Box<dev::Dev>),
+    /// Write a commented agent.yaml to start from
+    Init(init::Init),
+    /// Send a message and print the answer as it comes
+    Ask(ask::Ask),
+    /// Hold a conversation
+    Chat(chat::Chat),
+    /// Send a message and print its run's id, without waiting
+    Send(send::Send),
+    /// Print a run's answer
+    Result(result::ShowResult),
+    /// Stop a run
+    Cancel(cancel::Cancel),
+    /// Create or update resources from files, all or none
+    Apply(apply::Apply),
+    /// Show agents, models, tool servers, threads or runs
+    Get(get::Get),
+    /// Delete agents, models, tool servers or threads
+    Delete(delete::Delete),
+    /// Run one service of a deployment
+    #[command(subcommand)]
+    Serve(Box<serve::Service>),
+    /// Run one of Cogwheel's own MCP tool servers
+    #[command(subcommand)]
+    Tools(Tools),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(cogwheel completions bash)")]
+    Completions {
+        /// The shell to complete in
+        shell: Shell,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Tools {
+    /// Read-only SQL on SQLite or Postgres
+    #[command(after_help = "Example:\n  cogwheel tools sql --database sqlite:shop.db --listen 127.0.0.1:9000")]
+    Sql(serve::Logged<cogwheel_tool_sql::Config>),
+}
+
+impl Cli {
+    pub(crate) async fn run(self) -> anyhow::Result<Exit> {
+        match self {
+            Self::Dev(command) => command.run().await,
+            Self::Init(command) => command.run(),
+            Self::Ask(command) => command.run().await,
+            Self::Chat(command) => command.run().await,
+            Self::Send(command) => command.run().await,
+            Self::Result(command) => command.run().await,
+            Self::Cancel(command) => command.run().await,
+            Self::Apply(command) => command.run().await,
+            Self::Get(command) => command.run().await,
+            Self::Delete(command) => command.run().await,
+            Self::Serve(service) => service.run().await,
+            Self::Tools(Tools::Sql(server)) => server.run(cogwheel_tool_sql::run).await,
+            Self::Completions { shell } => print_completions(shell),
+        }
+    }
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<Exit> {
+    // The generator panics if its writer fails, so it gets one that cannot.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "cogwheel", &mut script);
+    terminal::print_part(&String::from_utf8(script)?)?;
+    Ok(Exit::Success)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Arg, Command};
+
+    use super::*;
+
+    fn flags(command: &Command) -> Vec<(&str, &Arg)> {
+        let own = command.get_arguments().filter_map(|arg| Some((arg.get_long()?, arg)));
+        own.chain(command.get_subcommands().flat_map(flags)).collect()
+    }
+
+    #[test]
+    fn no_two_flags_clash() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn every_flag_has_help_and_a_variable() {
+        for (name, flag) in flags(&Cli::command()) {
+            let variable = format!("COGWHEEL_{}", name.to_uppercase().replace('-', "_"));
+            assert_eq!(flag.get_env(), Some(variable.as_ref()), "--{name}");
+            assert!(flag.get_help().is_some(), "--{name}");
+        }
+    }
+
+    #[test]
+    fn help_shows_no_secret_from_the_environment() {
+        let is_secret = |name: &str| {
+            ["token", "tokens", "key", "database", "url", "mcp"].iter().any(|ending| name.ends_with(ending))
+        };
+        for (name, flag) in flags(&Cli::command()).into_iter().filter(|(name, _)| is_secret(name)) {
+            assert!(flag.is_hide_env_values_set(), "--{name}");
+        }
+    }
+
+    #[test]
+    fn the_manual_names_every_flag() {
+        let manual = concat!(include_str!("../docs/cli.md"), include_str!("../docs/configuration.md"));
+        for (name, _) in flags(&Cli::command()) {
+            assert!(manual.contains(&format!("--{name}")), "--{name}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Why a request failed, and whether trying again may help.
+
+use std::error::Error;
+use std::time::Duration;
+
+use cogwheel_api::Problem;
+use reqwest::{StatusCode, Url};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ClientError {
+    #[error("{0}{hint}", hint = if .0.status == 401 { "\nGive a token with --token or COGWHEEL_TOKEN." } else { "" })]
+    Refused(Problem),
+    #[error("cannot reach {url}: {cause}. Start a server with `cogwheel dev`, or name one with --url.")]
+    Unreachable { url: String, cause: String },
+    #[error("lost the connection to {url}: {cause}")]
+    Broken { url: String, cause: String },
+    #[error("the reply is not Cogwheel's ({0}); check that --url names a frontend")]
+    Foreign(String),
+}
+
+impl ClientError {
+    pub(super) fn transport(url: &Url, error: reqwest::Error) -> Self {
+        // The outer errors only name the layers that the failure passed through.
+        let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
+        let cause = root.map(ToString::to_string).unwrap_or_default();
+        if error.is_redirect() {
+            Self::Foreign(format!("it is a redirect from {}", shown(url)))
+        } else if error.is_connect() {
+            Self::Unreachable { url: shown(url), cause }
+        } else {
+            Self::broken(url, cause)
+        }
+    }
+
+    pub(super) fn broken(url: &Url, cause: impl ToString) -> Self {
+        Self::Broken { url: shown(url), cause: cause.to_string() }
+    }
+
+    pub(super) fn refusal(url: &Url, status: StatusCode, body: &[u8]) -> Self {
+        match serde_json::from_slice(body) {
+            Ok(problem) => Self::Refused(problem),
+            Err(_) if is_transient(status.as_u16()) => Self::broken(url, format!("a proxy answered {status}")),
+            Err(_) => Self::Foreign(format!("{} answered {status}", shown(url))),
+        }
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        match self {
+            Self::Refused(problem) => is_transient(problem.status),
+            Self::Unreachable { .. } | Self::Broken { .. } => true,
+            Self::Foreign(_) => false,
+        }
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        let Self::Refused(problem) = self else { return None };
+        problem.retry_after_seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
+}
+
+fn is_transient(status: u16) -> bool {
+    matches!(status, 429 | 502..=504)
+}
+
+fn shown(url: &Url) -> String {
+    url.as_str().trim_end_matches('/').to_owned()
+}

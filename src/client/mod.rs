@@ -1,0 +1,222 @@
+//! A client of the HTTP API that rides out restarts. Every request that it makes is safe to repeat.
+
+mod error;
+mod events;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use cogwheel_server::access::END_USER_HEADER;
+use cogwheel_server::{Secret, outbound, parse_seconds};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+pub(crate) use self::error::ClientError;
+use crate::terminal::{self, Format};
+
+pub(crate) const DEFAULT_URL: &str = "http://127.0.0.1:7700";
+
+/// Well above the time for which a frontend holds a request while no runtime is up.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(180);
+const MAX_REPLY_BYTES: usize = 256 << 20;
+/// A server that has never answered is more likely absent than restarting, and the user should hear so soon.
+const FIRST_CONTACT: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Client options")]
+pub(crate) struct ClientArgs {
+    /// The address of a frontend, or of `cogwheel dev`
+    #[arg(long, env = "COGWHEEL_URL", hide_env_values = true, default_value = DEFAULT_URL)]
+    url: String,
+
+    /// The secret of one of the server's tokens
+    #[arg(long, env = "COGWHEEL_TOKEN", value_name = "SECRET", hide_env_values = true)]
+    token: Option<Secret>,
+
+    /// The end user to act for, with an app's or an admin's token
+    #[arg(long, env = "COGWHEEL_USER", value_name = "ID")]
+    user: Option<String>,
+
+    /// How long to keep trying a server that is restarting or busy
+    #[arg(long, env = "COGWHEEL_RETRY_FOR", value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
+    retry_for: Duration,
+
+    /// What to print. `jsonl` gives one line for each item of a list, or event of a run
+    #[arg(
+        short,
+        long,
+        env = "COGWHEEL_OUTPUT",
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t,
+        ignore_case = true
+    )]
+    pub(crate) output: Format,
+}
+
+impl ClientArgs {
+    pub(crate) fn connect(&self) -> anyhow::Result<Client> {
+        Client::new(&self.url, self.token.as_ref(), self.user.as_deref(), self.retry_for)
+    }
+}
+
+pub(crate) struct Client {
+    http: reqwest::Client,
+    base: Url,
+    retry_for: Duration,
+    has_made_contact: AtomicBool,
+}
+
+/// A reply, both as this client understands it and as the server wrote it.
+pub(crate) struct Reply<T> {
+    pub(crate) value: T,
+    pub(crate) json: Value,
+}
+
+impl<T: DeserializeOwned> Reply<T> {
+    pub(crate) fn new(json: Value) -> Result<Self, ClientError> {
+        let value = T::deserialize(&json).map_err(|error| ClientError::Foreign(error.to_string()))?;
+        Ok(Self { value, json })
+    }
+}
+
+impl Client {
+    pub(crate) fn new(
+        url: &str,
+        token: Option<&Secret>,
+        user: Option<&str>,
+        retry_for: Duration,
+    ) -> anyhow::Result<Self> {
+        let url = if url.contains("://") { url.to_owned() } else { format!("http://{}", url.trim()) };
+        let base = Url::parse(&url).with_context(|| format!("--url must be an address such as {DEFAULT_URL}"))?;
+        ensure!(
+            base.username().is_empty() && base.password().is_none() && base.query().is_none(),
+            "--url may not hold credentials or a query; give a token with --token"
+        );
+
+        let mut headers = HeaderMap::new();
+        // A token that was read from a file may have come with a byte order mark and a line ending.
+        let token = token.map(|token| token.expose().trim_start_matches('\u{feff}').trim());
+        if let Some(token) = token.filter(|token| !token.is_empty()) {
+            let mut value = HeaderValue::try_from(format!("Bearer {token}")).context("--token must be one line")?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+        if let Some(user) = user {
+            headers.insert(END_USER_HEADER, HeaderValue::try_from(user).context("--user must be one line")?);
+        }
+        let http = outbound::builder(&base, None).context("cannot use --url")?.default_headers(headers).build()?;
+        Ok(Self { http, base, retry_for, has_made_contact: AtomicBool::new(false) })
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+    ) -> Result<Reply<T>, ClientError> {
+        self.call(|| self.request(Method::GET, path).query(query)).await
+    }
+
+    pub(crate) async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<Reply<T>, ClientError> {
+        self.call(|| self.request(Method::POST, path).json(body)).await
+    }
+
+    pub(crate) async fn delete(&self, path: &[&str]) -> Result<(), ClientError> {
+        let attempt = async || self.open(self.request(Method::DELETE, path).timeout(REPLY_TIMEOUT)).await;
+        self.persist(attempt).await.map(drop)
+    }
+
+    /// Each part of `path` is escaped, so a name stays one segment.
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("api").extend(path);
+        }
+        self.http.request(method, url)
+    }
+
+    async fn call<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder) -> Result<Reply<T>, ClientError> {
+        let body = self.persist(async || self.body(self.open(request().timeout(REPLY_TIMEOUT)).await?).await).await?;
+        Reply::new(serde_json::from_slice(&body).map_err(|_| ClientError::Foreign("it is not JSON".to_owned()))?)
+    }
+
+    /// One try, up to the headers of a successful reply.
+    async fn open(&self, request: RequestBuilder) -> Result<Response, ClientError> {
+        let response = request.send().await;
+        if !response.as_ref().is_err_and(reqwest::Error::is_connect) {
+            self.has_made_contact.store(true, Ordering::Relaxed);
+        }
+        let response = response.map_err(|error| ClientError::transport(&self.base, error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(ClientError::refusal(&self.base, status, &self.body(response).await?))
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Vec<u8>, ClientError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| ClientError::transport(&self.base, error))? {
+            if body.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(ClientError::Foreign(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)));
+            }
+            body.extend(chunk);
+        }
+        Ok(body)
+    }
+
+    async fn persist<T>(&self, attempt: impl AsyncFn() -> Result<T, ClientError>) -> Result<T, ClientError> {
+        let mut outage = None;
+        loop {
+            match attempt().await {
+                Ok(value) => return Ok(value),
+                Err(error) => self.sit_out(outage.get_or_insert_with(Outage::begin), error).await?,
+            }
+        }
+    }
+
+    /// Waits until it is time to try again, or gives `error` back if that is of no use.
+    async fn sit_out(&self, outage: &mut Outage, error: ClientError) -> Result<(), ClientError> {
+        let is_known = self.has_made_contact.load(Ordering::Relaxed);
+        let patience = if is_known { self.retry_for } else { self.retry_for.min(FIRST_CONTACT) };
+        let pause = error.retry_after().unwrap_or_default().max(outage.pause);
+        let waited = outage.began.elapsed() + pause;
+        if !error.is_transient() || waited > patience {
+            return Err(error);
+        }
+        // A rollout passes unremarked.
+        if waited > LONGEST_PAUSE && !std::mem::replace(&mut outage.is_announced, true) {
+            terminal::aside(&format!("Trying again for up to {} s: {error}", patience.as_secs()));
+        }
+        outage.pause = LONGEST_PAUSE.min(outage.pause * 2);
+        sleep(pause).await;
+        Ok(())
+    }
+}
+
+/// An unbroken series of failures.
+struct Outage {
+    began: Instant,
+    pause: Duration,
+    is_announced: bool,
+}
+
+impl Outage {
+    fn begin() -> Self {
+        Self { began: Instant::now(), pause: FIRST_PAUSE, is_announced: false }
+    }
+}

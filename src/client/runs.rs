@@ -1,0 +1,41 @@
+//! Sending, awaiting and cancelling runs.
+
+use std::time::Duration;
+
+use cogwheel_api::{ResultRequest, RunResult, SendRequest};
+use serde_json::json;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{Client, ClientError, Reply};
+
+/// Short enough for the read time-outs of proxies on the way.
+const LONGEST_POLL: Duration = Duration::from_secs(20);
+
+impl Client {
+    /// However often it has to try, the key makes it one run.
+    pub(crate) async fn send(&self, mut message: SendRequest) -> Result<Reply<RunResult>, ClientError> {
+        message.idempotency_key.get_or_insert_with(|| Uuid::new_v4().to_string());
+        // Otherwise the server's `--send-wait` would keep the run's id from us.
+        message.wait = Some(0.0);
+        self.post(&["send"], &message).await
+    }
+
+    /// The run as it stands once it has settled, or after `wait`.
+    pub(crate) async fn result(&self, mut run: ResultRequest, wait: Duration) -> Result<Reply<RunResult>, ClientError> {
+        let deadline = Instant::now() + wait;
+        loop {
+            run.wait = Some(deadline.saturating_duration_since(Instant::now()).min(LONGEST_POLL).as_secs_f64());
+            let reply: Reply<RunResult> = self.get(&["result"], &run).await?;
+            if reply.value.is_settled() || Instant::now() >= deadline {
+                return Ok(reply);
+            }
+            // The thread's latest run may be another by the next poll.
+            run.run_id = Some(reply.value.run_id);
+        }
+    }
+
+    pub(crate) async fn cancel(&self, run_id: &str) -> Result<Reply<RunResult>, ClientError> {
+        self.post(&["runs", run_id, "cancel"], &json!({})).await
+    }
+}

@@ -1,0 +1,109 @@
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use cogwheel_api::{Problem, SendRequest};
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::*;
+
+struct Seen {
+    uri: Uri,
+    headers: HeaderMap,
+    body: String,
+}
+
+/// A server that gives these replies in turn, and notes what it was asked.
+async fn scripted(replies: Vec<Response>) -> (Client, Arc<Mutex<Vec<Seen>>>) {
+    let (replies, seen) = (Arc::new(Mutex::new(VecDeque::from(replies))), Arc::new(Mutex::new(Vec::new())));
+    let noted = Arc::clone(&seen);
+    let router = Router::new().fallback(move |uri, headers, body| async move {
+        noted.lock().unwrap().push(Seen { uri, headers, body });
+        replies.lock().unwrap().pop_front().unwrap_or_else(|| StatusCode::IM_A_TEAPOT.into_response())
+    });
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("{}/prefix/", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    (Client::new(&url, Some(&Secret::new("secret\r\n")), None, Duration::from_secs(60)).unwrap(), seen)
+}
+
+fn result() -> Value {
+    json!({
+        "run_id": "r", "thread": "t", "agent": "a", "status": "done", "response": "ab", "events_url": "",
+        "progress": {"node": "output", "steps_done": 0, "steps_total": 0}, "controls": [], "pending": [],
+        "memorizer": {"facts": []}, "usage": {"model_calls": 1, "input_tokens": 1, "output_tokens": 1},
+        "from_a_later_release": true,
+    })
+}
+
+fn stream(frames: &str) -> Response {
+    ([("content-type", "text/event-stream")], frames.to_owned()).into_response()
+}
+
+#[tokio::test]
+async fn a_send_is_repeated_under_one_key() {
+    let replies = vec![
+        StatusCode::BAD_GATEWAY.into_response(),
+        Problem::new(503, "runtime_unavailable", "").into_response(),
+        axum::Json(result()).into_response(),
+    ];
+    let (client, seen) = scripted(replies).await;
+
+    let reply = client.send(SendRequest { text: "Hello.".into(), ..SendRequest::default() }).await.unwrap();
+
+    assert_eq!(reply.json, result());
+    let seen = seen.lock().unwrap();
+    assert_eq!(seen.len(), 3);
+    assert!(serde_json::from_str::<Value>(&seen[0].body).unwrap()["idempotency_key"].is_string());
+    assert!(seen.iter().all(|request| request.body == seen[0].body));
+    assert_eq!(seen[0].headers["authorization"], "Bearer secret");
+}
+
+#[tokio::test]
+async fn a_refusal_is_final_and_a_name_stays_one_segment() {
+    let (client, seen) = scripted(vec![Problem::new(404, "not_found", "No such thing.").into_response()]).await;
+
+    let error = client.delete(&["threads", "../a b?%"]).await.unwrap_err();
+
+    assert_eq!(error.to_string(), "No such thing. (not_found)");
+    let uris: Vec<_> = seen.lock().unwrap().iter().map(|request| request.uri.to_string()).collect();
+    assert_eq!(uris, ["/prefix/api/threads/..%2Fa%20b%3F%25"]);
+}
+
+#[tokio::test]
+async fn a_wait_beyond_the_limit_is_not_begun() {
+    let (client, _) = scripted(vec![Problem::new(429, "rate_limited", "").retry_after(3600).into_response()]).await;
+    assert!(client.delete(&["threads", "a"]).await.unwrap_err().to_string().contains("rate_limited"));
+}
+
+#[tokio::test]
+async fn a_broken_stream_resumes_after_its_last_whole_event() {
+    let delta = |id, text| format!("id: {id}\ndata: {}\n", json!({"event": "delta", "text": text}));
+    let done = json!({"event": "done", "result": result()});
+    let replies = vec![
+        stream(&format!("retry: 500\n\n{}\n: heartbeat\n\n{}", delta(1, "a"), delta(2, "b"))),
+        StatusCode::BAD_GATEWAY.into_response(),
+        stream(&format!("{}\nid: 3\ndata: {done}\n\n", delta(2, "b"))),
+    ];
+    let (client, seen) = scripted(replies).await;
+
+    let mut text = String::new();
+    let show = |event: &Value| {
+        text.push_str(event["text"].as_str().unwrap_or_default());
+        Ok(())
+    };
+    let reply = client.follow("r", show).await.unwrap();
+
+    assert_eq!(text, reply.value.response);
+    assert_eq!(seen.lock().unwrap()[2].headers["last-event-id"], "1");
+}
+
+#[tokio::test]
+async fn some_other_server_is_recognised() {
+    let (client, _) = scripted(vec!["<html>".into_response(), "<html>".into_response()]).await;
+    assert!(client.cancel("r").await.err().unwrap().to_string().contains("--url"));
+    assert!(client.follow("r", |_| Ok(())).await.err().unwrap().to_string().contains("--url"));
+}

@@ -1,0 +1,100 @@
+//! `cogwheel ask`: one message, from sending it to the end of its run.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::Context;
+use cogwheel_api::{RunStatus, SendRequest};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::timeout;
+
+use super::message::Message;
+use super::view::{View, ViewArgs};
+use crate::client::{Client, ClientArgs};
+use crate::exit::Exit;
+use crate::terminal;
+
+/// How long Ctrl-C waits for the server, which may have to name the run before it can be cancelled.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
+
+const EXAMPLES: &str = "\
+Ctrl-C cancels the run.
+
+Examples:
+  cogwheel ask \"How many orders are there?\"
+  cogwheel ask --agent support --thread ticket-7 < question.txt
+  cogwheel ask -o jsonl \"Hello\"";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Ask {
+    #[command(flatten)]
+    message: Message,
+
+    #[command(flatten)]
+    view: ViewArgs,
+
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+impl Ask {
+    pub(crate) async fn run(self) -> anyhow::Result<Exit> {
+        let (client, message) = (self.client.connect()?, self.message.into_request()?);
+        converse(&client, message, View::new(self.view, self.client.output), &mut ctrl_c()?).await
+    }
+}
+
+/// From now on Ctrl-C arrives here, instead of ending the process.
+pub(crate) fn ctrl_c() -> anyhow::Result<Signal> {
+    signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")
+}
+
+/// Sends a message and shows its run, which Ctrl-C cancels.
+pub(crate) async fn converse(
+    client: &Client,
+    message: SendRequest,
+    mut view: View,
+    ctrl_c: &mut Signal,
+) -> anyhow::Result<Exit> {
+    let mut sending = pin!(client.send(message));
+    let run = tokio::select! {
+        sent = &mut sending => sent?.value,
+        _ = ctrl_c.recv() => {
+            // The server may have the message already, and only its reply can say what to cancel.
+            return Ok(cancel(client, async { Ok(sending.await?.value.run_id) }, ctrl_c).await);
+        }
+    };
+    tokio::select! {
+        outcome = follow(client, &run.run_id, &mut view) => outcome,
+        _ = ctrl_c.recv() => {
+            // Ctrl-C ends a whole pipeline, so stdout may be closed. That must not keep the run alive.
+            let _ = view.end_line();
+            Ok(cancel(client, async { Ok(run.run_id) }, ctrl_c).await)
+        }
+    }
+}
+
+pub(super) async fn follow(client: &Client, run_id: &str, view: &mut View) -> anyhow::Result<Exit> {
+    match client.follow(run_id, |event| view.show(event)).await {
+        Ok(result) => view.finish(&result).map(|()| result.value.status.into()),
+        Err(error) => {
+            view.end_line()?;
+            Err(error.context(format!("lost sight of the run, which may go on (`cogwheel result {run_id}`)")))
+        }
+    }
+}
+
+async fn cancel(client: &Client, run_id: impl Future<Output = anyhow::Result<String>>, ctrl_c: &mut Signal) -> Exit {
+    let cancelled = async { anyhow::Ok(client.cancel(&run_id.await?).await?.value.status) };
+    let status = tokio::select! {
+        outcome = timeout(CANCEL_TIMEOUT, cancelled) => outcome.ok().and_then(Result::ok),
+        _ = ctrl_c.recv() => None,
+    };
+    match status {
+        Some(RunStatus::Done | RunStatus::Failed) => terminal::note("The run had already ended."),
+        Some(_) => terminal::note("The run was cancelled."),
+        None => terminal::warning("the run may not be cancelled; look for it with `cogwheel get runs`"),
+    }
+    Exit::Interrupted
+}

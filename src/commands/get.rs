@@ -1,0 +1,248 @@
+//! `cogwheel get`
+
+use anyhow::{Context, ensure};
+use clap::builder::BoolishValueParser;
+use cogwheel_api::limits::MAX_PAGE_SIZE;
+use cogwheel_api::{
+    AgentSummary, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary, StateRequest,
+    ThreadState, ThreadSummary, TraceRequest,
+};
+use cogwheel_resources::Kind;
+use jiff::Timestamp;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+use super::apply::label;
+use super::noun::Noun;
+use super::view::step;
+use crate::client::{Client, ClientArgs, Reply};
+use crate::exit::Exit;
+use crate::terminal::{self, one_line};
+
+const EXAMPLES: &str = "\
+Examples:
+  cogwheel get                       Every resource, and why any is not ready
+  cogwheel get toolserver shop       One resource, with its spec and its tools
+  cogwheel get thread default        A thread's latest messages
+  cogwheel get runs --all -o json
+  cogwheel get run \"$run\"            A run's events";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Get {
+    /// What to show [default: every resource]
+    #[arg(value_enum, ignore_case = true)]
+    kind: Option<Noun>,
+
+    /// The name or the run id of one to show in full
+    name: Option<String>,
+
+    /// For runs: only those of this thread
+    #[arg(short, long, env = "COGWHEEL_THREAD", value_name = "NAME")]
+    thread: Option<String>,
+
+    /// For runs: those of everyone in the namespace. Needs an admin's token
+    #[arg(long, env = "COGWHEEL_ALL", value_parser = BoolishValueParser::new())]
+    all: bool,
+
+    /// The most agents, threads or runs to list
+    #[arg(long, env = "COGWHEEL_LIMIT", value_name = "N", default_value_t = 50)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    limit: u32,
+
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+impl Get {
+    pub(crate) async fn run(self) -> anyhow::Result<Exit> {
+        ensure!(!self.all || self.kind == Some(Noun::Runs), "--all is only for `get runs`");
+        let client = &self.client.connect()?;
+        match (self.kind, self.name.clone()) {
+            // Unlike the resources, this list is open to every role.
+            (Some(Noun::Agents), None) => self.list::<AgentSummary>(client, ListRunsRequest::default()).await,
+            (Some(Noun::Threads), None) => self.list::<ThreadSummary>(client, ListRunsRequest::default()).await,
+            (Some(Noun::Threads), Some(name)) => self.thread(client, name).await,
+            (Some(Noun::Runs), None) => {
+                let (thread, all) = (self.thread.clone(), self.all.then_some(true));
+                self.list::<RunSummary>(client, ListRunsRequest { thread, all, ..ListRunsRequest::default() }).await
+            }
+            (Some(Noun::Runs), Some(run_id)) => self.trace(client, run_id).await,
+            (noun, name) => match (noun.and_then(Noun::kind), name) {
+                (Some(kind), Some(name)) => self.resource(client, kind, name).await,
+                (kind, _) => self.resources(client, kind).await,
+            },
+        }?;
+        Ok(Exit::Success)
+    }
+
+    /// The query of a list of runs is that of any list, with optional filters.
+    async fn list<T: Row>(&self, client: &Client, mut query: ListRunsRequest) -> anyhow::Result<()> {
+        let mut items = Vec::new();
+        while let wanted @ 1.. = self.limit.saturating_sub(items.len().try_into()?) {
+            query.limit = Some(wanted.min(MAX_PAGE_SIZE));
+            let page: Page<Value> = client.get(&[T::PLURAL], &query).await?.value;
+            query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
+            items.extend(page.items);
+            if query.cursor.is_none() {
+                break;
+            }
+        }
+        let list = Reply::<Page<T>>::new(json!({"items": items}))?;
+        self.client.output.print(&list.json, || print_rows(&list.value.items))?;
+        if query.cursor.is_some() {
+            terminal::aside("There are more. Raise --limit to see them.");
+        }
+        Ok(())
+    }
+
+    async fn resources(&self, client: &Client, kind: Option<Kind>) -> anyhow::Result<()> {
+        let filter = ResourceFilter { kind: kind.map(|kind| kind.to_string()), name: None };
+        let list = client.get::<ResourceList>(&["resources"], &filter).await?;
+        self.client.output.print(&list.json, || print_rows(&list.value.items))
+    }
+
+    async fn resource(&self, client: &Client, kind: Kind, name: String) -> anyhow::Result<()> {
+        let filter = ResourceFilter { kind: Some(kind.to_string()), name: Some(name.clone()) };
+        let list = client.get::<ResourceList>(&["resources"], &filter).await?;
+        let view = list.value.items.first().with_context(|| format!("there is no {kind} named `{name}`"))?;
+        self.client.output.print(&list.json["items"][0], || {
+            print_rows(&list.value.items)?;
+            if !view.tools.is_empty() {
+                terminal::print_line(&format!("\nTools:\n  {}", view.tools.join("\n  ")))?;
+            }
+            terminal::print_line(&format!("\nSpec: {:#}", view.resource["spec"]))
+        })
+    }
+
+    async fn thread(&self, client: &Client, name: String) -> anyhow::Result<()> {
+        let request = StateRequest { thread: Some(name), cursor: None, limit: Some(self.limit.min(MAX_PAGE_SIZE)) };
+        let state = client.get::<ThreadState>(&["state"], &request).await?;
+        self.client.output.print(&state.json, || {
+            if state.value.messages.is_empty() {
+                terminal::note("The thread has no messages.");
+            }
+            // Indented, a message's own lines cannot pass for the start of another.
+            state.value.messages.iter().try_for_each(|message| {
+                let (role, status, text) = (&message.role, message.status.as_str(), message.text.replace('\n', "\n  "));
+                terminal::print_line(&format!("{role} ({status}):\n  {text}"))
+            })
+        })
+    }
+
+    async fn trace(&self, client: &Client, run_id: String) -> anyhow::Result<()> {
+        let request = TraceRequest { run_id: Some(run_id), ..TraceRequest::default() };
+        let trace = client.get::<IgnoredAny>(&["trace"], &request).await?.json;
+        self.client.output.print(&trace, || {
+            let row = |event: &Value| {
+                let result = &event["result"];
+                let outcome = result["error"]["message"].as_str().or(result["response"].as_str());
+                let detail = step(event).or(outcome.or(event["reason"].as_str()).map(|text| one_line(text, 200)));
+                let fields = ["ts", "node", "event"].map(|field| event[field].as_str().unwrap_or_default().to_owned());
+                fields.into_iter().chain([detail.unwrap_or_default()]).collect()
+            };
+            let events = trace["lines"].as_array().into_iter().flatten();
+            terminal::print_table(&["TIME", "NODE", "EVENT", "DETAIL"], events.map(row))
+        })
+    }
+}
+
+/// An item of a list, as a table shows it.
+trait Row: DeserializeOwned {
+    /// Also the list's route.
+    const PLURAL: &str;
+    const HEADER: &[&str];
+
+    fn cells(&self) -> Vec<String>;
+
+    /// What does not fit in a cell, and should not be missed.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+fn print_rows<T: Row>(items: &[T]) -> anyhow::Result<()> {
+    if items.is_empty() {
+        terminal::note(&format!("There are no {}.", T::PLURAL));
+        return Ok(());
+    }
+    terminal::print_table(T::HEADER, items.iter().map(T::cells))?;
+    items.iter().flat_map(T::warnings).for_each(|warning| terminal::warning(&warning));
+    Ok(())
+}
+
+impl Row for ResourceView {
+    const PLURAL: &str = "resources";
+    const HEADER: &[&str] = &["KIND", "NAME", "READY", "MANAGER", "SUMMARY"];
+
+    fn cells(&self) -> Vec<String> {
+        let field = |name: &str| self.resource["spec"][name].as_str();
+        let summary = match self.kind.parse() {
+            Ok(Kind::Agent) => format!("model {}", field("model").unwrap_or_default()),
+            Ok(Kind::Model) => ["provider", "model"].into_iter().filter_map(field).collect::<Vec<_>>().join(":"),
+            Ok(Kind::ToolServer) if self.tools.len() == 1 => "1 tool".to_owned(),
+            Ok(Kind::ToolServer) => format!("{} tools", self.tools.len()),
+            Err(_) => String::new(),
+        };
+        vec![self.kind.clone(), self.name.clone(), yes_or_no(self.ready), self.manager.clone(), summary]
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let name = label(&self.kind, &self.name);
+        self.detail.iter().chain(&self.warnings).map(|text| format!("{name}: {}", one_line(text, 1000))).collect()
+    }
+}
+
+impl Row for AgentSummary {
+    const PLURAL: &str = "agents";
+    const HEADER: &[&str] = &["NAME", "READY", "GRAPH", "MODEL", "TOOL SERVERS", "DESCRIPTION"];
+
+    fn cells(&self) -> Vec<String> {
+        let (servers, description) = (self.tool_servers.join(","), one_line(&self.description, 60));
+        vec![self.name.clone(), yes_or_no(self.ready), self.graph.clone(), self.model.clone(), servers, description]
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.detail.iter().map(|detail| format!("agent/{}: {}", self.name, one_line(detail, 1000))).collect()
+    }
+}
+
+impl Row for ThreadSummary {
+    const PLURAL: &str = "threads";
+    const HEADER: &[&str] = &["NAME", "AGENT", "ACTIVE RUN", "UPDATED"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.name.clone(),
+            self.agent.clone(),
+            self.active_run_id.clone().unwrap_or_default(),
+            ago(self.updated_at),
+        ]
+    }
+}
+
+impl Row for RunSummary {
+    const PLURAL: &str = "runs";
+    const HEADER: &[&str] = &["RUN", "STATUS", "THREAD", "AGENT", "SENDER", "SENT", "TOOK"];
+
+    fn cells(&self) -> Vec<String> {
+        let sender = self.end_user.as_ref().map_or(self.identity.clone(), |user| format!("{}/{user}", self.identity));
+        let took = self.ended_at.map(|ended| format!("{:.1}s", ended.duration_since(self.created_at).as_secs_f64()));
+        let (run, status, sent) = (self.run_id.clone(), self.status.as_str().to_owned(), ago(self.created_at));
+        vec![run, status, self.thread.clone(), self.agent.clone(), sender, sent, took.unwrap_or_default()]
+    }
+}
+
+fn yes_or_no(answer: bool) -> String {
+    if answer { "yes" } else { "no" }.to_owned()
+}
+
+fn ago(then: Timestamp) -> String {
+    // The server's clock may be ahead of ours.
+    match Timestamp::now().duration_since(then).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s ago"),
+        seconds @ 120..7200 => format!("{}m ago", seconds / 60),
+        seconds @ 7200..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}

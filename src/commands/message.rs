@@ -1,0 +1,92 @@
+//! The flags and the text of a message, which `ask`, `chat` and `send` share.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context, ensure};
+use cogwheel_api::limits::MAX_TEXT_BYTES;
+use cogwheel_api::{SendRequest, WhenBusy};
+
+#[derive(clap::Args)]
+pub(crate) struct Recipient {
+    /// Who answers [default: the thread's last agent, or else `default`]
+    #[arg(short, long, env = "COGWHEEL_AGENT", value_name = "NAME")]
+    pub(super) agent: Option<String>,
+
+    /// The conversation, under a name of your choice
+    #[arg(short, long, env = "COGWHEEL_THREAD", value_name = "NAME", default_value = "default")]
+    pub(super) thread: String,
+
+    /// What to do if the thread already has a run
+    #[arg(long, env = "COGWHEEL_WHEN_BUSY", value_name = "MODE", value_enum, default_value_t)]
+    when_busy: Busy,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Busy {
+    #[default]
+    Enqueue,
+    Reject,
+    Interrupt,
+}
+
+impl Recipient {
+    pub(super) fn request(&self, text: String) -> SendRequest {
+        let when_busy = match self.when_busy {
+            Busy::Enqueue => WhenBusy::Enqueue,
+            Busy::Reject => WhenBusy::Reject,
+            Busy::Interrupt => WhenBusy::Interrupt,
+        };
+        let (thread, agent) = (Some(self.thread.clone()), self.agent.clone());
+        SendRequest { text, thread, agent, when_busy: Some(when_busy), ..SendRequest::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Message {
+    /// The message. `-` or none reads it from standard input
+    text: Vec<String>,
+
+    #[command(flatten)]
+    recipient: Recipient,
+
+    /// Sending again with the same key gives the first run instead of a new one [default: a new key]
+    #[arg(long, env = "COGWHEEL_IDEMPOTENCY_KEY", value_name = "KEY", hide_env_values = true)]
+    idempotency_key: Option<String>,
+}
+
+impl Message {
+    pub(super) fn into_request(self) -> anyhow::Result<SendRequest> {
+        ensure!(!self.text.is_empty() || !io::stdin().is_terminal(), "give a message, such as \"Hello\"");
+        let text = if self.text.is_empty() || self.text == ["-"] {
+            let mut bytes = Vec::new();
+            io::stdin().take(READ_LIMIT).read_to_end(&mut bytes).context("cannot read standard input")?;
+            decode(&bytes)?
+        } else {
+            self.text.join(" ")
+        };
+        ensure!(!text.trim().is_empty(), "the message is empty");
+        Ok(SendRequest { idempotency_key: self.idempotency_key, ..self.recipient.request(text) })
+    }
+}
+
+/// The longest message with a byte order mark and CRLF, and one byte to show that there is more.
+pub(super) const READ_LIMIT: u64 = MAX_TEXT_BYTES as u64 + 6;
+
+/// A message from standard input, without what the file around it added.
+pub(super) fn decode(bytes: &[u8]) -> anyhow::Result<String> {
+    ensure!((bytes.len() as u64) < READ_LIMIT, "the message is over {} MiB; send it in parts", MAX_TEXT_BYTES >> 20);
+    let text = str::from_utf8(bytes).ok().context("standard input is not UTF-8 text; convert it, as with iconv")?;
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_is_read_as_it_was_meant_or_refused() {
+        assert_eq!(decode("\u{feff} one\ntwo\r\n".as_bytes()).unwrap(), " one\ntwo");
+        assert!(decode(b"\xFF\xFEh\0i\0").unwrap_err().to_string().contains("UTF-8"));
+        assert!(decode(&vec![b'\n'; READ_LIMIT as usize]).unwrap_err().to_string().contains("1 MiB"));
+    }
+}

@@ -1,0 +1,29 @@
+//! The things that `get` and `delete` act on.
+
+use clap::ValueEnum;
+use cogwheel_resources::Kind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Noun {
+    #[value(alias = "agent")]
+    Agents,
+    #[value(alias = "model")]
+    Models,
+    #[value(aliases = ["toolserver", "tool-server", "tool-servers"])]
+    Toolservers,
+    #[value(alias = "thread")]
+    Threads,
+    #[value(alias = "run")]
+    Runs,
+}
+
+impl Noun {
+    pub(super) fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Agents => Some(Kind::Agent),
+            Self::Models => Some(Kind::Model),
+            Self::Toolservers => Some(Kind::ToolServer),
+            Self::Threads | Self::Runs => None,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Shows a run: the answer on stdout, and the steps on stderr.
+
+use std::io::{self, IsTerminal};
+
+use clap::builder::BoolishValueParser;
+use cogwheel_api::{RunResult, RunStatus};
+use serde_json::Value;
+
+use crate::client::Reply;
+use crate::terminal::{self, Format, one_line};
+
+const STEP_CHARS: usize = 200;
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub(crate) struct ViewArgs {
+    /// Do not show the steps
+    #[arg(short, long, env = "COGWHEEL_QUIET", value_parser = BoolishValueParser::new())]
+    quiet: bool,
+
+    /// Print text as it comes even into a pipe, where a draft that is withdrawn cannot be told from the answer
+    #[arg(long, env = "COGWHEEL_STREAM", value_parser = BoolishValueParser::new())]
+    stream: bool,
+}
+
+pub(crate) struct View {
+    format: Format,
+    shows_steps: bool,
+    /// A person can be told that a draft is withdrawn. A program cannot, so a pipe gets only the final answer.
+    is_live: bool,
+    /// Whether stdout is in the middle of a line.
+    is_mid_line: bool,
+    /// A CR at the end of a delta, kept until the next shows whether it is half of a CRLF.
+    held: &'static str,
+}
+
+impl View {
+    pub(crate) fn new(args: ViewArgs, format: Format) -> Self {
+        let is_live = format == Format::Text && (args.stream || io::stdout().is_terminal());
+        Self { format, shows_steps: !args.quiet, is_live, is_mid_line: false, held: "" }
+    }
+
+    pub(super) fn show(&mut self, event: &Value) -> anyhow::Result<()> {
+        match event["event"].as_str() {
+            _ if self.format == Format::Jsonl => terminal::print_line(&event.to_string())?,
+            Some("delta") if self.is_live => self.stream(event["text"].as_str().unwrap_or_default())?,
+            Some("output_reset") if self.is_live => {
+                self.end_line()?;
+                if event["reason"] != "preamble" {
+                    terminal::warning("the text above is withdrawn, and is not part of the answer");
+                }
+            }
+            _ => {
+                if let Some(step) = step(event).filter(|_| self.shows_steps) {
+                    self.end_line()?;
+                    terminal::aside(&step);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a run whose events were shown.
+    pub(super) fn finish(&mut self, result: &Reply<RunResult>) -> anyhow::Result<()> {
+        if self.is_live || self.format == Format::Jsonl {
+            self.end_line()?;
+            explain(&result.value);
+            return Ok(());
+        }
+        print_result(self.format, result)
+    }
+
+    pub(super) fn end_line(&mut self) -> anyhow::Result<()> {
+        self.held = "";
+        if std::mem::take(&mut self.is_mid_line) { terminal::print_line("") } else { Ok(()) }
+    }
+
+    fn stream(&mut self, delta: &str) -> anyhow::Result<()> {
+        let text = format!("{}{delta}", self.held);
+        let ready;
+        (ready, self.held) = text.strip_suffix('\r').map_or((text.as_str(), ""), |ready| (ready, "\r"));
+        if let Some(last) = ready.chars().last() {
+            self.is_mid_line = last != '\n';
+        }
+        terminal::print_part(ready)
+    }
+}
+
+/// Prints the answer of a run that is done. Text from any other run is not an answer, so it stays off stdout.
+pub(super) fn print_result(format: Format, result: &Reply<RunResult>) -> anyhow::Result<()> {
+    let RunResult { status, response, .. } = &result.value;
+    format.print(&result.json, || match status {
+        RunStatus::Done => terminal::print_line(response.strip_suffix('\n').unwrap_or(response)),
+        _ => Ok(()),
+    })?;
+    explain(&result.value);
+    Ok(())
+}
+
+fn explain(run: &RunResult) {
+    match (run.status, &run.error) {
+        (RunStatus::Done, _) => {}
+        (RunStatus::Failed, Some(error)) => {
+            terminal::error(&format!("{} ({})", error.message, error.code));
+            if !error.message.contains(&error.detail) {
+                terminal::note(&error.detail);
+            }
+        }
+        (RunStatus::Failed, None) => terminal::error("the run failed"),
+        (RunStatus::Cancelled, _) => terminal::note("The run was cancelled."),
+        (status, _) => {
+            terminal::note(&format!("The run is {}. Use --wait or --follow to see it end.", status.as_str()))
+        }
+    }
+}
+
+/// One line for an event that a person cares about.
+pub(super) fn step(event: &Value) -> Option<String> {
+    let text = |field: &str| event[field].as_str().unwrap_or_default();
+    let step = match (text("event"), text("status")) {
+        ("tool_call", _) => format!("→ {} {}", text("tool"), event["args"]),
+        ("tool_result", "ok") => format!("← {} {}", text("tool"), text("content")),
+        ("tool_result", status) => format!("← {} [{status}] {}", text("tool"), text("content")),
+        _ => return None,
+    };
+    Some(one_line(&step, STEP_CHARS))
+}

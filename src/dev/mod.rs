@@ -1,0 +1,153 @@
+//! `cogwheel dev`: the runtime, the frontend and the MCP proxy in one process.
+
+mod banner;
+mod data;
+mod example;
+mod overrides;
+mod project;
+mod services;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use cogwheel_api::SendRequest;
+use cogwheel_server::bind;
+use cogwheel_server::telemetry::{self, LogArgs};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::data::DataFolder;
+use self::overrides::Overrides;
+use self::project::Project;
+use self::services::{ServiceArgs, Services};
+use crate::client::Client;
+use crate::commands::ask::{converse, ctrl_c};
+use crate::commands::view::{View, ViewArgs};
+use crate::exit::Exit;
+use crate::terminal::{self, Format};
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7700";
+const ANY_LOOPBACK_PORT: &str = "127.0.0.1:0";
+
+const EXAMPLES: &str = "\
+Examples:
+  cogwheel dev --ask \"How many orders are there?\"
+  cogwheel dev -f agent.yaml
+  cogwheel dev --model ollama:MODEL --mcp \"python3 my_server.py\"
+  cogwheel dev --model openai:MODEL --api-key-env OPENAI_API_KEY";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Dev {
+    /// Resources to load, and load again when they change. May be repeated [default: an example agent]
+    #[arg(short, long, env = "COGWHEEL_FILE", value_name = "FILE|DIR", num_args = 1..)]
+    file: Vec<PathBuf>,
+
+    /// Run one message, print the answer and exit
+    #[arg(long, env = "COGWHEEL_ASK", value_name = "TEXT", allow_hyphen_values = true)]
+    ask: Option<String>,
+
+    #[command(flatten)]
+    overrides: Overrides,
+
+    /// Where to serve the API and /mcp [default: 127.0.0.1:7700, or with --ask a free port]
+    #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+
+    /// Where to keep threads [default: `cogwheel` in your data folder, or with --ask a temporary folder]
+    #[arg(long, env = "COGWHEEL_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+
+    #[command(flatten)]
+    services: ServiceArgs,
+
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+impl Dev {
+    pub(crate) async fn run(mut self) -> anyhow::Result<Exit> {
+        telemetry::init(self.log.log_format, "warn");
+        ensure!(self.ask.as_ref().is_none_or(|text| !text.trim().is_empty()), "the message for --ask is empty");
+        let own_token = if self.ask.is_some() { self.services.admit_self()? } else { None };
+        let access = self.services.access.with_tokens_or_local()?;
+        let data = match (&self.data, &self.ask) {
+            (Some(path), _) => DataFolder::at(path)?,
+            (None, Some(_)) => DataFolder::temporary()?,
+            (None, None) => DataFolder::for_this_user()?,
+        };
+        let project = Project::read(self.file, self.overrides, &data)?;
+
+        let default_address = if self.ask.is_some() { ANY_LOOPBACK_PORT } else { DEFAULT_ADDRESS };
+        let listener = bind(self.listen.as_deref().unwrap_or(default_address)).await?;
+        let address = listener.local_addr()?;
+        ensure!(
+            address.ip().to_canonical().is_loopback() || !access.is_local(),
+            "without tokens, whoever reaches {address} would be the admin; set COGWHEEL_TOKENS, or listen on 127.0.0.1"
+        );
+        let (url, needs_token) = (own_url(address), !access.is_local());
+
+        let mut signals = Signals::listen()?;
+        let mut services = Services::start(self.services, access, &data).await?;
+        let outcome = async {
+            // Connections wait in the backlog until now, so the first request already finds the agents.
+            project.apply(services.runtimes()).await?;
+            services.serve(listener);
+            let Some(text) = self.ask else {
+                banner::show(&url, needs_token, &project, &data);
+                tokio::select! {
+                    () = signals.any() => return Ok(Exit::Success),
+                    never = project.watch(services.runtimes()) => match never {},
+                }
+            };
+            let client = Client::new(&url, own_token.as_ref(), None, Duration::from_secs(10))?;
+            let message = SendRequest { text, agent: Some(project.main_agent()?.to_owned()), ..SendRequest::default() };
+            let view = View::new(ViewArgs::default(), Format::Text);
+            tokio::select! {
+                outcome = converse(&client, message, view, &mut signals.ctrl_c) => outcome,
+                _ = signals.terminate.recv() => Ok(Exit::Terminated),
+            }
+        }
+        .await;
+
+        tokio::select! {
+            () = services.stop() => outcome,
+            _ = signals.ctrl_c.recv() => Ok(Exit::Interrupted),
+            never = explain_slow_stop() => match never {},
+        }
+    }
+}
+
+struct Signals {
+    ctrl_c: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    fn listen() -> anyhow::Result<Self> {
+        let terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
+        Ok(Self { ctrl_c: ctrl_c()?, terminate })
+    }
+
+    async fn any(&mut self) {
+        tokio::select! {
+            _ = self.ctrl_c.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+}
+
+async fn explain_slow_stop() -> std::convert::Infallible {
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    terminal::note("Letting work in progress finish. Press Ctrl-C to quit at once.");
+    std::future::pending().await
+}
+
+/// The address at which this machine reaches a listener.
+fn own_url(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    format!("http://{address}")
+}

@@ -1,0 +1,181 @@
+//! The flags that change an agent without a file.
+
+use anyhow::{Context, bail, ensure};
+use cogwheel_resources::{AgentSpec, Kind, ModelSpec, Provider, Resource, SecretValue, Spec, ToolServerSpec};
+use cogwheel_server::Secret;
+
+use crate::commands::apply::missing_key;
+
+#[derive(clap::Args)]
+pub(super) struct Overrides {
+    /// The agent that --ask, --model and --mcp are for [default: `default`, or the only one]
+    #[arg(short, long, env = "COGWHEEL_AGENT", value_name = "NAME")]
+    agent: Option<String>,
+
+    /// Use this model instead. PROVIDER is openai, openai-responses, anthropic, gemini, ollama or local
+    #[arg(long, env = "COGWHEEL_MODEL", value_name = "PROVIDER:NAME", value_parser = parse_model)]
+    model: Option<ModelSpec>,
+
+    /// Where that model's API is [default: the provider's own address]
+    #[arg(long, env = "COGWHEEL_BASE_URL", value_name = "URL", hide_env_values = true, requires = "model")]
+    base_url: Option<String>,
+
+    /// The environment variable that holds that model's key. No key is used otherwise
+    #[arg(long, env = "COGWHEEL_API_KEY_ENV", value_name = "NAME", hide_env_values = true, requires = "model")]
+    api_key_env: Option<String>,
+
+    /// Add an MCP server: its URL, or the command that starts it, in quotes. May be repeated
+    #[arg(long, env = "COGWHEEL_MCP", value_name = "COMMAND|URL", hide_env_values = true)]
+    mcp: Vec<Secret>,
+}
+
+fn parse_model(text: &str) -> Result<ModelSpec, String> {
+    // A name may have colons of its own, as Ollama's do.
+    let (provider, name) = text.split_once(':').unwrap_or((text, ""));
+    let provider = provider.parse().map_err(|reason| format!("write PROVIDER:NAME ({reason})"))?;
+    if name.is_empty() && provider != Provider::Local {
+        return Err(format!("name the model too, as in {provider}:NAME"));
+    }
+    Ok(ModelSpec::new(provider, Some(name.to_owned()).filter(|name| !name.is_empty())))
+}
+
+impl Overrides {
+    pub(super) fn main_agent<'a>(&self, resources: &'a [Resource]) -> anyhow::Result<(&'a str, &'a AgentSpec)> {
+        let as_agent = |resource: &'a Resource| match &resource.spec {
+            Spec::Agent(spec) => Some((resource.name(), spec)),
+            _ => None,
+        };
+        let agents: Vec<_> = resources.iter().filter_map(as_agent).collect();
+        let wanted = match (self.agent.as_deref(), agents.as_slice()) {
+            (_, []) => bail!("the files define no Agent"),
+            (Some(name), _) | (None, &[(name, _)]) => name,
+            (None, _) => "default",
+        };
+        agents.iter().copied().find(|(name, _)| *name == wanted).with_context(|| {
+            let names: Vec<_> = agents.iter().map(|(name, _)| *name).collect();
+            format!("there is no Agent `{wanted}`; choose one with --agent: {}", names.join(", "))
+        })
+    }
+
+    pub(super) fn apply_to(
+        &self,
+        resources: &mut Vec<Resource>,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> anyhow::Result<()> {
+        if self.agent.is_none() && self.model.is_none() && self.mcp.is_empty() {
+            return Ok(());
+        }
+        let (name, agent) = self.main_agent(resources)?;
+        let (name, mut agent) = (name.to_owned(), agent.clone());
+        if let Some(model) = &self.model {
+            put(resources, self.model_named(&agent.model, model, env)?);
+        }
+        for server in &self.mcp {
+            let server = tool_server(free_name(resources), server.expose()).context("cannot use --mcp")?;
+            agent.tool_servers.push(server.name().to_owned());
+            resources.push(server);
+        }
+        put(resources, Resource::new(name, Spec::Agent(agent)));
+        Ok(())
+    }
+
+    fn model_named(
+        &self,
+        name: &str,
+        model: &ModelSpec,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> anyhow::Result<Resource> {
+        let (base_url, api_key) = (self.base_url.clone(), self.api_key_env.clone().map(SecretValue::FromEnv));
+        let model = ModelSpec { base_url, api_key, ..model.clone() };
+        if let Some(variable) = missing_key(&model) {
+            bail!(
+                "{} needs a key, and Cogwheel uses none unless told to; add `--api-key-env {variable}`, \
+                 or give the address of a server of your own with --base-url",
+                model.provider
+            );
+        }
+        let mut resource = Resource::new(name, Spec::Model(model));
+        resource.resolve_env(env).context("cannot make a Model of --model, --base-url and --api-key-env")?;
+        Ok(resource)
+    }
+}
+
+/// Replaces the spec of the resource of that kind and name, or adds it.
+fn put(resources: &mut Vec<Resource>, new: Resource) {
+    match resources.iter_mut().find(|old| (old.kind(), old.name()) == (new.kind(), new.name())) {
+        Some(old) => old.spec = new.spec,
+        None => resources.push(new),
+    }
+}
+
+/// `mcp`, then `mcp-2` and so on.
+fn free_name(resources: &[Resource]) -> String {
+    let is_taken = |name: &str| resources.iter().any(|taken| (taken.kind(), taken.name()) == (Kind::ToolServer, name));
+    let (mut name, mut number) = ("mcp".to_owned(), 1);
+    while is_taken(&name) {
+        number += 1;
+        name = format!("mcp-{number}");
+    }
+    name
+}
+
+fn tool_server(name: String, command_or_url: &str) -> anyhow::Result<Resource> {
+    let text = command_or_url.trim();
+    let mut spec = ToolServerSpec::default();
+    if text.split_whitespace().next().is_some_and(|first| first.contains("://")) {
+        spec.url = Some(text.to_owned());
+    } else {
+        let words = shlex::split(text).context("a quote is not closed")?;
+        ensure!(!words.is_empty(), "it is empty; give a URL or a command");
+        spec.command = Some(words);
+    }
+    let resource = Resource::new(name, Spec::ToolServer(spec));
+    resource.validate()?;
+    Ok(resource)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Flags {
+        #[command(flatten)]
+        overrides: Overrides,
+    }
+
+    /// The specs that result, given agents of these names.
+    fn specs(agents: &[&str], flags: &[&str]) -> Result<Value, String> {
+        let agent = Spec::Agent(AgentSpec { model: "main".into(), ..AgentSpec::default() });
+        let mut resources = agents.iter().map(|name| Resource::new(*name, agent.clone())).collect();
+        let flags = Flags::try_parse_from([&["dev"], flags].concat()).map_err(|error| error.to_string())?;
+        let env = |name: &str| (name != "ABSENT").then(|| format!("value of {name}"));
+        flags.overrides.apply_to(&mut resources, env).map_err(|error| format!("{error:#}"))?;
+        Ok(resources.iter().map(|resource| (resource.name(), resource.to_value()["spec"].take())).collect())
+    }
+
+    #[test]
+    fn flags_give_the_main_agent_a_model_and_tools() {
+        let flags = ["--model", "ollama:qwen3:8b", "--mcp", "http://127.0.0.1:9/mcp", "--mcp", "serve 'a b' db://c"];
+        let expected = json!({
+            "only": {"model": "main", "toolServers": ["mcp", "mcp-2"]},
+            "main": {"provider": "ollama", "model": "qwen3:8b"},
+            "mcp": {"url": "http://127.0.0.1:9/mcp"},
+            "mcp-2": {"command": ["serve", "a b", "db://c"]},
+        });
+        assert_eq!(specs(&["only"], &flags), Ok(expected));
+        assert!(specs(&["one", "two"], &flags).unwrap_err().contains("--agent: one, two"));
+    }
+
+    #[test]
+    fn a_key_is_used_only_when_named() {
+        let with = |flags: &[&str]| specs(&["default"], &[&["--model", "openai:m"], flags].concat());
+        assert!(with(&[]).unwrap_err().contains("--api-key-env OPENAI_API_KEY"));
+        assert!(with(&["--api-key-env", "ABSENT"]).unwrap_err().contains("ABSENT is not set"));
+        assert_eq!(with(&["--base-url", "http://127.0.0.1:9/v1"]).unwrap()["main"].get("apiKey"), None);
+        assert_eq!(with(&["--api-key-env", "MINE"]).unwrap()["main"]["apiKey"], "value of MINE");
+    }
+}
