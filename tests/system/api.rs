@@ -50,7 +50,7 @@ async fn a_message_is_accepted_at_once_and_its_result_shows_progress() {
 #[tokio::test]
 async fn a_send_waits_as_long_as_it_or_the_frontend_says() {
     let Cluster { api, model, .. } =
-        &Cluster::with(Setup { frontend_flags: &["--send-wait", "80"], ..Setup::default() }).await;
+        &Cluster::with(Setup { frontend_flags: &["--send-wait", "50"], ..Setup::default() }).await;
 
     let answered = model.answering("Hi.", api.post("/api/send", json!({"text": "Hello."}))).await;
     assert_eq!((answered.status.as_u16(), &answered.json()["response"]), (200, &json!("Hi.")));

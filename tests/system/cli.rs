@@ -64,7 +64,7 @@ async fn send_result_and_cancel_work_on_a_run_by_its_id() {
     assert_eq!(request.run(), run);
     assert_eq!(cluster.run(&["result", &run, "-o", "json"]).await.json()["status"], "running");
     request.answer("Hi.");
-    assert_eq!(cluster.run(&["result", &run, "--wait", "80"]).await.success(), "Hi.\n");
+    assert_eq!(cluster.run(&["result", &run, "--wait", "50"]).await.success(), "Hi.\n");
 
     let sent = cluster.run(&["send", "Tell me a story.", "-o", "json"]).await.json();
     let (run, request) = (sent["run_id"].as_str().unwrap(), cluster.model.request().await);

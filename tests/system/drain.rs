@@ -77,7 +77,7 @@ async fn a_model_stream_that_outlasts_every_grace_period_is_not_counted_as_a_cra
 async fn a_send_that_waits_is_answered_although_its_runtime_is_replaced() {
     let mut cluster = Cluster::start().await;
     let api = cluster.api.clone();
-    let waiting = api.post("/api/send", json!({"text": "Charge the customer.", "wait": 80}));
+    let waiting = api.post("/api/send", json!({"text": "Charge the customer.", "wait": 50}));
     let rollout = async {
         cluster.model.request().await.call("bank__charge", charge());
         let call = cluster.bank.call().await;

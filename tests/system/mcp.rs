@@ -20,7 +20,7 @@ async fn an_mcp_client_can_do_what_an_http_client_can() {
     let message = json!({"text": "Hello.", "idempotency_key": "greeting", "wait": 0});
     let run = mcp.call("send", message.clone()).await["run_id"].clone();
     assert_eq!(mcp.call("send", message).await["run_id"], run);
-    let result = model.answering("Hi.", mcp.call("result", json!({"run_id": run, "wait": 80}))).await;
+    let result = model.answering("Hi.", mcp.call("result", json!({"run_id": run, "wait": 50}))).await;
     assert_eq!(result["response"], "Hi.");
     assert_eq!(mcp.call("state", json!({})).await, api.state("default").await);
     assert_eq!(column(&mcp.call("trace", json!({"last": 1})).await["lines"], "event"), ["done"]);

@@ -18,7 +18,7 @@ async fn requests_and_streams_are_held_until_a_runtime_is_back() {
 
     cluster.runtimes[0].kill();
     let over_http = cluster.api.ask(json!({"text": "Hello.", "thread": "http"}));
-    let over_mcp = mcp.call("send", json!({"text": "Hello.", "thread": "mcp", "wait": 80}));
+    let over_mcp = mcp.call("send", json!({"text": "Hello.", "thread": "mcp", "wait": 50}));
     let comeback = async {
         stream.until_heartbeat().await;
         cluster.runtimes[0].start_again().await;

@@ -41,7 +41,7 @@ async fn the_built_in_model_counts_the_orders_with_a_real_query() {
 async fn the_crash_example_charges_once() {
     let _alone = BUILT_IN_MODEL.lock().await;
     let mut command = process::command(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/crash/run"));
-    command.env("COGWHEEL", process::COGWHEEL);
+    command.env("COGWHEEL", process::binary());
     allow_model_download(&mut command);
 
     let output = process::run_patiently(command).await;

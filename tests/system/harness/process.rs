@@ -28,10 +28,13 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-pub(crate) const COGWHEEL: &str = env!("CARGO_BIN_EXE_cogwheel");
+/// The binary under test: this build, unless `TEST_COGWHEEL` names another, such as one from a release archive.
+pub(crate) fn binary() -> String {
+    std::env::var("TEST_COGWHEEL").unwrap_or_else(|_| env!("CARGO_BIN_EXE_cogwheel").to_owned())
+}
 
 pub(crate) fn cogwheel(args: &[&str]) -> Command {
-    let mut command = command(COGWHEEL);
+    let mut command = command(binary());
     command.args(args);
     command
 }

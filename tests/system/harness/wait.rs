@@ -3,7 +3,7 @@
 use std::panic::Location;
 use std::time::Duration;
 
-const DEADLINE: Duration = Duration::from_secs(90);
+const DEADLINE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Awaits `future`, and fails the test if `what` does not happen in time.
