@@ -30,3 +30,8 @@ pub use state::Thread;
 
 /// The version of the journal that this release writes, and the highest that it can read.
 pub const JOURNAL_VERSION: u32 = 1;
+
+/// So that the manual's example is compiled and run.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/plugins.md")]
+struct Manual;

@@ -1,1 +1,170 @@
+//! Drives the engine by hand. Every step is also folded from its stored bytes, to show that the journal is enough.
 
+mod director;
+mod plugins;
+mod reading;
+mod recovery;
+mod tool_loop;
+
+use std::sync::Arc;
+
+use cogwheel_chat::{self as chat, ModelError, Reply, Request};
+use cogwheel_proto::journal::{Agent, CallReported, CallStatus, Ending, Entry, Model, Target};
+use prost::Message;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::stream::{Conclusion, Cursor, Projector, PublicEvent};
+use crate::toolbox::{Policy, Tool, Toolbox};
+use crate::{Command, Engine, Env, Input, ModelCall, Thread, ToolCall};
+
+struct Bench {
+    engine: Engine,
+    toolbox: Toolbox,
+    agent: Agent,
+    thread: Thread,
+    folded: Thread,
+    now_ms: i64,
+    run_id: Uuid,
+    /// Of the latest run.
+    entries: Vec<Entry>,
+    model_call: Option<ModelCall>,
+    /// Dispatched, and not yet answered.
+    calls: Vec<ToolCall>,
+    other_commands: Vec<Command>,
+}
+
+impl Bench {
+    /// `bank__look` only reads and is safe to repeat, `bank__charge` needs `cents`, and `bank__close` is denied.
+    fn new(graph: &str) -> Self {
+        let tool = |name: &str, schema, policy| {
+            Arc::new(
+                Tool::new(Target { server: "bank".into(), tool: name.into() }, String::new(), schema, policy).unwrap(),
+            )
+        };
+        let tools = vec![
+            tool("look", json!({}), Policy { read_only: true, safe_to_repeat: true, denied: false }),
+            tool(
+                "charge",
+                json!({"properties": {"cents": {"type": "integer"}}, "required": ["cents"]}),
+                Policy::default(),
+            ),
+            tool("close", json!({}), Policy { denied: true, ..Policy::default() }),
+        ];
+        let model = Some(Model { context_tokens: 8000, max_attempts: 5, ..Model::default() });
+        Self {
+            engine: Engine::default(),
+            toolbox: Toolbox { tools, missing: Vec::new() },
+            agent: Agent { graph: graph.into(), model, ..Agent::default() },
+            thread: Thread::default(),
+            folded: Thread::default(),
+            now_ms: 1_800_000_000_000,
+            run_id: Uuid::nil(),
+            entries: Vec::new(),
+            model_call: None,
+            calls: Vec::new(),
+            other_commands: Vec::new(),
+        }
+    }
+
+    fn step(&mut self, input: Input) -> &mut Self {
+        let decision = self.engine.step(&mut self.thread, [input], Env { now_ms: self.now_ms, toolbox: &self.toolbox });
+        self.folded.fold(&Entry::decode(decision.entry.encode_to_vec().as_slice()).unwrap());
+        assert_eq!(self.folded, self.thread);
+        self.entries.extend(Some(decision.entry).filter(|entry| !entry.events.is_empty()));
+        for command in decision.commands {
+            match command {
+                Command::CallModel(call) => self.model_call = Some(call),
+                Command::CallTool(call) => self.calls.push(call),
+                other => self.other_commands.push(other),
+            }
+        }
+        self
+    }
+
+    fn say(&mut self, text: &str) -> &mut Self {
+        (self.run_id, self.entries, self.calls) = (Uuid::from_u128(self.run_id.as_u128() + 1), Vec::new(), Vec::new());
+        self.step(Input::Message { run_id: self.run_id, text: text.into(), agent: Ok(self.agent.clone()) })
+    }
+
+    fn finish_model_call(&mut self, streamed: &str, reply: Result<Reply, ModelError>) -> &mut Self {
+        let (mut call, mut shown) = (self.model_call.take().expect("no model was asked"), String::new());
+        call.filter.push(streamed, &mut shown);
+        self.step(Input::ModelFinished { reply, shown })
+    }
+
+    fn reply(&mut self, text: impl ToString) -> &mut Self {
+        self.finish_model_call(&text.to_string(), Ok(Reply { text: text.to_string(), ..Reply::default() }))
+    }
+
+    fn plan(&mut self, steps: Value) -> &mut Self {
+        self.reply(json!({ "tool_sequence": steps }))
+    }
+
+    /// Native calls, each a tool and its arguments.
+    fn call(&mut self, calls: &[(&str, &str)]) -> &mut Self {
+        let call = |(name, arguments): &(&str, &str)| chat::ToolCall {
+            id: "same".into(),
+            name: name.to_string(),
+            arguments: arguments.to_string(),
+        };
+        self.finish_model_call("", Ok(Reply { calls: calls.iter().map(call).collect(), ..Reply::default() }))
+    }
+
+    /// Answers the oldest call.
+    fn report(&mut self, status: CallStatus, content: impl ToString) -> &mut Self {
+        let call = self.calls.remove(0);
+        let (status, content) = (status.into(), content.to_string());
+        let report =
+            CallReported { number: call.id.number, attempt: call.attempt, status, content, structured_json: None };
+        self.step(Input::CallReported { run_id: call.id.run_id, report })
+    }
+
+    fn request(&self) -> &Request {
+        &self.model_call.as_ref().expect("no model was asked").request
+    }
+
+    fn prompt(&self) -> String {
+        format!("{} {:?}", self.request().system, self.request().messages)
+    }
+
+    fn events_after(&self, after: Cursor) -> Vec<PublicEvent> {
+        let mut projector = Projector::new(self.run_id, after);
+        let unread = (1..).zip(&self.entries).filter(|(position, _)| *position >= after.entry);
+        unread.flat_map(|(position, entry)| projector.entry(position, entry).unwrap()).collect()
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.events_after(Cursor::default()).into_iter().map(|event| event.name).collect()
+    }
+
+    /// One field of each event with this name.
+    fn fields(&self, name: &str, field: &str) -> Vec<Value> {
+        self.events_after(Cursor::default())
+            .iter()
+            .filter(|event| event.name == name)
+            .map(|event| event.data[field].clone())
+            .collect()
+    }
+
+    fn conclusion(&self) -> Conclusion {
+        Conclusion::of(self.entries.last().unwrap()).expect("the run has not ended")
+    }
+
+    fn response(&self) -> String {
+        assert_eq!(self.conclusion().ended.ending(), Ending::Done, "{:?}", self.conclusion());
+        self.conclusion().response
+    }
+
+    fn failure_code(&self) -> String {
+        self.conclusion().ended.failure.expect("the run did not fail").code
+    }
+}
+
+fn look(id: &str) -> Value {
+    json!({"id": id, "tool": "bank__look", "args": {"at": id}})
+}
+
+fn charge(cents: Value) -> Value {
+    json!({"tool": "bank__charge", "args": {"cents": cents}})
+}

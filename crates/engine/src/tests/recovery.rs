@@ -1,0 +1,124 @@
+//! Retries, takeovers, cancels, resumed streams and long threads.
+
+use std::time::Duration;
+
+use cogwheel_chat::ErrorKind;
+
+use super::*;
+
+impl Bench {
+    fn fail(&mut self, kind: ErrorKind, retry_after: Option<u64>) -> &mut Self {
+        let error = ModelError { retry_after: retry_after.map(Duration::from_secs), ..ModelError::new(kind, "no") };
+        self.finish_model_call("partial", Err(error))
+    }
+
+    /// Gives how long that took.
+    fn await_timer(&mut self) -> i64 {
+        let Some(Command::SetTimer { at_ms }) = self.other_commands.pop() else { panic!("no timer was set") };
+        let waited = at_ms - std::mem::replace(&mut self.now_ms, at_ms);
+        self.step(Input::Proceed);
+        waited
+    }
+
+    fn take_over(&mut self) -> &mut Self {
+        self.model_call = None;
+        self.step(Input::Resume { has_mail: false }).step(Input::Proceed)
+    }
+}
+
+#[test]
+fn a_model_is_tried_five_times_and_the_last_partial_text_stays() {
+    let mut bench = Bench::new("tool-loop");
+    bench.say("Go");
+    let waits: Vec<_> =
+        [None, Some(90), None, None].map(|wait| bench.fail(ErrorKind::Unavailable, wait).await_timer()).into();
+    assert!(waits[1] == 90_000 && waits[0] + waits[2] + waits[3] < 30_000, "{waits:?}");
+    assert_eq!(bench.fail(ErrorKind::Interrupted, None).failure_code(), "model_interrupted");
+    assert_eq!((bench.conclusion().response.as_str(), bench.fields("output_reset", "reason").len()), ("partial", 4));
+}
+
+#[test]
+fn a_lasting_error_or_a_spent_window_is_not_retried() {
+    let mut bench = Bench::new("tool-loop");
+    assert_eq!(bench.say("Go").fail(ErrorKind::Unauthorized, None).failure_code(), "model_unauthorized");
+    bench.say("Go").fail(ErrorKind::Interrupted, None).await_timer();
+    bench.now_ms += 30_000;
+    assert_eq!(bench.fail(ErrorKind::Interrupted, None).failure_code(), "model_interrupted");
+}
+
+#[test]
+fn hand_overs_are_free_and_five_crashes_in_a_row_end_the_run() {
+    let mut bench = Bench::new("tool-loop");
+    bench.say("Go");
+    for _ in 0..10 {
+        bench.step(Input::Suspend).take_over();
+    }
+    for _ in 0..4 {
+        bench.take_over();
+    }
+    bench.call(&[("bank__look", "")]);
+    for _ in 0..10 {
+        bench.take_over();
+    }
+    bench.report(CallStatus::Ok, "progress");
+    for _ in 0..5 {
+        assert!(bench.thread.run().is_some());
+        bench.take_over();
+    }
+    assert_eq!(bench.failure_code(), "too_many_crashes");
+}
+
+#[test]
+fn a_cancel_gives_each_call_one_result_and_a_late_one_becomes_a_note() {
+    let mut bench = Bench::new("tool-loop");
+    bench.say("Go").call(&[("bank__charge", r#"{"cents": 1}"#), ("bank__charge", r#"{"cents": 2}"#)]);
+    bench.step(Input::Cancel { run_id: bench.run_id, shown: String::new(), started: vec![1] });
+    assert_eq!(bench.fields("tool_result", "started"), [true, false]);
+    assert_eq!(bench.other_commands.iter().filter(|command| matches!(command, Command::StopTool(_))).count(), 2);
+
+    bench.report(CallStatus::Ok, "receipt 9");
+    assert!(bench.say("Continue").prompt().contains("receipt 9"));
+    assert!(!bench.reply("Fine.").say("More").prompt().contains("receipt 9"));
+}
+
+#[test]
+fn a_stream_resumes_after_any_event_and_inside_any_output() {
+    let mut bench = Bench::new("director-drives");
+    bench.say("Go").take_over().reply(json!({"response": "Wait", "tool_sequence": [look("a")]}));
+    bench.report(CallStatus::Ok, "x").reply("Voilà!");
+    let all = bench.events_after(Cursor::default());
+    assert_eq!(bench.fields("output_reset", "reason"), ["lost", "preamble"]);
+    for (index, event) in all.iter().enumerate() {
+        assert_eq!(bench.events_after(event.id.to_string().parse().unwrap()), all[index + 1..]);
+    }
+    let answer = all.iter().rfind(|event| event.name == "delta").unwrap().id;
+    assert_eq!(bench.events_after(Cursor { offset: 4, ..answer })[0].data["text"], "à!");
+}
+
+#[test]
+fn a_long_thread_stays_within_its_context_and_its_snapshot_rebuilds_it() {
+    let mut bench = Bench::new("director-drives");
+    let mut random = fastrand::Rng::with_seed(1);
+    for turn in 0..200 {
+        bench.say(&format!("question {turn}"));
+        assert!(bench.prompt().len() < 8000 * 4, "turn {turn}");
+        assert!(turn == 0 || bench.prompt().contains(&format!("question {}", turn - 1)));
+        bench.reply(json!({"tool_sequence": [look("a"), look("b")], "memory": {"topic": turn.to_string()}}));
+        bench.report(CallStatus::Ok, "é".repeat(1 << random.u8(..17))).report(CallStatus::Ok, "b").reply("answer");
+
+        let mut rebuilt = Thread::default();
+        rebuilt.fold(&bench.thread.snapshot().unwrap());
+        assert_eq!(rebuilt, bench.thread);
+    }
+    assert!(bench.thread.weight() < 8000 * 4);
+}
+
+#[test]
+fn a_request_that_is_too_long_is_sent_again_with_less_history() {
+    let mut bench = Bench::new("tool-loop");
+    for _ in 0..20 {
+        bench.say(&"word ".repeat(200)).reply("ok");
+    }
+    let before = bench.say("Go").prompt().len();
+    assert!(bench.fail(ErrorKind::ContextTooLong, None).prompt().len() < before * 6 / 10);
+}

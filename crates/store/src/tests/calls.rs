@@ -1,0 +1,97 @@
+//! Grants, cancels and results.
+
+use futures::future::{join as both, join_all};
+
+use super::*;
+
+on_both!(
+    one_proxy_gets_a_call_and_its_first_result_wins,
+    a_cancel_and_a_grant_agree_on_whether_the_call_started,
+    a_call_opened_after_a_cancel_is_never_granted,
+    a_lost_proxys_call_is_given_up_and_still_takes_its_result,
+    a_reopened_call_ignores_its_earlier_attempt,
+);
+
+fn proxy() -> ReplicaId {
+    ReplicaId(Uuid::new_v4())
+}
+
+async fn open_call(store: &dyn Store, thread: &str) -> (Claim, CallAttempt) {
+    let (claim, run) = start(store, join(store).await, thread).await;
+    store.append(Append { opened: vec![(1, 1)], ..entry(claim, 1) }).await.unwrap();
+    (claim, CallAttempt { run, number: 1, attempt: 1 })
+}
+
+async fn deliver(store: &dyn Store, call: CallAttempt, from: Reporter, signal: &'static str) -> bool {
+    store.deliver(Delivery { call, from, signal: signal.into() }).await.unwrap().is_some()
+}
+
+async fn one_proxy_gets_a_call_and_its_first_result_wins(store: &dyn Store) {
+    let (claim, call) = open_call(store, "t").await;
+    let proxies = [proxy(), proxy(), proxy()];
+    let grants = join_all(proxies.map(|proxy| store.grant(call, proxy, LONG))).await;
+    let winners: Vec<_> = proxies.into_iter().zip(grants).filter(|(_, granted)| *granted.as_ref().unwrap()).collect();
+    let [(winner, _)] = winners[..] else { panic!("{winners:?}") };
+    assert!(store.grant(call, winner, LONG).await.unwrap());
+    assert_eq!(store.mail(claim).await.unwrap().unwrap().granted, [1]);
+
+    assert!(!deliver(store, call, Reporter::Proxy(proxy()), "stranger").await);
+    assert!(deliver(store, call, Reporter::Proxy(winner), "result").await);
+    assert!(!deliver(store, call, Reporter::Proxy(winner), "again").await);
+    assert!(!store.grant(call, winner, LONG).await.unwrap());
+
+    let signals = store.mail(claim).await.unwrap().unwrap().signals;
+    assert_eq!(signals.iter().map(|signal| &signal.bytes).collect::<Vec<_>>(), ["result"]);
+    assert_eq!(store.append(entry(claim, 2)).await.unwrap(), Appended::Kept { has_mail: true });
+    let consume = Append { consumed_signals: vec![signals[0].id], closed: vec![1], ..entry(claim, 3) };
+    assert_eq!(store.append(consume).await.unwrap(), Appended::Kept { has_mail: false });
+}
+
+async fn a_cancel_and_a_grant_agree_on_whether_the_call_started(store: &dyn Store) {
+    for round in 0..30 {
+        let (claim, call) = open_call(store, &round.to_string()).await;
+        let (granted, cancelled) = both(store.grant(call, proxy(), LONG), store.cancel(call.run)).await;
+        let granted = usize::from(granted.unwrap());
+        assert_eq!(cancelled.unwrap().unwrap().stop, vec![(call.run, 1); granted]);
+        assert_eq!(store.mail(claim).await.unwrap().unwrap().granted.len(), granted);
+    }
+}
+
+async fn a_call_opened_after_a_cancel_is_never_granted(store: &dyn Store) {
+    let (claim, run) = start(store, join(store).await, "t").await;
+    store.cancel(run).await.unwrap();
+    let opened = store.append(Append { opened: vec![(1, 1)], ..entry(claim, 1) }).await.unwrap();
+    assert_eq!(opened, Appended::Kept { has_mail: true });
+    assert!(!store.grant(CallAttempt { run, number: 1, attempt: 1 }, proxy(), LONG).await.unwrap());
+}
+
+async fn a_lost_proxys_call_is_given_up_and_still_takes_its_result(store: &dyn Store) {
+    let ((claim, call), proxy, runtime) = (open_call(store, "t").await, proxy(), join(store).await);
+    store.renew(Renewal { proxies: vec![proxy], ..renewal(runtime, LONG) }).await.unwrap();
+    store.grant(call, proxy, Duration::ZERO).await.unwrap();
+    assert_eq!(store.overdue_calls().await.unwrap(), []);
+    assert!(!deliver(store, call, Reporter::Overdue(Some(proxy)), "too early").await);
+
+    store.evict(proxy).await.unwrap();
+    let overdue = eventually(async || store.overdue_calls().await.unwrap().pop()).await;
+    assert_eq!(overdue, OverdueCall { call, proxy: Some(proxy) });
+    assert!(!deliver(store, call, Reporter::Overdue(None), "never granted").await);
+    assert!(deliver(store, call, Reporter::Overdue(Some(proxy)), "lost").await);
+    assert!(!deliver(store, call, Reporter::Overdue(Some(proxy)), "lost again").await);
+
+    let consumed_signals = vec![store.mail(claim).await.unwrap().unwrap().signals[0].id];
+    let ended = store.append(Append { consumed_signals, closed: vec![1], ..ending(claim, 2) }).await.unwrap();
+    assert_eq!(ended, Appended::Released);
+    assert!(deliver(store, call, Reporter::Proxy(proxy), "late").await);
+    let woken = claim_all(store, runtime).await[0];
+    assert_eq!(store.mail(woken).await.unwrap().unwrap().signals[0].bytes, "late");
+}
+
+async fn a_reopened_call_ignores_its_earlier_attempt(store: &dyn Store) {
+    let ((claim, first), proxy) = (open_call(store, "t").await, proxy());
+    store.grant(first, proxy, LONG).await.unwrap();
+    store.append(Append { opened: vec![(1, 2)], ..entry(claim, 2) }).await.unwrap();
+    assert!(!store.grant(first, proxy, LONG).await.unwrap());
+    assert!(store.grant(CallAttempt { attempt: 2, ..first }, proxy, LONG).await.unwrap());
+    assert!(!deliver(store, first, Reporter::Proxy(proxy), "stale").await);
+}
