@@ -1,8 +1,9 @@
 //! How a service stops: it turns unready, serves on until traffic has moved, and then finishes its work.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{StartError, parse_seconds};
@@ -37,7 +38,7 @@ impl DrainArgs {
 /// Where a service is on its way out: ready, then unready for `delay`, then draining for `timeout`, then expired.
 #[derive(Debug, Clone)]
 pub struct Drain {
-    began: watch::Sender<Option<Instant>>,
+    began: Arc<SetOnce<Instant>>,
     delay: Duration,
     timeout: Duration,
 }
@@ -45,7 +46,7 @@ pub struct Drain {
 impl Drain {
     /// A drain that waits for [`Drain::begin`].
     pub fn manual(delay: Duration, timeout: Duration) -> Self {
-        Self { began: watch::Sender::new(None), delay, timeout }
+        Self { began: Arc::default(), delay, timeout }
     }
 
     /// A drain that begins on SIGTERM or SIGINT. A SIGINT after that exits at once.
@@ -70,11 +71,11 @@ impl Drain {
 
     /// Turns unready now. Calling it again changes nothing.
     pub fn begin(&self) {
-        self.began.send_modify(|began| *began = began.or(Some(Instant::now())));
+        _ = self.began.set(Instant::now());
     }
 
     pub fn is_ready(&self) -> bool {
-        self.began.borrow().is_none()
+        self.began.get().is_none()
     }
 
     pub fn is_draining(&self) -> bool {
@@ -115,12 +116,12 @@ impl Drain {
     }
 
     fn is_past(&self, offset: Duration) -> bool {
-        self.began.borrow().is_some_and(|began| began.elapsed() >= offset)
+        self.began.get().is_some_and(|began| began.elapsed() >= offset)
     }
 
     async fn after(&self, offset: Duration) {
-        let began = self.began.subscribe().wait_for(Option::is_some).await.ok().and_then(|began| *began);
-        if let Some(began) = began.filter(|began| began.elapsed() < offset) {
+        let began = *self.began.wait().await;
+        if began.elapsed() < offset {
             sleep_until(began + offset).await;
         }
     }

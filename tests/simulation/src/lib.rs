@@ -1,0 +1,108 @@
+//! Real runtimes, the real store and the proxy's real executor, under seeded faults on a simulated clock.
+//!
+//! Every exchange between processes is a step at which a fault can strike. A history is a workload with its faults,
+//! and it is judged by what clients and the tool server saw. A failure prints how to replay it:
+//!
+//! ```sh
+//! SIMULATION_REPLAY=7:31:Freeze cargo test -p cogwheel-simulation
+//! ```
+#![cfg(test)]
+
+mod client;
+mod database;
+mod faults;
+mod model;
+mod promises;
+mod proxy;
+mod runtime;
+mod world;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use database::Defect;
+use faults::{Fault, History, Schedule};
+use world::Report;
+
+/// `SIMULATION_SCALE=20` runs twenty times as many.
+fn scaled(count: u64) -> u64 {
+    count * std::env::var("SIMULATION_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
+fn run(history: History, defect: Defect) -> Report {
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    tokio.block_on(world::live_through(history, defect))
+}
+
+/// The first history that breaks a promise, if there is one.
+fn find_violation(histories: &[History], defect: Defect) -> Option<(History, Report)> {
+    let next = AtomicUsize::new(0);
+    let search = || loop {
+        let history = *histories.get(next.fetch_add(1, Ordering::Relaxed))?;
+        let report = run(history, defect);
+        if !report.violations.is_empty() {
+            next.store(histories.len(), Ordering::Relaxed);
+            return Some((history, report));
+        }
+    };
+    std::thread::scope(|scope| {
+        let helper = scope.spawn(search);
+        search().or(helper.join().unwrap())
+    })
+}
+
+fn assert_promises_hold(mut histories: Vec<History>) {
+    let replay = std::env::var("SIMULATION_REPLAY").ok();
+    if let Some(replay) = &replay {
+        histories = vec![replay.parse().unwrap()];
+    }
+    if let Some((history, report)) = find_violation(&histories, Defect::None) {
+        let log = if replay.is_some() { report.log.join("\n") } else { String::new() };
+        panic!("{log}\n{}\nReplay it, with its log, by SIMULATION_REPLAY={history}", report.violations.join("\n"));
+    }
+    println!("{} histories kept every promise", histories.len());
+}
+
+/// One history for each fault at each step that the workload takes when nothing goes wrong.
+fn every_single_fault(seed: u64) -> Vec<History> {
+    let calm = run(History { seed, schedule: Schedule::Calm }, Defect::None);
+    assert_eq!(calm.violations, [""; 0], "replay it by SIMULATION_REPLAY={seed}:calm");
+    let at_step = |step| Fault::ALL.map(|fault| History { seed, schedule: Schedule::Once { step, fault } });
+    (0..calm.steps).flat_map(at_step).collect()
+}
+
+fn storms(count: u64) -> Vec<History> {
+    (0..count).map(|seed| History { seed, schedule: Schedule::Storm }).collect()
+}
+
+#[test]
+fn the_promises_survive_each_fault_at_each_step() {
+    assert_promises_hold((0..scaled(2)).flat_map(every_single_fault).collect());
+}
+
+#[test]
+fn the_promises_survive_storms_of_faults() {
+    assert_promises_hold(storms(scaled(1000)));
+}
+
+#[test]
+fn a_seed_replays_its_history_exactly() {
+    for history in storms(20) {
+        assert_eq!(
+            run(history, Defect::None).log,
+            run(history.to_string().parse().unwrap(), Defect::None).log,
+            "{history}"
+        );
+    }
+}
+
+#[test]
+fn it_catches_a_store_that_skips_the_epoch_check() {
+    let (_, report) = find_violation(&storms(1000), Defect::SkipsEpochCheck).expect("the defect went unnoticed");
+    assert!(report.violations.iter().any(|violation| violation.starts_with("promise 2")), "{:?}", report.violations);
+}
+
+#[test]
+fn it_catches_a_store_that_grants_every_call() {
+    let (_, report) = find_violation(&storms(1000), Defect::GrantsEveryCall).expect("the defect went unnoticed");
+    assert!(report.violations.iter().any(|violation| violation.contains("the tool ran")), "{:?}", report.violations);
+}

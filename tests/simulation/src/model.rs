@@ -1,0 +1,91 @@
+//! A model that does what the message says, never words an answer the same way twice, and tries to repeat a charge
+//! whose outcome is unknown.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cogwheel_chat::{ErrorKind, Message, ModelError, Reply, Request, ToolCall};
+use cogwheel_models::{Model, Origin, TextSink};
+use cogwheel_resources::ModelSpec;
+use cogwheel_runtime::Models;
+use futures::FutureExt;
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::world::{Lost, Process, World};
+
+#[derive(Clone)]
+pub(crate) struct ScriptedModels {
+    pub(crate) world: Arc<World>,
+    pub(crate) process: Arc<Process>,
+}
+
+impl Models for ScriptedModels {
+    fn connect(&self, _: &ModelSpec) -> Result<Arc<dyn Model>, ModelError> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl Model for ScriptedModels {
+    async fn complete(
+        &self,
+        request: &Request,
+        origin: Origin<'_>,
+        on_text: TextSink<'_>,
+    ) -> Result<Reply, ModelError> {
+        if !calls_are_paired(&request.messages) {
+            self.world.violation("promise 5: a model was sent a call without its result, or the reverse");
+        }
+        let answer = format!("Voilà, {} it is.", self.world.new_id());
+        let steps = steps_for(request);
+        let reply = match origin.node {
+            "director" if steps.is_empty() => {
+                Reply { text: json!({"response": answer}).to_string(), ..Reply::default() }
+            }
+            "director" => Reply { text: json!({"tool_sequence": steps}).to_string(), ..Reply::default() },
+            _ => Reply { text: answer, calls: steps.iter().map(native_call).collect(), ..Reply::default() },
+        };
+        let (head, tail) = reply.text.split_at(reply.text.floor_char_boundary(30));
+        for piece in [head, tail] {
+            sleep(self.world.some_time(1..30)).await;
+            let arrived =
+                self.world.exchange(&self.process, &format!("{} streams", origin.node), || async {}.boxed()).await;
+            arrived.map_err(|Lost| ModelError::new(ErrorKind::Interrupted, "The stream broke."))?;
+            on_text(piece);
+        }
+        Ok(reply)
+    }
+}
+
+/// A message is `WHAT ORDER`.
+fn steps_for(request: &Request) -> Vec<Value> {
+    let is_the_users = |message: &Message| matches!(message, Message::User(text) if text.starts_with("please "));
+    let Some(start) = request.messages.iter().rposition(is_the_users) else { return Vec::new() };
+    let (Message::User(text), since) = (&request.messages[start], &request.messages[start + 1..]) else {
+        unreachable!()
+    };
+    let rounds = since.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
+    let step = |tool: &str, note: &str| json!({"tool": format!("bank__{tool}"), "args": {tool: text, "note": note}});
+    match (text.split(' ').nth(1), rounds) {
+        (Some("greet"), _) => Vec::new(),
+        (Some("look"), 0) => vec![step("look", "a"), step("look", "b"), step("charge", "")],
+        (_, 0) => vec![step("charge", "")],
+        (_, 1) if format!("{since:?}").contains("unknown") => vec![step("charge", "")],
+        _ => Vec::new(),
+    }
+}
+
+fn native_call(step: &Value) -> ToolCall {
+    ToolCall { id: String::new(), name: step["tool"].as_str().unwrap().into(), arguments: step["args"].to_string() }
+}
+
+fn calls_are_paired(messages: &[Message]) -> bool {
+    let mut awaited = [].iter();
+    let in_order = messages.iter().all(|message| match message {
+        Message::ToolResult { call_id, .. } => awaited.next().is_some_and(|call: &ToolCall| call.id == *call_id),
+        Message::Assistant { calls, .. } => std::mem::replace(&mut awaited, calls.iter()).len() == 0,
+        Message::User(_) => awaited.len() == 0,
+    });
+    in_order && awaited.len() == 0
+}
