@@ -12,7 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     #[cfg(feature = "grpc")]
     {
-        let files = ["cogwheel/v1/runtime.proto", "cogwheel/v1/calls.proto", "cogwheel/v1/peers.proto"];
+        let files = ["runtime", "calls", "peers", "inventory"].map(|name| format!("cogwheel/v1/{name}.proto"));
         tonic_prost_build::configure().out_dir(&out).compile_fds(protox::compile(files, ["."])?)?;
     }
     Ok(())

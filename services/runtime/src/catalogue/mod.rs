@@ -2,6 +2,7 @@
 
 mod agents;
 mod apply;
+mod inventory;
 mod listings;
 mod model_pool;
 mod sealing;
@@ -9,6 +10,7 @@ mod sealing;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_proto::v1;
 use cogwheel_resources::{Kind, Resource, Spec};
 use cogwheel_server::KeyList;
@@ -42,6 +44,8 @@ pub(crate) struct Entry {
     pub(crate) manager: String,
     revision: i64,
     sealed: bytes::Bytes,
+    /// Of the unsealed text. The operator tells by it whether this is the version that it wants.
+    digest: Vec<u8>,
     /// Or why it cannot be read. One such resource never keeps the others from working.
     pub(crate) resource: std::result::Result<Resource, String>,
 }
@@ -61,7 +65,9 @@ impl Catalogue {
     }
 
     fn open(&self, stored: &StoredResource) -> Entry {
-        let resource = match self.sealer.open(&stored.key, &stored.sealed) {
+        let opened = self.sealer.open(&stored.key, &stored.sealed);
+        let digest = opened.as_ref().map(|opened| digest(&SHA256, opened.json.as_bytes()).as_ref().to_vec());
+        let resource = match opened {
             Some(opened) => {
                 Resource::from_json(&opened.json).map_err(|error| format!("this release cannot read it: {error}"))
             }
@@ -70,7 +76,8 @@ impl Catalogue {
         if let Err(reason) = &resource {
             tracing::warn!(resource = ?stored.key, reason, "a resource cannot be used");
         }
-        Entry { manager: stored.manager.clone(), revision: stored.revision, sealed: stored.sealed.clone(), resource }
+        let (manager, sealed) = (stored.manager.clone(), stored.sealed.clone());
+        Entry { manager, revision: stored.revision, sealed, digest: digest.unwrap_or_default(), resource }
     }
 }
 

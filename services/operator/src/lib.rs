@@ -1,0 +1,62 @@
+//! Turns custom resources into the runtime's catalogue, and runs the tool servers that are given as images.
+//!
+//! ```text
+//! Kubernetes -- mirror -- reconcile --+-- catalogue -- runtimes
+//!                             |       +-- workload --- Deployment, Service, NetworkPolicy, Secret
+//!                           status
+//! ```
+//!
+//! No request passes through here, so agents keep running while the operator is down.
+
+mod catalogue;
+pub mod chart;
+mod cluster;
+mod config;
+pub mod crd;
+mod custom;
+mod election;
+mod metrics;
+mod mirror;
+mod reconcile;
+mod secrets;
+mod status;
+#[cfg(test)]
+mod tests;
+mod workload;
+
+use std::time::Duration;
+
+use cogwheel_server::{Drain, StartError, drain, health};
+
+use self::catalogue::Catalogue;
+pub use self::config::Config;
+use self::election::Election;
+use self::reconcile::Reconciler;
+
+/// Works until SIGTERM or SIGINT. Every write is safe to cut short, so there is nothing to drain.
+pub async fn run(config: Config) -> Result<(), StartError> {
+    let token = config.cluster_token.token()?;
+    let client = cluster::connect(config.namespace.as_deref()).await?;
+    let scopes = config.scopes(client.default_namespace())?;
+    let installation = config.installation(client.default_namespace());
+    let mut election = Election::new(client.clone(), &config.lease)?;
+    let drain = Drain::on_signals(Duration::ZERO, drain::DEFAULT_TIMEOUT)?;
+    let listener = cogwheel_server::bind(&config.listen).await?;
+    if let Ok(address) = listener.local_addr() {
+        tracing::info!(%address, ?scopes, "the operator is listening");
+    }
+    metrics::register();
+
+    let catalogue = Catalogue(config.runtimes.connect(token));
+    let router = health::routes(election.readiness());
+    let reconcile = || Reconciler::new(client.clone(), catalogue.clone(), installation.clone()).run(&scopes);
+    let work = async {
+        tokio::select! {
+            never = election.lead(reconcile) => match never {},
+            () = drain.draining() => {}
+        }
+        election.resign().await;
+    };
+    tokio::join!(work, cogwheel_server::serve(listener, router, &drain, drain.draining()));
+    Ok(())
+}

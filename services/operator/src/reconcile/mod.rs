@@ -1,0 +1,161 @@
+//! The leader's work: compare everything that the cluster declares with everything that the runtime has.
+//!
+//! A pass takes no event and trusts no earlier pass. So a missed deletion, a restored database and a new leader all
+//! take the ordinary path, and no finalizer is needed.
+
+mod backoff;
+mod judge;
+mod sync;
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use cogwheel_resources::Kind;
+use futures::{StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::core::DeserializeGuard;
+use kube::{Api, Client};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+pub(crate) use self::backoff::Backoff;
+pub(crate) use self::judge::{Outcomes, judge};
+#[cfg(test)]
+pub(crate) use self::{judge::Synced, sync::check_timeouts};
+use crate::catalogue::{Catalogue, Inventory};
+use crate::cluster::ask;
+use crate::config::{Installation, Scope};
+use crate::crd;
+use crate::custom::{Custom, Key};
+use crate::metrics::{self, Step};
+use crate::mirror::{Mirrors, Watches};
+use crate::status::{Readiness, Verdict};
+use crate::workload::Keeper;
+
+/// The runtime is not watched, so this is how late the operator may learn of a change there.
+const PASS_EVERY: Duration = Duration::from_secs(2);
+/// Lets the events of one `kubectl apply` share a pass.
+const MIN_PAUSE: Duration = Duration::from_millis(100);
+const CONCURRENT_WRITES: usize = 4;
+/// So that an Agent which moves to a new Model finds it there.
+const ORDER: [Kind; 3] = [Kind::Model, Kind::ToolServer, Kind::Agent];
+
+pub(crate) struct Reconciler {
+    client: Client,
+    catalogue: Catalogue,
+    installation: Installation,
+    keeper: Keeper,
+    workload_backoff: Backoff,
+    apply_backoff: Backoff,
+    status_backoff: Backoff,
+}
+
+impl Reconciler {
+    pub(crate) fn new(client: Client, catalogue: Catalogue, installation: Installation) -> Self {
+        let (workload_backoff, apply_backoff, status_backoff) = Default::default();
+        let keeper = Keeper::new(client.clone());
+        Self { client, catalogue, installation, keeper, workload_backoff, apply_backoff, status_backoff }
+    }
+
+    /// The watches start here, so a leader never acts on a list that is older than its lead.
+    pub(crate) async fn run(self, scopes: &[Scope]) -> Infallible {
+        let mut watches = Watches::new(self.client.clone());
+        let mirrors: Vec<_> = scopes.iter().map(|scope| watches.mirror(scope)).collect();
+        loop {
+            _ = timeout(PASS_EVERY, watches.changed()).await;
+            sleep(MIN_PAUSE).await;
+            let started = Instant::now();
+            let readiness = self.pass(&mirrors).await;
+            metrics::passed(started.elapsed(), &readiness);
+            // Passes over very many resources must not follow each other without a break.
+            sleep(started.elapsed().min(PASS_EVERY)).await;
+        }
+    }
+
+    async fn pass(&self, mirrors: &[Mirrors]) -> Vec<(Kind, Readiness)> {
+        let mut inventory = self.catalogue.inventory().await;
+        let listed: Vec<_> = mirrors.iter().filter(|mirrors| mirrors.is_complete()).collect();
+        let resources: Vec<_> = listed.iter().flat_map(|mirrors| resources(mirrors)).collect();
+        let declared: BTreeSet<_> = resources.iter().map(|(custom, _)| custom.key.clone()).collect();
+
+        let mut outcomes = Outcomes::new();
+        for kind in ORDER {
+            let due = resources.iter().filter(|(custom, _)| custom.key.kind == kind);
+            let syncs =
+                due.map(async |(custom, mirrors)| (custom.key.clone(), self.sync(custom, mirrors, &inventory).await));
+            outcomes.extend(concurrently(syncs.collect()).await);
+        }
+        let scopes: Vec<_> = listed.iter().map(|mirrors| &mirrors.scope).collect();
+        let orphans = inventory.as_ref().map(|inventory| inventory.orphans(&scopes, &declared)).unwrap_or_default();
+        concurrently(orphans.iter().map(|key| self.prune(key)).collect()).await;
+        if !orphans.is_empty() || outcomes.values().flatten().any(|synced| synced.was_applied) {
+            inventory = self.catalogue.inventory().await;
+        }
+
+        self.keeper.forget_all_but(&declared);
+        for backoff in [&self.workload_backoff, &self.apply_backoff, &self.status_backoff] {
+            backoff.forget_all_but(&declared);
+        }
+        concurrently(resources.iter().map(|(custom, _)| self.report(custom, &outcomes, &inventory)).collect()).await
+    }
+
+    async fn prune(&self, key: &Key) {
+        match self.catalogue.delete(key).await {
+            Ok(()) => tracing::info!(resource = %key, "pruned"),
+            Err(verdict) => tracing::warn!(resource = %key, reason = verdict.message, "cannot prune; trying again"),
+        }
+    }
+
+    async fn report(
+        &self,
+        custom: &Custom,
+        outcomes: &Outcomes,
+        inventory: &Result<Inventory, Verdict>,
+    ) -> (Kind, Readiness) {
+        let (key, metadata) = (&custom.key, custom.metadata());
+        let (verdict, old) = (judge(key, outcomes, inventory), custom.status().unwrap_or_default());
+        let mut status = old.next(metadata.generation, &verdict, Timestamp::now());
+        let item = inventory.as_ref().ok().and_then(|inventory| inventory.get(key));
+        if let Some(item) = item.filter(|_| key.kind == Kind::ToolServer) {
+            status = status.with_tools(item.tools, &item.warnings);
+        }
+
+        if status != old && custom.is_readable() {
+            // With the version, a verdict on an object that has changed since is dropped. That change brings a new pass.
+            let patch =
+                Patch::Merge(json!({"metadata": {"resourceVersion": metadata.resource_version}, "status": status}));
+            let api: Api<DeserializeGuard<DynamicObject>> =
+                Api::namespaced_with(self.client.clone(), &key.namespace, &crd::api_resource(key.kind));
+            let write = async {
+                match ask(api.patch_status(&key.name, &PatchParams::default(), &patch)).await {
+                    Ok(_) => {
+                        tracing::info!(resource = %key, reason = ?verdict.reason, detail = verdict.message, "reported")
+                    }
+                    Err(error) if error.is_race() => {}
+                    Err(error) => {
+                        metrics::failed(Step::Status);
+                        tracing::warn!(resource = %key, %error, "cannot write a status");
+                        return Err(verdict.clone());
+                    }
+                }
+                Ok(())
+            };
+            _ = self.status_backoff.attempt(key, &[], write).await;
+        }
+        (key.kind, verdict.reason.readiness())
+    }
+}
+
+fn resources(mirrors: &Mirrors) -> impl Iterator<Item = (Custom, &Mirrors)> {
+    let objects =
+        mirrors.custom.iter().flat_map(|(kind, mirror)| mirror.all().into_iter().map(|object| (*kind, object)));
+    objects.filter_map(|(kind, object)| Custom::new(kind, object)).map(move |custom| (custom, mirrors))
+}
+
+async fn concurrently<F: Future>(work: Vec<F>) -> Vec<F::Output> {
+    // Most of them finish without waiting. Yielding lets the Lease be renewed during a long pass.
+    let politely = work.into_iter().map(tokio::task::coop::cooperative);
+    stream::iter(politely).buffer_unordered(CONCURRENT_WRITES).collect().await
+}

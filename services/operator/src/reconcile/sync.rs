@@ -1,0 +1,80 @@
+//! Brings one resource from the cluster to the runtime. Whatever stops it leaves the last good version as it is.
+
+use cogwheel_resources::{Kind, Resource, Spec, ToolServerSpec};
+
+use super::Reconciler;
+use super::judge::Synced;
+use crate::catalogue::{Inventory, digest_of};
+use crate::config::Installation;
+use crate::custom::{Custom, Key};
+use crate::mirror::Mirrors;
+use crate::secrets;
+use crate::status::{Reason, Verdict};
+use crate::workload::Workload;
+
+impl Reconciler {
+    pub(super) async fn sync(
+        &self,
+        custom: &Custom,
+        mirrors: &Mirrors,
+        inventory: &Result<Inventory, Verdict>,
+    ) -> Result<Synced, Verdict> {
+        let (key, written) = (&custom.key, custom.read()?);
+        let resolved = secrets::resolve(&written, |name| mirrors.secrets.get(&key.namespace, name))?;
+        let (Spec::ToolServer(spec), Spec::ToolServer(resolved_spec)) = (&written.spec, &resolved.spec) else {
+            let was_applied = self.apply(key, &resolved, inventory).await?;
+            return Ok(Synced { was_applied, needs: needs(key, &written), rollout: None });
+        };
+
+        check_timeouts(spec, &self.installation)?;
+        let input = digest_of(&resolved.to_json());
+        let Some(workload) = Workload::of(custom, spec, &self.installation)? else {
+            let was_applied = self.apply(key, &resolved, inventory).await?;
+            self.workload_backoff.attempt(key, &input, self.keeper.dismantle(key, mirrors)).await?;
+            return Ok(Synced { was_applied, ..Synced::default() });
+        };
+        let keep = self.keeper.keep(&workload, resolved_spec, mirrors);
+        let (token, rollout) = self.workload_backoff.attempt(key, &input, keep).await?;
+        // Sent any earlier, it would replace a server that works, and the proxy would back off from the new one.
+        let was_applied = rollout.is_serving && self.apply(key, &workload.resource(&token), inventory).await?;
+        Ok(Synced { was_applied, needs: Vec::new(), rollout: Some(rollout) })
+    }
+
+    /// Says whether the runtime lacked this version.
+    async fn apply(
+        &self,
+        key: &Key,
+        resource: &Resource,
+        inventory: &Result<Inventory, Verdict>,
+    ) -> Result<bool, Verdict> {
+        // Only now can the secrets' values be checked.
+        resource.validate().map_err(|invalid| Reason::Invalid.because(invalid))?;
+        let json = resource.to_json();
+        let digest = digest_of(&json);
+        if inventory.as_ref().map_err(Verdict::clone)?.has(key, &digest) {
+            return Ok(false);
+        }
+        self.apply_backoff.attempt(key, &digest, self.catalogue.apply(key, json)).await?;
+        tracing::info!(resource = %key, "applied");
+        Ok(true)
+    }
+}
+
+fn needs(key: &Key, resource: &Resource) -> Vec<Key> {
+    let Spec::Agent(agent) = &resource.spec else { return Vec::new() };
+    let servers = agent.tool_servers.iter().map(|name| (Kind::ToolServer, name));
+    let needs = [(Kind::Model, &agent.model)].into_iter().chain(servers);
+    needs.map(|(kind, name)| Key { namespace: key.namespace.clone(), kind, name: name.clone() }).collect()
+}
+
+/// The proxy would cut such a call short, and its pod's grace period would not cover it.
+pub(crate) fn check_timeouts(spec: &ToolServerSpec, installation: &Installation) -> Result<(), Verdict> {
+    let limit = installation.max_tool_time.as_secs();
+    match spec.tools.iter().position(|rule| rule.timeout_seconds.is_some_and(|seconds| u64::from(seconds) > limit)) {
+        Some(index) => Err(Reason::Refused.because(format!(
+            "spec.tools[{index}].timeoutSeconds: the MCP proxy allows at most {limit}; \
+             lower it, or raise the chart's mcpProxy.maxToolSeconds"
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,164 @@
+use cogwheel_resources::{Resource, Spec, ToolServerSpec, check_name};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use serde::Serialize;
+
+use super::*;
+use crate::reconcile::check_timeouts;
+use crate::workload::{Rollout, Workload, object_name};
+
+const FLAGS: &[&str] =
+    &["--image=cogwheel:1", "--image-pull-secrets=pull", "--proxy-labels=app=proxy", "--max-tool-seconds=600"];
+
+fn tool_server(spec: Value) -> (Custom, ToolServerSpec) {
+    let custom = custom(Kind::ToolServer, "bank", spec);
+    let Spec::ToolServer(spec) = custom.read().unwrap().spec else { panic!("not a tool server") };
+    (custom, spec)
+}
+
+fn build<T>(spec: Value, take: impl FnOnce(&Workload<'_>, &ToolServerSpec) -> T) -> T {
+    let ((custom, spec), installation) = (tool_server(spec), config(FLAGS).installation("system"));
+    take(&Workload::of(&custom, &spec, &installation).unwrap().unwrap(), &spec)
+}
+
+fn pod(spec: Value) -> Value {
+    build(spec, |workload, spec| workload.deployment("t0ken", spec)["spec"]["template"]["spec"].clone())
+}
+
+#[test]
+fn every_field_is_one_that_kubernetes_knows_and_every_object_is_owned() {
+    fn check<K: Serialize + DeserializeOwned>(manifest: &Value) {
+        assert_eq!(&json!(parse::<K>(manifest)), manifest);
+        assert_eq!(manifest["metadata"]["ownerReferences"][0]["uid"], "uid-1");
+    }
+    for spec in [json!({"builtin": "sql", "replicas": 2}), json!({"image": "bank:2", "args": ["-v"]})] {
+        build(spec, |workload, spec| {
+            check::<Deployment>(&workload.deployment("t0ken", spec));
+            check::<Service>(&workload.service());
+            check::<NetworkPolicy>(&workload.network_policy());
+            check::<Secret>(&workload.secret("t0ken"));
+        });
+    }
+}
+
+#[test]
+fn the_runtime_gets_a_url_a_token_and_the_policy() {
+    let rules = json!([{"name": "drop", "approval": "deny"}]);
+    let spec = json!({"image": "bank:2", "path": "/v1", "env": {"A": "b"}, "expose": true, "tools": rules});
+    let json = build(spec, |workload, _| workload.resource("t0ken").to_json());
+    let (url, headers) = ("http://cogwheel-tool-bank.shop.svc/v1", json!({"Authorization": "Bearer t0ken"}));
+    let wanted = json!({"url": url, "headers": headers, "expose": true, "tools": rules});
+    assert_eq!(Resource::from_json(&json).unwrap().to_value()["spec"], wanted);
+}
+
+#[test]
+fn only_proxies_in_our_namespace_are_admitted() {
+    let policy = build(json!({"builtin": "sql"}), |workload, _| workload.network_policy());
+    let peer = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "system"}},
+        "podSelector": {"matchLabels": {"app": "proxy"}},
+    });
+    assert_eq!(policy["spec"]["ingress"], json!([{"from": [peer], "ports": [{"protocol": "TCP", "port": "mcp"}]}]));
+}
+
+#[test]
+fn a_secret_stays_a_reference_and_its_change_rolls_the_pods() {
+    let spec = json!({"image": "bank:2", "env": {"KEY": {"secretRef": {"name": "keys", "key": "bank"}}}});
+    let deployment = |token, secret: &str| {
+        let resolved = ToolServerSpec { env: [("KEY".into(), secret.into())].into(), ..ToolServerSpec::default() };
+        build(spec.clone(), |workload, _| workload.deployment(token, &resolved))["spec"]["template"].to_string()
+    };
+    let first = deployment("t0ken", "hunter2");
+    assert!(first.contains(r#""secretKeyRef":{"name":"keys","key":"bank"}"#), "{first}");
+    assert!(!first.contains("hunter2") && !first.contains("t0ken"), "{first}");
+    assert_eq!(first, deployment("t0ken", "hunter2"));
+    assert_ne!(first, deployment("t0ken", "hunter3"));
+    assert_ne!(first, deployment("other", "hunter2"));
+}
+
+#[test]
+fn a_builtin_gets_our_image_and_literal_text_and_an_image_gets_neither() {
+    let builtin = pod(json!({"builtin": "sql", "args": ["pa$$(word)"]}));
+    assert_eq!(builtin["containers"][0]["args"], json!(["tools", "sql", "pa$$$$(word)"]));
+    assert_eq!(builtin["containers"][0]["image"], "cogwheel:1");
+    assert_eq!(builtin["imagePullSecrets"], json!([{"name": "pull"}]));
+
+    let image = pod(json!({"image": "bank:2", "args": ["$(PORT)"], "port": 3000, "env": {"HOME": "/app"}}));
+    assert_eq!((&image["containers"][0]["args"], image.get("imagePullSecrets")), (&json!(["$(PORT)"]), None));
+    let env = &image["containers"][0]["env"].as_array().unwrap()[1..];
+    assert_eq!(env, [json!({"name": "PORT", "value": "3000"}), json!({"name": "HOME", "value": "/app"})]);
+}
+
+#[test]
+fn a_stopping_pod_has_time_for_its_longest_call() {
+    let pod = pod(json!({"builtin": "sql", "tools": [{"name": "slow", "timeoutSeconds": 500}]}));
+    let container = &pod["containers"][0];
+    let pre_stop = container["lifecycle"]["preStop"]["sleep"]["seconds"].as_u64().unwrap();
+    assert!(pod["terminationGracePeriodSeconds"].as_u64().unwrap() > pre_stop + 500);
+    assert!(container["env"].as_array().unwrap().contains(&json!({"name": "COGWHEEL_DRAIN_TIMEOUT", "value": "500"})));
+}
+
+#[test]
+fn what_the_installation_cannot_honour_is_refused() {
+    let installation = config(&["--max-tool-seconds=60"]).installation("system");
+    let refusal = |spec| {
+        let (custom, spec) = tool_server(spec);
+        check_timeouts(&spec, &installation).and(Workload::of(&custom, &spec, &installation).map(drop)).err()
+    };
+    let slow =
+        |seconds| json!({"url": "http://bank", "tools": [{"name": "a"}, {"name": "b", "timeoutSeconds": seconds}]});
+    assert_eq!(refusal(slow(60)), None);
+    assert_says(&refusal(slow(61)).unwrap(), Reason::Refused, "spec.tools[1].timeoutSeconds");
+    assert_says(&refusal(json!({"builtin": "sql"})).unwrap(), Reason::Refused, "--image");
+    let own_token = json!({"image": "bank:2", "env": {"COGWHEEL_TOKEN": "x"}});
+    assert_says(&refusal(own_token).unwrap(), Reason::Invalid, "the operator sets it");
+}
+
+#[test]
+fn long_names_stay_valid_and_apart() {
+    let [a, b] = ["a", "b"].map(|last| object_name(&format!("{}{last}", "9".repeat(62))));
+    assert!(a != b && check_name(&a).is_ok(), "{a} {b}");
+}
+
+fn rollout(status: Value, pod_status: Value) -> Rollout {
+    let deployment = parse(&json!({"metadata": {"name": "d", "generation": 2}, "status": status}));
+    Rollout::of(&deployment, &[parse::<Pod>(&json!({"metadata": {"name": "p"}, "status": pod_status}))])
+}
+
+fn counts(generation: u32, all: u32, updated: u32, available: u32) -> Value {
+    json!({"observedGeneration": generation, "replicas": all, "updatedReplicas": updated, "availableReplicas": available})
+}
+
+#[test]
+fn a_rollout_is_finished_when_only_new_pods_serve() {
+    for (status, is_serving, is_finished) in [
+        (counts(2, 1, 1, 1), true, true),
+        (counts(1, 1, 1, 1), true, false),
+        (counts(2, 2, 1, 1), true, false),
+        (counts(2, 1, 1, 0), false, false),
+        (Value::Null, false, false),
+    ] {
+        let rollout = rollout(status.clone(), Value::Null);
+        assert_eq!((rollout.is_serving, rollout.unfinished.is_none()), (is_serving, is_finished), "{status}");
+    }
+}
+
+#[test]
+fn a_rollout_says_what_holds_it_up() {
+    let container = |state| json!({"containerStatuses": [{"name": "c", "ready": false, "state": state}]});
+    let waiting = |reason| container(json!({"waiting": {"reason": reason}}));
+    let unschedulable =
+        json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"});
+    for (pod, reason, part) in [
+        (waiting("ContainerCreating"), Reason::RollingOut, "waiting for the new pods"),
+        (waiting("ImagePullBackOff"), Reason::PodsFailing, "cannot start (ImagePullBackOff)"),
+        (container(json!({"terminated": {"exitCode": 137, "reason": "OOMKilled"}})), Reason::PodsFailing, "OOMKilled"),
+        (json!({"conditions": [unschedulable]}), Reason::PodsFailing, "fits no node: full"),
+    ] {
+        assert_says(&rollout(counts(2, 1, 1, 0), pod).unfinished.unwrap(), reason, part);
+    }
+    let mut status = counts(2, 0, 0, 0);
+    status["conditions"] = json!([{"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}]);
+    assert_says(&rollout(status, Value::Null).unfinished.unwrap(), Reason::PodsFailing, "exceeded quota");
+}

@@ -1,0 +1,33 @@
+//! The pods of a ToolServer that is given as `image` or `builtin`.
+
+mod keeper;
+mod manifests;
+mod rollout;
+
+use std::fmt::Write;
+
+pub(crate) use keeper::Keeper;
+pub(crate) use manifests::Workload;
+pub(crate) use rollout::Rollout;
+
+use crate::catalogue::digest_of;
+
+pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "cogwheel-operator");
+/// Its value is the ToolServer's name.
+pub(crate) const SERVER_LABEL: &str = "cogwheel.dev/tool-server";
+const TOKEN_KEY: &str = "token";
+
+const MAX_NAME_BYTES: usize = 63;
+
+/// The name of each object that is made for a ToolServer. A Service's must start with a letter, and be short.
+pub(crate) fn object_name(server: &str) -> String {
+    let name = format!("cogwheel-tool-{server}");
+    if name.len() <= MAX_NAME_BYTES { name } else { format!("{name:.54}-{:.8}", hex(&digest_of(server))) }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        _ = write!(text, "{byte:02x}");
+        text
+    })
+}
