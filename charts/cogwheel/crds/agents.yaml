@@ -1,0 +1,224 @@
+# Generated from crates/resources by: UPDATE_CRDS=1 cargo test -p cogwheel-operator crd
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agents.cogwheel.dev
+spec:
+  group: cogwheel.dev
+  scope: Namespaced
+  names:
+    kind: Agent
+    plural: agents
+    singular: agent
+    categories:
+    - cogwheel
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Model
+      type: string
+      jsonPath: .spec.model
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A model, a prompt and tools, run by a graph.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              model:
+                type: string
+                description: The name of a Model in the same namespace.
+              description:
+                type: string
+                description: What the agent is for, as shown to clients.
+                maxLength: 4096
+              prompt:
+                type: string
+                description: The agent's standing instructions.
+              graph:
+                type: string
+                enum:
+                - director-drives
+                - tool-loop
+                description: How a message is worked on. Default `director-drives`.
+              toolServers:
+                type: array
+                items:
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                description: The names of ToolServers in the same namespace.
+                maxItems: 128
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - rule: self.all(a, self.exists_one(b, a == b))
+                  message: a ToolServer is listed twice
+              examples:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    user:
+                      description: A user's message.
+                      type: string
+                    plan:
+                      description: The director's answer to it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - user
+                  - plan
+                description: Plans for the director to imitate. Small models need them.
+                maxItems: 64
+              limits:
+                type: object
+                description: When to stop a run that has not ended by itself.
+                properties:
+                  rounds:
+                    type: integer
+                    minimum: 1
+                    description: Rounds of a model call and the tool calls that it asks for. Default 100.
+                    maximum: 100000
+                  seconds:
+                    type: integer
+                    minimum: 1
+                    description: Time since the run started.
+                    maximum: 31536000
+                  tokens:
+                    type: integer
+                    minimum: 1
+                    description: Input and output tokens together.
+                    maximum: 1000000000000
+                  consecutiveErrors:
+                    type: integer
+                    minimum: 1
+                    description: Tool calls in a row that fail.
+                    maximum: 100000
+                  identicalCalls:
+                    type: integer
+                    minimum: 1
+                    description: Calls in a row of one tool with the same arguments.
+                    maximum: 100000
+                  stopAfterTool:
+                    type: string
+                    description: A tool that ends the run, by the name that models see, such as `bank__charge`.
+              compaction:
+                type: object
+                description: When to summarise a long history.
+                properties:
+                  atTokens:
+                    type: integer
+                    minimum: 0
+              figures:
+                type: string
+                enum:
+                - enforce
+                - warn
+                - "off"
+                - always
+                description: Whether the figures in an answer are checked against their sources.
+              approvalTimeoutSeconds:
+                type: integer
+                minimum: 0
+                description: How long a call waits for an approval.
+              remote:
+                type: object
+                description: A peer that runs this agent instead of a graph.
+                properties:
+                  protocol:
+                    type: string
+                    enum:
+                    - a2a
+                    - callback
+                    - chat
+                  url:
+                    type: string
+                  model:
+                    type: string
+                  secret:
+                    description: "A string, `{secretRef: {name, key}}` or `{fromEnv: NAME}`."
+                    x-kubernetes-preserve-unknown-fields: true
+                  callbackUrl:
+                    type: string
+                  timeoutSeconds:
+                    type: integer
+                    minimum: 0
+                required:
+                - protocol
+                - url
+              agents:
+                type: array
+                items:
+                  type: string
+                description: The names of other agents, offered to this one as tools.
+            x-kubernetes-validations:
+            - rule: has(self.model) || has(self.remote)
+              message: "`model` is missing; give the name of a Model"
+            - rule: "!has(self.examples) || self.examples.size() == 0 || !has(self.graph) || self.graph == 'director-drives'"
+              message: "`examples` are for the director, and `tool-loop` has none; put them in `prompt`"
+          status:
+            type: object
+            default:
+              observedGeneration: -1
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that was judged.
+              conditions:
+                type: array
+                description: "`Ready` says whether the runtime has this version and can use it, or else what is wrong."
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that was judged.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+        x-kubernetes-validations:
+        - rule: self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')
+          message: metadata.name must have at most 63 characters, and no dots

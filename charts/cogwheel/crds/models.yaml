@@ -1,0 +1,166 @@
+# Generated from crates/resources by: UPDATE_CRDS=1 cargo test -p cogwheel-operator crd
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: models.cogwheel.dev
+spec:
+  group: cogwheel.dev
+  scope: Namespaced
+  names:
+    kind: Model
+    plural: models
+    singular: model
+    categories:
+    - cogwheel
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Provider
+      type: string
+      jsonPath: .spec.provider
+    - name: Model
+      type: string
+      jsonPath: .spec.model
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Where a language model is, and how to call it.
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              provider:
+                type: string
+                enum:
+                - openai
+                - openai-responses
+                - anthropic
+                - gemini
+                - ollama
+                - local
+                description: The API that the model is called through.
+              model:
+                type: string
+                description: >-
+                  The provider's name for the model. For `local`, optionally a Hugging Face
+                  repository or a folder.
+              baseUrl:
+                type: string
+                description: Where the API is. The default is the provider's own address.
+              apiKey:
+                description: "A string, `{secretRef: {name, key}}` or `{fromEnv: NAME}`."
+                x-kubernetes-preserve-unknown-fields: true
+              headers:
+                type: object
+                description: Sent with every request.
+                additionalProperties:
+                  description: "A string, `{secretRef: {name, key}}` or `{fromEnv: NAME}`."
+                  x-kubernetes-preserve-unknown-fields: true
+              caBundle:
+                type: string
+                description: Certificates to trust besides the system's, as PEM text.
+              contextTokens:
+                type: integer
+                minimum: 256
+                description: The size of the model's context window. The default depends on the provider.
+                maximum: 100000000
+              maxOutputTokens:
+                type: integer
+                minimum: 1
+                description: The longest reply.
+                maximum: 100000000
+              temperature:
+                type: number
+                minimum: 0
+                maximum: 2
+              timeoutSeconds:
+                type: integer
+                minimum: 1
+                description: The longest silence before or during a reply. Default 120.
+                maximum: 86400
+              maxConcurrentCalls:
+                type: integer
+                minimum: 1
+                description: Calls at once from each runtime replica; more wait their turn. Default 1024.
+                maximum: 1000000
+              maxAttempts:
+                type: integer
+                minimum: 1
+                description: Tries of one call, the first included. Default 5.
+                maximum: 100
+            required:
+            - provider
+            x-kubernetes-validations:
+            - rule: has(self.model) || self.provider == 'local'
+              message: "`model` is missing; name the model"
+            - rule: self.provider != 'local' || !(has(self.baseUrl) || has(self.caBundle))
+              message: provider `local` calls no server; remove `baseUrl` and `caBundle`
+            - rule: "!has(self.baseUrl) || self.baseUrl.matches('^(?i)https?://')"
+              message: "`baseUrl` must start with http:// or https://"
+            - rule: "!has(self.maxOutputTokens) || !has(self.contextTokens) || self.maxOutputTokens < self.contextTokens"
+              message: "`maxOutputTokens` must be less than `contextTokens`"
+          status:
+            type: object
+            default:
+              observedGeneration: -1
+            properties:
+              observedGeneration:
+                type: integer
+                format: int64
+                description: The generation that was judged.
+              conditions:
+                type: array
+                description: "`Ready` says whether the runtime has this version and can use it, or else what is wrong."
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that was judged.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+        x-kubernetes-validations:
+        - rule: self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')
+          message: metadata.name must have at most 63 characters, and no dots

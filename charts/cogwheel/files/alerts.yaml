@@ -1,0 +1,42 @@
+# Prometheus rules. The chart replaces SCOPE with the labels of one release.
+groups:
+  - name: cogwheel
+    rules:
+      - alert: CogwheelNoRuntime
+        expr: absent(cogwheel_database_up{SCOPE} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No runtime is up and connected to the database, so messages are refused.
+      - alert: CogwheelNoProxy
+        expr: max(cogwheel_proxies_attached{SCOPE}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No MCP proxy is attached to a runtime, so tool calls wait.
+      - alert: CogwheelRequestsFailing
+        expr: >-
+          sum(rate(cogwheel_http_request_duration_seconds_count{SCOPE,status=~"5.."}[5m]))
+          / sum(rate(cogwheel_http_request_duration_seconds_count{SCOPE}[5m])) > 0.02
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 2% of requests get a 5xx status.
+      - alert: CogwheelRunsFailing
+        expr: >-
+          sum(rate(cogwheel_runs_ended_total{SCOPE,status="failed"}[10m]))
+          / sum(rate(cogwheel_runs_ended_total{SCOPE}[10m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 10% of runs fail. A failed run's `error` says why.
+      - alert: CogwheelToolOutcomeUnknown
+        expr: sum(increase(cogwheel_tool_results_total{SCOPE,status="unknown"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A tool call may or may not have run. Check with the system behind the tool.
+      - alert: CogwheelRuntimeCrashed
+        expr: sum(increase(cogwheel_runs_resumed_total{SCOPE,after="crash"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Runs were taken over from a runtime that did not drain. Look for an OOM kill or a lost node.

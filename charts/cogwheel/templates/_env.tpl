@@ -1,0 +1,81 @@
+{{/* Lists of environment variables that several services share. */}}
+
+{{/* Where a secret of `auth` comes from: given, existing or generated. Takes (list $ NAME). */}}
+{{- define "cogwheel.origin" -}}
+{{- $auth := (first .).Values.auth -}}
+{{- if get $auth (last .) }}given
+{{- else if and $auth.existingSecret (get $auth.existingSecretKeys (last .)) }}existing
+{{- else }}generated
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ NAME), and gives a `valueFrom`. */}}
+{{- define "cogwheel.secretRef" -}}
+{{- $ := first . -}}
+{{- $origin := include "cogwheel.origin" . -}}
+{{- $ref := dict "name" (printf "%s-%s" $.Release.Name $origin) "key" (last .) -}}
+{{- if eq $origin "existing" }}
+{{- $ref = dict "name" $.Values.auth.existingSecret "key" (get $.Values.auth.existingSecretKeys (last .)) }}
+{{- end -}}
+{secretKeyRef: {name: {{ $ref.name | quote }}, key: {{ $ref.key | quote }}}}
+{{- end }}
+
+{{/* Not empty if anything reads the generated Secret. */}}
+{{- define "cogwheel.generates" -}}
+{{- if .Values.postgres.enabled }}yes{{ end }}
+{{- range list "tokens" "clusterToken" "sealingKey" }}
+{{- if eq (include "cogwheel.origin" (list $ .)) "generated" }}yes{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "cogwheel.env.common" -}}
+- {name: COGWHEEL_LISTEN, value: "0.0.0.0:8080"}
+- {name: COGWHEEL_LOG_FORMAT, value: {{ .Values.logFormat }}}
+- name: COGWHEEL_CLUSTER_TOKEN
+  valueFrom: {{ include "cogwheel.secretRef" (list . "clusterToken") }}
+{{- if .Values.tls.enabled }}
+- {name: COGWHEEL_TLS_CA, value: /etc/cogwheel/tls/ca.crt}
+- {name: COGWHEEL_TLS_SERVER_NAME, value: {{ .Release.Name }}-runtime.{{ .Release.Namespace }}.svc}
+{{- end }}
+{{- end }}
+
+{{/* The name is absolute because it is resolved every second, and a search list would multiply that. */}}
+{{- define "cogwheel.env.runtimes" -}}
+- name: COGWHEEL_RUNTIME
+  value: {{ .Release.Name }}-runtime.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}.:8080
+{{- end }}
+
+{{- define "cogwheel.env.tokens" -}}
+{{- if eq (include "cogwheel.origin" (list . "tokens")) "generated" -}}
+- name: ADMIN_TOKEN
+  valueFrom: {secretKeyRef: {name: {{ .Release.Name }}-generated, key: adminToken}}
+- {name: COGWHEEL_TOKENS, value: "{{ .Release.Namespace }}:admin:admin:$(ADMIN_TOKEN)"}
+{{- else -}}
+- name: COGWHEEL_TOKENS
+  valueFrom: {{ include "cogwheel.secretRef" (list . "tokens") }}
+{{- end }}
+{{- end }}
+
+{{/* For the two services that clients call. */}}
+{{- define "cogwheel.env.access" -}}
+{{ include "cogwheel.env.tokens" . }}
+{{- with .Values.frontend.allowOrigins }}
+- {name: COGWHEEL_ALLOW_ORIGIN, value: {{ join "," . | quote }}}
+{{- end }}
+{{- $oidc := .Values.auth.oidc }}
+{{- if $oidc.issuer }}
+{{- $roles := list }}
+{{- range $value, $role := $oidc.roles }}{{ $roles = append $roles (printf "%s=%s" $value $role) }}{{ end }}
+{{- $settings := merge (dict "roles" (join "," $roles)) (omit $oidc "roles") }}
+{{- if not (or $oidc.namespace $oidc.namespaceClaim) }}{{ $_ := set $settings "namespace" .Release.Namespace }}{{ end }}
+{{- range $name, $value := $settings }}
+{{- if $value }}
+- {name: COGWHEEL_OIDC_{{ snakecase $name | upper }}, value: {{ quote $value }}}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "cogwheel.env.maxToolSeconds" -}}
+- {name: COGWHEEL_MAX_TOOL_SECONDS, value: "{{ int .Values.mcpProxy.maxToolSeconds }}"}
+{{- end }}

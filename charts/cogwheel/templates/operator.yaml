@@ -1,0 +1,29 @@
+{{- define "cogwheel.env.operator" -}}
+{{ include "cogwheel.env.runtimes" . }}
+{{ include "cogwheel.env.maxToolSeconds" . }}
+- {name: COGWHEEL_WATCH_NAMESPACES, value: {{ include "cogwheel.watchedNamespaces" . | quote }}}
+- {name: COGWHEEL_LEASE, value: {{ .Release.Name }}-operator}
+- name: COGWHEEL_PROXY_LABELS
+  value: {{ include "cogwheel.selector" (list . "mcp-proxy") | replace ": " "=" | replace "\"" "" | replace "\n" "," }}
+- {name: COGWHEEL_IMAGE, value: {{ include "cogwheel.image" (list . .Values.mcpProxy.image.tag) | quote }}}
+- {name: COGWHEEL_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
+{{- with .Values.imagePullSecrets }}
+{{- $names := list }}
+{{- range . }}{{ $names = append $names .name }}{{ end }}
+- {name: COGWHEEL_IMAGE_PULL_SECRETS, value: {{ join "," $names | quote }}}
+{{- end }}
+{{- end -}}
+
+{{- if .Values.operator.enabled }}
+{{ include "cogwheel.deployment" (dict
+  "root" .
+  "name" "operator"
+  "values" .Values.operator
+  "env" (include "cogwheel.env.operator" .)
+  "secrets" (list .Values.auth.clusterToken)
+) }}
+{{- if .Values.monitoring.serviceMonitor.enabled }}
+---
+{{ include "cogwheel.service" (list . "operator" (dict "type" "ClusterIP")) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,69 @@
+{{- if .Values.postgres.enabled }}
+{{- $id := list . "postgres" }}
+{{- $postgres := .Values.postgres -}}
+apiVersion: v1
+kind: Service
+metadata: {{- include "cogwheel.metadata" $id | nindent 2 }}
+spec:
+  selector: {{- include "cogwheel.selector" $id | nindent 4 }}
+  ports:
+    - {name: postgres, port: 5432, targetPort: postgres}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {{- include "cogwheel.metadata" $id | nindent 2 }}
+spec:
+  replicas: 1
+  serviceName: {{ .Release.Name }}-postgres
+  selector:
+    matchLabels: {{- include "cogwheel.selector" $id | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "cogwheel.selector" $id | nindent 8 }}
+    spec:
+      automountServiceAccountToken: false
+      {{- include "cogwheel.podDefaults" (list . $postgres.runAsUser) | nindent 6 }}
+      containers:
+        - name: postgres
+          image: "{{ $postgres.image.repository }}:{{ include "cogwheel.tag" $postgres.image.tag }}"
+          command:
+            - sh
+            - -c
+            - | {{- .Files.Get "files/start-postgres.sh" | trim | nindent 14 }}
+          {{- include "cogwheel.containerDefaults" . | nindent 10 }}
+          ports:
+            - {name: postgres, containerPort: 5432}
+          # With these, psql and pg_dump need no arguments under `kubectl exec`.
+          env:
+            - {name: PGDATA, value: /var/lib/postgresql/data/cogwheel}
+            - {name: PGHOST, value: /tmp}
+            - {name: PGUSER, value: cogwheel}
+            - {name: PGDATABASE, value: cogwheel}
+            - name: PGPASSWORD
+              valueFrom: {secretKeyRef: {name: {{ .Release.Name }}-generated, key: postgresPassword}}
+          readinessProbe:
+            exec: {command: [pg_isready, --quiet]}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          lifecycle:
+            preStop:
+              # On SIGTERM alone, Postgres would wait for the runtimes to disconnect.
+              exec: {command: [pg_ctl, stop, --mode=fast, --no-wait]}
+          resources: {{- toYaml $postgres.resources | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/postgresql/data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $postgres.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote $postgres.storage }}}
+{{- end }}

@@ -1,0 +1,50 @@
+{{- $routes := dict "/mcp" "mcp-proxy" "/sse" "mcp-proxy" "/.well-known/oauth-protected-resource" "mcp-proxy" "/" "frontend" }}
+{{- if .Values.ingress.enabled }}
+{{- $ingress := .Values.ingress }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  {{- include "cogwheel.metadata" (list . "frontend") | nindent 2 }}
+  {{- with $ingress.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  {{- with $ingress.className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  {{- with $ingress.tlsSecretName }}
+  tls:
+    - {hosts: [{{ quote $ingress.host }}], secretName: {{ quote . }}}
+  {{- end }}
+  rules:
+    - host: {{ quote $ingress.host }}
+      http:
+        paths:
+          {{- range keys $routes | sortAlpha | reverse }}
+          - path: {{ . }}
+            pathType: Prefix
+            backend:
+              service: {name: {{ $.Release.Name }}-{{ get $routes . }}, port: {name: http}}
+          {{- end }}
+{{- end }}
+{{- if .Values.httpRoute.enabled }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata: {{- include "cogwheel.metadata" (list . "frontend") | nindent 2 }}
+spec:
+  parentRefs: {{- toYaml .Values.httpRoute.parentRefs | nindent 4 }}
+  {{- with .Values.httpRoute.hostnames }}
+  hostnames: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  rules:
+    {{- range $path, $service := $routes }}
+    - matches:
+        - path: {type: PathPrefix, value: {{ $path }}}
+      backendRefs:
+        - {name: {{ $.Release.Name }}-{{ $service }}, port: 80}
+      # Zero is no time-out. Some gateways would otherwise cut an event stream after 15 s.
+      timeouts: {request: 0s}
+    {{- end }}
+{{- end }}

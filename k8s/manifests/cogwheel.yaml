@@ -1,0 +1,1029 @@
+# Generated from charts/cogwheel by k8s/generate. Do not edit it: patch it in a kustomization.
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cogwheel-frontend
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: frontend
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: frontend
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cogwheel-mcp-proxy
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: mcp-proxy
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: mcp-proxy
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cogwheel-runtime
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: runtime
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: runtime
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: runtime
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: frontend
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: mcp-proxy
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: operator
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: operator
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8080, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: test
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: cogwheel-postgres
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: postgres
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: postgres
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 5432, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: runtime
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: cogwheel-frontend
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: frontend
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: frontend
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: cogwheel-mcp-proxy
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: mcp-proxy
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: mcp-proxy
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: cogwheel-runtime
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: runtime
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: runtime
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [cogwheel-operator]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: cogwheel
+    app.kubernetes.io/name: cogwheel
+  name: cogwheel-operator.cogwheel
+  namespace: cogwheel
+rules:
+  - apiGroups: [cogwheel.dev]
+    resources: [agents, models, toolservers]
+    verbs: [list, watch]
+  - apiGroups: [cogwheel.dev]
+    resources: [agents/status, models/status, toolservers/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch, create]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cogwheel-operator}
+subjects:
+  - {kind: ServiceAccount, name: cogwheel-operator, namespace: "cogwheel"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: cogwheel
+    app.kubernetes.io/name: cogwheel
+  name: cogwheel-operator.cogwheel
+  namespace: cogwheel
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cogwheel-operator.cogwheel}
+subjects:
+  - {kind: ServiceAccount, name: cogwheel-operator, namespace: "cogwheel"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-frontend
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: frontend
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: frontend
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-mcp-proxy
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: mcp-proxy
+spec:
+  sessionAffinity: ClientIP
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: mcp-proxy
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-postgres
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: postgres
+spec:
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: postgres
+  ports:
+    - {name: postgres, port: 5432, targetPort: postgres}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-runtime
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: runtime
+spec:
+  clusterIP: None
+  # Its clients ask each replica whether it is ready, so they may as well get past the DNS cache while it starts.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: runtime
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cogwheel-frontend
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: frontend
+spec:
+  replicas: 2
+  minReadySeconds: 0
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: frontend
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: frontend
+        app.kubernetes.io/instance: cogwheel
+        app.kubernetes.io/name: cogwheel
+    spec:
+      automountServiceAccountToken: false
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      terminationGracePeriodSeconds: 37
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: frontend
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: frontend
+      containers:
+        - name: frontend
+          image: "cogwheel:0.1.0"
+          args: [serve, frontend]
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: http, containerPort: 8080}
+          env:
+            - name: COGWHEEL_LISTEN
+              value: 0.0.0.0:8080
+            - name: COGWHEEL_LOG_FORMAT
+              value: json
+            - name: COGWHEEL_CLUSTER_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: clusterToken
+                  name: cogwheel-generated
+            - name: COGWHEEL_RUNTIME
+              value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
+            - name: ADMIN_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: adminToken
+                  name: cogwheel-generated
+            - name: COGWHEEL_TOKENS
+              value: cogwheel:admin:admin:$(ADMIN_TOKEN)
+            - name: COGWHEEL_SEND_WAIT
+              value: "0"
+            - name: COGWHEEL_DRAIN_DELAY
+              value: "2"
+            - name: COGWHEEL_DRAIN_TIMEOUT
+              value: "25"
+          # A runtime answers nothing while it waits for its database, which it does for up to 120 s.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            limits:
+              cpu: "2"
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cogwheel-mcp-proxy
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: mcp-proxy
+spec:
+  replicas: 2
+  minReadySeconds: 0
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: mcp-proxy
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: mcp-proxy
+        app.kubernetes.io/instance: cogwheel
+        app.kubernetes.io/name: cogwheel
+    spec:
+      automountServiceAccountToken: false
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      terminationGracePeriodSeconds: 3622
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: mcp-proxy
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: mcp-proxy
+      containers:
+        - name: mcp-proxy
+          image: "cogwheel:0.1.0"
+          args: [serve, mcp-proxy]
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: http, containerPort: 8080}
+          env:
+            - name: COGWHEEL_LISTEN
+              value: 0.0.0.0:8080
+            - name: COGWHEEL_LOG_FORMAT
+              value: json
+            - name: COGWHEEL_CLUSTER_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: clusterToken
+                  name: cogwheel-generated
+            - name: COGWHEEL_RUNTIME
+              value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
+            - name: ADMIN_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: adminToken
+                  name: cogwheel-generated
+            - name: COGWHEEL_TOKENS
+              value: cogwheel:admin:admin:$(ADMIN_TOKEN)
+            - name: COGWHEEL_MAX_TOOL_SECONDS
+              value: "3600"
+            - name: COGWHEEL_DRAIN_DELAY
+              value: "2"
+            - name: COGWHEEL_DRAIN_TIMEOUT
+              value: "3610"
+          # A runtime answers nothing while it waits for its database, which it does for up to 120 s.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            limits:
+              cpu: "2"
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 1
+  minReadySeconds: 0
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+        app.kubernetes.io/instance: cogwheel
+        app.kubernetes.io/name: cogwheel
+    spec:
+      serviceAccountName: cogwheel-operator
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: operator
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: operator
+      containers:
+        - name: operator
+          image: "cogwheel:0.1.0"
+          args: [serve, operator]
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: http, containerPort: 8080}
+          env:
+            - name: COGWHEEL_LISTEN
+              value: 0.0.0.0:8080
+            - name: COGWHEEL_LOG_FORMAT
+              value: json
+            - name: COGWHEEL_CLUSTER_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: clusterToken
+                  name: cogwheel-generated
+            - name: COGWHEEL_RUNTIME
+              value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
+            - name: COGWHEEL_MAX_TOOL_SECONDS
+              value: "3600"
+            - name: COGWHEEL_WATCH_NAMESPACES
+              value: cogwheel
+            - name: COGWHEEL_LEASE
+              value: cogwheel-operator
+            - name: COGWHEEL_PROXY_LABELS
+              value: app.kubernetes.io/name=cogwheel,app.kubernetes.io/instance=cogwheel,app.kubernetes.io/component=mcp-proxy
+            - name: COGWHEEL_IMAGE
+              value: cogwheel:0.1.0
+            - name: COGWHEEL_IMAGE_PULL_POLICY
+              value: IfNotPresent
+          # A runtime answers nothing while it waits for its database, which it does for up to 120 s.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              cpu: "1"
+              memory: 256Mi
+            requests:
+              cpu: 20m
+              memory: 64Mi
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cogwheel-runtime
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: runtime
+spec:
+  replicas: 2
+  minReadySeconds: 10
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: runtime
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: runtime
+        app.kubernetes.io/instance: cogwheel
+        app.kubernetes.io/name: cogwheel
+    spec:
+      automountServiceAccountToken: false
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      terminationGracePeriodSeconds: 132
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: runtime
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: cogwheel
+              app.kubernetes.io/instance: "cogwheel"
+              app.kubernetes.io/component: runtime
+      containers:
+        - name: runtime
+          image: "cogwheel:0.1.0"
+          args: [serve, runtime]
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: http, containerPort: 8080}
+          env:
+            - name: COGWHEEL_LISTEN
+              value: 0.0.0.0:8080
+            - name: COGWHEEL_LOG_FORMAT
+              value: json
+            - name: COGWHEEL_CLUSTER_TOKEN
+              valueFrom:
+                secretKeyRef:
+                  key: clusterToken
+                  name: cogwheel-generated
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            - name: COGWHEEL_ADVERTISE
+              value: $(POD_IP):8080
+            - name: POSTGRES_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  key: postgresPassword
+                  name: cogwheel-generated
+            - name: COGWHEEL_DATABASE
+              value: postgres://cogwheel:$(POSTGRES_PASSWORD)@cogwheel-postgres/cogwheel
+            - name: COGWHEEL_SEALING_KEY
+              valueFrom:
+                secretKeyRef:
+                  key: sealingKey
+                  name: cogwheel-generated
+            - name: COGWHEEL_MAX_TOOL_SECONDS
+              value: "3600"
+            - name: COGWHEEL_DRAIN_DELAY
+              value: "2"
+            - name: COGWHEEL_DRAIN_TIMEOUT
+              value: "120"
+          # A runtime answers nothing while it waits for its database, which it does for up to 120 s.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            limits:
+              cpu: "4"
+              memory: 4Gi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: cogwheel-postgres
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: postgres
+spec:
+  replicas: 1
+  serviceName: cogwheel-postgres
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cogwheel
+      app.kubernetes.io/instance: "cogwheel"
+      app.kubernetes.io/component: postgres
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cogwheel
+        app.kubernetes.io/instance: "cogwheel"
+        app.kubernetes.io/component: postgres
+    spec:
+      automountServiceAccountToken: false
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        runAsGroup: 999
+        fsGroup: 999
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: postgres
+          image: "docker.io/library/postgres:17-bookworm"
+          command:
+            - sh
+            - -c
+            - |
+              #!/bin/sh
+              # Starts Postgres, and first makes its database if the volume is new.
+              set -eu
+              if [ ! -d "$PGDATA" ]; then
+                # Made aside and then moved, so that a pod that is killed halfway leaves no half-made database.
+                new=$PGDATA.new
+                rm -rf "$new"
+                printenv PGPASSWORD >/tmp/password
+                initdb -D "$new" --username "$PGUSER" --pwfile /tmp/password --auth scram-sha-256 --encoding UTF8 --locale C
+                rm /tmp/password
+                echo "host all all all scram-sha-256" >>"$new/pg_hba.conf"
+                echo "create database $PGDATABASE" | postgres --single -D "$new" postgres
+                mv "$new" "$PGDATA"
+              fi
+              # The kubelet adds group permissions at each mount, and Postgres refuses those.
+              chmod 700 "$PGDATA"
+              exec postgres -c listen_addresses='*' -c unix_socket_directories="$PGHOST" -c max_connections=200
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          ports:
+            - {name: postgres, containerPort: 5432}
+          # With these, psql and pg_dump need no arguments under `kubectl exec`.
+          env:
+            - {name: PGDATA, value: /var/lib/postgresql/data/cogwheel}
+            - {name: PGHOST, value: /tmp}
+            - {name: PGUSER, value: cogwheel}
+            - {name: PGDATABASE, value: cogwheel}
+            - name: PGPASSWORD
+              valueFrom: {secretKeyRef: {name: cogwheel-generated, key: postgresPassword}}
+          readinessProbe:
+            exec: {command: [pg_isready, --quiet]}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          lifecycle:
+            preStop:
+              # On SIGTERM alone, Postgres would wait for the runtimes to disconnect.
+              exec: {command: [pg_ctl, stop, --mode=fast, --no-wait]}
+          resources:
+            limits:
+              cpu: "2"
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/postgresql/data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: "8Gi"}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cogwheel-prepare
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: prepare
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cogwheel-prepare
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: prepare
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cogwheel-prepare
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: prepare
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cogwheel-prepare}
+subjects:
+  - {kind: ServiceAccount, name: cogwheel-prepare, namespace: "cogwheel"}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: cogwheel-prepare
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: prepare
+spec:
+  backoffLimit: 3
+  ttlSecondsAfterFinished: 3600
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cogwheel
+        app.kubernetes.io/instance: "cogwheel"
+        app.kubernetes.io/component: prepare
+      annotations:
+        # A sidecar would keep the Job from ending.
+        sidecar.istio.io/inject: "false"
+        linkerd.io/inject: disabled
+    spec:
+      serviceAccountName: cogwheel-prepare
+      restartPolicy: Never
+      # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: cogwheel
+          image: "cogwheel:0.1.0"
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 20m, memory: 32Mi}
+            limits: {cpu: "1", memory: 256Mi}
+          args:
+            - chart
+            - prepare
+            - --secret=cogwheel-generated
+            - --keys=adminToken,clusterToken,sealingKey,postgresPassword
