@@ -29,7 +29,7 @@ impl Secret {
     }
 
     /// The entries of a comma list. A secret that was read from a file often ends in a line break.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &str> {
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
         self.0.trim_start_matches('\u{feff}').split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty())
     }
 }
