@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cogwheel_proto::v1::{self, CallStatus, Dispatch, ToolServerEntry};
 use cogwheel_resources::{Approval, ToolServerSpec};
+use cogwheel_server::trace::{Span, mcp, names};
 use parking_lot::RwLock;
 use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, JsonObject, RequestMetaObject, ServerResult};
 use tokio::sync::watch;
@@ -155,8 +156,29 @@ impl Server {
         arguments: JsonObject,
         provenance: Provenance<'_>,
     ) -> Result<ServerResult, Failure> {
-        let upstream =
-            self.upstream.as_ref().map_err(|offer| Failure::NotRun(offer.error.clone().unwrap_or_default()))?;
+        let mut request = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        let span = mcp::calling(mcp::CALL_TOOL, Some(tool));
+        span.set(names::TOOL_SERVER, self.name()).set(names::TOOL_CALL, provenance.call_id);
+        let calling = span.scope(async {
+            request.extensions.insert(self.meta(provenance));
+            self.upstream()?.request(ClientRequest::CallToolRequest(request)).await
+        });
+        let reply = calling.await;
+        match &reply {
+            Ok(ServerResult::CallToolResult(result)) if result.is_error == Some(true) => span.fail(mcp::TOOL_ERROR),
+            Ok(_) => {}
+            Err(Failure::Answered(error)) => span.fail(error.code.0),
+            Err(_) => span.fail("no_answer"),
+        }
+        reply
+    }
+
+    pub(crate) fn upstream(&self) -> Result<&Arc<Upstream>, Failure> {
+        self.upstream.as_ref().map_err(|offer| Failure::NotRun(offer.error.clone().unwrap_or_default()))
+    }
+
+    /// What we add to each request.
+    pub(crate) fn meta(&self, provenance: Provenance<'_>) -> RequestMetaObject {
         let mut meta = RequestMetaObject::new();
         for (key, value) in [
             ("cogwheel.dev/call-id", Some(provenance.call_id)),
@@ -168,9 +190,10 @@ impl Server {
                 meta.insert(key.to_owned(), value.into());
             }
         }
-        let mut request = CallToolRequest::new(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
-        request.extensions.insert(meta);
-        upstream.request(ClientRequest::CallToolRequest(request)).await
+        for (key, value) in Span::current().fields() {
+            meta.insert(key.to_owned(), value.into());
+        }
+        meta
     }
 }
 
@@ -192,7 +215,8 @@ impl Tools for Arc<Catalogue> {
         let call_id = call.call.as_ref().map_or("", |attempt| &attempt.call_id);
         let provenance = Provenance { call_id, thread: Some(&call.thread), user: &call.user };
         let meter = CallMeter::start(Origin::Agent);
-        let outcome = render::outcome(server.call(&call.tool, arguments, provenance).await);
+        let calling = Span::restored(&call.trace_context).scope(server.call(&call.tool, arguments, provenance));
+        let outcome = render::outcome(calling.await);
         meter.finish(outcome.status);
         outcome
     }

@@ -92,7 +92,7 @@ impl McpProxy {
         Self { catalogue, links, router: endpoint.into_router(), drain, maintenance }
     }
 
-    /// `/mcp` and `/mcp/NAME`. They check their own callers.
+    /// `/mcp`, `/mcp/NAME`, `/sse` and their metadata. They check their own callers.
     pub fn router(&self) -> Router {
         self.router.clone()
     }

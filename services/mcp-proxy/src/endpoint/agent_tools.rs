@@ -3,16 +3,22 @@
 use std::sync::OnceLock;
 
 use cogwheel_api::{
-    AgentSummary, Caller, CheckReply, CheckRequest, Gateway, ListRequest, Page, Problem, ResultRequest, RunResult,
-    SendRequest, StateRequest, ThreadRequest, ThreadState, Trace, TraceRequest, parse_body,
+    AgentSummary, CheckReply, CheckRequest, ListRequest, Page, Problem, ResultRequest, RunResult, SendRequest,
+    StateRequest, ThreadRequest, ThreadState, Trace, TraceRequest, parse_body,
 };
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ServerResult, Tool, ToolAnnotations};
+use rmcp::service::RequestContext;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::schema;
+use super::visit::Visit;
+use super::{schema, tasks, waiting};
+
+/// A model that calls a tool expects the answer, and common clients give up after 60 s.
+const DEFAULT_SEND_WAIT: f64 = 50.0;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,10 +40,10 @@ pub(super) fn tools() -> &'static [Tool] {
             ),
             tool::<SendRequest, RunResult>(
                 "send",
-                "Send a message to an agent, which may use its own tools to answer. Set `wait` to about 50 to get the \
-                 answer, in `response`; without it, this returns at once. If `status` is `queued` or `running`, the \
-                 run goes on: call `result` with its `run_id`, and do not send again. Messages in one `thread` share \
-                 their history.",
+                "Send a message to an agent, which may use its own tools, and get its answer in `response`. This waits \
+                 up to 50 seconds unless `wait` says otherwise. If `status` is `queued` or `running`, the run goes \
+                 on: call `result` with its `run_id`, and do not send again. Messages in one `thread` share their \
+                 history. With an `idempotency_key`, a call that was cut off can safely be repeated.",
                 ToolAnnotations::new().read_only(false).open_world(true),
             ),
             tool::<ResultRequest, RunResult>(
@@ -85,15 +91,19 @@ fn tool<Q: JsonSchema, R: JsonSchema>(name: &'static str, description: &'static 
 
 /// `None` if there is no such tool.
 pub(super) async fn call(
-    gateway: &Gateway,
-    caller: &Caller,
+    visit: &Visit,
+    context: &RequestContext<RoleServer>,
     name: &str,
     arguments: JsonObject,
-) -> Option<CallToolResult> {
-    let reply = match name {
+) -> Option<ServerResult> {
+    let (gateway, caller) = (&visit.door.gateway, &visit.caller);
+    Some(ServerResult::CallToolResult(match name {
         "check" => answer(arguments, |request| gateway.check(caller, request)).await,
-        "send" => answer(arguments, |request| gateway.send(caller, request)).await,
-        "result" => answer(arguments, |request| gateway.result(caller, request)).await,
+        "send" => {
+            let reply = send(visit, context, arguments).await;
+            return Some(reply.unwrap_or_else(|problem| ServerResult::CallToolResult(refusal(&problem))));
+        }
+        "result" => answer(arguments, |request| result(visit, context, request)).await,
         "cancel" => {
             answer(arguments, |CancelRequest { run_id }| async move { gateway.cancel(caller, &run_id).await }).await
         }
@@ -102,23 +112,54 @@ pub(super) async fn call(
         "clear" => answer(arguments, |request| gateway.clear(caller, request)).await,
         "agents" => answer(arguments, |request| gateway.agents(caller, request)).await,
         _ => return None,
-    };
-    Some(match reply {
-        Ok(reply) => CallToolResult::structured(reply),
-        // As text only: clients check structured content against the output schema, even in an error.
-        Err(problem) => CallToolResult::error(vec![ContentBlock::text(json!(problem).to_string())]),
-    })
+    }))
 }
 
-async fn answer<Q: DeserializeOwned, R: Serialize, F>(
+async fn send(
+    visit: &Visit,
+    context: &RequestContext<RoleServer>,
     arguments: JsonObject,
-    ask: impl FnOnce(Q) -> F,
-) -> Result<Value, Problem>
+) -> Result<ServerResult, Problem> {
+    let mut request: SendRequest = parse(arguments)?;
+    let wait = request.wait.take().unwrap_or(DEFAULT_SEND_WAIT);
+    let deadline = waiting::deadline(wait)?;
+    let run = visit.door.gateway.send(&visit.caller, request).await?;
+    // The sooner the client has the task, the less a crash can take from it.
+    if wait > 0.0 && !run.is_settled() && context.client_capabilities().is_some_and(|can| can.supports_tasks()) {
+        return Ok(ServerResult::CreateTaskResult(tasks::create(&run)));
+    }
+    Ok(ServerResult::CallToolResult(as_result(&waiting::wait(visit, context, run, deadline).await?)))
+}
+
+async fn result(
+    visit: &Visit,
+    context: &RequestContext<RoleServer>,
+    mut request: ResultRequest,
+) -> Result<RunResult, Problem> {
+    let deadline = waiting::deadline(request.wait.take().unwrap_or_default())?;
+    let run = waiting::fetch(visit, request, deadline).await?;
+    waiting::wait(visit, context, run, deadline).await
+}
+
+async fn answer<Q: DeserializeOwned, R: Serialize, F>(arguments: JsonObject, ask: impl FnOnce(Q) -> F) -> CallToolResult
 where
     F: Future<Output = Result<R, Problem>>,
 {
-    // Read as the HTTP routes read a body, so that both refuse alike.
-    let reply = ask(parse_body(Value::Object(arguments).to_string().as_bytes())?).await?;
-    serde_json::to_value(reply)
-        .map_err(|error| Problem::new(500, "internal", format!("Cannot write the reply: {error}.")))
+    let reply = async { ask(parse(arguments)?).await };
+    reply.await.map_or_else(|problem| refusal(&problem), |reply| as_result(&reply))
+}
+
+/// Reads as the HTTP routes read a body, so that both refuse alike.
+fn parse<Q: DeserializeOwned>(arguments: JsonObject) -> Result<Q, Problem> {
+    parse_body(Value::Object(arguments).to_string().as_bytes())
+}
+
+pub(super) fn as_result(reply: &impl Serialize) -> CallToolResult {
+    let unwritable = |error| refusal(&Problem::new(500, "internal", format!("Cannot write the reply: {error}.")));
+    serde_json::to_value(reply).map_or_else(unwritable, CallToolResult::structured)
+}
+
+/// As text only: clients check structured content against the output schema, even in an error.
+fn refusal(problem: &Problem) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(json!(problem).to_string())])
 }

@@ -1,41 +1,54 @@
-//! Tool servers' tools, offered to MCP clients. These calls need no grant and no runtime.
+//! Tool servers, offered to MCP clients. These requests need no grant and no runtime.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_proto::v1::{CallStatus, Caller};
-use cogwheel_server::Drain;
+use cogwheel_server::trace::{mcp, names};
 use futures::future::join_all;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ServerResult, Tool};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ContentBlock, GetMeta, RequestMetaObject,
+    ServerResult, Tool,
+};
+use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
+use super::audit;
+use super::dialogue::Dialogue;
+use super::session::Session;
+use super::visit::{Visit, Wishes, owner};
 use crate::catalogue::{Catalogue, Provenance, Server};
 use crate::executor::Outcome;
 use crate::metrics::{CallMeter, Origin};
 use crate::render;
-use crate::upstream::Failure;
+use crate::upstream::{Failure, Guest, Offer, Upstream};
 
 /// Joins a server's name, which has no underscore, to a tool's.
 pub(super) const SEPARATOR: &str = "__";
 /// An `apply` can return just before its catalogue gets here.
 const CATALOGUE_LAG: Duration = Duration::from_millis(500);
+/// For every request but a tool call, which has its policy's.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) struct Exposed {
     catalogue: Arc<Catalogue>,
     slots: Semaphore,
-    drain: Drain,
 }
 
 impl Exposed {
-    pub(super) fn new(catalogue: Arc<Catalogue>, max_calls: usize, drain: Drain) -> Self {
-        Self { catalogue, slots: Semaphore::new(max_calls), drain }
+    pub(super) fn new(catalogue: Arc<Catalogue>, max_calls: usize) -> Self {
+        Self { catalogue, slots: Semaphore::new(max_calls) }
     }
 
-    pub(super) async fn server(&self, namespace: &str, name: &str) -> Option<Arc<Server>> {
-        let find = || self.catalogue.server(namespace, name).filter(|server| server.is_exposed());
+    pub(super) fn server_now(&self, caller: &Caller, name: &str) -> Option<Arc<Server>> {
+        self.catalogue.server(&caller.namespace, name).filter(|server| server.is_open_to(caller))
+    }
+
+    pub(super) async fn server(&self, caller: &Caller, name: &str) -> Option<Arc<Server>> {
+        let find = || self.server_now(caller, name);
         if let found @ Some(_) = find() {
             return found;
         }
@@ -44,11 +57,11 @@ impl Exposed {
     }
 
     /// A namespace's tools, as `server__tool`. A server that is down contributes its last good list.
-    pub(super) async fn all_tools(&self, namespace: &str) -> Vec<Tool> {
-        let mut servers = self.catalogue.servers_in(namespace);
-        servers.retain(|server| server.is_exposed());
+    pub(super) async fn all_tools(&self, caller: &Caller) -> Vec<Tool> {
+        let mut servers = self.catalogue.servers_in(&caller.namespace);
+        servers.retain(|server| server.is_open_to(caller));
         let lists = join_all(servers.iter().map(async |server| {
-            let mut tools = Self::tools_of(server).await.unwrap_or_default();
+            let mut tools = server.offered(&*server.first_offer().await).unwrap_or_default();
             for tool in &mut tools {
                 tool.name = format!("{}{SEPARATOR}{}", server.name(), tool.name).into();
             }
@@ -57,53 +70,89 @@ impl Exposed {
         lists.await.into_iter().flatten().collect()
     }
 
-    /// An outage must not look like a server without tools.
-    pub(super) async fn tools_of(server: &Server) -> Result<Vec<Tool>, ErrorData> {
-        let offer = server.first_offer().await;
-        match &offer.error {
-            Some(error) if offer.tools.is_empty() => {
-                Err(ErrorData::internal_error(format!("The tool server cannot be used: {error}"), None))
-            }
-            _ => Ok(offer.tools.iter().filter(|tool| server.exposes(&tool.name)).cloned().collect()),
+    /// Closes the connections that were a session's own.
+    pub(super) fn dismiss(&self, namespace: &str, session: &Session) {
+        for upstream in self.catalogue.servers_in(namespace).iter().filter_map(|server| server.upstream().ok()) {
+            upstream.dismiss(&session.key);
         }
+    }
+}
+
+impl Server {
+    /// A token that is limited to some agents must not reach round them.
+    fn is_open_to(&self, caller: &Caller) -> bool {
+        self.is_exposed() && caller.agents.is_empty()
+    }
+
+    /// The tools that clients may see. An outage must not look like a server without any.
+    pub(super) fn offered(&self, offer: &Offer) -> Result<Vec<Tool>, ErrorData> {
+        match &offer.error {
+            Some(error) if offer.tools.is_empty() => Err(as_error(Failure::NotRun(error.clone()))),
+            _ => Ok(offer.tools.iter().filter(|tool| self.exposes(&tool.name)).cloned().collect()),
+        }
+    }
+}
+
+impl Visit {
+    /// The shared connection, unless this client needs one of its own and can have it.
+    pub(super) async fn upstream(&self, server: &Server, wishes: &Wishes) -> Result<Arc<Upstream>, Failure> {
+        let shared = server.upstream()?;
+        let abilities = wishes.abilities.without_roots();
+        if (abilities.is_empty() && wishes.log_level.is_none()) || shared.first_offer().await.error.is_some() {
+            return Ok(shared.clone());
+        }
+        let server_is_old = shared.info().is_some_and(|info| info.protocol_version.has_initialize());
+        if !wishes.is_old && !server_is_old && wishes.log_level.is_none() {
+            return Ok(shared.clone());
+        }
+        let key = match &self.session {
+            Some(session) => session.key.clone(),
+            None => json!([owner(&self.caller), abilities]).to_string(),
+        };
+        let guest = Guest { capabilities: abilities.to_capabilities(), prefers_handshake: wishes.is_old };
+        Ok(match shared.for_guest(&key, guest) {
+            // A program may be unable to run twice.
+            Some(own) if own.first_offer().await.error.is_none() || own.info().is_some() => own,
+            _ => shared.clone(),
+        })
     }
 
     /// `None` if the caller is offered no such tool.
-    pub(super) async fn call(
+    pub(super) async fn call_exposed(
         &self,
-        caller: &Caller,
         server: &str,
-        tool: &str,
-        arguments: JsonObject,
-    ) -> Option<Result<CallToolResult, ErrorData>> {
-        let offer = self.server(&caller.namespace, server).await?.first_offer().await;
-        // Looked up again, because the policy may have changed during that wait.
-        let server = self.catalogue.server(&caller.namespace, server).filter(|server| server.exposes(tool))?;
+        params: CallToolRequestParams,
+        meta: &RequestMetaObject,
+    ) -> Option<Result<ServerResult, ErrorData>> {
+        let (exposed, caller, tool) = (&self.door.exposed, &self.caller, params.name.clone());
+        let not_run = |failure| Some(Ok(as_result(render::from_failure(&failure))));
+        let wishes = self.wishes(meta);
+        let upstream = match self.upstream(&*exposed.server(caller, server).await?, &wishes).await {
+            Ok(upstream) => upstream,
+            Err(failure) => return not_run(failure),
+        };
+        let offer = upstream.first_offer().await;
+        // Looked up again, because the policy may have changed during those waits.
+        let server = exposed.server_now(caller, server).filter(|server| server.exposes(&tool))?;
         // Only listed names pass, or another spelling that the server accepts would get round a rule.
-        if offer.tools.binary_search_by(|listed| (*listed.name).cmp(tool)).is_err() {
-            let error = offer.error.clone().filter(|_| offer.tools.is_empty())?;
-            return Some(Ok(as_result(render::from_failure(&Failure::NotRun(error)))));
+        if offer.tools.binary_search_by(|listed| listed.name.cmp(&tool)).is_err() {
+            return not_run(Failure::NotRun(offer.error.clone().filter(|_| offer.tools.is_empty())?));
         }
-        let Ok(_slot) = self.slots.try_acquire() else {
-            let full = Failure::NotRun("the proxy has too many calls running; try again shortly".to_owned());
-            return Some(Ok(as_result(render::from_failure(&full))));
-        };
 
-        let call_id = Uuid::now_v7().to_string();
-        let user = if caller.end_user.is_empty() { &caller.name } else { &caller.end_user };
-        let limit = self.catalogue.timeout(&server, tool);
+        let patience = exposed.catalogue.timeout(&server, &tool);
+        let dialogue = Dialogue { visit: self, wishes: &wishes, upstream, subject: (server.name(), &tool), patience };
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
         let meter = CallMeter::start(Origin::Client);
-        let reply = tokio::select! {
-            biased;
-            reply = server.call(tool, arguments, Provenance { call_id: &call_id, thread: None, user }) => reply,
-            () = sleep(limit) => return Some(Ok(as_result(Outcome::timed_out(limit)))),
-            () = self.drain.expiring() => Err(Failure::Unknown("the proxy had to stop".to_owned())),
+        let Some(reply) = self.carry(&server, &dialogue, request, meta).await else {
+            return Some(Ok(as_result(Outcome::timed_out(patience))));
         };
-        let (status, result) = match reply {
+        let (status, reply) = match reply {
             Ok(ServerResult::CallToolResult(result)) if result.is_error == Some(true) => {
-                (CallStatus::Error, Ok(result))
+                (CallStatus::Error, Ok(ServerResult::CallToolResult(result)))
             }
-            Ok(ServerResult::CallToolResult(result)) => (CallStatus::Ok, Ok(result)),
+            Ok(result @ (ServerResult::CallToolResult(_) | ServerResult::InputRequiredResult(_))) => {
+                (CallStatus::Ok, Ok(result))
+            }
             Err(Failure::Answered(error)) => (CallStatus::Error, Err(error)),
             other => {
                 let outcome = render::outcome(other);
@@ -111,13 +160,81 @@ impl Exposed {
             }
         };
         meter.finish(status);
-        Some(result)
+        Some(reply)
+    }
+
+    /// Passes on a request about resources, prompts, completions or logging. `name` is what it is about.
+    pub(super) async fn pass(
+        &self,
+        server: &Server,
+        name: &str,
+        request: ClientRequest,
+        meta: &RequestMetaObject,
+    ) -> Result<ServerResult, ErrorData> {
+        let wishes = self.wishes(meta);
+        let upstream = self.upstream(server, &wishes).await.map_err(as_error)?;
+        let (subject, patience) = ((server.name(), name), REQUEST_TIMEOUT);
+        let dialogue = Dialogue { visit: self, wishes: &wishes, upstream, subject, patience };
+        let too_slow = || Err(Failure::Unknown(format!("it has not answered within {} s", patience.as_secs())));
+        self.carry(server, &dialogue, request, meta).await.unwrap_or_else(too_slow).map_err(as_error)
+    }
+
+    /// `None` if the time ran out.
+    async fn carry(
+        &self,
+        server: &Server,
+        dialogue: &Dialogue<'_>,
+        mut request: ClientRequest,
+        meta: &RequestMetaObject,
+    ) -> Option<Result<ServerResult, Failure>> {
+        let Ok(_slot) = self.door.exposed.slots.try_acquire() else {
+            return Some(Err(Failure::NotRun("the proxy has too many calls running; try again shortly".to_owned())));
+        };
+        let caller = &self.caller;
+        let user = if caller.end_user.is_empty() { &caller.name } else { &caller.end_user };
+        let call_id = Uuid::now_v7().to_string();
+        let span = mcp::calling(request.method(), (request.method() == mcp::CALL_TOOL).then_some(dialogue.subject.1));
+        span.set(names::TOOL_SERVER, server.name()).set(names::TOOL_CALL, &call_id);
+        let ours = request.get_meta_mut();
+        *ours = server.meta(Provenance { call_id: &call_id, thread: None, user });
+        for (key, value) in span.fields() {
+            ours.insert(key.to_owned(), value.into());
+        }
+        for (key, value) in meta.iter().filter(|(key, _)| is_for_the_server(key)) {
+            ours.entry(key).or_insert_with(|| value.clone());
+        }
+        let reply = tokio::select! {
+            biased;
+            reply = dialogue.hold(request) => Some(reply),
+            () = sleep(dialogue.patience) => None,
+            () = self.door.drain.expiring() => Some(Err(Failure::Unknown("the proxy had to stop".to_owned()))),
+        };
+        let outcome = match &reply {
+            Some(Ok(result)) => Ok(result),
+            Some(Err(Failure::Answered(error))) => Err(error.code.0.to_string()),
+            _ => Err("no_answer".to_owned()),
+        };
+        audit::mark(&span, outcome);
+        reply
     }
 }
 
-fn as_result(outcome: Outcome) -> CallToolResult {
+/// Of a client's `_meta`, some keys describe its connection to us, and servers trust some to come from us.
+fn is_for_the_server(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    !["progresstoken", "io.modelcontextprotocol/", "cogwheel.dev/"].iter().any(|prefix| key.starts_with(prefix))
+}
+
+pub(super) fn as_error(failure: Failure) -> ErrorData {
+    match failure {
+        Failure::Answered(error) => error,
+        other => ErrorData::internal_error(format!("The tool server cannot be used: {other}"), None),
+    }
+}
+
+fn as_result(outcome: Outcome) -> ServerResult {
     let mut result = CallToolResult::success(vec![ContentBlock::text(outcome.content)]);
     result.is_error = Some(outcome.status != CallStatus::Ok);
     result.structured_content = outcome.structured_json.and_then(|json| serde_json::from_str(&json).ok());
-    result
+    ServerResult::CallToolResult(result)
 }

@@ -1,42 +1,55 @@
-//! The server side: `/mcp` and `/mcp/NAME`.
+//! The server side: `/mcp`, `/mcp/NAME` and `/sse`.
 //!
-//! No session id is issued and each request stands alone, so any replica can serve any client at any time.
+//! rmcp checks and dispatches each request on its own. What an older client expects us to remember travels in ids
+//! that the cluster token signs, so any replica can serve any client at any time.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
-use axum::response::Response;
-use axum::routing::any;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, FromRequest, Request};
+use axum::middleware::from_fn;
+use axum::routing::{any, get, post};
 use cogwheel_api::Gateway;
 use cogwheel_api::limits::MAX_BODY_BYTES;
 use cogwheel_proto::v1::Caller;
 use cogwheel_server::{Access, Drain, Problem};
+use http::Method;
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use http::request::Parts;
-use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
-};
-use rmcp::service::RequestContext;
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use self::exposed::{Exposed, SEPARATOR};
-use self::keep_alive::keep_alive;
+use self::dialogue::Parking;
+use self::exposed::Exposed;
+use self::session::{SESSION_HEADER, Sessions};
 use crate::catalogue::Catalogue;
 
 mod agent_tools;
+mod audit;
+mod changes;
+mod dialogue;
+mod events;
 mod exposed;
-mod keep_alive;
+mod handler;
+mod messages;
+mod metadata;
+mod old_sse;
 mod schema;
+mod session;
+mod streamable;
+mod tasks;
+mod visit;
+mod waiting;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Streams that stay open for notices.
+const MAX_LISTENERS: usize = 10_000;
 
 pub(crate) struct Endpoint {
     pub(crate) access: Access,
@@ -48,42 +61,48 @@ pub(crate) struct Endpoint {
     pub(crate) max_calls: usize,
 }
 
+/// What all requests share.
 struct Door {
     access: Access,
+    gateway: Gateway,
     catalogue: Arc<Catalogue>,
     drain: Drain,
     hold: Duration,
-    exposed: Arc<Exposed>,
-    mcp: StreamableHttpService<Handler, NeverSessionManager>,
-}
-
-/// Who is asking, and at which path.
-#[derive(Clone)]
-struct Visit {
-    caller: Caller,
-    /// The `NAME` of `/mcp/NAME`.
-    server: Option<String>,
+    exposed: Exposed,
+    sessions: Sessions,
+    parking: Parking,
+    old_streams: old_sse::Streams,
+    listeners: Arc<Semaphore>,
 }
 
 impl Endpoint {
     pub(crate) fn into_router(self) -> Router {
         let Self { access, gateway, catalogue, drain, hold, max_calls } = self;
-        let exposed = Arc::new(Exposed::new(catalogue.clone(), max_calls, drain.clone()));
-        let handler = Handler { gateway, exposed: exposed.clone() };
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .with_max_request_body_bytes(MAX_BODY_BYTES)
-            // `Access` checks the host, by the same rule as on our other routes.
-            .disable_allowed_hosts();
-        let mcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
+        let cors = cors(access.clone());
+        let door = Door {
+            exposed: Exposed::new(catalogue.clone(), max_calls),
+            sessions: Sessions::default(),
+            parking: Parking::new(max_calls),
+            old_streams: old_sse::Streams::default(),
+            listeners: Arc::new(Semaphore::new(MAX_LISTENERS)),
+            access,
+            gateway,
+            catalogue,
+            drain,
+            hold,
+        };
         Router::new()
-            .route("/mcp", any(enter))
-            .route("/mcp/", any(enter))
-            .route("/mcp/{name}", any(enter))
+            .route("/mcp", any(streamable::enter))
+            .route("/mcp/", any(streamable::enter))
+            .route("/mcp/{name}", any(streamable::enter))
+            .route("/sse", get(old_sse::open))
+            .route(old_sse::MESSAGES_PATH, post(old_sse::post))
+            .route(metadata::PATH, get(metadata::describe))
+            .route(&format!("{}/{{*resource}}", metadata::PATH), get(metadata::describe))
+            .route_layer(from_fn(metadata::point_out))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(cors(access.clone()))
-            .with_state(Arc::new(Door { access, catalogue, drain, hold, exposed, mcp }))
+            .layer(cors)
+            .with_state(Arc::new(door))
     }
 }
 
@@ -92,22 +111,10 @@ fn cors(access: Access) -> CorsLayer {
     let is_allowed = move |origin: &_, _: &_| access.allowed_origins().iter().any(|allowed| allowed.matches(origin));
     CorsLayer::new()
         .allow_origin(AllowOrigin::predicate(is_allowed))
+        .allow_methods([Method::GET, Method::POST, Method::DELETE])
         // A client's `Mcp-Param-*` headers cannot be listed in advance.
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([RETRY_AFTER, WWW_AUTHENTICATE])
-}
-
-async fn enter(
-    State(door): State<Arc<Door>>,
-    name: Option<Path<String>>,
-    request: Request,
-) -> Result<Response, Problem> {
-    let (mut parts, body) = request.into_parts();
-    let visit = door.admit(&parts, name.map(|Path(name)| name)).await?;
-    let body = read(Request::from_parts(parts.clone(), body)).await?;
-    parts.extensions.insert(visit);
-    let request = Request::from_parts(parts, Body::from(body));
-    Ok(keep_alive(async move { door.mcp.handle(request).await.map(Body::new) }).await)
+        .expose_headers([RETRY_AFTER, WWW_AUTHENTICATE, SESSION_HEADER])
 }
 
 async fn read(request: Request) -> Result<Bytes, Problem> {
@@ -121,10 +128,11 @@ async fn read(request: Request) -> Result<Bytes, Problem> {
 }
 
 impl Door {
-    async fn admit(&self, parts: &Parts, server: Option<String>) -> Result<Visit, Problem> {
+    /// `server` is the `NAME` of `/mcp/NAME`.
+    async fn admit(&self, parts: &Parts, server: Option<&str>) -> Result<Caller, Problem> {
         // MCP asks for this check even where there are tokens.
         self.access.check_origin(&parts.uri, &parts.headers)?;
-        let caller = self.access.authenticate(&parts.uri, &parts.headers)?;
+        let caller = self.access.authenticate(&parts.uri, &parts.headers).await?;
         if !self.catalogue.is_loaded() {
             // Clients keep the first list that they get, so an incomplete one is worse than a wait.
             tokio::select! {
@@ -136,73 +144,27 @@ impl Door {
                 }
             }
         }
-        if let Some(name) = &server
-            && self.exposed.server(&caller.namespace, name).await.is_none()
-        {
+        if let Some(name) = server {
             let detail = "No tool server of that name is exposed. Check the name, and that it has `expose: true`.";
-            return Err(Problem::new(404, "tool_server_not_found", detail));
+            let server = self.exposed.server(&caller, name).await;
+            // A handshake tells the client, once and for all, what the server can do.
+            server.ok_or_else(|| Problem::new(404, "tool_server_not_found", detail))?.first_offer().await;
         }
-        Ok(Visit { caller, server })
-    }
-}
-
-#[derive(Clone)]
-struct Handler {
-    gateway: Gateway,
-    exposed: Arc<Exposed>,
-}
-
-fn visit(context: &RequestContext<RoleServer>) -> Result<&Visit, ErrorData> {
-    let visit = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
-    visit.ok_or_else(|| ErrorData::internal_error("The request has no caller.", None))
-}
-
-impl ServerHandler for Handler {
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("cogwheel", env!("CARGO_PKG_VERSION")))
+        Ok(caller)
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        context: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let Visit { caller, server } = visit(&context)?;
-        let tools = match server {
-            None => [agent_tools::tools(), &self.exposed.all_tools(&caller.namespace).await].concat(),
-            Some(name) => match self.exposed.server(&caller.namespace, name).await {
-                Some(server) => Exposed::tools_of(&server).await?,
-                None => return Err(ErrorData::internal_error("The tool server is no longer exposed.", None)),
-            },
-        };
-        Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
+    fn admit_listener(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let detail = "This proxy has too many streams open. Try again shortly.";
+        let full = |_| Problem::new(503, "too_many_streams", detail).retry_after(5);
+        self.listeners.clone().try_acquire_owned().map_err(full)
     }
 
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let Visit { caller, server } = visit(&context)?;
-        let (name, arguments) = (&*request.name, request.arguments.unwrap_or_default());
-        let call = async {
-            match server.as_deref().map(|server| (server, name)).or_else(|| name.split_once(SEPARATOR)) {
-                Some((server, tool)) => self.exposed.call(caller, server, tool, arguments).await,
-                None => agent_tools::call(&self.gateway, caller, name, arguments).await.map(Ok),
-            }
-        };
-        // A client that has gone stops an exposed tool. An agent's run goes on, and only the wait for it ends.
-        match context.ct.run_until_cancelled(call).await {
-            Some(Some(result)) => result.map(CallToolResponse::Complete),
-            Some(None) => {
-                let name: String = name.chars().take(256).collect();
-                Err(ErrorData::invalid_params(
-                    format!("Unknown tool {name:?}. `tools/list` names those on offer."),
-                    None,
-                ))
-            }
-            None => Err(ErrorData::internal_error("The client has gone.", None)),
-        }
+    /// Text for a client to bring back to any replica. The client can read it, but cannot change it or its `scope`.
+    fn seal(&self, scope: &Value, content: &impl Serialize) -> String {
+        self.gateway.runtimes().cluster_token().sign(&scope.to_string(), json!(content).to_string().as_bytes())
+    }
+
+    fn unseal<T: DeserializeOwned>(&self, scope: &Value, sealed: &str) -> Option<T> {
+        serde_json::from_slice(&self.gateway.runtimes().cluster_token().verify(&scope.to_string(), sealed)?).ok()
     }
 }

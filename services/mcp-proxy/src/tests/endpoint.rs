@@ -15,16 +15,17 @@ use super::tool_server::ToolServer;
 use crate::Programs;
 
 pub(super) const ADA: &str = "ada-0123456789abcdef0123456789abcdef";
+pub(super) const EVE: &str = "eve-0123456789abcdef0123456789abcdef";
 const BOB: &str = "bob-0123456789abcdef0123456789abcdef";
 
 pub(super) type Client = RunningService<RoleClient, ()>;
 
 pub(super) fn access() -> Access {
-    let tokens = Secret::new(format!("default:ada:user:{ADA},other:bob:admin:{BOB}"));
+    let tokens = Secret::new(format!("default:ada:user:{ADA},default:eve:user:{EVE},other:bob:admin:{BOB}"));
     Access::tokens(Tokens::parse(Some(&tokens)).unwrap())
 }
 
-fn http() -> reqwest::Client {
+pub(super) fn http() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0).build().unwrap()
 }
 
@@ -57,7 +58,7 @@ fn post(url: &str, method: &str, params: Value) -> reqwest::RequestBuilder {
 }
 
 /// `bank` is exposed without its tool `fail`, and `vault` is not exposed.
-async fn exposing(access: Access) -> (Rig, ToolServer, Port) {
+pub(super) async fn exposing(access: Access) -> (Rig, ToolServer, Port) {
     let (rig, server) = (Rig::with(Programs::Refused, access, Router::new()).await, ToolServer::start().await);
     let bank = json!({"url": server.port.url(), "expose": true, "tools": [{"name": "fail", "approval": "deny"}]});
     rig.runtime.apply(&[("bank", bank), ("vault", json!({"command": ["true"]}))]).await;
@@ -178,6 +179,6 @@ async fn a_slow_call_gets_heartbeats_and_one_whose_client_left_is_cancelled() {
     server.release();
     let events = staying.text().await.unwrap();
     let reply: Value = serde_json::from_str(events.split_once("data: ").unwrap().1).unwrap();
-    assert!(events.starts_with(": waiting\n\n") && events.ends_with("\n\n"));
+    assert!(events.starts_with(": waiting\n") && events.ends_with("\n\n"));
     assert_eq!(reply["result"]["content"][0]["text"], "done");
 }

@@ -161,6 +161,7 @@ impl Runtime {
             args_json: args_json.into(),
             thread: "orders".into(),
             user: "ada".into(),
+            ..v1::Dispatch::default()
         };
         self.send(runtime_message::Kind::Dispatch(dispatch)).await;
         call_id

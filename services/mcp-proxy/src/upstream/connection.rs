@@ -3,16 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, Implementation, PingRequest, ProtocolVersion, ServerResult,
-    SubscriptionFilter,
-};
+use rmcp::model::{ClientRequest, PingRequest, ProtocolVersion, ServerPeerInfo, ServerResult};
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, NotificationContext, PeerRequestOptions, RequestHandle, RunningService,
+    ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RequestHandle, RunningService,
     serve_client_with_lifecycle,
 };
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
-use tokio::sync::{Notify, OnceCell, SetOnce};
+use rmcp::transport::IntoTransport;
+use rmcp::{Peer, RoleClient, ServiceError};
+use tokio::sync::{OnceCell, SetOnce};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -20,15 +18,18 @@ use tracing::Instrument;
 
 use super::Failure;
 use super::child::Child;
+use super::client::Client;
+use super::guests::Guest;
 use super::http::Http;
+use super::notices::Bulletin;
 use super::redact::Redactor;
+use super::sse::OldTransport;
 use super::target::{Program, Remote, Target};
 
 /// How long a request that only tidies up or checks may take.
 const ERRAND: Duration = Duration::from_secs(2);
 /// How long a dead child's last replies may take to be read, if a process that it started keeps its output open.
 const LAST_REPLIES: Duration = Duration::from_millis(100);
-const RESUBSCRIBE: Duration = Duration::from_secs(5);
 
 type Service = RunningService<RoleClient, Client>;
 
@@ -47,17 +48,24 @@ pub(super) struct Connection {
 /// What it takes to connect to one server.
 pub(super) struct Connector {
     pub(super) redactor: Arc<Redactor>,
-    /// Told when the server says that its tools have changed.
-    pub(super) relist: Arc<Notify>,
+    pub(super) bulletin: Arc<Bulletin>,
+    /// The one MCP client that these connections are for, if they are not shared.
+    pub(super) guest: Option<Guest>,
     /// Lets a stopping proxy wait for its connections to close.
-    tasks: TaskTracker,
-    /// Kept across tries, because making one loads the system's certificates.
-    http: OnceCell<reqwest::Client>,
+    pub(super) tasks: TaskTracker,
+    /// Kept across tries, because making one loads the system's certificates, and it holds the access token.
+    http: OnceCell<Http>,
 }
 
 impl Connector {
-    pub(super) fn new(target: &Target, tasks: TaskTracker) -> Self {
-        Self { redactor: Arc::new(Redactor::new(target)), relist: Arc::default(), tasks, http: OnceCell::new() }
+    pub(super) fn new(target: &Target, guest: Option<Guest>, tasks: TaskTracker) -> Self {
+        Self {
+            redactor: Arc::new(Redactor::new(target)),
+            bulletin: Arc::default(),
+            guest,
+            tasks,
+            http: OnceCell::new(),
+        }
     }
 
     pub(super) async fn connect(&self, target: &Target) -> Result<Arc<Connection>, String> {
@@ -80,20 +88,30 @@ impl Connector {
         Ok(Arc::new(connection))
     }
 
-    /// Prefers the revision without sessions, which a server's restart cannot break.
     async fn dial(&self, remote: &Remote) -> Result<Service, String> {
-        let http = Http {
-            client: self.http.get_or_try_init(|| std::future::ready(remote.client())).await?.clone(),
-            url: Arc::new(remote.url.clone()),
-            headers: Arc::new(remote.headers.clone()),
-            redactor: self.redactor.clone(),
+        let http = self.http.get_or_try_init(|| std::future::ready(Http::new(remote, self.redactor.clone()))).await?;
+        let refusal = match self.dial_streamable(http.clone()).await {
+            Ok(service) => return Ok(service),
+            Err(refusal) => refusal,
         };
+        // Servers of the old transport refuse a handshake in many ways, so only their stream tells them apart.
+        let transport = OldTransport::open(http).await?.ok_or(refusal)?;
+        self.handshake(transport, ClientLifecycleMode::Initialize).await.map_err(describe)
+    }
+
+    /// Prefers the revision without sessions, which a server's restart cannot break.
+    async fn dial_streamable(&self, http: Http) -> Result<Service, String> {
+        if self.guest.as_ref().is_some_and(|guest| guest.prefers_handshake)
+            && let Ok(service) = self.handshake(http.clone().into_transport(), ClientLifecycleMode::Initialize).await
+        {
+            return Ok(service);
+        }
         let mode =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
-        match serve_client_with_lifecycle(self.client(), http.clone().into_transport(), mode).await {
+        match self.handshake(http.clone().into_transport(), mode).await {
             // A server that knows of version errors, but not the newest revision.
             Err(ClientInitializeError::NoCompatibleProtocolVersion { .. }) => {
-                serve_client_with_lifecycle(self.client(), http.into_transport(), ClientLifecycleMode::Initialize).await
+                self.handshake(http.into_transport(), ClientLifecycleMode::Initialize).await
             }
             other => other,
         }
@@ -107,7 +125,7 @@ impl Connector {
             let (child, pipes) = Child::spawn(program, self.redactor.clone()).map_err(|error| {
                 format!("cannot start `{}`: {error}; check `command` and the proxy's PATH", program.path.display())
             })?;
-            match serve_client_with_lifecycle(self.client(), pipes, mode.clone()).await {
+            match self.handshake(pipes, mode.clone()).await {
                 Ok(service) => return Ok((service, child)),
                 Err(ClientInitializeError::JsonRpcError(_)) if mode == ClientLifecycleMode::Initialize => {
                     mode = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
@@ -118,8 +136,14 @@ impl Connector {
         }
     }
 
-    fn client(&self) -> Client {
-        Client { relist: self.relist.clone() }
+    async fn handshake<E: std::error::Error + Send + Sync + 'static, A>(
+        &self,
+        transport: impl IntoTransport<RoleClient, E, A>,
+        mode: ClientLifecycleMode,
+    ) -> Result<Service, ClientInitializeError> {
+        let client = Client::new(self.bulletin.clone(), self.guest.clone());
+        let transport = client.tap(transport.into_transport());
+        serve_client_with_lifecycle(client, transport, mode).await
     }
 }
 
@@ -139,7 +163,8 @@ async fn tend(
     retired: CancellationToken,
     ended: Arc<SetOnce<Option<String>>>,
 ) {
-    let (peer, relist, stop) = (service.peer().clone(), service.service().relist.clone(), service.cancellation_token());
+    let (peer, bulletin, stop) =
+        (service.peer().clone(), service.service().bulletin.clone(), service.cancellation_token());
     let mut finished = std::pin::pin!(service.waiting());
     let child_exited = async {
         let Some(child) = &mut child else { return std::future::pending().await };
@@ -151,7 +176,7 @@ async fn tend(
         _ = &mut finished => true,
         () = child_exited => false,
         () = close.cancelled() => false,
-        never = follow_changes(&peer, &relist) => match never {},
+        never = bulletin.follow(&peer) => match never {},
     };
     retired.cancel();
     if !is_finished {
@@ -168,28 +193,11 @@ async fn tend(
     let _ = ended.set(obituary);
 }
 
-/// Since 2026-07-28, a server announces changes only to a client that has subscribed.
-async fn follow_changes(peer: &Peer<RoleClient>, relist: &Notify) -> std::convert::Infallible {
-    let announces = peer.peer_info().is_some_and(|info| {
-        let tools = info.capabilities.tools.as_ref();
-        !info.protocol_version.has_initialize() && tools.is_some_and(|tools| tools.list_changed == Some(true))
-    });
-    if announces {
-        let mut filter = SubscriptionFilter::default();
-        filter.tools_list_changed = Some(true);
-        while let Ok(mut subscription) = peer.listen(filter.clone()).await {
-            // Once at the start too, for what changed while we were not subscribed.
-            relist.notify_one();
-            while let Ok(Some(_)) = subscription.next().await {
-                relist.notify_one();
-            }
-            sleep(RESUBSCRIBE).await;
-        }
-    }
-    std::future::pending().await
-}
-
 impl Connection {
+    pub(super) fn info(&self) -> Option<Arc<ServerPeerInfo>> {
+        self.peer.peer_info()
+    }
+
     pub(super) fn is_usable(&self) -> bool {
         !self.retired.is_cancelled()
     }
@@ -260,20 +268,5 @@ impl Drop for Pending<'_> {
             let _ = timeout(ERRAND, handle.cancel(Some("cancelled or timed out".to_owned()))).await;
             drop(connection);
         });
-    }
-}
-
-struct Client {
-    relist: Arc<Notify>,
-}
-
-impl ClientHandler for Client {
-    fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(ClientCapabilities::default(), Implementation::new("cogwheel", env!("CARGO_PKG_VERSION")))
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.relist.notify_one();
     }
 }

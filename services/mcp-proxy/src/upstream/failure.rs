@@ -26,6 +26,9 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(super) fn from_transport(error: &DynamicTransportError) -> Self {
+        if let Some(failure) = error.error.downcast_ref::<Self>() {
+            return failure.clone();
+        }
         match error.error.downcast_ref::<StreamableHttpError<Self>>() {
             Some(StreamableHttpError::Client(failure)) => failure.clone(),
             // A line that could not be written in full is no request.

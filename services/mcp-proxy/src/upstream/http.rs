@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::{RequestBuilder, Response, Url};
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorData, JsonRpcRequest, ServerJsonRpcMessage};
@@ -23,8 +23,11 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::{Sse, SseStream};
 
+use super::oauth::Tokens;
 use super::redact::Redactor;
+use super::relay::divert_logs;
 use super::repair::repair;
+use super::target::Remote;
 use super::{Failure, MAX_REPLY_BYTES, too_large};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -32,7 +35,7 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_QUOTED_CHARS: usize = 300;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
-type Events = BoxStream<'static, Result<Sse, SseError>>;
+pub(super) type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Exchange<T> = Result<T, StreamableHttpError<Failure>>;
 
 #[derive(Clone)]
@@ -40,10 +43,36 @@ pub(super) struct Http {
     pub(super) client: reqwest::Client,
     pub(super) url: Arc<Url>,
     pub(super) headers: Arc<HeaderMap>,
+    pub(super) tokens: Option<Arc<Tokens>>,
     pub(super) redactor: Arc<Redactor>,
 }
 
 impl Http {
+    pub(super) fn new(remote: &Remote, redactor: Arc<Redactor>) -> Result<Self, String> {
+        let tokens = match remote.grant.as_deref() {
+            Some(grant) => {
+                Some(Arc::new(Tokens::new(grant.clone(), remote.client(&grant.token_url)?, redactor.clone())))
+            }
+            None => None,
+        };
+        let (url, headers) = (Arc::new(remote.url.clone()), Arc::new(remote.headers.clone()));
+        Ok(Self { client: remote.client(&url)?, url, headers, tokens, redactor })
+    }
+
+    /// The stream of the old transport, if there is one.
+    pub(super) async fn open_stream(&self) -> Option<Events> {
+        let response = self.send(self.request(Method::GET, None, Headers::new())).await.ok()?;
+        (response.status().is_success() && is_event_stream(&response)).then(|| events(response))
+    }
+
+    /// Posts a message of the old transport, whose answer comes on the stream.
+    pub(super) async fn deliver(&self, message: &ClientJsonRpcMessage) -> Result<(), Failure> {
+        let response = self.send(self.request(Method::POST, None, Headers::new()).json(message)).await?;
+        let status = response.status();
+        let body = read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        if status.is_success() { Ok(()) } else { Err(self.refusal(status, &body, true)) }
+    }
+
     pub(super) fn into_transport(self) -> StreamableHttpClientTransport<Self> {
         // A broken reply stream is resumed, never sent again. Few tries, so that a vanished server is noticed soon.
         let mut resume = ExponentialBackoff::default();
@@ -69,7 +98,17 @@ impl Http {
         }
     }
 
+    /// A 401 comes before any action, so the request may be sent once more, with a new token.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let Some(tokens) = &self.tokens else { return self.send_once(request).await };
+        let (token, copy) = (tokens.authorization(None).await.map_err(Failure::NotRun)?, request.try_clone());
+        let response = self.send_once(request.header(AUTHORIZATION, &token)).await?;
+        let Some(copy) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else { return Ok(response) };
+        let token = tokens.authorization(Some(&token)).await.map_err(Failure::NotRun)?;
+        self.send_once(copy.header(AUTHORIZATION, token)).await
+    }
+
+    async fn send_once(&self, request: RequestBuilder) -> Result<Response, Failure> {
         request.send().await.map_err(|error| {
             let origin = self.url.origin().ascii_serialization();
             if error.is_connect() || error.is_builder() {
@@ -101,14 +140,19 @@ impl Http {
 
         let new_session = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
         if is_event_stream(&response) {
-            return Ok(Reply::Sse(events(response), new_session));
+            return Ok(Reply::Sse(events(response).map_ok(divert_logs(&request.request)).boxed(), new_session));
         }
         let body = read(response, MAX_REPLY_BYTES).await?;
         // Some servers leave the id out of an error, but the body of a POST can only answer its own request.
         let reply = match serde_json::from_str(&repair(&body)) {
             Ok(ServerJsonRpcMessage::Response(reply)) => ServerJsonRpcMessage::response(reply.result, request.id),
             Ok(ServerJsonRpcMessage::Error(reply)) => ServerJsonRpcMessage::error(reply.error, Some(request.id)),
-            _ => return Err(Failure::Unknown(format!("the reply is not MCP, so check `url`{}", self.quote(&body)))),
+            _ => {
+                return Err(Failure::Unknown(format!(
+                    "the reply is not MCP, so check `url`{}",
+                    quote(&body, &self.redactor)
+                )));
+            }
         };
         Ok(Reply::Json(reply, new_session))
     }
@@ -144,11 +188,12 @@ impl Http {
 
     fn refusal(&self, status: StatusCode, body: &[u8], in_session: bool) -> Failure {
         let remedy = match status.as_u16() {
+            401 | 403 if self.tokens.is_some() => ", so check `oauth`",
             401 | 403 => ", so check `headers`",
             300..=399 | 404 | 405 if !in_session => ", so check `url`",
             _ => "",
         };
-        let text = format!("the server answered HTTP {status}{remedy}{}", self.quote(body));
+        let text = format!("the server answered HTTP {status}{remedy}{}", quote(body, &self.redactor));
         match status.as_u16() {
             // A gateway may give these after it has passed the request on.
             408 | 499.. => Failure::Faulted(text),
@@ -157,14 +202,15 @@ impl Http {
             _ => Failure::NotRun(text),
         }
     }
+}
 
-    fn quote(&self, body: &[u8]) -> String {
-        // Redacted before it is cut, or half a secret could remain.
-        let text = self.redactor.redact(&String::from_utf8_lossy(body));
-        let words = text.split_whitespace().take(MAX_QUOTED_CHARS).collect::<Vec<_>>().join(" ");
-        let quoted: String = words.chars().filter(|c| !c.is_control()).take(MAX_QUOTED_CHARS).collect();
-        if quoted.is_empty() { quoted } else { format!(": {quoted}") }
-    }
+/// The start of a body, to go at the end of an error.
+pub(super) fn quote(body: &[u8], redactor: &Redactor) -> String {
+    // Redacted before it is cut, or half a secret could remain.
+    let text = redactor.redact(&String::from_utf8_lossy(body));
+    let words = text.split_whitespace().take(MAX_QUOTED_CHARS).collect::<Vec<_>>().join(" ");
+    let quoted: String = words.chars().filter(|c| !c.is_control()).take(MAX_QUOTED_CHARS).collect();
+    if quoted.is_empty() { quoted } else { format!(": {quoted}") }
 }
 
 impl StreamableHttpClient for Http {
@@ -220,7 +266,7 @@ fn is_event_stream(response: &Response) -> bool {
     media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(EVENT_STREAM))
 }
 
-async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
+pub(super) async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
     let cut_short = |error| Failure::Unknown(format!("the reply was cut short: {}", root_cause(error)));
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
@@ -261,7 +307,7 @@ impl EventSize {
 }
 
 /// The innermost error, which names the cause and never the URL.
-fn root_cause(error: reqwest::Error) -> String {
+pub(super) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{ClientRequest, ServerResult, Tool};
+use rmcp::model::{ClientRequest, ServerPeerInfo, ServerResult, Tool};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -11,16 +11,27 @@ use tracing::Instrument;
 
 use self::connection::{Connection, Connector};
 pub(crate) use self::failure::Failure;
+pub(crate) use self::guests::Guest;
+use self::guests::Guests;
+use self::notices::Bulletin;
+pub(crate) use self::notices::{Notice, Watch};
+pub(crate) use self::relay::{Aside, Question, Relay};
 pub use self::target::Programs;
 pub(crate) use self::target::Target;
 
 mod child;
+mod client;
 mod connection;
 mod failure;
+mod guests;
 mod http;
 mod listing;
+mod notices;
+mod oauth;
 mod redact;
+mod relay;
 mod repair;
+mod sse;
 mod target;
 
 /// The largest message that a tool server may send.
@@ -34,6 +45,9 @@ const RELIST_EVERY: Duration = Duration::from_secs(30);
 const MIN_RELIST_PAUSE: Duration = Duration::from_millis(250);
 const MIN_RETRY_PAUSE: Duration = Duration::from_millis(20);
 const MAX_RETRY_PAUSE: Duration = Duration::from_secs(30);
+/// How many MCP clients may have a connection of their own to one server. Each of a program's is a process.
+const MAX_REMOTE_GUESTS: usize = 256;
+const MAX_PROGRAM_GUESTS: usize = 16;
 
 fn too_large() -> String {
     format!("the reply is over {} MiB", MAX_REPLY_BYTES >> 20)
@@ -71,6 +85,8 @@ struct Shared {
     /// Told when a request is waiting for a connection, which cuts a back-off short.
     wanted: Notify,
     requests: TaskTracker,
+    guests: Guests,
+    span: tracing::Span,
 }
 
 #[derive(Default)]
@@ -78,6 +94,8 @@ struct State {
     connection: Option<Arc<Connection>>,
     /// Absent until the first try has ended, or has taken too long.
     offer: Option<Arc<Offer>>,
+    /// What the server said of itself in the last handshake.
+    info: Option<Arc<ServerPeerInfo>>,
     failed_tries: u64,
 }
 
@@ -89,7 +107,11 @@ impl State {
 
 impl Upstream {
     pub(crate) fn start(target: Target, surroundings: &Surroundings, span: tracing::Span) -> Self {
-        let connector = Connector::new(&target, surroundings.tasks.clone());
+        Self::start_for(None, target, surroundings, span)
+    }
+
+    fn start_for(guest: Option<Guest>, target: Target, surroundings: &Surroundings, span: tracing::Span) -> Self {
+        let connector = Connector::new(&target, guest, surroundings.tasks.clone());
         let shared = Arc::new(Shared {
             target,
             connector,
@@ -97,9 +119,39 @@ impl Upstream {
             changes: surroundings.changes.clone(),
             wanted: Notify::new(),
             requests: TaskTracker::new(),
+            guests: Guests::default(),
+            span: span.clone(),
         });
-        let keeper = tokio::spawn(shared.clone().keep_connected().instrument(span));
-        Self { shared, _keeper: AbortOnDropHandle::new(keeper) }
+        let kept = shared.clone();
+        let keeper = async move { _ = tokio::join!(kept.clone().keep_connected(), kept.guests.sweep()) };
+        Self { shared, _keeper: AbortOnDropHandle::new(tokio::spawn(keeper.instrument(span))) }
+    }
+
+    /// The same server, on a connection that belongs to the client with this `key`. `None` if there are too many.
+    pub(crate) fn for_guest(&self, key: &str, guest: Guest) -> Option<Arc<Self>> {
+        let Shared { target, connector, guests, span, .. } = &*self.shared;
+        let limit = if matches!(target, Target::Program(_)) { MAX_PROGRAM_GUESTS } else { MAX_REMOTE_GUESTS };
+        guests.admit(key, limit, || {
+            // What a guest is offered is no news for the runtimes.
+            let surroundings = Surroundings { changes: watch::Sender::default(), tasks: connector.tasks.clone() };
+            Self::start_for(Some(guest), target.clone(), &surroundings, tracing::warn_span!(parent: span, "guest"))
+        })
+    }
+
+    pub(crate) fn dismiss(&self, key: &str) {
+        self.shared.guests.dismiss(key);
+    }
+
+    pub(crate) fn is_guest(&self) -> bool {
+        self.shared.connector.guest.is_some()
+    }
+
+    pub(crate) fn info(&self) -> Option<Arc<ServerPeerInfo>> {
+        self.shared.state.borrow().info.clone()
+    }
+
+    pub(crate) fn bulletin(&self) -> &Arc<Bulletin> {
+        &self.shared.connector.bulletin
     }
 
     pub(crate) fn target(&self) -> &Target {
@@ -123,7 +175,10 @@ impl Upstream {
             Err(Failure::Stale(_)) => self.shared.try_request(request).await,
             reply => reply,
         };
-        reply.map_err(|failure| failure.map_text(|text| self.shared.connector.redactor.redact(text)))
+        let redactor = &self.shared.connector.redactor;
+        reply
+            .map(|result| redactor.redact_tool_error(result))
+            .map_err(|failure| failure.map_text(|text| redactor.redact(text)))
     }
 }
 
@@ -133,7 +188,9 @@ impl Shared {
         connection.request(request).await.inspect_err(|failure| match failure {
             Failure::Stale(_) => connection.retire(),
             // A listing shows whether the whole server is down.
-            Failure::NotRun(_) | Failure::Faulted(_) | Failure::Unknown(_) => self.connector.relist.notify_one(),
+            Failure::NotRun(_) | Failure::Faulted(_) | Failure::Unknown(_) => {
+                self.connector.bulletin.relist.notify_one()
+            }
             Failure::Answered(_) => {}
         })
     }
@@ -201,8 +258,8 @@ impl Shared {
             }
         };
         let (connection, tools) = listed.map_err(|_| slow())??;
-        self.state.send_modify(|state| state.connection = Some(connection.clone()));
-        self.announce(Offer { tools: tools.into(), error: None });
+        self.state.send_modify(|state| (state.connection, state.info) = (Some(connection.clone()), connection.info()));
+        self.publish(tools, false);
         Ok(connection)
     }
 
@@ -211,9 +268,10 @@ impl Shared {
         let relisting = async {
             loop {
                 sleep(MIN_RELIST_PAUSE).await;
-                let _ = timeout(RELIST_EVERY, self.connector.relist.notified()).await;
+                let _ = timeout(RELIST_EVERY, self.connector.bulletin.relist.notified()).await;
+                let was_announced = self.connector.bulletin.take_tools_notice();
                 match timeout(LISTING_TIMEOUT, listing::list_tools(connection)).await {
-                    Ok(Ok(tools)) => self.announce(Offer { tools: tools.into(), error: None }),
+                    Ok(Ok(tools)) => self.publish(tools, was_announced),
                     Ok(Err(Failure::Stale(_))) => return Ok(()),
                     Ok(Err(failure)) => return Err(failure.to_string()),
                     // A server that does one thing at a time is busy with a call, not broken.
@@ -226,6 +284,14 @@ impl Shared {
             biased;
             () = connection.retired() => Ok(()),
             ending = relisting => ending,
+        }
+    }
+
+    fn publish(&self, tools: Vec<Tool>, was_announced: bool) {
+        let has_changed = self.state.borrow().offer.as_ref().is_some_and(|offer| *offer.tools != tools);
+        self.announce(Offer { tools: tools.into(), error: None });
+        if has_changed || was_announced {
+            self.connector.bulletin.post(Notice::Tools);
         }
     }
 

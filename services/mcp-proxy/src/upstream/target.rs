@@ -9,25 +9,28 @@ use cogwheel_server::{StartError, outbound};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 
+use super::oauth::Grant;
+
 /// Under the 5 s after which Node and uvicorn close an idle connection. A call that crossed such a close would have
 /// an unknown outcome.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// It has no `Debug`, because it holds secrets.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Target {
     Remote(Remote),
     Program(Program),
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Remote {
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
+    pub(super) grant: Option<Box<Grant>>,
     ca_bundle: Option<String>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Program {
     pub(super) path: PathBuf,
     pub(super) args: Vec<String>,
@@ -103,11 +106,13 @@ impl Remote {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        Ok(Self { url, headers, ca_bundle: spec.ca_bundle.clone() })
+        let grant = spec.oauth.as_ref().map(|oauth| Grant::new(oauth, plain("oauth", &oauth.client_secret)?, &url));
+        Ok(Self { url, headers, grant: grant.transpose()?.map(Box::new), ca_bundle: spec.ca_bundle.clone() })
     }
 
-    pub(super) fn client(&self) -> Result<reqwest::Client, String> {
-        let builder = outbound::builder(&self.url, self.ca_bundle.as_deref()).map_err(|error| error.to_string())?;
+    /// A client for the server, or for its token endpoint.
+    pub(super) fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
+        let builder = outbound::builder(url, self.ca_bundle.as_deref()).map_err(|error| error.to_string())?;
         builder.pool_idle_timeout(IDLE_TIMEOUT).build().map_err(|error| outbound::causes(&error))
     }
 }
