@@ -1,7 +1,8 @@
 //! How long a run stands still when its owner fails: from the fault until a peer asks the model again.
+//! And how long a cancel takes to reach the model and the tool.
 //!
 //! ```text
-//! tests/run --release --bench takeover          10 tries of each fault
+//! tests/run --release --bench takeover          10 tries of each case
 //! tests/run --release --bench takeover -- 50    50 tries
 //! ```
 //!
@@ -16,18 +17,23 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use harness::cluster::Cluster;
+use harness::resources::charge;
 
 #[derive(Clone, Copy)]
-enum Fault {
+enum Case {
     Kill,
     Freeze,
     CutOff,
+    CancelModel,
+    CancelTool,
 }
 
-const CASES: [(Fault, &str, Duration); 3] = [
-    (Fault::Kill, "is killed", Duration::from_millis(500)),
-    (Fault::Freeze, "freezes", Duration::from_secs(10)),
-    (Fault::CutOff, "loses the database", Duration::from_secs(10)),
+const CASES: [(Case, &str, Duration); 5] = [
+    (Case::Kill, "The owner is killed, until the run goes on", Duration::from_millis(500)),
+    (Case::Freeze, "The owner freezes, until the run goes on", Duration::from_secs(10)),
+    (Case::CutOff, "The owner loses the database, until the run goes on", Duration::from_secs(10)),
+    (Case::CancelModel, "A peer gets a cancel, until the model request is closed", Duration::from_secs(1)),
+    (Case::CancelTool, "A peer gets a cancel, until the tool is told", Duration::from_secs(1)),
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -39,12 +45,12 @@ async fn main() -> ExitCode {
         return ExitCode::FAILURE;
     };
 
-    println!("| The owner | Median of {tries} | Worst | Target |\n|---|---|---|---|");
+    println!("| From, until | Median of {tries} | Worst | Target |\n|---|---|---|---|");
     let mut outcome = ExitCode::SUCCESS;
-    for (fault, name, target) in CASES {
+    for (case, name, target) in CASES {
         let mut pauses = Vec::new();
         for _ in 0..tries {
-            pauses.push(pause_after(fault).await);
+            pauses.push(measure(case).await);
         }
         pauses.sort();
         let (median, worst) = (pauses[tries / 2], pauses[tries - 1]);
@@ -61,26 +67,40 @@ async fn main() -> ExitCode {
     outcome
 }
 
-async fn pause_after(fault: Fault) -> Duration {
+async fn measure(case: Case) -> Duration {
     let mut cluster = Cluster::with_runtimes(2).await;
-    let run = cluster.api.send("Tell me a story.").await;
-    let mut interrupted = cluster.model.request().await;
-    interrupted.say("Once upon ");
+    let run = cluster.api.send("Charge the customer.").await;
+    let mut request = cluster.model.request().await;
     let owner = cluster.owner().await;
-    let survivor = cluster.frontend_of(1 - owner).await;
+    let peer = cluster.frontend_of(1 - owner).await;
     // The fault must fall anywhere between two renewals of the lease, not always at the same point.
     tokio::time::sleep(Duration::from_millis(fastrand::u64(1000..3000))).await;
 
-    let start = Instant::now();
-    match fault {
-        Fault::Kill => cluster.runtimes[owner].kill(),
-        Fault::Freeze => cluster.runtimes[owner].freeze(),
-        Fault::CutOff => cluster.links[owner].silence(),
+    if let Case::CancelTool = case {
+        request.call("bank__charge", charge());
+        let call = cluster.bank.call().await;
+        return time(async { tokio::join!(peer.api.cancel(&run), call.cancelled()) }).await;
     }
-    let request = cluster.model.request().await;
+    request.say("Let me ");
+    let start = Instant::now();
+    match case {
+        Case::Kill => cluster.runtimes[owner].kill(),
+        Case::Freeze => cluster.runtimes[owner].freeze(),
+        Case::CutOff => cluster.links[owner].silence(),
+        Case::CancelModel | Case::CancelTool => {
+            return time(async { tokio::join!(peer.api.cancel(&run), request.closed()) }).await;
+        }
+    }
+    let second_try = cluster.model.request().await;
     let pause = start.elapsed();
 
-    request.answer("There was a bank.");
-    assert_eq!(survivor.api.response(&run).await, "There was a bank.");
+    second_try.answer("No need.");
+    assert_eq!(peer.api.response(&run).await, "No need.");
     pause
+}
+
+async fn time(work: impl Future) -> Duration {
+    let start = Instant::now();
+    work.await;
+    start.elapsed()
 }

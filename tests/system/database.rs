@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::cluster::{self, Cluster, SHORT_LEASE, Setup};
-use crate::harness::link::Moment;
+use crate::harness::link::{Link, Moment};
 use crate::harness::postgres::{Database, Postgres};
 use crate::harness::process::setting;
 use crate::harness::service::Service;
@@ -90,6 +90,25 @@ async fn while_postgres_is_down_nothing_is_acknowledged_and_afterwards_runs_go_o
     assert_eq!(stream.until_end().await.only("tool_result")["status"], "ok");
     assert_eq!(cluster.bank.count("charge"), 1);
     cluster.assert_next_message_works("default").await;
+}
+
+#[tokio::test]
+async fn a_tool_result_that_arrives_while_the_database_is_unreachable_is_kept() {
+    let setup = Setup { runtimes: 2, runtime_flags: SHORT_LEASE, frontend_flags: &["--hold", "6"], ..Setup::default() };
+    let mut cluster = Cluster::with(setup).await;
+    let (run, call) = cluster.begin_charge("default").await;
+
+    cluster.links.iter().for_each(Link::cut);
+    call.succeed(json!({"receipt": "paid-in-full"}));
+    cluster.api.get("/api/threads").await.problem(503);
+    cluster.links.iter().for_each(Link::heal);
+    for runtime in &mut cluster.runtimes {
+        runtime.ready().await;
+    }
+
+    let events = cluster.model.answering("Charged.", cluster.api.events(&run)).await;
+    assert_eq!(events.only("tool_result")["status"], "ok");
+    assert_eq!(cluster.bank.count("charge"), 1);
 }
 
 #[tokio::test]

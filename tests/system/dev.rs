@@ -54,7 +54,7 @@ async fn a_command_cannot_be_applied_over_its_open_port() {
     let mut apply = process::cogwheel(&["apply", "-f", "shell.yaml", "--url", &dev.api.url]);
     apply.current_dir(&dev.folder);
 
-    assert!(process::run(apply).await.failure().contains("command"));
+    assert!(process::run(apply).await.failure().contains("cogwheel dev -f"));
     assert!(!witness.exists());
 }
 

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup};
+use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup, edge};
 use crate::harness::model::Request;
 use crate::harness::resources::{AGENTS, charge};
+use crate::harness::service::Service;
 use crate::harness::wait;
 
 async fn cluster() -> Cluster {
@@ -56,6 +57,40 @@ async fn a_tool_that_is_safe_to_repeat_is_sent_again_with_the_same_id() {
     assert_eq!(events.result()["response"], "It is low.");
     assert_eq!(events.only("tool_result")["status"], "ok");
     assert_eq!(cluster.bank.count("get_rate"), 2);
+}
+
+#[tokio::test]
+async fn a_call_is_not_sent_again_when_its_proxy_and_its_owner_die_together() {
+    let mut cluster = Cluster::with(Setup { runtimes: 2, runtime_flags: SHORT_LEASE, ..Setup::default() }).await;
+    let (run, _in_progress) = cluster.begin_charge("looper").await;
+    let _survivor = Service::start("mcp-proxy", edge("mcp-proxy", &cluster.runtimes, &[])).await;
+
+    cluster.proxies[0].kill();
+    cluster.kill_owner().await;
+
+    let events = cluster.model.answering("I do not know.", cluster.api.events(&run)).await;
+    assert_eq!(events.only("tool_result")["status"], "unknown");
+    assert_eq!(cluster.bank.count("charge"), 1);
+}
+
+#[tokio::test]
+async fn a_dispatch_that_a_frozen_proxy_never_reads_goes_to_another_and_runs_once() {
+    let mut cluster = Cluster::with(Setup { proxies: 2, runtime_flags: SHORT_LEASE, ..Setup::default() }).await;
+    // Whichever proxy the runtime prefers, it is frozen in one of the rounds.
+    for frozen in [0, 1] {
+        let run = cluster.api.send("Charge the customer.").await;
+        let director = cluster.model.request().await;
+        cluster.proxies[frozen].freeze();
+        director.call("bank__charge", charge());
+        let call = cluster.bank.call().await;
+        cluster.proxies[frozen].thaw();
+        cluster.finish_charge(&run, call).await;
+    }
+
+    for proxy in &mut cluster.proxies {
+        proxy.drain().await;
+    }
+    assert_eq!(cluster.bank.count("charge"), 2);
 }
 
 #[tokio::test]

@@ -5,9 +5,9 @@ use serde_json::json;
 use crate::harness::cluster::{Cluster, Setup};
 use crate::harness::wait;
 
-/// A turn that leaves `marker` in a key, a message, a plan, a tool's result, the memory and an answer.
+/// A turn with an idempotency key, which leaves `marker` in a message, a plan, a tool's result, the memory and an answer.
 async fn leave_traces(cluster: &Cluster, thread: &str, marker: &str) -> String {
-    let keyed = cluster.api.with_header("idempotency-key", marker);
+    let keyed = cluster.api.with_header("idempotency-key", &format!("key-of-{thread}"));
     let run = keyed.send_with(json!({"text": marker, "thread": thread})).await;
     let step = json!({"tool": "bank__echo", "args": {"value": marker}});
     cluster.model.request().await.plan(json!({"tool_sequence": [step], "memory": {"facts": [marker]}}));

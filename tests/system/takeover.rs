@@ -1,8 +1,12 @@
 //! A runtime dies, freezes or loses the database, and a peer finishes its runs.
 
+use std::cell::Cell;
+
+use futures::future::join_all;
 use serde_json::json;
 
 use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup};
+use crate::harness::model::Request;
 use crate::harness::resources::{AGENTS, charge};
 use crate::harness::wait;
 
@@ -112,6 +116,21 @@ async fn a_result_that_arrives_while_no_runtime_is_up_is_kept() {
 }
 
 #[tokio::test]
+async fn a_call_stays_valid_through_an_outage_of_all_runtimes_that_is_longer_than_its_proxys_lease() {
+    let setup = Setup { runtime_flags: SHORT_LEASE, frontend_flags: &["--hold", "6"], ..Setup::default() };
+    let mut cluster = Cluster::with(setup).await;
+    let (run, call) = cluster.begin_charge("default").await;
+
+    cluster.runtimes[0].kill();
+    cluster.api.get("/api/threads").await.problem(503);
+    cluster.runtimes[0].start_again().await;
+    cluster.owner().await;
+
+    cluster.finish_charge(&run, call).await;
+    assert_eq!(cluster.bank.count("charge"), 1);
+}
+
+#[tokio::test]
 async fn a_tool_that_is_slower_than_three_leases_runs_once() {
     let cluster = pair_with_short_leases().await;
     let (run, call) = cluster.begin_charge("default").await;
@@ -197,6 +216,58 @@ async fn assert_old_owner_changed_nothing(cluster: &Cluster, owner: usize, run: 
 }
 
 #[tokio::test]
+async fn under_load_every_run_ends_with_one_charge_while_runtimes_are_killed_in_turn() {
+    const USERS: usize = 6;
+    const KILLS: usize = 6;
+    let mut cluster = Cluster::with_runtimes(3).await;
+    let Cluster { api, model, bank, runtimes, .. } = &mut cluster;
+    let (turns, killing) = (Cell::new(0), Cell::new(true));
+
+    let user = async |user: usize| {
+        let thread = format!("user-{user}");
+        while killing.get() {
+            let run = api.send_with(json!({"text": "Charge me.", "thread": thread, "agent": AGENTS[user % 2]})).await;
+            let events = api.events(&run).await;
+            assert_eq!(events.result()["response"], "Charged.", "{events:#?}");
+            assert_eq!(events.only("tool_result")["status"], "ok");
+            turns.update(|turns| turns + 1);
+        }
+    };
+    let killer = async {
+        for victim in (0..runtimes.len()).cycle().take(KILLS) {
+            let target = turns.get() + USERS;
+            wait::until("more turns", async || turns.get() >= target).await;
+            runtimes[victim].kill();
+            runtimes[victim].start_again().await;
+        }
+        killing.set(false);
+    };
+    // The run's id stands in for the customer, so the prompt shows whether this run has had its charge.
+    let respond = |request: Request| {
+        let run = request.run().to_owned();
+        if request.prompt().contains(&format!("paid-by-{run}")) {
+            request.answer("Charged.");
+        } else {
+            request.call("bank__charge", json!({"customer": run, "cents": 500}));
+        }
+    };
+    let teller = async {
+        loop {
+            let call = bank.call().await;
+            let receipt = format!("paid-by-{}", call.execution.args["customer"].as_str().unwrap());
+            call.succeed(json!({"receipt": receipt}));
+        }
+    };
+
+    let load = async { tokio::join!(join_all((0..USERS).map(user)), killer) };
+    tokio::select! {
+        _ = model.responding(respond, load) => {}
+        () = teller => {}
+    }
+    assert_eq!(bank.count("charge"), turns.get());
+}
+
+#[tokio::test]
 async fn new_replicas_get_a_fair_share_of_steady_load() {
     const USERS: usize = 6;
     const ROUNDS: usize = 10;
@@ -211,7 +282,7 @@ async fn new_replicas_get_a_fair_share_of_steady_load() {
                 api.ask(json!({"text": "Hello.", "thread": format!("user-{user}")})).await;
             }
         };
-        model.answering("Hi.", futures::future::join_all((0..USERS).map(user))).await;
+        model.answering("Hi.", join_all((0..USERS).map(user))).await;
     };
     load().await;
 
@@ -221,9 +292,7 @@ async fn new_replicas_get_a_fair_share_of_steady_load() {
     runtimes[1].ready().await;
     runtimes[2].ready().await;
 
-    let started = async || {
-        futures::future::join_all(runtimes.iter().map(|runtime| runtime.metric("cogwheel_runs_started_total"))).await
-    };
+    let started = async || join_all(runtimes.iter().map(|runtime| runtime.metric("cogwheel_runs_started_total"))).await;
     wait::until("each replica to start at least a fifth of the runs", async || {
         let before = started().await;
         load().await;

@@ -9,12 +9,12 @@ use crate::harness::process::setting;
 use crate::harness::resources::{AGENTS, charge, resource};
 use crate::harness::wait;
 
-async fn cluster_that_allows_commands() -> Cluster {
+pub(crate) async fn cluster_that_allows_commands() -> Cluster {
     Cluster::with(Setup { proxy_flags: &["--allow-commands"], ..Setup::default() }).await
 }
 
 /// Gives both agents the tool server `extra`, and nothing else.
-async fn use_tool_server(cluster: &Cluster, spec: Value) {
+pub(crate) async fn use_tool_server(cluster: &Cluster, spec: Value) {
     let agent = |graph| json!({"model": "main", "graph": graph, "toolServers": ["extra"]});
     let yaml = resource("ToolServer", "extra", spec)
         + &resource("Agent", "default", agent("director-drives"))
@@ -23,7 +23,7 @@ async fn use_tool_server(cluster: &Cluster, spec: Value) {
 }
 
 /// Has the model call one tool, and gives the `tool_result` event.
-async fn result_of(cluster: &Cluster, agent: &str, tool: &str, args: Value) -> Value {
+pub(crate) async fn result_of(cluster: &Cluster, agent: &str, tool: &str, args: Value) -> Value {
     let run = cluster.api.send_to(agent, "Use the tool.").await;
     cluster.model.request().await.call(tool, args);
     let events = cluster.model.answering("I see.", cluster.api.events(&run)).await;
@@ -78,7 +78,7 @@ async fn a_command_is_not_started_unless_the_proxy_allows_commands() {
     use_tool_server(&cluster, json!({"command": ["touch", witness]})).await;
 
     wait::until("the reason to be shown", async || {
-        cluster.run(&["get", "toolserver", "extra"]).await.success().contains("--allow-commands")
+        cluster.run(&["get", "toolserver", "extra", "-o", "json"]).await.success().contains("--allow-commands")
     })
     .await;
     assert!(!witness.exists());

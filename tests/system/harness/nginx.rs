@@ -6,7 +6,7 @@ use super::net::Port;
 use super::process::{Process, Unprivileged};
 
 /// Just over the longest silence that Cogwheel allows itself on a stream.
-pub(crate) const READ_TIMEOUT_SECONDS: u64 = 17;
+pub(crate) const READ_TIMEOUT_SECONDS: u64 = 16;
 
 pub(crate) struct Nginx {
     _process: Process,
