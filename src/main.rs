@@ -1,5 +1,6 @@
 //! The `cogwheel` command line: it starts the services, and is a client of their HTTP API.
 
+mod bridge;
 mod cli;
 mod client;
 mod commands;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<Exit> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
     let outcome = runtime.block_on(cli.run());
+    runtime.block_on(cogwheel_server::trace::flush());
     // Dropping the runtime would wait for its blocking threads, and one may be reading a terminal.
     runtime.shutdown_background();
     outcome

@@ -3,6 +3,7 @@
 mod banner;
 mod data;
 mod example;
+mod imports;
 mod overrides;
 mod project;
 mod services;
@@ -69,6 +70,7 @@ pub(crate) struct Dev {
 impl Dev {
     pub(crate) async fn run(mut self) -> anyhow::Result<Exit> {
         telemetry::init(self.log.log_format, "warn");
+        cogwheel_server::trace::start("cogwheel")?;
         ensure!(self.ask.as_ref().is_none_or(|text| !text.trim().is_empty()), "the message for --ask is empty");
         let own_token = if self.ask.is_some() { self.services.admit_self()? } else { None };
         let access = self.services.access.with_tokens_or_local()?;
@@ -89,7 +91,8 @@ impl Dev {
         let (url, needs_token) = (own_url(address), !access.is_local());
 
         let mut signals = Signals::listen()?;
-        let mut services = Services::start(self.services, access, &data).await?;
+        let mut services =
+            Services::start(self.services, access, &data).await.context("cannot start with this --data")?;
         let outcome = async {
             // Connections wait in the backlog until now, so the first request already finds the agents.
             project.apply(services.runtimes()).await?;
@@ -101,6 +104,7 @@ impl Dev {
                     never = project.watch(services.runtimes()) => match never {},
                 }
             };
+            banner::show_briefly(&project);
             let client = Client::new(&url, own_token.as_ref(), None, Duration::from_secs(10))?;
             let message = SendRequest { text, agent: Some(project.main_agent()?.to_owned()), ..SendRequest::default() };
             let view = View::new(ViewArgs::default(), Format::Text);

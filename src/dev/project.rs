@@ -31,7 +31,8 @@ pub(super) struct Project {
 impl Project {
     pub(super) fn read(paths: Vec<PathBuf>, overrides: Overrides, data: &DataFolder) -> anyhow::Result<Self> {
         let sources = Source::read_all(&paths)?;
-        let mut resources = if paths.is_empty() { example::install(data.path())? } else { load(&sources)? };
+        let mut resources =
+            if paths.is_empty() { example::install(data.path(), overrides.adds_tools())? } else { load(&sources)? };
         overrides.apply_to(&mut resources, env)?;
         Ok(Self { paths, sources, overrides, resources })
     }
@@ -99,7 +100,7 @@ fn env(name: &str) -> Option<String> {
 async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow::Result<Vec<AppliedResource>> {
     let (namespace, name) = ("default".to_owned(), "admin".to_owned());
     let request = v1::ApplyRequest {
-        caller: Some(v1::Caller { namespace, name, role: v1::Role::Admin.into(), end_user: String::new() }),
+        caller: Some(v1::Caller { namespace, name, role: v1::Role::Admin.into(), ..v1::Caller::default() }),
         resources_json: resources.iter().map(Resource::to_json).collect(),
         manager: "file".to_owned(),
         prune: true,

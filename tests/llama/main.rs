@@ -73,7 +73,7 @@ fn question(text: &str) -> Request {
 /// Gives the reply, and the pieces in which its text came.
 async fn ask(model: Arc<dyn Model>, request: &Request) -> Result<(Reply, Vec<String>), ModelError> {
     let mut pieces = Vec::new();
-    let origin = Origin { run_id: "run", node: "agent" };
+    let origin = Origin { run_id: "run", node: "agent", trace: &[] };
     let reply = model.complete(request, origin, &mut |piece| pieces.push(piece.to_owned())).await?;
     Ok((reply, pieces))
 }

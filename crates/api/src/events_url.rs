@@ -25,21 +25,21 @@ impl RunPass {
     }
 
     pub(crate) fn url(&self, token: &ClusterToken) -> String {
-        let Caller { namespace, name, role, end_user } = &self.caller;
-        let payload = serde_json::json!([self.expires_at, namespace, name, role, end_user]).to_string();
+        let Caller { namespace, name, role, end_user, agents } = &self.caller;
+        let payload = serde_json::json!([self.expires_at, namespace, name, role, end_user, agents]).to_string();
         format!("/api/runs/{}/events?signature={}", self.run_id, token.sign(&purpose(&self.run_id), payload.as_bytes()))
     }
 
     pub(crate) fn verify(token: &ClusterToken, run_id: &str, signature: &str, now: Timestamp) -> Result<Self, Problem> {
         const REMEDY: &str = "Fetch the run's result for a new `events_url`.";
         let payload = token.verify(&purpose(run_id), signature);
-        let (expires_at, namespace, name, role, end_user) = payload
+        let (expires_at, namespace, name, role, end_user, agents) = payload
             .and_then(|payload| serde_json::from_slice(&payload).ok())
             .ok_or_else(|| Problem::new(401, "invalid_signature", format!("This link is not valid. {REMEDY}")))?;
         if now.as_second() >= expires_at {
             return Err(Problem::new(401, "signature_expired", format!("This link has expired. {REMEDY}")));
         }
-        Ok(Self { caller: Caller { namespace, name, role, end_user }, run_id: run_id.to_owned(), expires_at })
+        Ok(Self { caller: Caller { namespace, name, role, end_user, agents }, run_id: run_id.to_owned(), expires_at })
     }
 }
 
@@ -56,7 +56,8 @@ mod tests {
     fn a_link_opens_its_own_run_for_a_day() {
         let token = ClusterToken::random().unwrap();
         let at = |seconds: i64| Timestamp::from_second(1_000 * HOUR + seconds).unwrap();
-        let caller = Caller { namespace: "shop".into(), name: "web".into(), role: 2, end_user: "zoë & \"co\"".into() };
+        let (end_user, agents) = ("zoë & \"co\"".into(), vec!["billing".into()]);
+        let caller = Caller { namespace: "shop".into(), name: "web".into(), role: 2, end_user, agents };
         let pass = RunPass::new(&caller, "one", at(HOUR - 1));
         let url = pass.url(&token);
         let signature = url.strip_prefix("/api/runs/one/events?signature=").unwrap();

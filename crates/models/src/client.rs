@@ -128,7 +128,8 @@ impl Client {
 
     async fn send(&self, target: &Target, origin: Origin<'_>, body: String) -> Result<Response, Failure> {
         let mut headers = target.headers.clone();
-        for (name, value) in [("x-cogwheel-run", origin.run_id), ("x-cogwheel-node", origin.node)] {
+        let trace = origin.trace.iter().map(|(name, value)| (*name, value.as_str()));
+        for (name, value) in trace.chain([("x-cogwheel-run", origin.run_id), ("x-cogwheel-node", origin.node)]) {
             if let Ok(value) = HeaderValue::from_str(value) {
                 headers.insert(name, value);
             }

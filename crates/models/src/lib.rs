@@ -38,6 +38,8 @@ pub fn connect(endpoint: Endpoint, http: reqwest::Client) -> Arc<dyn Model> {
 pub struct Origin<'a> {
     pub run_id: &'a str,
     pub node: &'a str,
+    /// The headers that continue the caller's trace, if it has one.
+    pub trace: &'a [(&'static str, String)],
 }
 
 /// Takes each piece of a reply's text as it arrives.

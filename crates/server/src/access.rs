@@ -1,5 +1,7 @@
 //! Who may call a public port, and as whom.
 
+mod identity;
+mod oidc;
 mod origin;
 mod rate_limit;
 mod tokens;
@@ -15,6 +17,8 @@ use cogwheel_proto::v1::{Caller, Role};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, Uri};
 
+use self::oidc::Oidc;
+pub use self::oidc::OidcArgs;
 pub use self::origin::AllowedOrigin;
 use self::rate_limit::RateLimit;
 pub use self::tokens::Tokens;
@@ -26,7 +30,7 @@ pub const MAX_END_USER_BYTES: usize = 256;
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct AccessArgs {
     /// Clients' tokens: a comma list of NAMESPACE:NAME:ROLE:SECRET, where ROLE is user, app or admin. A bare SECRET
-    /// means default:admin:admin:SECRET
+    /// means default:admin:admin:SECRET. A ROLE such as app=billing+support limits a token to those agents
     #[arg(long, env = "COGWHEEL_TOKENS", value_name = "LIST", hide_env_values = true)]
     pub tokens: Option<Secret>,
 
@@ -37,29 +41,38 @@ pub struct AccessArgs {
     /// Requests a second that each identity may make to this replica. 0 means no limit
     #[arg(long, env = "COGWHEEL_RATE_LIMIT", value_name = "PER_SECOND", default_value_t = 0)]
     pub rate_limit: u32,
+
+    #[command(flatten)]
+    pub oidc: OidcArgs,
 }
 
 impl AccessArgs {
-    /// For `serve`, which needs tokens.
+    /// For `serve`, which needs tokens, an OIDC issuer, or both.
     pub fn with_tokens(&self) -> Result<Access, StartError> {
-        Ok(self.access(Some(Tokens::parse(self.tokens.as_ref())?)))
+        let only_oidc = self.oidc.oidc_issuer.is_some() && !self.has_tokens();
+        let tokens = if only_oidc { Tokens::default() } else { Tokens::parse(self.tokens.as_ref())? };
+        Ok(self.access(Some(tokens), Oidc::start(&self.oidc)?))
     }
 
-    /// For `dev` on a loopback address, which asks for tokens only if it was given some.
+    /// For `dev` on a loopback address, which asks for tokens only if it was given some, or an issuer.
     pub fn with_tokens_or_local(&self) -> Result<Access, StartError> {
-        if self.tokens.as_ref().is_some_and(|tokens| tokens.entries().next().is_some()) {
+        if self.has_tokens() || self.oidc.oidc_issuer.is_some() {
             return self.with_tokens();
         }
         if self.allow_origin.contains(&AllowedOrigin::Any) {
             let reason = "without tokens, --allow-origin '*' would let every web page act as the admin";
             return Err(StartError(format!("{reason}. Name the origin, or set COGWHEEL_TOKENS.")));
         }
-        Ok(self.access(None))
+        Ok(self.access(None, None))
     }
 
-    fn access(&self, tokens: Option<Tokens>) -> Access {
+    fn has_tokens(&self) -> bool {
+        self.tokens.as_ref().is_some_and(|tokens| tokens.entries().next().is_some())
+    }
+
+    fn access(&self, tokens: Option<Tokens>, oidc: Option<Oidc>) -> Access {
         let rate_limit = NonZeroU32::new(self.rate_limit).map(RateLimit::per_second);
-        Access(Arc::new(Rules { tokens, origins: self.allow_origin.clone(), rate_limit }))
+        Access(Arc::new(Rules { tokens, oidc, origins: self.allow_origin.clone(), rate_limit }))
     }
 }
 
@@ -71,22 +84,28 @@ pub struct Access(Arc<Rules>);
 struct Rules {
     /// Without tokens, every program on this machine is the admin, and web pages are kept out.
     tokens: Option<Tokens>,
+    oidc: Option<Oidc>,
     origins: Vec<AllowedOrigin>,
     rate_limit: Option<RateLimit>,
 }
 
 impl Access {
     pub fn tokens(tokens: Tokens) -> Self {
-        AccessArgs::default().access(Some(tokens))
+        AccessArgs::default().access(Some(tokens), None)
     }
 
     /// No tokens. Only for a port on a loopback address.
     pub fn local() -> Self {
-        AccessArgs::default().access(None)
+        AccessArgs::default().access(None, None)
     }
 
     pub fn is_local(&self) -> bool {
         self.0.tokens.is_none()
+    }
+
+    /// The OIDC issuer whose JWTs are accepted, if there is one.
+    pub fn issuer(&self) -> Option<&str> {
+        self.0.oidc.as_ref().map(|oidc| oidc.issuer.as_str())
     }
 
     pub fn allowed_origins(&self) -> &[AllowedOrigin] {
@@ -94,22 +113,32 @@ impl Access {
     }
 
     /// Who sent this request. It counts against their rate limit.
-    pub fn authenticate(&self, uri: &Uri, headers: &HeaderMap) -> Result<Caller, Problem> {
+    pub async fn authenticate(&self, uri: &Uri, headers: &HeaderMap) -> Result<Caller, Problem> {
         self.check_site(uri, headers)?;
         let mut caller = match &self.0.tokens {
             None => tokens::default_admin(),
-            Some(tokens) => tokens.caller(bearer(headers)?).ok_or_else(|| {
-                Problem::new(401, "unauthorized", "This token is not one of the server's COGWHEEL_TOKENS.")
-            })?,
+            Some(tokens) => self.bearer_of(bearer(headers)?, tokens).await?,
         };
         self.count(&caller)?;
         caller.end_user = end_user(&caller, headers)?;
         Ok(caller)
     }
 
-    /// Admits a caller for whom a signature vouches, unless their token has been withdrawn since.
+    async fn bearer_of(&self, token: &str, tokens: &Tokens) -> Result<Caller, Problem> {
+        match (tokens.caller(token), &self.0.oidc) {
+            (Some(caller), _) => Ok(caller),
+            (None, Some(oidc)) => oidc.caller(token).await,
+            (None, None) => {
+                Err(Problem::new(401, "unauthorized", "This token is not one of the server's COGWHEEL_TOKENS."))
+            }
+        }
+    }
+
+    /// Admits a caller for whom a signature vouches, unless their token has been withdrawn since. A JWT cannot be
+    /// withdrawn, so its links last for as long as there is an issuer.
     pub fn readmit(&self, caller: &Caller) -> Result<(), Problem> {
-        if self.0.tokens.as_ref().is_some_and(|tokens| !tokens.knows(caller)) {
+        let is_from_issuer = self.0.oidc.as_ref().is_some_and(|oidc| oidc.could_name(caller));
+        if !is_from_issuer && self.0.tokens.as_ref().is_some_and(|tokens| !tokens.knows(caller)) {
             return Err(Problem::new(401, "unauthorized", "The token that this link was made for has been withdrawn."));
         }
         self.count(caller)

@@ -10,7 +10,8 @@ use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::{Request, Status};
 
-use crate::{KeyList, Secret, StartError};
+use crate::tls::ClientTls;
+use crate::{ClientTlsArgs, KeyList, Secret, StartError};
 
 const SETTING: &str = "COGWHEEL_CLUSTER_TOKEN";
 
@@ -20,17 +21,24 @@ pub struct ClusterTokenArgs {
     /// accepted
     #[arg(long, env = SETTING, value_name = "SECRET", hide_env_values = true)]
     pub cluster_token: Option<Secret>,
+
+    #[command(flatten)]
+    pub tls: ClientTlsArgs,
 }
 
 impl ClusterTokenArgs {
     pub fn token(&self) -> Result<ClusterToken, StartError> {
-        ClusterToken::parse(self.cluster_token.as_ref())
+        Ok(ClusterToken { tls: self.tls.load()?, ..ClusterToken::parse(self.cluster_token.as_ref())? })
     }
 }
 
 /// As an [`Interceptor`], it adds the token to a client's calls. A server uses [`ClusterToken::checker`].
 #[derive(Clone)]
-pub struct ClusterToken(Arc<Keys>);
+pub struct ClusterToken {
+    keys: Arc<Keys>,
+    /// It goes wherever the token goes, so that no client can forget it and send the token in the clear.
+    pub(crate) tls: Option<ClientTls>,
+}
 
 struct Keys {
     header: AsciiMetadataValue,
@@ -50,12 +58,13 @@ impl ClusterToken {
         let mac_key = |key: &Secret| hmac::Key::new(hmac::HMAC_SHA256, key.expose().as_bytes());
         let mut header = AsciiMetadataValue::try_from(bearer(keys.first())).map_err(|_| unfit())?;
         header.set_sensitive(true);
-        Ok(Self(Arc::new(Keys {
+        let keys = Arc::new(Keys {
             header,
             accepted_headers: keys.iter().map(|key| sha256(bearer(key).as_bytes())).collect(),
             signer: mac_key(keys.first()),
             verifiers: keys.iter().map(mac_key).collect(),
-        })))
+        });
+        Ok(Self { keys, tls: None })
     }
 
     /// A token for services that share one process.
@@ -65,7 +74,7 @@ impl ClusterToken {
 
     /// A server's interceptor. It refuses with UNAUTHENTICATED and no `Problem`, which no user's request can cause.
     pub fn checker(&self) -> impl Interceptor + Clone + Send + Sync + use<> {
-        let keys = Arc::clone(&self.0);
+        let keys = Arc::clone(&self.keys);
         move |request: Request<()>| {
             // Digests have one length, so the comparison does not even reveal the token's.
             let given = sha256(request.metadata().get("authorization").map_or(&[], |value| value.as_bytes()));
@@ -83,7 +92,7 @@ impl ClusterToken {
     ///
     /// What was signed for one `purpose` is worthless for another.
     pub fn sign(&self, purpose: &str, payload: &[u8]) -> String {
-        let tag = hmac::sign(&self.0.signer, &signed_bytes(purpose, payload));
+        let tag = hmac::sign(&self.keys.signer, &signed_bytes(purpose, payload));
         format!("{}.{}", URL_SAFE_NO_PAD.encode(payload), URL_SAFE_NO_PAD.encode(tag))
     }
 
@@ -92,7 +101,7 @@ impl ClusterToken {
         let (payload, tag) = signed.split_once('.')?;
         let (payload, tag) = (URL_SAFE_NO_PAD.decode(payload).ok()?, URL_SAFE_NO_PAD.decode(tag).ok()?);
         let bytes = signed_bytes(purpose, &payload);
-        self.0.verifiers.iter().any(|key| hmac::verify(key, &bytes, &tag).is_ok()).then_some(payload)
+        self.keys.verifiers.iter().any(|key| hmac::verify(key, &bytes, &tag).is_ok()).then_some(payload)
     }
 }
 
@@ -106,7 +115,7 @@ fn signed_bytes(purpose: &str, payload: &[u8]) -> Vec<u8> {
 
 impl Interceptor for ClusterToken {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.0.header.clone());
+        request.metadata_mut().insert("authorization", self.keys.header.clone());
         Ok(request)
     }
 }

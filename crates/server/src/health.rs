@@ -12,6 +12,8 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use prometheus::{HistogramVec, TextEncoder};
 
+pub(crate) const PATHS: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
+
 /// The three routes. `readiness` gives the reason why this replica should get no traffic, if there is one.
 pub fn routes(readiness: impl Fn() -> Result<(), String> + Clone + Send + Sync + 'static) -> Router {
     let ready = move || match readiness() {

@@ -1,5 +1,5 @@
-//! What every Cogwheel server shares: serving and draining, health, authentication, logs, the way to the runtimes,
-//! and the way to a resource's URL.
+//! What every Cogwheel server shares: serving and draining, health, authentication, logs, traces, the way to the
+//! runtimes, and the way to a resource's URL.
 
 pub mod access;
 mod cluster_token;
@@ -12,6 +12,8 @@ mod seconds;
 mod secret;
 mod serve;
 pub mod telemetry;
+mod tls;
+pub mod trace;
 
 pub use access::{Access, AccessArgs, Tokens};
 pub use cluster_token::{ClusterToken, ClusterTokenArgs};
@@ -20,7 +22,8 @@ pub use problem::Problem;
 pub use runtimes::{Link, RuntimeArgs, Runtimes};
 pub use seconds::parse_seconds;
 pub use secret::{KeyList, Secret};
-pub use serve::{bind, serve};
+pub use serve::{bind, serve, serve_with_tls};
+pub use tls::{ClientTlsArgs, ServerTls, ServerTlsArgs};
 
 /// Why a server cannot start. The text names the setting and the remedy, and never holds a secret.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Status};
 
 pub use self::discovery::RuntimeAddress;
-pub use self::link::{Link, Transport};
+pub use self::link::{CallHeaders, Link, Transport};
 use self::replica::Health;
 pub use self::replica::Replica;
 use crate::{ClusterToken, Problem, parse_seconds};

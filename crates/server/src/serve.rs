@@ -1,4 +1,4 @@
-//! HTTP/1 and cleartext HTTP/2 on one port, with a shutdown that loses no request.
+//! HTTP/1 and HTTP/2 on one port, with a shutdown that loses no request.
 
 use std::convert::Infallible;
 use std::io::ErrorKind;
@@ -7,19 +7,22 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
+use cogwheel_proto::v1;
 use futures::FutureExt;
 use http::header::CONNECTION;
 use http::{HeaderValue, Request, Version};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use crate::{Drain, StartError};
+use crate::{Drain, ServerTls, StartError, health};
 
 /// Streams on one HTTP/2 connection. One connection carries all of a frontend's event streams to a runtime.
 pub(crate) const MAX_STREAMS: u32 = 32_000;
@@ -50,9 +53,22 @@ pub async fn bind(address: &str) -> Result<TcpListener, StartError> {
 ///
 /// `stop` is usually `drain.draining()`. A service that must stay reachable while it drains passes something later.
 pub async fn serve(listener: TcpListener, router: Router, drain: &Drain, stop: impl Future<Output = ()>) {
+    serve_with_tls(listener, None, router, drain, stop).await;
+}
+
+/// As [`serve`], for a gRPC port. With `tls`, only the health routes answer in the clear, so that probes and
+/// Prometheus need no CA.
+pub async fn serve_with_tls(
+    listener: TcpListener,
+    tls: Option<ServerTls>,
+    router: Router,
+    drain: &Drain,
+    stop: impl Future<Output = ()>,
+) {
     // This builds the routes once, instead of for each request.
     let router = router.with_state(());
-    let server = Arc::new(Server { http: http(), router, drain: drain.clone(), stopped: CancellationToken::new() });
+    let server =
+        Arc::new(Server { http: http(), tls, router, drain: drain.clone(), stopped: CancellationToken::new() });
     let mut connections = JoinSet::new();
     let mut stop = pin!(stop);
     loop {
@@ -106,8 +122,15 @@ fn http() -> Builder<TokioExecutor> {
     http
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Admits {
+    Everything,
+    HealthOnly,
+}
+
 struct Server {
     http: Builder<TokioExecutor>,
+    tls: Option<ServerTls>,
     router: Router,
     drain: Drain,
     stopped: CancellationToken,
@@ -117,10 +140,31 @@ impl Server {
     async fn connection(self: Arc<Self>, stream: TcpStream) {
         // Without this, a small write waits for the previous one's acknowledgement. It fails only on a dead socket.
         let _ = stream.set_nodelay(true);
+        let Some(tls) = &self.tls else { return self.exchange(stream, Admits::Everything).await };
+        let handshake = async {
+            let mut first = [0];
+            stream.peek(&mut first).await?;
+            if first != [ServerTls::HANDSHAKE] {
+                return Ok((Either::Left(stream), Admits::HealthOnly));
+            }
+            tls.accept(stream).await.map(|stream| (Either::Right(stream), Admits::Everything))
+        };
+        let opened = tokio::select! {
+            opened = timeout(FIRST_REQUEST_TIMEOUT, handshake) => opened,
+            () = self.stopped.cancelled().then(|()| sleep(LINGER)) => return,
+        };
+        match opened {
+            Ok(Ok((stream, admits))) => self.exchange(stream, admits).await,
+            Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
+            Err(_) => {}
+        }
+    }
+
+    async fn exchange(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, admits: Admits) {
         let version = OnceLock::new();
         let service = hyper::service::service_fn(|request: Request<Incoming>| {
             version.get_or_init(|| request.version());
-            Arc::clone(&self).respond(request).map(Ok::<_, Infallible>)
+            Arc::clone(self).respond(request, admits).map(Ok::<_, Infallible>)
         });
         let mut connection = pin!(self.http.serve_connection(TokioIo::new(stream), service));
 
@@ -151,7 +195,11 @@ impl Server {
         }
     }
 
-    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> axum::response::Response {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>, admits: Admits) -> axum::response::Response {
+        if admits == Admits::HealthOnly && !health::PATHS.contains(&request.uri().path()) {
+            let detail = "The runtime takes calls only over TLS. Give this service --tls-ca and --tls-server-name.";
+            return tonic::Status::from(v1::Problem::new(502, "tls_required", detail)).into_http();
+        }
         let is_http1 = request.version() < Version::HTTP_2;
         let Ok(mut response) = self.router.clone().oneshot(request).await;
         if is_http1 && !self.drain.is_ready() {

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 
 use tracing_subscriber::EnvFilter;
 
+use crate::trace::Span;
+
 /// rmcp logs several lines for each request, and repeats tool servers' words as warnings.
 const QUIET_LIBRARIES: &str = "rmcp=error";
 
@@ -31,11 +33,31 @@ pub fn init(format: LogFormat, default_filter: &str) {
         .with_ansi(false)
         // Reporting a closed stderr on stderr would panic.
         .log_internal_errors(false)
-        .with_writer(|| OneLine(io::stderr()));
+        .with_writer(move || WithTraceIds(OneLine(io::stderr()), format));
     let _already_started = match format {
         LogFormat::Text => logs.try_init(),
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
     };
+}
+
+/// Ends each record with the ids of the current span, if there is one. A record is written by the task that made it.
+struct WithTraceIds<W>(W, LogFormat);
+
+impl<W: Write> Write for WithTraceIds<W> {
+    fn write(&mut self, record: &[u8]) -> io::Result<usize> {
+        let Some((trace, span)) = Span::current().ids() else { return self.0.write(record) };
+        let (end, ids) = match self.1 {
+            LogFormat::Text => ("\n", format!(" trace_id={trace}")),
+            LogFormat::Json => ("}\n", format!(r#","trace_id":"{trace}","span_id":"{span}""#)),
+        };
+        let Some(start) = record.strip_suffix(end.as_bytes()) else { return self.0.write(record) };
+        self.0.write_all(&[start, ids.as_bytes(), end.as_bytes()].concat())?;
+        Ok(record.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Keeps each record on one line and free of control characters, so that text from a user, a model or a tool cannot

@@ -20,7 +20,7 @@ const THREADS: &str = "
 const RUNS: &str = "
     select r.id, r.serial, r.thread_id, t.namespace, t.identity, t.end_user, t.name, r.agent, r.status,
            case when r.serial > t.cleared_through then r.first_position end, coalesce(r.last_position, t.position),
-           r.created_at, r.ended_at, w.owner
+           r.created_at, r.ended_at, w.owner, r.trace_context
     from cogwheel.runs r
     join cogwheel.threads t on t.id = r.thread_id
     left join cogwheel.work w on w.thread_id = r.thread_id";
@@ -250,6 +250,7 @@ fn read_run(row: &mut Row) -> Result<RunRecord> {
         created_at_ms: row.take()?,
         ended_at_ms: row.optional()?,
         replica: row.optional()?,
+        trace_context: row.optional()?,
     })
 }
 

@@ -94,6 +94,7 @@ pub struct RunRecord {
     pub ended_at_ms: Option<i64>,
     /// Who has claimed its thread now.
     pub replica: Option<ReplicaId>,
+    pub trace_context: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

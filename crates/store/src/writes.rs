@@ -28,6 +28,8 @@ pub struct Accept {
     /// The client named no agent, so `agent` must be the thread's last, if it has one.
     pub agent_is_assumed: bool,
     pub message: Bytes,
+    /// Kept with the run, so that whoever works on it continues the trace of the request that sent it.
+    pub trace_context: Option<String>,
     pub idempotency: Option<Idempotency>,
     pub when_busy: WhenBusy,
     pub max_queued: u32,

@@ -29,7 +29,7 @@ impl FromRequestParts<Api> for Auth {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Problem> {
-        api.access.authenticate(&parts.uri, &parts.headers).map(Self)
+        api.access.authenticate(&parts.uri, &parts.headers).await.map(Self)
     }
 }
 

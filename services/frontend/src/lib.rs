@@ -15,7 +15,7 @@ use axum::middleware::{from_fn, map_response};
 use cogwheel_api::Gateway;
 use cogwheel_server::{
     Access, AccessArgs, ClusterTokenArgs, Drain, DrainArgs, RuntimeArgs, Runtimes, StartError, bind, drain, health,
-    parse_seconds, serve,
+    parse_seconds, serve, trace,
 };
 
 /// The flags of `cogwheel serve frontend`.
@@ -79,7 +79,8 @@ pub fn router(runtimes: Runtimes, access: Access, drain: Drain, options: &Option
     let gateway = Gateway::new(runtimes, drain.clone());
     let api = Api { gateway, access: access.clone(), drain, send_wait: options.send_wait };
     let routes = routes::all().with_state(api).layer(map_response(browsers::keep_as_data));
-    access.guard(browsers::allow_origins(routes, &access)).layer(from_fn(health::measure))
+    let routes = access.guard(browsers::allow_origins(routes, &access));
+    routes.layer(from_fn(health::measure)).layer(from_fn(trace::requests::http))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::value_parser;
-use cogwheel_server::{ClusterTokenArgs, DrainArgs, Secret, parse_seconds};
+use cogwheel_server::{ClusterTokenArgs, DrainArgs, Secret, ServerTlsArgs, parse_seconds};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Config {
@@ -27,8 +27,15 @@ pub struct Config {
     #[arg(long, env = "COGWHEEL_ALLOW_MODEL_FOLDERS", value_parser = clap::builder::BoolishValueParser::new())]
     pub allow_model_folders: bool,
 
+    /// Refuse a ToolServer with a longer time-out than this. Give it the proxies' value, which cuts such calls short
+    #[arg(long, env = "COGWHEEL_MAX_TOOL_SECONDS", value_name = "SECONDS")]
+    pub max_tool_seconds: Option<u32>,
+
     #[command(flatten)]
     pub cluster_token: ClusterTokenArgs,
+
+    #[command(flatten)]
+    pub tls: ServerTlsArgs,
 
     #[command(flatten)]
     pub tuning: Tuning,
@@ -62,6 +69,10 @@ pub struct Tuning {
     /// How many Postgres connections one runtime may open, besides one for its lease
     #[arg(long, env = "COGWHEEL_DATABASE_CONNECTIONS", value_name = "N", default_value_t = Self::default().database_connections, value_parser = value_parser!(u16).range(1..))]
     pub database_connections: u16,
+
+    /// The proxies' limit, if it is known. It is no flag here, because in `dev` the flag is the proxy's.
+    #[arg(skip)]
+    pub max_tool_seconds: Option<u32>,
 }
 
 impl Default for Tuning {
@@ -73,6 +84,7 @@ impl Default for Tuning {
             lease: Duration::from_secs(5),
             retention: None,
             database_connections: 12,
+            max_tool_seconds: None,
         }
     }
 }

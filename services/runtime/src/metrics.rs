@@ -3,7 +3,26 @@
 use std::sync::LazyLock;
 
 use prometheus::core::Collector;
-use prometheus::{IntCounter, IntCounterVec, IntGauge, Opts};
+use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts};
+
+/// In seconds, from a cached reply to a long piece of work.
+const BUCKETS: [f64; 13] = [0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 90.0, 300.0, 1800.0];
+const RUN_STATUSES: &[&str] = &["done", "failed", "cancelled"];
+const CALL_STATUSES: &[&str] = &["ok", "error", "unknown", "denied", "cancelled"];
+const OUTCOMES: &[&str] = &["ok", "error"];
+
+/// Each series exists from the start, or `increase` would miss the first time that something goes wrong.
+fn counters(name: &str, help: &str, label: &str, values: &[&str]) -> IntCounterVec {
+    let counters = registered(IntCounterVec::new(Opts::new(name, help), &[label]));
+    values.iter().for_each(|value| drop(counters.with_label_values(&[value])));
+    counters
+}
+
+fn durations(name: &str, help: &str, label: &str, values: &[&str]) -> HistogramVec {
+    let durations = registered(HistogramVec::new(HistogramOpts::new(name, help).buckets(BUCKETS.into()), &[label]));
+    values.iter().for_each(|value| drop(durations.with_label_values(&[value])));
+    durations
+}
 
 fn registered<C: Collector + Clone + 'static>(metric: prometheus::Result<C>) -> C {
     let metric = metric.expect("metric names are valid");
@@ -15,22 +34,46 @@ pub(crate) struct Metrics {
     pub(crate) runs_started: IntCounter,
     pub(crate) runs_ended: IntCounterVec,
     pub(crate) runs_resumed: IntCounterVec,
+    pub(crate) run_durations: HistogramVec,
     pub(crate) model_calls: IntCounterVec,
+    pub(crate) model_call_durations: HistogramVec,
+    pub(crate) model_tokens: IntCounterVec,
+    pub(crate) tool_results: IntCounterVec,
+    pub(crate) database_up: IntGauge,
     pub(crate) threads_owned: IntGauge,
     pub(crate) proxies_attached: IntGauge,
 }
 
-pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
-    let counters = |name: &str, help: &str, label| registered(IntCounterVec::new(Opts::new(name, help), &[label]));
-    Metrics {
-        runs_started: registered(IntCounter::new("cogwheel_runs_started_total", "Runs that started here")),
-        runs_ended: counters("cogwheel_runs_ended_total", "Runs that ended here", "status"),
-        runs_resumed: counters("cogwheel_runs_resumed_total", "Runs taken over after a crash or a hand-over", "after"),
-        model_calls: counters("cogwheel_model_calls_total", "Tries at a model call", "outcome"),
-        threads_owned: registered(IntGauge::new("cogwheel_threads_owned", "Threads that this runtime is working on")),
-        proxies_attached: registered(IntGauge::new(
-            "cogwheel_proxies_attached",
-            "MCP proxies attached to this runtime",
-        )),
-    }
+pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
+    runs_started: registered(IntCounter::new("cogwheel_runs_started_total", "Runs that started here")),
+    runs_ended: counters("cogwheel_runs_ended_total", "Runs that ended here", "status", RUN_STATUSES),
+    runs_resumed: counters(
+        "cogwheel_runs_resumed_total",
+        "Runs taken over after a crash or a hand-over",
+        "after",
+        &["crash", "hand_over"],
+    ),
+    run_durations: durations("cogwheel_run_duration_seconds", "From a run's start to its end", "status", RUN_STATUSES),
+    model_calls: counters("cogwheel_model_calls_total", "Tries at a model call", "outcome", OUTCOMES),
+    model_call_durations: durations(
+        "cogwheel_model_call_duration_seconds",
+        "Time of one try at a model call",
+        "outcome",
+        OUTCOMES,
+    ),
+    model_tokens: counters(
+        "cogwheel_model_tokens_total",
+        "Tokens that providers reported",
+        "direction",
+        &["input", "output"],
+    ),
+    tool_results: counters(
+        "cogwheel_tool_results_total",
+        "Tool calls as their runs recorded them",
+        "status",
+        CALL_STATUSES,
+    ),
+    database_up: registered(IntGauge::new("cogwheel_database_up", "Whether this runtime reaches its database")),
+    threads_owned: registered(IntGauge::new("cogwheel_threads_owned", "Threads that this runtime is working on")),
+    proxies_attached: registered(IntGauge::new("cogwheel_proxies_attached", "MCP proxies attached to this runtime")),
 });

@@ -1,26 +1,33 @@
 //! Starts a replica on a real database, and serves it.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
-use cogwheel_server::{ClusterToken, Drain, KeyList, StartError, drain, health};
-use cogwheel_store::ReplicaId;
+use axum::Router;
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use cogwheel_server::{ClusterToken, Drain, KeyList, ServerTls, StartError, drain, health};
+use cogwheel_store::{ReplicaId, Store};
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
+use tonic::Status;
+use tower::ServiceExt;
 use uuid::Uuid;
 
 use crate::grpc::{self, GrpcNetwork};
 use crate::metrics::METRICS;
 use crate::models::Providers;
-use crate::{Config, Parts, Replica, Trust, Tuning};
+use crate::{Config, Error, Parts, Replica, Trust, Tuning};
 
 /// A database that is installed together with the runtime may start later.
 const DATABASE_PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Setup {
     pub listener: TcpListener,
+    pub tls: Option<ServerTls>,
     pub advertise: Option<String>,
     pub database: String,
     pub cluster_token: ClusterToken,
@@ -44,17 +51,19 @@ impl Running {
 /// `cogwheel serve runtime`
 pub async fn run(config: Config) -> Result<(), StartError> {
     let cluster_token = config.cluster_token.token()?;
+    let tls = config.tls.load(&config.cluster_token.tls)?;
     let sealing_keys = KeyList::parse("COGWHEEL_SEALING_KEY", config.sealing_key.as_ref())?;
     let drain = config.drain.on_signals(drain::DEFAULT_TIMEOUT)?;
     let setup = Setup {
         listener: cogwheel_server::bind(&config.listen).await?,
+        tls,
         advertise: config.advertise,
         database: config.database.expose().to_owned(),
         cluster_token,
         sealing_keys,
         // Whether a program may run is the proxy's decision.
         trust: Trust { host_access_from_api: true, model_folders: config.allow_model_folders },
-        tuning: config.tuning,
+        tuning: Tuning { max_tool_seconds: config.max_tool_seconds, ..config.tuning },
         drain: drain.clone(),
     };
     let running = tokio::select! {
@@ -74,33 +83,64 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
     let address = setup.advertise.clone().unwrap_or_else(|| reachable(bound).to_string());
     cogwheel_server::Link::new(&address, setup.cluster_token.clone())?;
 
-    let replica = connect(&setup, &address).await?;
-    tracing::info!(id = %replica.id().0, %address, "the runtime is ready");
-
-    let readiness = replica.clone();
-    let router = grpc::routes(&replica, &setup.cluster_token).merge(health::routes(move || readiness.readiness()));
-    Ok(Running(tokio::spawn(async move {
+    let Setup { listener, tls, database, cluster_token, sealing_keys, trust, tuning, drain, .. } = setup;
+    let started = Arc::new(OnceLock::new());
+    let (announce, announced) = oneshot::channel::<Arc<Replica>>();
+    let (router, server_drain) = (router(started.clone()), drain.clone());
+    let server = tokio::spawn(async move {
         // It stays reachable while it drains, because its runs' streams and tool results come through this port.
-        cogwheel_server::serve(setup.listener, router, &setup.drain, replica.drained()).await;
-    })))
-}
+        let stop = async {
+            if let Ok(replica) = announced.await {
+                replica.drained().await;
+            }
+        };
+        cogwheel_server::serve_with_tls(listener, tls, router, &server_drain, stop).await;
+    });
 
-async fn connect(setup: &Setup, address: &str) -> Result<Arc<Replica>, StartError> {
     let parts = |store| Parts {
         id: ReplicaId(Uuid::new_v4()),
-        address: address.to_owned(),
+        address: address.clone(),
         store,
         models: Arc::new(Providers),
-        network: Arc::new(GrpcNetwork::new(setup.cluster_token.clone())),
+        network: Arc::new(GrpcNetwork::new(cluster_token.clone())),
         clock: Arc::new(|| jiff::Timestamp::now().as_millisecond()),
-        sealing_keys: setup.sealing_keys.clone(),
-        trust: setup.trust,
-        tuning: setup.tuning.clone(),
-        drain: setup.drain.clone(),
+        sealing_keys: sealing_keys.clone(),
+        trust,
+        tuning: tuning.clone(),
+        drain: drain.clone(),
     };
+    let replica = connect(&database, tuning.database_connections.into(), parts).await?;
+    started.get_or_init(|| Started { routes: grpc::routes(&replica, &cluster_token), replica: replica.clone() });
+    tracing::info!(id = %replica.id().0, %address, "the runtime is ready");
+    _ = announce.send(replica);
+    Ok(Running(server))
+}
+
+struct Started {
+    replica: Arc<Replica>,
+    routes: Router,
+}
+
+/// Probes are answered from the first moment, so a runtime that waits for its database is seen as unready, not dead.
+fn router(started: Arc<OnceLock<Started>>) -> Router {
+    let probed = started.clone();
+    let readiness = move || probed.get().map_or(Err("waiting for the database".into()), |it| it.replica.readiness());
+    health::routes(readiness).fallback(move |request: Request| async move {
+        match started.get() {
+            Some(started) => started.routes.clone().oneshot(request).await.into_response(),
+            None => Status::from(Error::no_database()).into_http(),
+        }
+    })
+}
+
+async fn connect(
+    database: &str,
+    connections: usize,
+    parts: impl Fn(Arc<dyn Store>) -> Parts,
+) -> Result<Arc<Replica>, StartError> {
     let give_up_at = Instant::now() + DATABASE_PATIENCE;
     loop {
-        let cause = match cogwheel_store::open(&setup.database, setup.tuning.database_connections.into()).await {
+        let cause = match cogwheel_store::open(database, connections).await {
             Err(cogwheel_store::Error::Setup(mistake)) => return Err(StartError(mistake)),
             Err(error) => error.to_string(),
             Ok(store) => match Replica::start(parts(store)).await {

@@ -13,7 +13,7 @@ use cogwheel_models::{Model, Origin};
 
 use crate::LocalModel;
 
-const ORIGIN: Origin<'static> = Origin { run_id: "run", node: "director" };
+const ORIGIN: Origin<'static> = Origin { run_id: "run", node: "director", trace: &[] };
 
 fn request(text: &str) -> Request {
     Request { messages: vec![Message::User(text.into())], ..Request::default() }

@@ -32,7 +32,7 @@ use crate::{Api, Endpoint, Model, Origin, connect};
 
 const KEY: &str = "sk-test-0123456789abcdef";
 const APIS: [Api; 5] = [Api::OpenAi, Api::OpenAiResponses, Api::Anthropic, Api::Gemini, Api::Ollama];
-const ORIGIN: Origin = Origin { run_id: "run-1", node: "agent" };
+const ORIGIN: Origin = Origin { run_id: "run-1", node: "agent", trace: &[] };
 
 #[derive(Clone)]
 struct Received {

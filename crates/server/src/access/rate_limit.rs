@@ -16,8 +16,7 @@ const BURST: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub(super) struct RateLimit {
     per_second: NonZeroU32,
-    /// Until when each namespace and name has used its allowance. End users count towards their app, so there are no
-    /// more entries than tokens.
+    /// Until when each namespace and name has used its allowance. End users count towards their app.
     used_until: Mutex<HashMap<(String, String), Instant>>,
 }
 
@@ -29,6 +28,10 @@ impl RateLimit {
     pub(super) fn admit(&self, caller: &Caller) -> Result<(), Problem> {
         let now = Instant::now();
         let mut identities = self.used_until.lock();
+        // An issuer can name any number of identities. Those at rest make room before the table grows.
+        if identities.len() == identities.capacity() {
+            identities.retain(|_, used_until| *used_until > now);
+        }
         let used_until = identities.entry((caller.namespace.clone(), caller.name.clone())).or_insert(now);
         let with_this = now.max(*used_until) + Duration::from_secs(1) / self.per_second.get();
         if with_this > now + BURST {

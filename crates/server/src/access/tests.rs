@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::{HeaderName, HeaderValue};
 
 use super::*;
@@ -15,7 +16,7 @@ fn ask(access: &Access, headers: &[(&'static str, &str)]) -> String {
     let header = |&(name, value): &(_, &str)| {
         (HeaderName::from_static(name), HeaderValue::from_bytes(value.as_bytes()).unwrap())
     };
-    match access.authenticate(&Uri::from_static("/"), &headers.iter().map(header).collect()) {
+    match access.authenticate(&Uri::from_static("/"), &headers.iter().map(header).collect()).now_or_never().unwrap() {
         Ok(caller) => format!("{}/{}/{}", caller.namespace, caller.name, caller.end_user),
         Err(problem) => problem.code,
     }
@@ -40,6 +41,18 @@ fn a_secret_stands_for_its_caller() {
 }
 
 #[test]
+fn a_token_can_be_limited_to_agents_and_a_narrower_one_voids_its_links() {
+    let tokens = Tokens::parse(Some(&Secret::new("shop:web:app=support+billing:a=b+c:d, shop:ann:user:e=f"))).unwrap();
+    let limited = tokens.caller("a=b+c:d").unwrap();
+    assert_eq!(limited.agents, ["billing", "support"]);
+    assert!(tokens.caller("e=f").unwrap().agents.is_empty());
+
+    let access = Access::tokens(tokens);
+    assert!(access.readmit(&limited).is_ok());
+    assert!(access.readmit(&Caller { agents: Vec::new(), ..limited }).is_err());
+}
+
+#[test]
 fn only_apps_and_admins_act_for_an_end_user() {
     let access = args(Some(TOKENS)).with_tokens().unwrap();
     let acting = |token, user: &str| ask(&access, &[("authorization", token), (END_USER_HEADER, user)]);
@@ -61,6 +74,9 @@ fn a_bad_list_is_explained_without_showing_it() {
         ("shop:ann:hush:user", "needs the role"),
         ("Shop:ann:user:hush", "needs a namespace"),
         ("shop::user:hush", "needs a name"),
+        ("shop:ann:user=:hush", "agents' names"),
+        ("shop:ann:user=a b:hush", "agents' names"),
+        ("shop:ann:admin=billing:hush", "limits an admin"),
         ("shop:hush:user:", "needs a secret"),
         ("hush,shop:ann:user:hush", "same secret"),
     ];

@@ -6,12 +6,13 @@ use std::fmt;
 use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_proto::v1::{Caller, Role};
 
+use super::identity;
 use crate::{Secret, StartError};
 
 const FORMAT: &str = "Each entry is NAMESPACE:NAME:ROLE:SECRET, or a bare SECRET without colons.";
 
 /// Callers by the digest of their secret, so that the time of a look-up says nothing about any secret.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Tokens(HashMap<Vec<u8>, Caller>);
 
 impl Tokens {
@@ -37,8 +38,8 @@ impl Tokens {
     }
 
     pub(super) fn knows(&self, caller: &Caller) -> bool {
-        let wanted = (&caller.namespace, &caller.name, caller.role);
-        self.0.values().any(|known| (&known.namespace, &known.name, known.role) == wanted)
+        let wanted = (&caller.namespace, &caller.name, caller.role, &caller.agents);
+        self.0.values().any(|known| (&known.namespace, &known.name, known.role, &known.agents) == wanted)
     }
 }
 
@@ -53,7 +54,7 @@ pub(super) fn default_admin() -> Caller {
 }
 
 fn caller(namespace: &str, name: &str, role: Role) -> Caller {
-    Caller { namespace: namespace.to_owned(), name: name.to_owned(), role: role.into(), end_user: String::new() }
+    Caller { namespace: namespace.to_owned(), name: name.to_owned(), role: role.into(), ..Caller::default() }
 }
 
 fn fingerprint(secret: &str) -> Vec<u8> {
@@ -64,20 +65,14 @@ fn parse_entry(entry: &str) -> Result<(Caller, &str), &'static str> {
     let (caller, secret) = match entry.splitn(4, ':').map(str::trim).collect::<Vec<_>>()[..] {
         [secret] => (default_admin(), secret),
         [namespace, name, role, secret] => {
-            let in_namespace = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-            if !(1..=63).contains(&namespace.len()) || !namespace.bytes().all(in_namespace) {
+            if !identity::is_namespace(namespace) {
                 return Err("needs a namespace of 1 to 63 lower-case letters, digits and hyphens");
             }
-            if !(1..=256).contains(&name.len()) || name.contains(char::is_control) {
+            if !identity::is_name(name) {
                 return Err("needs a name of 1 to 256 bytes, without control characters");
             }
-            let role = match role.to_ascii_lowercase().as_str() {
-                "user" => Role::User,
-                "app" => Role::App,
-                "admin" => Role::Admin,
-                _ => return Err("needs the role user, app or admin"),
-            };
-            (caller(namespace, name, role), secret)
+            let (role, agents) = parse_role(role)?;
+            (Caller { agents, ..caller(namespace, name, role) }, secret)
         }
         _ => return Err("has too few parts"),
     };
@@ -85,4 +80,17 @@ fn parse_entry(entry: &str) -> Result<(Caller, &str), &'static str> {
         return Err("needs a secret of ASCII letters, digits and punctuation");
     }
     Ok((caller, secret))
+}
+
+/// `ROLE`, or `ROLE=AGENT+AGENT`.
+fn parse_role(text: &str) -> Result<(Role, Vec<String>), &'static str> {
+    let (role, agents) = text.split_once('=').map_or((text, None), |(role, agents)| (role, Some(agents)));
+    match (identity::role(role).ok_or("needs the role user, app or admin")?, agents) {
+        (role, None) => Ok((role, Vec::new())),
+        (Role::Admin, Some(_)) => Err("limits an admin, who could apply any agent; give it the role app"),
+        (role, Some(agents)) => {
+            let unfit = "needs 1 to 64 agents' names after its role, as in app=billing+support";
+            Ok((role, identity::agents(agents.split('+')).ok_or(unfit)?))
+        }
+    }
 }

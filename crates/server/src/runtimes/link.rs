@@ -5,14 +5,19 @@ use std::time::Duration;
 
 use cogwheel_proto::MAX_MESSAGE_BYTES;
 use cogwheel_proto::v1::calls_client::CallsClient;
+use cogwheel_proto::v1::inventory_client::InventoryClient;
 use cogwheel_proto::v1::peers_client::PeersClient;
 use cogwheel_proto::v1::runtime_client::RuntimeClient;
 use http_body_util::{BodyExt, Limited};
+use hyper_util::rt::TokioIo;
+use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
-use tower::{BoxError, ServiceExt};
+use tonic::{Request, Status};
+use tower::{BoxError, ServiceExt, service_fn};
 
 use crate::serve::MAX_STREAMS;
+use crate::trace::Span;
 use crate::{ClusterToken, StartError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -25,8 +30,22 @@ const PING_TIMEOUT: Duration = Duration::from_secs(3);
 const STREAM_WINDOW: u32 = 64 * 1024;
 const CONNECTION_WINDOW: u32 = STREAM_WINDOW * MAX_STREAMS;
 
-/// A channel that presents the cluster token.
-pub type Transport = InterceptedService<Channel, ClusterToken>;
+pub type Transport = InterceptedService<Channel, CallHeaders>;
+
+/// Adds the cluster token and the current span to each call.
+#[derive(Debug, Clone)]
+pub struct CallHeaders(ClusterToken);
+
+impl Interceptor for CallHeaders {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        for (name, value) in Span::current().fields() {
+            if let Ok(value) = value.parse() {
+                request.metadata_mut().insert(name, value);
+            }
+        }
+        self.0.call(request)
+    }
+}
 
 /// One connection, which is opened on first use and again after it breaks. Clones share it.
 #[derive(Debug, Clone)]
@@ -39,7 +58,7 @@ pub struct Link {
 impl Link {
     /// `address` is `HOST:PORT`.
     pub fn new(address: &str, token: ClusterToken) -> Result<Self, StartError> {
-        let channel = Endpoint::from_shared(format!("http://{address}"))
+        let endpoint = Endpoint::from_shared(format!("http://{address}"))
             .map_err(|_| StartError(format!("{address:?} is not an address such as 127.0.0.1:7701")))?
             .connect_timeout(CONNECT_TIMEOUT)
             .tcp_nodelay(true)
@@ -47,9 +66,20 @@ impl Link {
             .keep_alive_timeout(PING_TIMEOUT)
             .keep_alive_while_idle(true)
             .initial_stream_window_size(STREAM_WINDOW)
-            .initial_connection_window_size(CONNECTION_WINDOW)
-            .connect_lazy();
-        Ok(Self { address: address.into(), channel, token })
+            .initial_connection_window_size(CONNECTION_WINDOW);
+        let address = Arc::<str>::from(address);
+        let channel = match token.tls.clone() {
+            None => endpoint.connect_lazy(),
+            // tonic's own TLS would keep the CA that it was first given.
+            Some(tls) => {
+                let address = Arc::clone(&address);
+                endpoint.connect_with_connector_lazy(service_fn(move |_: http::Uri| {
+                    let (tls, address) = (tls.clone(), Arc::clone(&address));
+                    async move { tls.connect(&address).await.map(TokioIo::new) }
+                }))
+            }
+        };
+        Ok(Self { address, channel, token })
     }
 
     pub fn address(&self) -> &str {
@@ -68,8 +98,12 @@ impl Link {
         PeersClient::new(self.transport()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
+    pub fn inventory(&self) -> InventoryClient<Transport> {
+        InventoryClient::new(self.transport()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
     fn transport(&self) -> Transport {
-        InterceptedService::new(self.channel.clone(), self.token.clone())
+        InterceptedService::new(self.channel.clone(), CallHeaders(self.token.clone()))
     }
 
     /// Asks `/readyz`, over the connection that calls use. Gives the reason if the replica is not ready.

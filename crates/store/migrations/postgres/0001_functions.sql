@@ -30,7 +30,7 @@ end $$;
 create function cogwheel.accept(
     _namespace text, _identity text, _end_user text, _name text, _run uuid, _agent text, _agent_is_assumed boolean,
     _message bytea, _key text, _digest bytea, _when_busy text, _max_queued bigint,
-    _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea,
+    _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea, _trace_context text,
     out outcome text, out epoch bigint, out run uuid, out agent text, out disturbed cogwheel.disturbed
 ) language plpgsql as $$
 #variable_conflict use_column
@@ -100,8 +100,8 @@ begin
         and (created and _opening_thread is null or _opening_thread is not distinct from t.id);
 
     insert into cogwheel.runs (id, thread_id, namespace, identity, end_user, agent, idempotency_key, request_digest,
-                               created_at, status, first_position, message)
-    values (_run, t.id, _namespace, _identity, _end_user, _agent, _key, _digest, cogwheel.now_ms(),
+                               created_at, trace_context, status, first_position, message)
+    values (_run, t.id, _namespace, _identity, _end_user, _agent, _key, _digest, cogwheel.now_ms(), _trace_context,
             case when starts then 'running' else 'queued' end, case when starts then t.position + 1 end,
             case when not starts then _message end)
     returning serial into new_serial;

@@ -52,6 +52,7 @@ create table cogwheel.runs (
     agent           text not null,
     idempotency_key text collate "C",
     request_digest  bytea,
+    trace_context   text,
     message         bytea  -- until the run starts, and the journal has it
 ) with (fillfactor = 90);
 create index runs_by_thread on cogwheel.runs (thread_id, serial);

@@ -47,6 +47,7 @@ create table runs (
     agent           text not null,
     idempotency_key text,
     request_digest  blob,
+    trace_context   text,
     message         blob
 ) strict;
 create index runs_by_thread on runs (thread_id, serial);

@@ -18,8 +18,9 @@ const EACH_STOP: &str = "left join unnest((d).stop_numbers) stop_number on true"
 #[async_trait]
 impl Transactions for Postgres {
     async fn accept(&self, accept: Accept) -> Result<Accepted> {
-        let Accept { thread, run, agent, agent_is_assumed, message, idempotency, when_busy, max_queued, claimant } =
-            accept;
+        let Accept {
+            thread, run, agent, agent_is_assumed, message, idempotency, when_busy, max_queued, claimant, ..
+        } = accept;
         let when_busy = match when_busy {
             WhenBusy::Enqueue => "enqueue",
             WhenBusy::Reject => "reject",
@@ -35,11 +36,20 @@ impl Transactions for Postgres {
                 &thread.owner,
                 values![&thread.name, run, &agent, agent_is_assumed, message, key.as_ref(), digest],
             ),
-            values![when_busy, max_queued, replica, version, opening_thread, after, entry],
+            values![
+                when_busy,
+                max_queued,
+                replica,
+                version,
+                opening_thread,
+                after,
+                entry,
+                accept.trace_context.as_ref()
+            ],
         ];
         let sql = format!(
             "select outcome, epoch, run, agent, {DISTURBED}
-             from cogwheel.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+             from cogwheel.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
                  as accepted (outcome, epoch, run, agent, d) {EACH_STOP}"
         );
         let mut rows = self.query(&sql, params.concat()).await?;

@@ -126,8 +126,9 @@ impl Thread {
 }
 
 pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
-    let Accept { thread: key, run, agent, agent_is_assumed, message, idempotency, when_busy, max_queued, claimant } =
-        accept;
+    let Accept {
+        thread: key, run, agent, agent_is_assumed, message, idempotency, when_busy, max_queued, claimant, ..
+    } = accept;
     let (idempotency_key, digest) = idempotency.map(|idempotency| (idempotency.key, idempotency.digest)).unzip();
     let sql = "select id, id = ?5 or request_digest is ?6 from runs
                where id = ?5 or (namespace = ?1 and identity = ?2 and end_user = ?3 and idempotency_key = ?4)";
@@ -157,9 +158,15 @@ pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
         }
     }
 
-    let sql = "insert into runs (namespace, identity, end_user, id, thread_id, agent, idempotency_key, request_digest, message, status, created_at)
-               values (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 'queued', now_ms())";
-    db.execute(sql, owned_by(&key.owner, values![run, thread.id, &agent, idempotency_key.as_ref(), digest, message]))?;
+    let sql = "insert into runs (namespace, identity, end_user, id, thread_id, agent, idempotency_key, request_digest, message, trace_context, status, created_at)
+               values (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'queued', now_ms())";
+    db.execute(
+        sql,
+        owned_by(
+            &key.owner,
+            values![run, thread.id, &agent, idempotency_key.as_ref(), digest, message, accept.trace_context.as_ref()],
+        ),
+    )?;
     (thread.agent, thread.queued) = (agent, thread.queued + 1);
 
     let claimant = claimant.filter(|claimant| thread.journal_version <= claimant.journal_version);

@@ -82,6 +82,7 @@ fn message(thread: &str) -> Accept {
         agent: "default".into(),
         agent_is_assumed: false,
         message: Bytes::from_static(b"hello\0"),
+        trace_context: None,
         idempotency: None,
         when_busy: WhenBusy::Enqueue,
         max_queued: 100,

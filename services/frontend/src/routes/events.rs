@@ -38,7 +38,7 @@ pub(super) async fn events(
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let pass = admit(&api, &id, query.signature.as_deref(), &uri, &headers)?;
+    let pass = admit(&api, &id, query.signature.as_deref(), &uri, &headers).await?;
     // An `EventSource` keeps its URL when it reconnects, so the header is the newer of the two.
     let after = [header(&headers, LAST_EVENT_ID)?, query.after].into_iter().flatten().find(|id| !id.is_empty());
     // Only an `EventSource` needs a signature. It reconnects for ever unless told not to, and gives up on any error.
@@ -54,13 +54,19 @@ pub(super) async fn events(
     Ok(sse::respond(events, api.drain))
 }
 
-fn admit(api: &Api, run_id: &str, signature: Option<&str>, uri: &Uri, headers: &HeaderMap) -> Result<RunPass, Problem> {
+async fn admit(
+    api: &Api,
+    run_id: &str,
+    signature: Option<&str>,
+    uri: &Uri,
+    headers: &HeaderMap,
+) -> Result<RunPass, Problem> {
     // `dev` has a new cluster token at each start, which voids its links. It needs none, so their streams go on.
     let has_other_leave = api.access.is_local() || headers.contains_key(AUTHORIZATION);
     match signature.map(|signature| api.gateway.verify_pass(run_id, signature)) {
         Some(Ok(pass)) => api.access.readmit(&pass.caller).map(|()| pass),
         Some(Err(problem)) if !has_other_leave => Err(problem),
-        _ => api.gateway.pass(&api.access.authenticate(uri, headers)?, run_id),
+        _ => api.gateway.pass(&api.access.authenticate(uri, headers).await?, run_id),
     }
 }
 

@@ -27,7 +27,8 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
 
     let sent = sends.lock()[0].clone();
     let message = v1::UserMessage { thread: "café".into(), agent: None, text: " a\0b\n".into(), when_busy: 1 };
-    let caller = v1::Caller { namespace: "shop".into(), name: "web".into(), role: 2, end_user: "zoe".into() };
+    let caller =
+        v1::Caller { namespace: "shop".into(), name: "web".into(), role: 2, end_user: "zoe".into(), agents: vec![] };
     assert_eq!((sent.message, sent.caller, sent.idempotency_key), (Some(message), Some(caller), Some("k1".into())));
     assert_eq!(status, 202);
     assert!(result["events_url"].take().as_str().unwrap().starts_with(&format!("/api/runs/{RUN}/events?signature=")));

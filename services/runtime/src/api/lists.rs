@@ -15,7 +15,7 @@ impl Replica {
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
         let mut threads = self.store().threads(&caller.owner, before.map(ThreadId), limit + 1).await?;
         let next_cursor = cut_page(&mut threads, limit, |thread| thread.id.0.to_string());
-        let items = threads.into_iter().map(|thread| ThreadSummary {
+        let items = threads.into_iter().filter(|thread| caller.may_use(&thread.agent)).map(|thread| ThreadSummary {
             name: thread.name,
             agent: thread.agent,
             active_run_id: thread.active_run.map(|id| id.to_string()),
@@ -34,7 +34,7 @@ impl Replica {
         };
         let mut runs = self.store().runs(of, before, limit + 1).await?;
         let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
-        let items = runs.into_iter().map(|run| RunSummary {
+        let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(|run| RunSummary {
             run_id: run.id.to_string(),
             thread: run.key.name,
             agent: run.agent,
@@ -52,7 +52,7 @@ impl Replica {
         let (catalogue, namespace) = (self.catalogue.current(), &caller.owner.namespace);
         let names = catalogue
             .in_namespace(namespace)
-            .filter(|(key, _)| key.kind == Kind::Agent.as_str())
+            .filter(|(key, _)| key.kind == Kind::Agent.as_str() && caller.may_use(&key.name))
             .map(|(key, _)| &key.name);
         let summary = |name: &String| {
             let not_ready_reason = catalogue.agent(namespace, name).err().map(|problem| problem.detail);

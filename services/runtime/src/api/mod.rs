@@ -18,9 +18,12 @@ use crate::{Error, Replica};
 const DEFAULT_AGENT: &str = "default";
 const MAX_PAGE: u32 = 200;
 
+#[derive(Clone)]
 struct Caller {
     owner: Owner,
     is_admin: bool,
+    /// The only agents that the caller may use. Empty means all.
+    agents: Vec<String>,
 }
 
 impl Caller {
@@ -32,7 +35,33 @@ impl Caller {
     fn may_open(&self, run: &RunRecord) -> bool {
         let oversees =
             self.is_admin && self.owner.end_user.is_empty() && run.key.owner.namespace == self.owner.namespace;
-        oversees || run.key.owner == self.owner
+        (oversees || run.key.owner == self.owner) && self.may_use(&run.agent)
+    }
+
+    fn may_use(&self, agent: &str) -> bool {
+        self.agents.is_empty() || self.agents.iter().any(|allowed| allowed == agent)
+    }
+
+    /// The refusal does not say whether the agent exists, or which one a thread has.
+    fn require_agent(&self, agent: &str) -> Result<()> {
+        if self.may_use(agent) {
+            return Ok(());
+        }
+        let allowed = self.agents.join(", ");
+        let detail = format!(
+            "This token may use only these agents: {allowed}. Name one in `agent`, in a thread that no other agent has."
+        );
+        Err(Error::refused(403, "agent_forbidden", detail))
+    }
+
+    /// For what the catalogue says of an agent. Its refusal suggests other agents, which a limited caller may not see.
+    fn screen<T>(&self, found: Result<T>) -> Result<T> {
+        match found {
+            Err(Error::Refused(problem)) if problem.status == 404 && !self.agents.is_empty() => {
+                Err(Error::refused(404, &problem.code, "That agent does not exist yet. Ask an admin to apply it."))
+            }
+            other => other,
+        }
     }
 
     fn require_admin(&self) -> Result<()> {
@@ -89,11 +118,23 @@ impl Replica {
         [&caller.namespace, &caller.name, &caller.end_user]
             .into_iter()
             .try_for_each(|name| storable(name).map(drop))?;
-        let is_admin = caller.role() == Role::Admin;
+        let is_admin = caller.role() == Role::Admin && caller.agents.is_empty();
         Ok(Caller {
             owner: Owner { namespace: caller.namespace, identity: caller.name, end_user: caller.end_user },
             is_admin,
+            agents: caller.agents,
         })
+    }
+
+    /// Two tokens of one identity share its threads, but one that is limited is kept out of other agents' threads.
+    async fn open_thread(&self, caller: &Caller, name: &str) -> Result<ThreadKey> {
+        let key = caller.thread(name)?;
+        if !caller.agents.is_empty()
+            && let Some(thread) = self.store().thread(&key).await?
+        {
+            caller.require_agent(&thread.agent)?;
+        }
+        Ok(key)
     }
 
     /// Other people's runs look like runs that do not exist.
@@ -107,7 +148,8 @@ impl Replica {
         match selector.and_then(|selector| selector.by) {
             Some(run_selector::By::RunId(id)) => self.open_run(caller, &id).await.map(Some),
             Some(run_selector::By::Thread(name)) => {
-                Ok(self.store().runs(RunsOf::Thread(&caller.thread(&name)?), None, 1).await?.pop())
+                let latest = self.store().runs(RunsOf::Thread(&caller.thread(&name)?), None, 1).await?.pop();
+                Ok(latest.filter(|run| caller.may_open(run)))
             }
             None => Err(Error::invalid("The request names neither a run nor a thread.")),
         }

@@ -8,11 +8,12 @@ use bytes::Bytes;
 use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION};
 use cogwheel_proto::journal::Agent;
 use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest, UserMessage};
+use cogwheel_server::trace::Span;
 use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, ThreadKey, WhenBusy};
 use prost::Message;
 use uuid::Uuid;
 
-use super::{DEFAULT_AGENT, results, run_not_found, storable};
+use super::{Caller, DEFAULT_AGENT, results, run_not_found, storable};
 use crate::error::Result;
 use crate::owner::{self, Loaded, Progress};
 use crate::{Error, Replica};
@@ -21,6 +22,7 @@ use crate::{Error, Replica};
 const MAX_AGENT_GUESSES: usize = 4;
 
 struct Submission {
+    caller: Caller,
     run_id: Uuid,
     key: ThreadKey,
     message: UserMessage,
@@ -37,9 +39,12 @@ impl Replica {
     pub async fn check(&self, request: CheckRequest) -> Result<CheckReply> {
         let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
         let thread = self.store().thread(&caller.thread(&message.thread)?).await?;
+        if let Some(Err(Error::Refused(problem))) = thread.as_ref().map(|thread| caller.require_agent(&thread.agent)) {
+            return Ok(CheckReply { obstacle: Some(problem), ..CheckReply::default() });
+        }
         let (active_run, queued) = thread.as_ref().map_or((None, 0), |thread| (thread.active_run, thread.queued));
         let agent = message.agent.as_deref().or(thread.as_ref().map(|thread| &*thread.agent)).unwrap_or(DEFAULT_AGENT);
-        let obstacle = match (self.resolve_agent(&caller.owner.namespace, agent).await, message.when_busy()) {
+        let obstacle = match (self.agent_for(&caller, agent).await, message.when_busy()) {
             (Err(Error::Refused(problem)), _) => Some(problem),
             (Err(error), _) => return Err(error),
             (Ok(_), v1::WhenBusy::Reject) if active_run.is_some() || queued > 0 => Some(busy()),
@@ -56,10 +61,11 @@ impl Replica {
             Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
             None => None,
         };
-        let submission = Submission { run_id, key: caller.thread(&message.thread)?, message, idempotency };
+        let key = self.open_thread(&caller, &message.thread).await?;
+        let submission = Submission { caller: caller.clone(), run_id, key, message, idempotency };
         // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
-        let accepted =
-            self.spawn(self.clone().accept(submission)).await.ok().flatten().ok_or_else(Error::shutting_down)??;
+        let accepting = Span::current().scope(self.clone().accept(submission));
+        let accepted = self.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)??;
 
         let wait = Duration::from_millis(request.wait_ms.into());
         let run_id = match accepted {
@@ -73,12 +79,12 @@ impl Replica {
 
     /// Gives the new run's result so far, or else the id of the run that this request made before.
     async fn accept(self: Arc<Self>, submission: Submission) -> Result<std::result::Result<RunResult, Uuid>> {
-        let Submission { key, message, .. } = &submission;
+        let Submission { caller, key, message, .. } = &submission;
         let cached = self.cache.get(key).unwrap_or_default();
         let guess = message.agent.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
         let mut name = guess.unwrap_or(DEFAULT_AGENT).to_owned();
         for _ in 0..MAX_AGENT_GUESSES {
-            let outcome = match self.resolve_agent(&key.owner.namespace, &name).await {
+            let outcome = match self.agent_for(caller, &name).await {
                 Ok(agent) => self.try_accept(&submission, agent, cached.clone()).await?,
                 Err(error) if message.agent.is_some() => return Err(error),
                 Err(error) => {
@@ -96,7 +102,7 @@ impl Replica {
     }
 
     async fn try_accept(self: &Arc<Self>, submission: &Submission, agent: Agent, mut loaded: Loaded) -> Result<Try> {
-        let Submission { run_id, key, message, idempotency } = submission;
+        let Submission { run_id, key, message, idempotency, .. } = submission;
         let queued = Progress::of(&loaded.state);
         let name = agent.name.clone();
         let slot = self.try_slot(&key.owner.namespace);
@@ -112,6 +118,7 @@ impl Replica {
             agent: name.clone(),
             agent_is_assumed: message.agent.is_none(),
             message: Bytes::copy_from_slice(message.text.as_bytes()),
+            trace_context: Span::current().saved(),
             idempotency: idempotency.clone(),
             when_busy: match message.when_busy() {
                 v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
@@ -161,6 +168,11 @@ impl Replica {
         let decision = self.engine.step(&mut loaded.state, [input], Env { now_ms: self.now_ms(), toolbox: &toolbox });
         // An opening only starts a run. One that also ends it takes the ordinary way.
         loaded.state.run().map(|_| decision)
+    }
+
+    async fn agent_for(&self, caller: &Caller, name: &str) -> Result<Agent> {
+        caller.require_agent(name)?;
+        caller.screen(self.resolve_agent(&caller.owner.namespace, name).await)
     }
 
     /// Looks at the database before it gives up, in case the agent has only just been applied.

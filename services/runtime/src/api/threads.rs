@@ -21,7 +21,8 @@ const RUNS_PER_READ: usize = 10;
 
 impl Replica {
     pub async fn state(&self, request: StateRequest) -> Result<ThreadState> {
-        let key = self.admit_caller(request.caller)?.thread(&request.thread)?;
+        let caller = self.admit_caller(request.caller)?;
+        let key = self.open_thread(&caller, &request.thread).await?;
         let (limit, before) = page(request.page)?;
         let mut runs = self.store().runs(RunsOf::Thread(&key), before, limit + 1).await?;
         // A run that `messages` shows as running is named as active even if it ends meanwhile, so no answer is missed.
@@ -37,6 +38,9 @@ impl Replica {
                 turns.extend(self.messages(chunk).await?);
                 bytes = turns.iter().flatten().map(|message: &ThreadMessage| message.text.len()).sum();
             }
+        }
+        for (turn, _) in turns.iter_mut().zip(&runs).filter(|(_, run)| !caller.may_use(&run.agent)) {
+            turn.clear();
         }
         Ok(ThreadState {
             next_cursor: cut_page(&mut runs, turns.len().try_into().unwrap_or(limit), |run| run.serial.to_string()),
@@ -107,7 +111,8 @@ impl Replica {
     }
 
     async fn erase(self: &Arc<Self>, request: ThreadRequest, how: Erase) -> Result<()> {
-        let key = self.admit_caller(request.caller)?.thread(&request.thread)?;
+        let caller = self.admit_caller(request.caller)?;
+        let key = self.open_thread(&caller, &request.thread).await?;
         if let Some(disturbed) = self
             .store()
             .erase(&key, how)
@@ -130,8 +135,9 @@ impl Replica {
                 .await?
                 .map_or(DEFAULT_AGENT.into(), |thread| thread.agent),
         };
+        caller.require_agent(&agent)?;
         let catalogue = self.catalogue.current();
-        let spec = catalogue.agent_spec(&caller.owner.namespace, &agent).map_err(Error::Refused)?;
+        let spec = caller.screen(catalogue.agent_spec(&caller.owner.namespace, &agent).map_err(Error::Refused))?;
         Ok(GraphReply { json: serde_json::to_string(&Graph::named(spec.graph.as_str())).unwrap_or_default() })
     }
 }

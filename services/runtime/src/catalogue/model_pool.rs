@@ -7,7 +7,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_chat::{ErrorKind, ModelError};
 use cogwheel_models::Model;
 use cogwheel_proto::journal;
-use cogwheel_resources::{Kind, ModelSpec, Spec};
+use cogwheel_resources::{Kind, ModelSpec, Provider, Spec};
 use cogwheel_store::ResourceKey;
 use parking_lot::RwLock;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -59,6 +59,10 @@ impl ModelPool {
             }
             pool.insert(key.clone(), versions);
         }
+    }
+
+    pub(crate) fn provider(&self, namespace: &str, name: &str) -> Option<Provider> {
+        Some(self.0.read().get(&key(namespace, Kind::Model, name))?.first()?.spec.provider)
     }
 
     /// Waits for the model to have room for another call.

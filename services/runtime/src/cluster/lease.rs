@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::peers::Watches;
 use crate::Replica;
 use crate::error::Result;
+use crate::metrics::METRICS;
 
 const RENEWALS_PER_LEASE: u32 = 5;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -51,6 +52,7 @@ impl Lease {
             if failures == FAILURES_UNTIL_CUT_OFF {
                 tracing::error!("lost the database; refusing requests until it is back");
                 replica.membership.state.lock().cut_off = true;
+                METRICS.database_up.set(0);
                 replica.membership.changed.notify_waiters();
             }
         }
@@ -97,6 +99,7 @@ impl Lease {
         let membership = &self.replica.membership;
         let peers = cluster.peers.iter().map(|peer| (peer.id, peer.clone())).collect();
         let mut state = membership.state.lock();
+        METRICS.database_up.set(1);
         if std::mem::take(&mut state.cut_off) {
             tracing::info!("the database is back");
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use axum::Router;
 use cogwheel_proto::MAX_MESSAGE_BYTES;
 use cogwheel_proto::v1::calls_server::{Calls, CallsServer};
+use cogwheel_proto::v1::inventory_server::{Inventory, InventoryServer};
 use cogwheel_proto::v1::peers_server::{Peers, PeersServer};
 use cogwheel_proto::v1::runtime_server::{Runtime, RuntimeServer};
 use cogwheel_proto::v1::{self, Empty, proxy_message};
@@ -30,8 +31,11 @@ pub(crate) fn routes(replica: &Arc<Replica>, token: &ClusterToken) -> Router {
     Routes::from(Router::new())
         .add_service(InterceptedService::new(runtime, token.checker()))
         .add_service(InterceptedService::new(calls, token.checker()))
+        .add_service(InterceptedService::new(InventoryServer::new(service.clone()), token.checker()))
         .add_service(InterceptedService::new(PeersServer::new(service), token.checker()))
+        .prepare()
         .into_axum_router()
+        .layer(axum::middleware::from_fn(cogwheel_server::trace::requests::grpc))
 }
 
 #[derive(Clone)]
@@ -149,6 +153,13 @@ impl Calls for Service {
 
     async fn report(&self, request: Request<v1::ReportRequest>) -> Reply<Empty> {
         done(self.0.report(request.into_inner()).await)
+    }
+}
+
+#[tonic::async_trait]
+impl Inventory for Service {
+    async fn list_inventory(&self, _: Request<Empty>) -> Reply<v1::InventoryReply> {
+        reply(self.0.inventory().await)
     }
 }
 

@@ -15,7 +15,6 @@ use uuid::Uuid;
 use super::inference;
 use super::task::{Dispatches, Task};
 use crate::Error;
-use crate::metrics::METRICS;
 
 const DISPATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A run that waits for longer lets go of its thread, and holds no memory meanwhile.
@@ -124,7 +123,7 @@ impl Task {
         if !entry.events.is_empty() {
             self.loaded.position += 1;
             self.loaded.tail_bytes += entry.encoded_len();
-            count_runs(&entry);
+            self.observer.committed(&entry, self.loaded.state.agent());
             if run_id.is_none() {
                 self.rest();
             }
@@ -152,8 +151,8 @@ impl Task {
                 self.live.open_output(self.loaded.position);
                 let (replica, live, namespace) =
                     (self.replica.clone(), self.live.clone(), self.key.owner.namespace.clone());
-                self.inference =
-                    self.loaded.state.run().map(|run| inference::start(replica, live, namespace, run, call));
+                let (run, node) = (self.loaded.state.run(), self.observer.node_span());
+                self.inference = run.map(|run| inference::start(replica, live, namespace, run, call, node));
             }
             Command::CallTool(call) => self.dispatches = self.dispatch(call),
             Command::StopTool(call) => self.replica.proxies.stop(call),
@@ -178,6 +177,7 @@ impl Task {
             args_json,
             thread: self.key.name.clone(),
             user: if owner.end_user.is_empty() { &owner.identity } else { &owner.end_user }.clone(),
+            trace_context: self.observer.call_context(id.number),
         };
         if self.replica.proxies.dispatch(dispatch) {
             Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)
@@ -218,22 +218,10 @@ fn until(at_ms: i64, now_ms: i64) -> Duration {
     Duration::from_millis(at_ms.saturating_sub(now_ms).try_into().unwrap_or(0))
 }
 
-fn status_of(ending: Ending) -> RunStatus {
+pub(super) fn status_of(ending: Ending) -> RunStatus {
     match ending {
         Ending::Done => RunStatus::Done,
         Ending::Failed => RunStatus::Failed,
         Ending::Cancelled => RunStatus::Cancelled,
-    }
-}
-
-fn count_runs(entry: &Entry) {
-    for event in &entry.events {
-        match &event.kind {
-            Some(Kind::RunStarted(_)) => METRICS.runs_started.inc(),
-            Some(Kind::RunEnded(ended)) => {
-                METRICS.runs_ended.with_label_values(&[status_of(ended.ending()).as_str()]).inc()
-            }
-            _ => {}
-        }
     }
 }

@@ -4,6 +4,8 @@ mod commit;
 mod inference;
 mod live;
 mod loaded;
+mod model_span;
+mod observer;
 mod slots;
 mod task;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cogwheel_engine::{CallId, Decision, Input};
 use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
+use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
 use prost::Message;
 use tokio::sync::{Notify, mpsc};
@@ -14,6 +15,7 @@ use uuid::Uuid;
 
 use super::commit::{Over, Step, persist};
 use super::inference::Inference;
+use super::observer::Observer;
 use super::{Handle, Live, Loaded, Report, Slot};
 use crate::Replica;
 use crate::metrics::METRICS;
@@ -34,6 +36,7 @@ pub(super) struct Task {
     pub(super) dispatches: Dispatches,
     /// The run by which proxies' reports find this task.
     pub(super) tracked_run: Option<Uuid>,
+    pub(super) observer: Observer,
     _slot: Slot,
 }
 
@@ -48,6 +51,7 @@ pub(super) enum Dispatches {
 /// Goes on with a run whose first entry was committed when its message was accepted.
 pub(crate) fn begin(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) {
     let mut task = Task::new(slot, claim, key, loaded);
+    task.observer.continue_trace(Span::current());
     task.act(opening);
     task.spawn(false);
 }
@@ -65,6 +69,7 @@ impl Task {
         METRICS.threads_owned.inc();
         let dispatches = Dispatches::Granted;
         Self {
+            observer: Observer::new(key.owner.namespace.clone(), claim.thread),
             replica,
             claim,
             key,
@@ -82,7 +87,7 @@ impl Task {
 
     fn spawn(self, is_new_owner: bool) {
         let span = tracing::info_span!("thread", id = self.claim.thread.0, epoch = self.claim.epoch);
-        self.replica.clone().spawn(self.run(is_new_owner).instrument(span));
+        self.replica.clone().spawn(Span::default().scope(self.run(is_new_owner).instrument(span)));
     }
 
     async fn run(mut self, is_new_owner: bool) {
@@ -105,9 +110,8 @@ impl Task {
         self.loaded = replica.load(key, thread, mail.position).await.map_err(Over::Stuck)?;
         self.live.publish(self.loaded.position, None, &self.loaded.state);
         if let Some(run) = self.loaded.state.run() {
-            let after = if run.is_suspended() { "hand_over" } else { "crash" };
-            tracing::info!(run = %run.turn.run_id, after, "resuming a run");
-            METRICS.runs_resumed.with_label_values(&[after]).inc();
+            self.observer.continue_trace(request_span(&self.replica, run.turn.run_id).await);
+            self.observer.resumed(run);
             self.step(Step::of(Input::Resume { has_mail: !mail.signals.is_empty() })).await?;
         }
         self.handle_mail(mail).await
@@ -117,6 +121,7 @@ impl Task {
         let replica = self.replica.clone();
         let drain = &replica.parts.drain;
         loop {
+            self.observer.run_span().make_current();
             // A model call may finish first, as handing over in the middle would mean paying for it twice.
             let streaming = self.inference.is_some();
             tokio::select! {
@@ -149,7 +154,10 @@ impl Task {
     async fn take_report(&mut self, Report { run_id, report, committed }: Report) -> Result<(), Over> {
         let id = CallId { run_id, number: report.number };
         let run = self.loaded.state.run();
-        if !run.is_some_and(|run| run.outstanding_calls().any(|call| call.id == id && call.attempt == report.attempt)) {
+        let awaited =
+            run.is_some_and(|run| run.outstanding_calls().any(|call| call.id == id && call.attempt == report.attempt));
+        // A proxy may hear of a cancel before the owner does. In the inbox, its report is read together with the cancel.
+        if !awaited || report.status() == CallStatus::Cancelled {
             return Ok(());
         }
         let outcome =
@@ -224,6 +232,7 @@ impl Task {
             }),
             Err(error) => return Err(Over::Stuck(error)),
         };
+        self.observer.continue_trace(request_span(&replica, id).await);
         let text = String::from_utf8_lossy(&message).into_owned();
         self.step(Step::of(Input::Message { run_id: id, text, agent })).await
     }
@@ -237,6 +246,12 @@ impl Drop for Task {
         self.live.update(|live| live.closed = true);
         METRICS.threads_owned.dec();
     }
+}
+
+/// The span of the request that sent a run. No run waits or fails for the sake of its trace.
+async fn request_span(replica: &Replica, run_id: Uuid) -> Span {
+    let run = if trace::is_on() { replica.store().run(run_id).await.ok().flatten() } else { None };
+    run.and_then(|run| run.trace_context).map(|saved| Span::restored(&saved)).unwrap_or_default()
 }
 
 async fn if_any<F: Future>(future: Option<F>) -> F::Output {

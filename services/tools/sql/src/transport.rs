@@ -62,6 +62,6 @@ pub(crate) async fn serve_http(tools: SqlTools, listener: TcpListener, access: A
 
 async fn admit(State(access): State<Access>, request: Request, next: Next) -> Result<Response, Problem> {
     access.check_origin(request.uri(), request.headers())?;
-    access.authenticate(request.uri(), request.headers())?;
+    access.authenticate(request.uri(), request.headers()).await?;
     Ok(next.run(request).await)
 }

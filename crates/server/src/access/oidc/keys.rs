@@ -1,0 +1,180 @@
+//! The issuer's public keys. One task fetches them, so no number of requests makes it ask the issuer more often.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
+use prometheus::IntCounterVec;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use url::Url;
+
+use crate::StartError;
+use crate::outbound::{self, causes};
+
+/// How long a key that the issuer has withdrawn may still be accepted.
+const REFRESH_EVERY: Duration = Duration::from_secs(300);
+const RETRY_EVERY: Duration = Duration::from_secs(15);
+const MIN_PAUSE: Duration = Duration::from_secs(3);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+const MAX_KEYS: usize = 100;
+
+static FETCHES: LazyLock<prometheus::Result<IntCounterVec>> = LazyLock::new(|| {
+    let help = "Tries to fetch the OIDC issuer's keys.";
+    prometheus::register_int_counter_vec!("cogwheel_oidc_key_fetches_total", help, &["outcome"])
+});
+
+#[derive(Debug, Default)]
+pub(super) struct KeySet(Vec<Key>);
+
+#[derive(Debug)]
+struct Key {
+    id: Option<String>,
+    public: DecodingKey,
+}
+
+impl KeySet {
+    /// A key that is no use here, such as one for encryption or of a new kind, does not spoil the others.
+    fn of(listed: Vec<Value>) -> Self {
+        let key = |listed| {
+            let jwk: Jwk = serde_json::from_value(listed).ok()?;
+            let public = DecodingKey::from_jwk(&jwk).ok().filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+            let signs = matches!(jwk.common.public_key_use, None | Some(PublicKeyUse::Signature));
+            signs.then_some(Key { id: jwk.common.key_id, public })
+        };
+        Self(listed.into_iter().filter_map(key).take(MAX_KEYS).collect())
+    }
+
+    pub(super) fn fitting(&self, header: &Header) -> impl Iterator<Item = &DecodingKey> {
+        let named = self.0.iter().filter(|key| header.kid.is_none() || key.id == header.kid);
+        named.map(|key| &key.public).filter(|key| key.family() == header.alg.family())
+    }
+}
+
+#[derive(Debug, Default)]
+struct Latest {
+    /// From the last fetch that worked, however long ago: an outage of the issuer must not lock everyone out.
+    keys: Arc<KeySet>,
+    failed: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Keys {
+    latest: watch::Receiver<Latest>,
+    wanted: Arc<Notify>,
+    _fetcher: AbortOnDropHandle<()>,
+}
+
+impl Keys {
+    pub(super) fn start(issuer: &str, ca_file: &Option<PathBuf>) -> Result<Self, StartError> {
+        let unfit = |cause| StartError(format!("--oidc-issuer cannot be used: {cause}"));
+        let discovery = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        let discovery = trustworthy(&discovery).map_err(unfit)?;
+        let source = Source { issuer: issuer.to_owned(), discovery, ca_file: ca_file.clone() };
+        source.client(&source.discovery).map_err(unfit)?;
+
+        let ((published, latest), wanted) = (watch::channel(Latest::default()), Arc::new(Notify::new()));
+        let fetcher = tokio::spawn(source.follow(published, Arc::clone(&wanted)));
+        Ok(Self { latest, wanted, _fetcher: AbortOnDropHandle::new(fetcher) })
+    }
+
+    pub(super) fn known(&self) -> Arc<KeySet> {
+        Arc::clone(&self.latest.borrow().keys)
+    }
+
+    /// Waits for the next fetch, so that the first JWT under a new key is accepted. `None` if that fetch fails.
+    pub(super) async fn fetched_again(&self) -> Option<Arc<KeySet>> {
+        let mut latest = self.latest.clone();
+        latest.mark_unchanged();
+        self.wanted.notify_one();
+        latest.changed().await.ok()?;
+        let latest = latest.borrow();
+        (!latest.failed).then(|| Arc::clone(&latest.keys))
+    }
+}
+
+struct Source {
+    issuer: String,
+    discovery: Url,
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    jwks_uri: String,
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    keys: Vec<Value>,
+}
+
+impl Source {
+    async fn follow(self, published: watch::Sender<Latest>, wanted: Arc<Notify>) {
+        loop {
+            let fetched = timeout(FETCH_TIMEOUT, self.fetch()).await;
+            let fetched = fetched.unwrap_or_else(|_| Err(format!("no answer within {} s", FETCH_TIMEOUT.as_secs())));
+            let failed = fetched.is_err();
+            if let Ok(fetches) = &*FETCHES {
+                fetches.with_label_values(&["ok"]).inc_by((!failed).into());
+                fetches.with_label_values(&["error"]).inc_by(failed.into());
+            }
+            published.send_modify(|latest| {
+                match fetched {
+                    Ok(keys) => latest.keys = Arc::new(keys),
+                    Err(error) if !latest.failed => tracing::warn!(error, "cannot fetch the OIDC issuer's keys"),
+                    Err(_) => {}
+                }
+                latest.failed = failed;
+            });
+            sleep(MIN_PAUSE).await;
+            _ = timeout(if failed { RETRY_EVERY } else { REFRESH_EVERY } - MIN_PAUSE, wanted.notified()).await;
+        }
+    }
+
+    async fn fetch(&self) -> Result<KeySet, String> {
+        let Discovery { issuer, jwks_uri } = self.get(&self.discovery).await?;
+        if issuer != self.issuer {
+            return Err(format!("it calls itself {issuer:?}, and --oidc-issuer must be exactly that"));
+        }
+        let address = trustworthy(&jwks_uri).map_err(|cause| format!("its jwks_uri cannot be used: {cause}"))?;
+        let keys = KeySet::of(self.get::<Listing>(&address).await?.keys);
+        if keys.0.is_empty() { Err(format!("{address} lists no public key for signatures")) } else { Ok(keys) }
+    }
+
+    async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, String> {
+        let response = self.client(url)?.get(url.clone()).send().await;
+        let mut response = response.and_then(reqwest::Response::error_for_status).map_err(|error| causes(&error))?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| causes(&error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_DOCUMENT_BYTES {
+                return Err(format!("{url} gives more than {} MiB", MAX_DOCUMENT_BYTES >> 20));
+            }
+        }
+        serde_json::from_slice(&body).map_err(|error| format!("{url} does not give what OIDC prescribes: {error}"))
+    }
+
+    /// A new one each time, so that a change of the CA file is noticed.
+    fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
+        let read = |path: &PathBuf| {
+            std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        };
+        let ca = self.ca_file.as_ref().map(read).transpose()?;
+        outbound::client(url, ca.as_deref()).map_err(|error| error.to_string().replace("caBundle", "--oidc-ca"))
+    }
+}
+
+/// Whoever could change these documents on their way could act as anyone.
+fn trustworthy(url: &str) -> Result<Url, String> {
+    let url = Url::parse(url).ok().filter(|url| url.scheme() == "https" || outbound::is_loopback(url));
+    url.ok_or_else(|| "it must be an https:// URL, or an http:// one on this machine".to_owned())
+}
