@@ -12,11 +12,16 @@ mod busy;
 mod cli;
 mod dev;
 mod graphs;
+mod identities;
 mod mcp;
+mod mcp_clients;
+mod observability;
 mod quickstart;
 mod resources;
 mod secrets;
 mod streams;
+mod tls;
+mod tool_servers;
 mod tools;
 
 // What happens when something goes wrong.
@@ -25,6 +30,7 @@ mod back_pressure;
 mod cancel;
 mod database;
 mod drain;
+mod mcp_resumption;
 mod model_faults;
 mod outage;
 mod proxy_death;

@@ -42,6 +42,8 @@ pub(crate) struct Setup {
     pub(crate) runtime_flags: &'static [&'static str],
     pub(crate) frontend_flags: &'static [&'static str],
     pub(crate) proxy_flags: &'static [&'static str],
+    /// For every service.
+    pub(crate) env: Vec<(&'static str, String)>,
     /// By default, a new one on the shared Postgres.
     pub(crate) database: Option<Database>,
     pub(crate) through_pgbouncer: bool,
@@ -55,6 +57,7 @@ impl Default for Setup {
             runtime_flags: &[],
             frontend_flags: &[],
             proxy_flags: &[],
+            env: Vec::new(),
             database: None,
             through_pgbouncer: false,
         }
@@ -96,7 +99,7 @@ impl Cluster {
         let spawn_runtime = |link: &Link| {
             // A link can only find a statement that is not encrypted.
             let mut command = runtime(&format!("{}?sslmode=disable", database.url_through(link.address)));
-            command.args(setup.runtime_flags);
+            command.args(setup.runtime_flags).envs(setup.env.clone());
             Service::spawn("runtime", command)
         };
         let mut runtimes: Vec<_> = links.iter().map(spawn_runtime).collect();
@@ -104,10 +107,15 @@ impl Cluster {
             runtime.ready().await;
         }
 
-        let mut frontend = Service::spawn("frontend", edge("frontend", &runtimes, setup.frontend_flags));
+        let edge = |service, flags| {
+            let mut command = edge(service, &runtimes, flags);
+            command.envs(setup.env.clone());
+            command
+        };
+        let mut frontend = Service::spawn("frontend", edge("frontend", setup.frontend_flags));
         let mut proxies = Vec::new();
         for _ in 0..setup.proxies {
-            proxies.push(Service::start("mcp-proxy", edge("mcp-proxy", &runtimes, setup.proxy_flags)).await);
+            proxies.push(Service::start("mcp-proxy", edge("mcp-proxy", setup.proxy_flags)).await);
         }
         frontend.ready().await;
 

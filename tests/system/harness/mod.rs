@@ -4,12 +4,14 @@
 pub(crate) mod api;
 pub(crate) mod bank;
 pub(crate) mod cluster;
+pub(crate) mod collector;
 pub(crate) mod dev;
 pub(crate) mod link;
 pub(crate) mod mcp;
 pub(crate) mod model;
 pub(crate) mod net;
 pub(crate) mod nginx;
+pub(crate) mod peers;
 pub(crate) mod postgres;
 pub(crate) mod process;
 pub(crate) mod resources;
