@@ -2,10 +2,17 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use cogwheel_server::telemetry;
 
 use crate::commands::{apply, ask, cancel, chat, delete, get, init, result, send, serve};
 use crate::exit::Exit;
-use crate::{dev, terminal};
+use crate::{bridge, dev, terminal};
+
+/// A build may give itself another version, such as one that names its commit.
+const VERSION: &str = match option_env!("COGWHEEL_BUILD_VERSION") {
+    Some(version) => version,
+    None => env!("CARGO_PKG_VERSION"),
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +23,7 @@ Examples:
 Every flag is also an environment variable: --url is COGWHEEL_URL.";
 
 #[derive(Parser)]
-#[command(name = "cogwheel", version, about, after_help = EXAMPLES)]
+#[command(name = "cogwheel", version = VERSION, about, after_help = EXAMPLES)]
 pub(crate) enum Cli {
     /// Run everything in one process, on SQLite
     Dev(Box<dev::Dev>),
@@ -38,12 +45,17 @@ pub(crate) enum Cli {
     Get(get::Get),
     /// Delete agents, models, tool servers or threads
     Delete(delete::Delete),
+    /// Serve MCP on stdio, as a bridge to a server, for clients that can only start a command
+    Mcp(bridge::Mcp),
     /// Run one service of a deployment
     #[command(subcommand)]
     Serve(Box<serve::Service>),
     /// Run one of Cogwheel's own MCP tool servers
     #[command(subcommand)]
     Tools(Tools),
+    /// Take a step of the Helm chart
+    #[command(subcommand, hide = true)]
+    Chart(Box<cogwheel_operator::chart::Step>),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(cogwheel completions bash)")]
     Completions {
@@ -72,11 +84,19 @@ impl Cli {
             Self::Apply(command) => command.run().await,
             Self::Get(command) => command.run().await,
             Self::Delete(command) => command.run().await,
+            Self::Mcp(command) => command.run().await,
             Self::Serve(service) => service.run().await,
-            Self::Tools(Tools::Sql(server)) => server.run(cogwheel_tool_sql::run).await,
+            Self::Tools(Tools::Sql(server)) => server.run("cogwheel-tool-sql", cogwheel_tool_sql::run).await,
+            Self::Chart(step) => take_chart_step(*step).await,
             Self::Completions { shell } => print_completions(shell),
         }
     }
+}
+
+async fn take_chart_step(step: cogwheel_operator::chart::Step) -> anyhow::Result<Exit> {
+    telemetry::init(telemetry::LogFormat::default(), "info");
+    cogwheel_operator::chart::run(step).await?;
+    Ok(Exit::Success)
 }
 
 fn print_completions(shell: Shell) -> anyhow::Result<Exit> {
@@ -124,7 +144,8 @@ mod tests {
 
     #[test]
     fn the_manual_names_every_flag() {
-        let manual = concat!(include_str!("../docs/cli.md"), include_str!("../docs/configuration.md"));
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+        let manual: String = pages.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
         for (name, _) in flags(&Cli::command()) {
             assert!(manual.contains(&format!("--{name}")), "--{name}");
         }

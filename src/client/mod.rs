@@ -119,6 +119,11 @@ impl Client {
         Ok(Self { http, base, retry_for, has_made_contact: AtomicBool::new(false) })
     }
 
+    /// The HTTP client, which adds the caller's credentials, and the server's address.
+    pub(crate) fn into_parts(self) -> (reqwest::Client, Url) {
+        (self.http, self.base)
+    }
+
     pub(crate) async fn get<T: DeserializeOwned>(
         &self,
         path: &[&str],

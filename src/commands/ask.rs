@@ -65,6 +65,9 @@ pub(crate) async fn converse(
             return Ok(cancel(client, async { Ok(sending.await?.value.run_id) }, ctrl_c).await);
         }
     };
+    if run.status == RunStatus::Queued {
+        view.mention("Waiting for its turn.");
+    }
     tokio::select! {
         outcome = follow(client, &run.run_id, &mut view) => outcome,
         _ = ctrl_c.recv() => {

@@ -81,7 +81,7 @@ impl Get {
         let mut items = Vec::new();
         while let wanted @ 1.. = self.limit.saturating_sub(items.len().try_into()?) {
             query.limit = Some(wanted.min(MAX_PAGE_SIZE));
-            let page: Page<Value> = client.get(&[T::PLURAL], &query).await?.value;
+            let page: Page<Value> = client.get(&[T::ROUTE], &query).await?.value;
             query.cursor = page.next_cursor.filter(|_| !page.items.is_empty());
             items.extend(page.items);
             if query.cursor.is_none() {
@@ -98,13 +98,13 @@ impl Get {
 
     async fn resources(&self, client: &Client, kind: Option<Kind>) -> anyhow::Result<()> {
         let filter = ResourceFilter { kind: kind.map(|kind| kind.to_string()), name: None };
-        let list = client.get::<ResourceList>(&["resources"], &filter).await?;
+        let list = client.get::<ResourceList>(&[ResourceView::ROUTE], &filter).await?;
         self.client.output.print(&list.json, || print_rows(&list.value.items))
     }
 
     async fn resource(&self, client: &Client, kind: Kind, name: String) -> anyhow::Result<()> {
         let filter = ResourceFilter { kind: Some(kind.to_string()), name: Some(name.clone()) };
-        let list = client.get::<ResourceList>(&["resources"], &filter).await?;
+        let list = client.get::<ResourceList>(&[ResourceView::ROUTE], &filter).await?;
         let view = list.value.items.first().with_context(|| format!("there is no {kind} named `{name}`"))?;
         self.client.output.print(&list.json["items"][0], || {
             print_rows(&list.value.items)?;
@@ -149,8 +149,8 @@ impl Get {
 
 /// An item of a list, as a table shows it.
 trait Row: DeserializeOwned {
-    /// Also the list's route.
-    const PLURAL: &str;
+    /// Of the list, under `/api`.
+    const ROUTE: &str;
     const HEADER: &[&str];
 
     fn cells(&self) -> Vec<String>;
@@ -163,7 +163,7 @@ trait Row: DeserializeOwned {
 
 fn print_rows<T: Row>(items: &[T]) -> anyhow::Result<()> {
     if items.is_empty() {
-        terminal::note(&format!("There are no {}.", T::PLURAL));
+        terminal::note("There are none.");
         return Ok(());
     }
     terminal::print_table(T::HEADER, items.iter().map(T::cells))?;
@@ -172,7 +172,7 @@ fn print_rows<T: Row>(items: &[T]) -> anyhow::Result<()> {
 }
 
 impl Row for ResourceView {
-    const PLURAL: &str = "resources";
+    const ROUTE: &str = "resources";
     const HEADER: &[&str] = &["KIND", "NAME", "READY", "MANAGER", "SUMMARY"];
 
     fn cells(&self) -> Vec<String> {
@@ -194,7 +194,7 @@ impl Row for ResourceView {
 }
 
 impl Row for AgentSummary {
-    const PLURAL: &str = "agents";
+    const ROUTE: &str = "agents";
     const HEADER: &[&str] = &["NAME", "READY", "GRAPH", "MODEL", "TOOL SERVERS", "DESCRIPTION"];
 
     fn cells(&self) -> Vec<String> {
@@ -208,7 +208,7 @@ impl Row for AgentSummary {
 }
 
 impl Row for ThreadSummary {
-    const PLURAL: &str = "threads";
+    const ROUTE: &str = "threads";
     const HEADER: &[&str] = &["NAME", "AGENT", "ACTIVE RUN", "UPDATED"];
 
     fn cells(&self) -> Vec<String> {
@@ -222,7 +222,7 @@ impl Row for ThreadSummary {
 }
 
 impl Row for RunSummary {
-    const PLURAL: &str = "runs";
+    const ROUTE: &str = "runs";
     const HEADER: &[&str] = &["RUN", "STATUS", "THREAD", "AGENT", "SENDER", "SENT", "TOOK"];
 
     fn cells(&self) -> Vec<String> {

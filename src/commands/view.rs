@@ -59,6 +59,12 @@ impl View {
         Ok(())
     }
 
+    pub(super) fn mention(&self, text: &str) {
+        if self.shows_steps {
+            terminal::aside(text);
+        }
+    }
+
     /// Ends a run whose events were shown.
     pub(super) fn finish(&mut self, result: &Reply<RunResult>) -> anyhow::Result<()> {
         if self.is_live || self.format == Format::Jsonl {

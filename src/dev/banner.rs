@@ -7,6 +7,10 @@ use super::project::Project;
 use crate::client::DEFAULT_URL;
 use crate::terminal;
 
+const SMALL_MODEL: &str = "\
+This uses the built-in model, which is small and takes a moment to load. For real work, add
+`--model ollama:MODEL` or `--model openai:MODEL --api-key-env OPENAI_API_KEY`.";
+
 pub(super) fn show(url: &str, needs_token: bool, project: &Project, data: &DataFolder) {
     let resources = project.resources();
     let agents: Vec<_> = resources.iter().filter(|one| one.kind() == Kind::Agent).map(Resource::name).collect();
@@ -24,10 +28,8 @@ pub(super) fn show(url: &str, needs_token: bool, project: &Project, data: &DataF
         format!("  Data    {}", data.path().display()),
     ];
 
-    if resources.iter().any(|one| matches!(&one.spec, Spec::Model(model) if model.provider == Provider::Local)) {
-        lines.push("\nThe built-in model is small. For real work, add one of:".to_owned());
-        lines.push("  --model ollama:MODEL".to_owned());
-        lines.push("  --model openai:MODEL --api-key-env OPENAI_API_KEY".to_owned());
+    if uses_built_in_model(project) {
+        lines.push(format!("\n{SMALL_MODEL}"));
     }
 
     let agent = project.main_agent().ok().or(agents.first().copied());
@@ -41,4 +43,15 @@ pub(super) fn show(url: &str, needs_token: bool, project: &Project, data: &DataF
     lines.push(format!("  cogwheel ask{flags} \"What can you help with?\""));
     lines.push(format!("  cogwheel chat{flags}\n"));
     terminal::note(&lines.join("\n"));
+}
+
+/// With `--ask`, stdout is for the answer alone, and this is all that needs saying.
+pub(super) fn show_briefly(project: &Project) {
+    if uses_built_in_model(project) {
+        terminal::aside(SMALL_MODEL);
+    }
+}
+
+fn uses_built_in_model(project: &Project) -> bool {
+    project.resources().iter().any(|one| matches!(&one.spec, Spec::Model(model) if model.provider == Provider::Local))
 }

@@ -13,17 +13,21 @@ const SCHEMA_AND_ROWS: &str = include_str!("../../examples/shop/shop.sql");
 const DATABASE: &str = "shop.db";
 
 /// Builds the shop's database in `folder`, and gives the resources that use it.
-pub(super) fn install(folder: &Path) -> anyhow::Result<Vec<Resource>> {
+pub(super) fn install(folder: &Path, has_more_tools: bool) -> anyhow::Result<Vec<Resource>> {
     let database = folder.join(DATABASE);
     build(folder, &database).with_context(|| format!("cannot write {}", database.display()))?;
 
     let mut resources = load(&[Source::new("the example", RESOURCES)])?;
     for resource in &mut resources {
-        if let Spec::ToolServer(server) = &mut resource.spec {
-            for argument in server.args.iter_mut().filter(|argument| argument.strip_prefix("sqlite:") == Some(DATABASE))
-            {
-                *argument = format!("sqlite:{}", database.display());
+        match &mut resource.spec {
+            Spec::ToolServer(server) => {
+                for argument in server.args.iter_mut().filter(|word| word.strip_prefix("sqlite:") == Some(DATABASE)) {
+                    *argument = format!("sqlite:{}", database.display());
+                }
             }
+            // Otherwise a model would turn down whatever is not about the shop.
+            Spec::Agent(agent) if has_more_tools => agent.prompt.push_str(" Use your other tools for other requests."),
+            Spec::Agent(_) | Spec::Model(_) => {}
         }
     }
     Ok(resources)

@@ -4,6 +4,7 @@ use anyhow::{Context, bail, ensure};
 use cogwheel_resources::{AgentSpec, Kind, ModelSpec, Provider, Resource, SecretValue, Spec, ToolServerSpec};
 use cogwheel_server::Secret;
 
+use super::imports;
 use crate::commands::apply::missing_key;
 
 #[derive(clap::Args)]
@@ -40,6 +41,10 @@ fn parse_model(text: &str) -> Result<ModelSpec, String> {
 }
 
 impl Overrides {
+    pub(super) fn adds_tools(&self) -> bool {
+        !self.mcp.is_empty()
+    }
+
     pub(super) fn main_agent<'a>(&self, resources: &'a [Resource]) -> anyhow::Result<(&'a str, &'a AgentSpec)> {
         let as_agent = |resource: &'a Resource| match &resource.spec {
             Spec::Agent(spec) => Some((resource.name(), spec)),
@@ -62,11 +67,15 @@ impl Overrides {
         resources: &mut Vec<Resource>,
         env: impl Fn(&str) -> Option<String>,
     ) -> anyhow::Result<()> {
-        if self.agent.is_none() && self.model.is_none() && self.mcp.is_empty() {
+        let imported = imports::unclaimed(resources);
+        if !imported.is_empty() {
+            imports::provide_agent(resources);
+        } else if self.agent.is_none() && self.model.is_none() && !self.adds_tools() {
             return Ok(());
         }
         let (name, agent) = self.main_agent(resources)?;
         let (name, mut agent) = (name.to_owned(), agent.clone());
+        agent.tool_servers.extend(imported);
         if let Some(model) = &self.model {
             put(resources, self.model_named(&agent.model, model, env)?);
         }

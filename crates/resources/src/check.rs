@@ -7,7 +7,7 @@ use url::{Host, Url};
 use crate::invalid::{Field, Invalid, excerpt};
 use crate::{HIDDEN, SecretValue};
 
-const MAX_NAME_BYTES: usize = 63;
+pub(crate) const MAX_NAME_BYTES: usize = 63;
 const MAX_URL_BYTES: usize = 8192;
 const MAX_HEADERS: usize = 64;
 const MAX_HEADER_BYTES: usize = 16 << 10;
@@ -21,14 +21,18 @@ pub fn check_name(name: &str) -> Result<(), String> {
     if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name {
         return Ok(());
     }
-    let lowered = name.to_lowercase();
-    let words: Vec<_> = lowered.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let repaired = Some(words.join("-")).filter(|repaired| (1..=MAX_NAME_BYTES).contains(&repaired.len()));
+    let repaired = Some(nearest_name(name)).filter(|new| name.is_ascii() && (1..=MAX_NAME_BYTES).contains(&new.len()));
     Err(format!(
         "`{}` is not a name: use 1 to {MAX_NAME_BYTES} lower-case letters, digits and inner hyphens{}",
         excerpt(name),
         repaired.map(|repaired| format!(", such as `{repaired}`")).unwrap_or_default(),
     ))
+}
+
+/// The letters and digits of `text`, joined as in a name. It may be empty, or too long.
+pub(crate) fn nearest_name(text: &str) -> String {
+    let lowered = text.to_lowercase();
+    lowered.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
 pub(crate) fn name(field: &Field, name: &str) -> Result<(), Invalid> {
@@ -84,6 +88,7 @@ pub(crate) fn headers(headers: &BTreeMap<String, SecretValue>) -> Result<(), Inv
 pub(crate) fn header_value(field: &Field, value: &str) -> Result<(), Invalid> {
     at_most(field, value.len(), MAX_HEADER_BYTES, "bytes")?;
     not_hidden(field, value)?;
+    not_a_variable(field, value.strip_prefix("Bearer ").unwrap_or(value))?;
     field.require(
         value.chars().all(|c| c.is_ascii_graphic() || c == ' '),
         "holds a line break or another character that a header cannot carry; use printable ASCII",
@@ -95,7 +100,11 @@ pub(crate) fn env(env: &BTreeMap<String, SecretValue>) -> Result<(), Invalid> {
     for (name, value) in env {
         Field::spec("env")
             .require(is_variable_name(name), "has a name that is not a variable's; write each as `NAME: value`")?;
-        value.expose().map_or(Ok(()), |value| process_text(&Field::spec("env").key(name), value))?;
+        if let Some(value) = value.expose() {
+            let field = Field::spec("env").key(name);
+            process_text(&field, value)?;
+            not_a_variable(&field, value)?;
+        }
     }
     Ok(())
 }
@@ -122,8 +131,17 @@ pub(crate) fn ca_bundle(pem: Option<&str>) -> Result<(), Invalid> {
 }
 
 /// Applying what `get` printed must not replace a working secret with its placeholder.
-fn not_hidden(field: &Field, text: &str) -> Result<(), Invalid> {
+pub(crate) fn not_hidden(field: &Field, text: &str) -> Result<(), Invalid> {
     field.require(!text.contains(HIDDEN), &format!("holds `{HIDDEN}`, which stands for a secret; give the real value"))
+}
+
+/// Other programs expand `${NAME}`. Sent as it is, it would only show as a wrong key, much later.
+fn not_a_variable(field: &Field, text: &str) -> Result<(), Invalid> {
+    let name = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    field.require(
+        !name.is_some_and(is_variable_name),
+        "`${NAME}` is not expanded; write {fromEnv: NAME} as the whole value",
+    )
 }
 
 pub(crate) fn at_most(field: &Field, size: usize, limit: usize, unit: &str) -> Result<(), Invalid> {

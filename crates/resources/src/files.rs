@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use crate::mcp_json::{self, Variables};
 use crate::tree::{Content, Node};
 use crate::{Invalid, Resource, yaml};
 
@@ -40,13 +41,17 @@ impl LoadError {
 pub fn load(sources: &[Source], env: impl Fn(&str) -> Option<String>) -> Result<Vec<Resource>, LoadError> {
     let mut resources = Vec::new();
     let mut places = HashMap::new();
+    let mut emptiness = "holds no resources; `cogwheel init` writes an example";
     for source in sources {
+        let mut found = Vec::new();
         for node in source.documents()? {
             let refuse = |invalid: Invalid| LoadError::new(source.place(node.line_of(&invalid.field)), invalid);
-            let mut resource = Resource::from_node(&node).map_err(refuse)?;
-            resource.resolve_env(&env).map_err(refuse)?;
-
-            let (place, kind, name) = (source.place(node.line), resource.kind(), resource.name());
+            found.extend(source.resources_in(&node, &env).map_err(refuse)?);
+            // Only a list of servers can be a document and yet give nothing.
+            emptiness = "lists no server that is enabled";
+        }
+        for (line, resource) in found {
+            let (place, kind, name) = (source.place(line), resource.kind(), resource.name());
             if let Some(first) = places.insert((kind, name.to_owned()), place.clone()) {
                 return Err(LoadError::new(
                     place,
@@ -61,7 +66,7 @@ pub fn load(sources: &[Source], env: impl Fn(&str) -> Option<String>) -> Result<
     }
     if resources.is_empty() {
         let names: Vec<_> = sources.iter().map(|source| source.name.as_str()).collect();
-        return Err(LoadError::new(names.join(", "), "holds no resources; `cogwheel init` writes an example"));
+        return Err(LoadError::new(names.join(", "), emptiness));
     }
     Ok(resources)
 }
@@ -110,10 +115,29 @@ impl Source {
         format!("{}:{line}", self.name)
     }
 
+    /// What a document defines, and on which lines: one resource, or the servers of an `.mcp.json`.
+    fn resources_in(
+        &self,
+        document: &Node,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Vec<(usize, Resource)>, Invalid> {
+        let Some(entries) = mcp_json::entries(document) else {
+            let mut resource = Resource::from_node(document)?;
+            resource.resolve_env(env)?;
+            return Ok(vec![(document.line, resource)]);
+        };
+        let variables = Variables { env, file: Path::new(&self.name) };
+        let mut servers = Vec::new();
+        for entry in entries? {
+            servers.extend(entry.import(&variables)?.map(|server| (entry.node.line, server)));
+        }
+        Ok(servers)
+    }
+
     /// One node for each resource. A document that is a list holds several, which is how JSON has to write them.
     fn documents(&self) -> Result<Vec<Node>, LoadError> {
-        let documents =
-            yaml::documents(&self.text()?).map_err(|error| LoadError::new(self.place(error.line), error.reason))?;
+        let documents = yaml::documents(&mcp_json::without_comments(&self.text()?))
+            .map_err(|error| LoadError::new(self.place(error.line), error.reason))?;
         let unpack = |node: Node| match node.content {
             Content::List(items) => items,
             _ => vec![node],

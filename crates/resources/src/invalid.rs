@@ -20,6 +20,14 @@ pub(crate) enum Step {
     Index(usize),
 }
 
+impl Invalid {
+    /// The same fault, for a file that has what a resource calls `spec` at `place`.
+    pub(crate) fn moved_from_spec_to(mut self, place: &Field) -> Self {
+        self.field = Field(place.0.iter().chain(self.field.0.iter().skip(1)).cloned().collect());
+        self
+    }
+}
+
 impl Field {
     pub(crate) fn root() -> Self {
         Self::default()

@@ -3,16 +3,19 @@
 //! The types here are the only definition. Their derived schemas drive the reading of files, which is how a misspelt
 //! field gets its line and the nearest right name.
 //!
-//! A resource enters through one of two doors, and is valid once it is inside:
+//! A resource enters through one of three doors, and is valid once it is inside:
 //! - [`load`] reads files for a client, and fills in secrets from the client's environment.
 //! - [`Resource::from_json`] reads what a server is sent. Every secret must be filled in already.
+//! - [`Resource::from_kubernetes`] reads a custom resource for the operator, which alone may run an `image`.
 
 mod agent;
 mod check;
 mod files;
 mod glob;
 mod invalid;
+mod mcp_json;
 mod model;
+mod oauth;
 mod redact;
 mod resource;
 mod secret;
@@ -29,8 +32,10 @@ pub use check::check_name;
 pub use files::{LoadError, Source, load};
 pub use glob::glob_matches;
 pub use invalid::Invalid;
+pub use mcp_json::IMPORTED_AS;
 pub use model::{ModelSpec, Provider};
+pub use oauth::OAuth;
 pub use redact::HIDDEN;
 pub use resource::{API_VERSION, Kind, MAX_RESOURCE_BYTES, Metadata, Resource, Spec};
 pub use secret::{SecretRef, SecretValue};
-pub use tool_server::{Approval, Builtin, Retry, ToolPolicy, ToolRule, ToolServerSpec, ToolSource};
+pub use tool_server::{Approval, Builtin, PodResources, Retry, ToolPolicy, ToolRule, ToolServerSpec, ToolSource};

@@ -19,6 +19,10 @@ pub(crate) fn tool_server(spec: &ToolServerSpec) -> ToolServerSpec {
     let mut spec = spec.clone();
     spec.url = spec.url.as_deref().map(url);
     spec.headers.values_mut().chain(spec.env.values_mut()).for_each(hide);
+    if let Some(oauth) = &mut spec.oauth {
+        oauth.token_url = url(&oauth.token_url);
+        hide(&mut oauth.client_secret);
+    }
     let mut follows_telling_flag = false;
     for word in spec.command.iter_mut().flatten().chain(&mut spec.args) {
         let shown = if follows_telling_flag { HIDDEN.to_owned() } else { argument(word) };

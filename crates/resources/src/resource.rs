@@ -61,6 +61,15 @@ impl Kind {
             Self::ToolServer => "ToolServer",
         }
     }
+
+    /// The OpenAPI 3.0 schema of this kind's `spec`, without references.
+    pub fn spec_schema(self) -> Value {
+        match self {
+            Self::Agent => shape::schema_of::<AgentSpec>(),
+            Self::Model => shape::schema_of::<ModelSpec>(),
+            Self::ToolServer => shape::schema_of::<ToolServerSpec>(),
+        }
+    }
 }
 
 impl fmt::Display for Kind {
@@ -115,6 +124,19 @@ impl Resource {
         Ok(resource)
     }
 
+    /// Reads and checks a custom resource. Its secrets are left as they are written, and it may name an `image`.
+    pub fn from_kubernetes(kind: Kind, name: &str, spec: &Value) -> Result<Self, Invalid> {
+        let value = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec});
+        let resource = Self::read(&value.into())?;
+        resource.validate_for_operator()?;
+        Ok(resource)
+    }
+
+    /// Every place that may hold a secret, with its path, such as `spec.headers.Authorization`.
+    pub fn secret_fields(&mut self) -> impl Iterator<Item = (String, &mut SecretValue)> {
+        self.secrets_mut().into_iter().map(|(field, secret)| (field.to_string(), secret))
+    }
+
     /// The resource with its secrets in the clear. Equal resources give equal text.
     pub fn to_json(&self) -> String {
         self.to_value().to_string()
@@ -162,6 +184,13 @@ impl Resource {
 
     /// Checks what the types cannot: names, addresses, and settings that contradict each other.
     pub fn validate(&self) -> Result<(), Invalid> {
+        let has_image = matches!(&self.spec, Spec::ToolServer(spec) if spec.image.is_some());
+        let reason = "only the Kubernetes operator runs an image; use kubectl, or run it yourself and give its `url`";
+        self.validate_for_operator()?;
+        Field::spec("image").require(!has_image, reason)
+    }
+
+    fn validate_for_operator(&self) -> Result<(), Invalid> {
         let metadata = Field::root().key("metadata");
         check::name(&metadata.key("name"), self.name())?;
         if let Some(namespace) = &self.metadata.namespace {
@@ -180,6 +209,12 @@ impl Resource {
     }
 
     pub(crate) fn from_node(node: &Node) -> Result<Self, Invalid> {
+        let resource = Self::read(node)?;
+        resource.validate()?;
+        Ok(resource)
+    }
+
+    fn read(node: &Node) -> Result<Self, Invalid> {
         const FIELDS: [&str; 4] = ["apiVersion", "kind", "metadata", "spec"];
         let root = Field::root();
         let Content::Map(entries) = &node.content else {
@@ -206,9 +241,7 @@ impl Resource {
             Kind::Model => Spec::Model(shape::read(spec, &field)?),
             Kind::ToolServer => Spec::ToolServer(shape::read(spec, &field)?),
         };
-        let resource = Self { metadata, spec };
-        resource.validate()?;
-        Ok(resource)
+        Ok(Self { metadata, spec })
     }
 
     fn secrets_mut(&mut self) -> Vec<(Field, &mut SecretValue)> {
@@ -228,7 +261,9 @@ impl Resource {
                 key.into_iter().chain(entries("headers", &mut spec.headers)).collect()
             }
             Spec::ToolServer(spec) => {
-                entries("headers", &mut spec.headers).chain(entries("env", &mut spec.env)).collect()
+                let field = Field::spec("oauth").key("clientSecret");
+                let oauth = spec.oauth.as_mut().map(|oauth| (field, &mut oauth.client_secret));
+                entries("headers", &mut spec.headers).chain(entries("env", &mut spec.env)).chain(oauth).collect()
             }
         }
     }

@@ -91,7 +91,10 @@ fn number(node: &Node, schema: &Value, is_whole: bool, field: &Field) -> Result<
     let min = schema["minimum"].as_f64().unwrap_or(0.0);
     let max = schema["maximum"].as_f64().unwrap_or(u32::MAX.into());
     // kubectl would read `010` as 8, and `128.000` is 128 or 128000 according to where its author lives.
-    let is_ambiguous = |text: &str| is_whole && (text.contains('.') || text.len() > 1 && text.starts_with('0'));
+    let is_ambiguous = |text: &str| {
+        let digits = text.strip_suffix(".0").unwrap_or(text);
+        is_whole && (digits.contains('.') || digits.len() > 1 && digits.starts_with('0'))
+    };
     let number = node.as_text().filter(|text| !is_ambiguous(text)).and_then(|text| text.replace('_', "").parse().ok());
     match number.filter(|number: &f64| (min..=max).contains(number)) {
         Some(number) if !is_whole => Ok(number.into()),

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::invalid::{Field, Invalid};
-use crate::{SecretValue, check, glob_matches, redact};
+use crate::{OAuth, SecretValue, check, glob_matches, redact};
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
 
@@ -33,9 +33,26 @@ pub struct ToolServerSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub args: Vec<String>,
+    /// The port on which `image` serves MCP over HTTP. Default 8080.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 65_535))]
+    pub port: Option<u16>,
+    /// The path at which `image` serves MCP. Default `/mcp`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// How many pods the operator runs. Default 1. A server that keeps sessions must have no more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100))]
+    pub replicas: Option<u32>,
+    /// What each of those pods gets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<PodResources>,
     /// Sent with every request to `url`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, SecretValue>,
+    /// Gets an access token for `url`, by OAuth's client credentials grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oauth: Option<OAuth>,
     /// The environment of a server that Cogwheel starts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, SecretValue>,
@@ -49,6 +66,17 @@ pub struct ToolServerSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
     pub tools: Vec<ToolRule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PodResources {
+    /// The CPU that is set aside, such as `500m`. The pod may use more. Default `25m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<String>,
+    /// The memory that is set aside, and the limit, such as `1Gi`. By default `64Mi` is set aside, of at most `512Mi`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -167,6 +195,14 @@ impl ToolServerSpec {
         }
     }
 
+    /// The longest time-out that any of its tools can have.
+    pub fn longest_timeout(&self) -> Duration {
+        // Only `*` leaves no tool to the default.
+        let default = self.tools.iter().all(|rule| rule.name != "*").then_some(DEFAULT_TIMEOUT_SECONDS);
+        let timeouts = self.tools.iter().map(|rule| rule.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        Duration::from_secs(timeouts.chain(default).max().unwrap_or(DEFAULT_TIMEOUT_SECONDS).into())
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
         match self.source()? {
             ToolSource::Url(url) => self.validate_remote(url)?,
@@ -178,11 +214,34 @@ impl ToolServerSpec {
             ToolSource::Builtin { builtin, .. } => {
                 return Err(Field::spec("builtin").unsupported(&format!("`{}`", builtin.as_str()), "only `sql` is"));
             }
-            ToolSource::Image { .. } => {
-                return Err(Field::spec("image").unsupported("an image", "run it yourself, and give its `url`"));
+            ToolSource::Image { image, .. } => {
+                check::line(&Field::spec("image"), image, 1024)?;
+                self.validate_started()?;
             }
         }
+        self.validate_pods()?;
         self.validate_rules()
+    }
+
+    /// `replicas` and `resources` pass with `builtin` everywhere, so that one file serves both `dev` and a cluster.
+    fn validate_pods(&self) -> Result<(), Invalid> {
+        for (key, is_set) in [("port", self.port.is_some()), ("path", self.path.is_some())] {
+            Field::spec(key).require(!is_set || self.image.is_some(), "needs `image`; remove it")?;
+        }
+        let has_pods = self.image.is_some() || self.builtin.is_some();
+        for (key, is_set) in [("replicas", self.replicas.is_some()), ("resources", self.resources.is_some())] {
+            Field::spec(key).require(!is_set || has_pods, "needs `image` or `builtin`; remove it")?;
+        }
+        let is_path = |path: &str| path.starts_with('/') && path.chars().all(|c| c.is_ascii_graphic() && c != '#');
+        Field::spec("path").require(self.path.as_deref().is_none_or(is_path), "must be a path such as `/mcp`")?;
+
+        let Some(PodResources { cpu, memory }) = &self.resources else { return Ok(()) };
+        let field = Field::spec("resources");
+        let is_cpu = cpu.as_deref().is_none_or(|cpu| is_quantity(cpu, &["", "m"]));
+        field.key("cpu").require(is_cpu, "must be cores or thousandths of one, such as `2` or `500m`")?;
+        // Kubernetes would take `512` as bytes, and `512m` as half of one.
+        let is_memory = memory.as_deref().is_none_or(|memory| is_quantity(memory, &["Mi", "Gi", "M", "G"]));
+        field.key("memory").require(is_memory, "must be a size such as `512Mi` or `2Gi`")
     }
 
     fn validate_remote(&self, url: &str) -> Result<(), Invalid> {
@@ -191,11 +250,17 @@ impl ToolServerSpec {
         Field::spec("env").require(self.env.is_empty(), reason)?;
         check::url(&Field::spec("url"), url)?;
         check::headers(&self.headers)?;
+        if let Some(oauth) = &self.oauth {
+            let has_header = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+            Field::spec("oauth").require(!has_header, "sets `Authorization`, and so does `headers`; remove one")?;
+            oauth.validate()?;
+        }
         check::ca_bundle(self.ca_bundle.as_deref())
     }
 
     fn validate_started(&self) -> Result<(), Invalid> {
         Field::spec("headers").require(self.headers.is_empty(), "needs `url`; pass a secret to a program in `env`")?;
+        Field::spec("oauth").require(self.oauth.is_none(), "needs `url`; remove it")?;
         Field::spec("caBundle").require(self.ca_bundle.is_none(), "needs `url`; remove it")?;
         for (key, words) in [("command", self.command.as_deref().unwrap_or_default()), ("args", &self.args)] {
             for (index, word) in words.iter().enumerate() {
@@ -220,6 +285,12 @@ impl ToolServerSpec {
         }
         Ok(())
     }
+}
+
+fn is_quantity(text: &str, units: &[&str]) -> bool {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let amount = text.strip_suffix(unit).and_then(|amount| amount.parse::<f64>().ok());
+    units.contains(&unit) && amount.is_some_and(|amount| amount > 0.0)
 }
 
 impl fmt::Debug for ToolServerSpec {

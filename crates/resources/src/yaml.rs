@@ -163,8 +163,16 @@ impl<'a> Reader<'a> {
     fn likely_cause(&self) -> &'static str {
         let line = self.text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default();
         let value = line.split_once(": ").map_or("", |(_, value)| value.trim());
-        if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
+        // The parser often notices a fault only on the next line.
+        let mut nearby = self.text.lines().take(self.line).skip(self.line.saturating_sub(2));
+        if line.starts_with("```") {
+            "; remove the Markdown fence"
+        } else if line.chars().take_while(|c| c.is_whitespace()).any(|c| c != ' ') {
             "; indent with plain spaces"
+        } else if nearby.clone().any(|line| line.contains(":\u{a0}")) {
+            "; a colon is followed by a no-break space, as in text from a web page: type a plain space"
+        } else if nearby.any(|line| line.trim_start().starts_with("//")) {
+            "; start a comment with `#`, not `//`"
         } else if value.starts_with(['*', '@', '`', '%']) || value.contains(": ") && !value.starts_with(['{', '[']) {
             "; put the value in quotes"
         } else {

@@ -70,6 +70,9 @@ fn a_mistake_is_refused_with_its_line_and_the_remedy() {
         ("model: main", "model: main: b", "put the value in quotes"),
         ("model: main", "model: !Ref main", "a.yaml:15: YAML tags"),
         ("model: main", "model: {{ name }}", "a.yaml:15: a key must be text"),
+        ("apiVersion", "```yaml\napiVersion", "remove the Markdown fence"),
+        ("apiVersion: ", "apiVersion:\u{a0}", "no-break space"),
+        ("  model: main", "  // why\n  model: main", "start a comment with `#`"),
         ("# Nothing", "\0", "a.yaml:8: is not UTF-8"),
     ] {
         assert_holds(&refusal(TWO.replacen(right, wrong, 1)), message);

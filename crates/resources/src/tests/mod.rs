@@ -1,4 +1,5 @@
 mod files;
+mod mcp_json;
 mod secrets;
 mod specs;
 

@@ -65,6 +65,7 @@ fn a_client_fills_in_its_environment_and_a_server_does_not() {
     for (key, message) in [
         ("{fromEnv: ABSENT}", "a.yaml:4: spec.apiKey: the environment variable ABSENT is not set"),
         ("{fromEnv: BLANK}", "BLANK is empty"),
+        ("'${KEY}'", "is not expanded; write {fromEnv: NAME}"),
         ("{fromenv: KEY}", "did you mean `fromEnv`?"),
         ("{secretRef: {name: a, key: b}}", "only the Kubernetes operator"),
         ("{fromEnv: KEY, secretRef: {name: a, key: b}}", "must be one of"),
@@ -74,4 +75,18 @@ fn a_client_fills_in_its_environment_and_a_server_does_not() {
 
     let json = read(with_key("hunter2")).unwrap()[0].to_json().replace(r#""hunter2""#, r#"{"fromEnv":"PATH"}"#);
     assert_holds(&Resource::from_json(&json).unwrap_err().to_string(), "spec.apiKey: must be the secret itself");
+}
+
+#[test]
+fn an_oauth_secret_is_filled_in_and_hidden_like_any_other() {
+    let oauth = "oauth: {tokenUrl: 'https://id/token', clientId: me, clientSecret: {fromEnv: KEY}}";
+    let mut server = super::resource("ToolServer", &format!("{{url: 'https://h', {oauth}}}"));
+    assert_eq!(server.to_value()["spec"]["oauth"]["clientSecret"], "hunter2");
+    assert!(!format!("{server:?} {}", server.redacted().to_json()).contains("hunter2"));
+    assert_eq!(server.secret_fields().map(|(path, _)| path).collect::<Vec<_>>(), ["spec.oauth.clientSecret"]);
+    assert_holds(&crate::Resource::from_json(&server.redacted().to_json()).unwrap_err().to_string(), "the real value");
+
+    let refused = |rest: &str| super::refusal(super::document("ToolServer", &format!("{{{rest}, {oauth}}}")));
+    assert_holds(&refused("command: [a]"), "spec.oauth: needs `url`");
+    assert_holds(&refused("url: 'https://h', headers: {authorization: x}"), "remove one");
 }

@@ -9,7 +9,7 @@ use crate::{AgentSpec, Approval, Kind, ModelSpec, Retry, Spec, ToolPolicy, ToolS
 #[test]
 fn a_resource_survives_the_trip_to_a_server() {
     for (kind, spec) in [
-        ("Model", "{provider: openai-responses, model: m, temperature: .7, contextTokens: 128_000, apiKey: k}"),
+        ("Model", "{provider: openai-responses, model: m, temperature: .7, contextTokens: 128_000.0, apiKey: k}"),
         ("Agent", "{model: m, graph: tool-loop, figures: off, limits: {tokens: 1000000000000, stopAfterTool: a__b}}"),
         ("ToolServer", "{url: 'http://[::1]:9000/mcp', expose: true, tools: [{name: '*', approval: deny}]}"),
     ] {
@@ -31,6 +31,28 @@ fn the_first_matching_rule_decides_alone() {
 }
 
 #[test]
+fn only_the_operator_reads_an_image() {
+    let spec = serde_json::json!({"image": "example.com/tools", "port": 3000, "resources": {"memory": "1.5Gi"}});
+    let resource = Resource::from_kubernetes(Kind::ToolServer, "tools", &spec).unwrap();
+    assert_holds(&Resource::from_json(&resource.to_json()).unwrap_err().to_string(), "only the Kubernetes operator");
+}
+
+#[test]
+fn the_default_time_out_counts_unless_a_rule_covers_every_tool() {
+    for (rules, seconds) in [
+        ("[]", 300),
+        ("[{name: a, timeoutSeconds: 5}]", 300),
+        ("[{name: a, timeoutSeconds: 900}]", 900),
+        ("[{name: '*', timeoutSeconds: 5}]", 5),
+    ] {
+        let Spec::ToolServer(spec) = resource("ToolServer", &format!("{{command: [x], tools: {rules}}}")).spec else {
+            panic!("not a tool server")
+        };
+        assert_eq!(spec.longest_timeout().as_secs(), seconds, "{rules}");
+    }
+}
+
+#[test]
 fn a_setting_that_this_version_cannot_honour_is_refused() {
     for (kind, spec) in [
         ("Agent", "{model: m, compaction: {atTokens: 1000}}"),
@@ -38,7 +60,6 @@ fn a_setting_that_this_version_cannot_honour_is_refused() {
         ("Agent", "{model: m, approvalTimeoutSeconds: 60}"),
         ("Agent", "{model: m, agents: [other]}"),
         ("Agent", "{remote: {protocol: a2a, url: 'https://example.com'}}"),
-        ("ToolServer", "{image: example.com/tools}"),
         ("ToolServer", "{builtin: workspace}"),
         ("ToolServer", "{builtin: browser}"),
         ("ToolServer", "{command: [x], tools: [{name: a, approval: ask}]}"),
@@ -66,6 +87,12 @@ fn a_setting_that_cannot_work_is_refused() {
         ("Agent", "{model: m, toolServers: [a, a]}", "spec.toolServers[1]: is listed twice"),
         ("Agent", "{model: m, examples: [{user: u, plan: {toolSequence: []}}]}", "did you mean `tool_sequence`?"),
         ("Agent", "{model: m, graph: tool-loop, examples: [{user: u, plan: {}}]}", "are for the director"),
+        ("ToolServer", "{image: example.com/tools}", "spec.image: only the Kubernetes operator"),
+        ("ToolServer", "{builtin: sql, port: 80}", "spec.port: needs `image`"),
+        ("ToolServer", "{url: 'http://a', replicas: 2}", "spec.replicas: needs `image` or `builtin`"),
+        ("ToolServer", "{image: a, path: mcp}", "spec.path: must be a path"),
+        ("ToolServer", "{builtin: sql, resources: {memory: 512m}}", "spec.resources.memory: must be a size"),
+        ("ToolServer", "{builtin: sql, resources: {cpu: 0}}", "spec.resources.cpu: must be cores"),
         ("ToolServer", "{expose: true}", "exactly one of"),
         ("ToolServer", "{url: 'http://a', command: [x]}", "exactly one of"),
         ("ToolServer", "{command: []}", "spec.command: is empty"),
