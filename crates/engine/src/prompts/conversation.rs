@@ -13,6 +13,10 @@ pub(super) trait Style {
     /// A round's calls and results. They are kept or left out together.
     fn round(&self, round: &Round, limit: usize) -> Vec<Message>;
     fn answer(&self, text: &str) -> Message;
+    /// What stands for an earlier turn, if it is not to be shown in full.
+    fn abridged(&self, _: &Turn) -> Option<Vec<Message>> {
+        None
+    }
 }
 
 /// Adds the conversation to `request`, and then `closing`.
@@ -37,6 +41,9 @@ pub(super) fn append(request: &mut Request, view: &View<'_>, style: &impl Style,
     let mut kept: Vec<_> = current_rounds.next().into_iter().inspect(|latest| _ = fits(latest)).collect();
     kept.extend(current_rounds.take_while(&mut fits));
     let whole_turn = |turn: &Turn| {
+        if let Some(abridged) = style.abridged(turn) {
+            return abridged;
+        }
         let said = [Message::User(turn.text.clone())].into_iter().chain(rounds(turn).into_iter().flatten());
         said.chain([style.answer(&answer_of(turn))]).collect()
     };

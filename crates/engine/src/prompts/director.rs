@@ -1,12 +1,13 @@
 //! The director's request. A small model gets fewer words and a schema that leaves it fewer ways to go wrong.
 
 use cogwheel_chat::{Message, Request, ToolSpec};
+use cogwheel_proto::journal::Ending;
 use serde_json::{Value, json};
 
 use super::conversation::{self, Style};
 use super::{is_small, missing_servers, paragraphs, result_of};
 use crate::plugin::View;
-use crate::state::Round;
+use crate::state::{Round, Step, Turn};
 use crate::stream::step_json;
 use crate::text::excerpt;
 
@@ -26,6 +27,7 @@ const INSTRUCTIONS: &str = r#"You direct an assistant. Reply with one JSON objec
 const SHORT_INSTRUCTIONS: &str = r#"Reply with JSON. To look something up or to act, reply {"tool_sequence":[{"tool":"TOOL","args":{}}]}. For small talk, reply {"response":"TEXT"}."#;
 
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
+const SMALL_PLAN_STEPS: usize = 4;
 
 pub(crate) fn director(view: &View<'_>) -> Request {
     let (agent, small) = (&view.run.agent, is_small(view));
@@ -53,7 +55,7 @@ pub(crate) fn director(view: &View<'_>) -> Request {
     ]);
     let output_schema = Some(if small { narrow_schema(view) } else { full_schema(view) });
     let mut request = Request { system, messages, tools: Vec::new(), output_schema };
-    conversation::append(&mut request, view, &Plans, closing(view));
+    conversation::append(&mut request, view, &Plans { plans_only: small && !agent.examples.is_empty() }, closing(view));
     request
 }
 
@@ -98,22 +100,36 @@ fn must_plan(view: &View<'_>) -> bool {
     is_small(view) && view.run.turn.rounds.last().is_some_and(Round::failed)
 }
 
-struct Plans;
+struct Plans {
+    /// A small model imitates its history more than its examples: after a few answers, it makes up figures instead of
+    /// planning. So of earlier turns it sees the plans alone.
+    plans_only: bool,
+}
+
+fn plan_message(round: &Round) -> Message {
+    let steps: Vec<_> = round.steps.iter().map(|step| step_json(&step.id, &step.tool, &step.planned_args)).collect();
+    Message::assistant(json!({ "tool_sequence": steps }).to_string())
+}
 
 impl Style for Plans {
     fn round(&self, round: &Round, limit: usize) -> Vec<Message> {
-        let steps: Vec<_> =
-            round.steps.iter().map(|step| step_json(&step.id, &step.tool, &step.planned_args)).collect();
         let results = round.steps.iter().map(|step| {
             let (status, content) = result_of(step, limit);
             let id = if step.id.is_empty() { String::new() } else { format!(" \"{}\"", step.id) };
             format!("Result of {}{id} ({status}): {content}", step.tool)
         });
-        vec![Message::assistant(json!({ "tool_sequence": steps }).to_string()), Message::User(paragraphs(results))]
+        vec![plan_message(round), Message::User(paragraphs(results))]
     }
 
     fn answer(&self, text: &str) -> Message {
         Message::assistant(json!({ "response": text }).to_string())
+    }
+
+    fn abridged(&self, turn: &Turn) -> Option<Vec<Message>> {
+        let plan = turn.rounds.iter().rfind(|round| !round.steps.is_empty());
+        let succeeded = turn.ending == Some(Ending::Done) && !turn.steps().any(Step::failed);
+        let shown = plan.filter(|_| succeeded).map(|round| vec![Message::User(turn.text.clone()), plan_message(round)]);
+        self.plans_only.then(|| shown.unwrap_or_default())
     }
 }
 
@@ -155,8 +171,15 @@ fn narrow_schema(view: &View<'_>) -> Value {
         }
         only(json!({"tool": {"const": tool.name}, "args": args.unwrap_or(json!({"type": "object"}))}))
     };
-    let steps = json!({"type": "array", "items": {"anyOf": view.offered_tools().map(step).collect::<Vec<_>>()}, "minItems": 1, "maxItems": 4});
+    let steps = json!({"type": "array", "items": {"anyOf": view.offered_tools().map(step).collect::<Vec<_>>()}, "minItems": 1, "maxItems": most_steps(view)});
     let plan = only(json!({ "tool_sequence": steps }));
     let answer = only(json!({"response": {"type": "string", "minLength": 1}}));
     if must_plan(view) { plan } else { json!({"anyOf": [plan, answer]}) }
+}
+
+/// A small model pads a good plan with useless steps, so it gets as many as the longest example has.
+fn most_steps(view: &View<'_>) -> usize {
+    let steps = |plan: &str| Some(serde_json::from_str::<Value>(plan).ok()?["tool_sequence"].as_array()?.len());
+    let examples = view.run.agent.examples.iter().filter_map(|example| steps(&example.plan_json));
+    examples.filter(|&steps| steps > 0).max().unwrap_or(SMALL_PLAN_STEPS)
 }

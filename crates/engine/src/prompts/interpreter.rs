@@ -15,6 +15,12 @@ const INSTRUCTIONS: &str = "Answer the user's message from the tool results, bri
 
 const SHORT_INSTRUCTIONS: &str = "Answer the question in one sentence, using only the result.";
 
+/// Without these, a small model often repeats the result instead of wording it.
+const SHORT_EXAMPLES: [(&str, &str); 2] = [
+    ("Question: Which trains are late?\n\nResult: name: Night Express", "Night Express is late."),
+    ("Question: How many free rooms do we have?\n\nResult: 4", "There are 4 free rooms."),
+];
+
 pub(crate) fn interpreter(view: &View<'_>) -> Request {
     let (turn, notes, small) = (&view.run.turn, Notes::of(view), is_small(view));
     let calls = turn.steps().filter(|step| step.succeeded()).filter_map(|step| Some((step, step.call.as_ref()?)));
@@ -42,7 +48,10 @@ pub(crate) fn interpreter(view: &View<'_>) -> Request {
         true => paragraphs([SHORT_INSTRUCTIONS, &notes.system]),
         false => paragraphs([INSTRUCTIONS, &view.run.agent.prompt, &notes.system]),
     };
-    Request { system, messages: vec![Message::User(message)], ..Request::default() }
+    let examples = SHORT_EXAMPLES.iter().filter(|_| small);
+    let examples =
+        examples.flat_map(|&(question, answer)| [Message::User(question.into()), Message::assistant(answer)]);
+    Request { system, messages: examples.chain([Message::User(message)]).collect(), ..Request::default() }
 }
 
 /// A small model gets the values alone. Figures about the result, such as `row_count`, would compete with them.
@@ -55,10 +64,12 @@ fn plain_result(step: &Step) -> String {
 fn labelled_rows(result: &Value) -> Option<String> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let columns = result["columns"].as_array()?;
-    let line = |row: &Value| {
-        let cells = columns.iter().zip(row.as_array()?).map(|(name, value)| format!("{}: {}", text(name), text(value)));
-        Some(cells.collect::<Vec<_>>().join(", "))
+    // An expression such as `COUNT(*)` is no label: it would end up in the answer.
+    let cell = |(name, value): (&Value, &Value)| match text(name) {
+        name if name.contains('(') => text(value),
+        name => format!("{name}: {}", text(value)),
     };
+    let line = |row: &Value| Some(columns.iter().zip(row.as_array()?).map(cell).collect::<Vec<_>>().join(", "));
     let more = (result["truncated"] == true).then(|| Some("There are more rows than these.".to_owned()));
     Some(result["rows"].as_array()?.iter().map(line).chain(more).collect::<Option<Vec<_>>>()?.join("\n"))
 }
@@ -75,6 +86,7 @@ mod tests {
         let expected = "name: Jug, price: 15\nname: Cup, price: null\nThere are more rows than these.";
         assert_eq!(labelled_rows(&rows).unwrap(), expected);
         assert_eq!(labelled_rows(&json!({"columns": ["name"], "rows": [{"name": "Jug"}]})), None);
+        assert_eq!(labelled_rows(&json!({"columns": ["COUNT(*)"], "rows": [[3]]})).unwrap(), "3");
         assert_eq!(labelled_rows(&json!([1, 2])), None);
     }
 }
