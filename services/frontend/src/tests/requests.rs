@@ -178,7 +178,8 @@ async fn threads_and_resources_are_named_as_the_runtime_expects() {
 #[tokio::test]
 async fn only_allowed_origins_may_read_replies() {
     let allow_origin = vec!["https://app.example".parse().unwrap()];
-    let access = AccessArgs { tokens: Some(Secret::new("root")), allow_origin, rate_limit: 0 }.with_tokens().unwrap();
+    let access = AccessArgs { tokens: Some(Secret::new("root")), allow_origin, ..AccessArgs::default() };
+    let access = access.with_tokens().unwrap();
     let frontend = Setup { access, ..Setup::default() }.start(&[]).await;
 
     for (origin, is_allowed) in [("https://app.example", true), ("https://other.example", false)] {
