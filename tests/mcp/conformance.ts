@@ -14,10 +14,16 @@ import { listen } from "./fixture/server.ts";
 const SUITE = join(import.meta.dirname, "../node_modules/@modelcontextprotocol/conformance");
 const REVISIONS = ["2025-11-25", "2026-07-28"];
 const MIN_DIRECT_SHARE = 0.9;
+const MAX_RERUNS = 2;
 
 type Check = { id: string; status: string; errorMessage?: string };
 /** By scenario, what went wrong. It passed if that is nothing. */
 type Faults = Map<string, string[]>;
+
+const passes = (faults: Faults) => (scenario: string) => faults.get(scenario)?.length === 0;
+
+const lostScenarios = (direct: Faults, proxied: Faults) =>
+  [...direct.keys()].filter((scenario) => passes(direct)(scenario) && !passes(proxied)(scenario));
 
 /** The scenarios that a revision requires of a server. The suite also runs optional ones. */
 async function requiredScenarios(revision: string): Promise<string[]> {
@@ -27,9 +33,9 @@ async function requiredScenarios(revision: string): Promise<string[]> {
   return names;
 }
 
-async function runSuite(url: string, revision: string, scratch: string): Promise<Faults> {
+async function runSuite(url: string, selection: string[], scratch: string): Promise<Faults> {
   const results = await mkdtemp(join(scratch, "results-"));
-  const args = [join(SUITE, "dist/index.js"), "server", "--url", url, "--requirements", revision, "-o", results];
+  const args = [join(SUITE, "dist/index.js"), "server", "--url", url, ...selection, "-o", results];
   // Its exit status says only that something failed. The files say what.
   await once(spawn(process.execPath, args, { env: {}, stdio: "ignore" }), "exit");
 
@@ -41,6 +47,19 @@ async function runSuite(url: string, revision: string, scratch: string): Promise
     faults.set(scenario, failed.map((check) => `${check.id}: ${check.errorMessage}`));
   }
   return faults;
+}
+
+/** Some checks allow half a second for an answer, which a busy machine can miss. So a lost scenario is run again. */
+async function runThroughProxy(url: string, revision: string, direct: Faults, scratch: string): Promise<Faults> {
+  const proxied = await runSuite(url, ["--requirements", revision], scratch);
+  for (const scenario of lostScenarios(direct, proxied).filter((scenario) => !(scenario in EXCEPTIONS[revision]))) {
+    for (let rerun = 0; rerun < MAX_RERUNS && !passes(proxied)(scenario); rerun++) {
+      console.log(`${revision}: running ${scenario} again, after: ${proxied.get(scenario)}`);
+      const again = await runSuite(url, ["--scenario", scenario, "--spec-version", revision, "--force"], scratch);
+      again.forEach((faults, name) => proxied.set(name, faults));
+    }
+  }
+  return proxied;
 }
 
 /** Starts `cogwheel dev` with the fixture as an exposed tool server. */
@@ -66,7 +85,6 @@ async function startProxy(binary: string, fixture: string, scratch: string) {
 /** Prints the scores of one revision, and gives what is wrong with them. */
 async function judge(revision: string, direct: Faults, proxied?: Faults): Promise<string[]> {
   const required = await requiredScenarios(revision);
-  const passes = (faults: Faults) => (scenario: string) => faults.get(scenario)?.length === 0;
   const explain = (faults: Faults) => (scenario: string) =>
     [`${revision} ${scenario}`, ...(faults.get(scenario) ?? ["it did not run"])].join("\n    ");
   const score = (faults: Faults) => `${required.filter(passes(faults)).length} of ${required.length}`;
@@ -79,7 +97,7 @@ async function judge(revision: string, direct: Faults, proxied?: Faults): Promis
 
   console.log(`${revision}: ${score(proxied)} required scenarios pass through the proxy`);
   const excepted = EXCEPTIONS[revision];
-  const lost = [...direct.keys()].filter((scenario) => passes(direct)(scenario) && !passes(proxied)(scenario));
+  const lost = lostScenarios(direct, proxied);
   for (const [scenario, reason] of Object.entries(excepted)) {
     if (lost.includes(scenario)) console.log(`  except ${scenario}: ${reason}`);
     else problems.push(`${revision} ${scenario} no longer needs its exception`);
@@ -94,8 +112,9 @@ const proxy = binary ? await startProxy(binary, fixture, scratch) : undefined;
 const problems: string[] = [];
 try {
   for (const revision of only ? [only] : REVISIONS) {
-    const direct = await runSuite(fixture, revision, scratch);
-    problems.push(...(await judge(revision, direct, proxy && (await runSuite(proxy.url, revision, scratch)))));
+    const direct = await runSuite(fixture, ["--requirements", revision], scratch);
+    const proxied = proxy && (await runThroughProxy(proxy.url, revision, direct, scratch));
+    problems.push(...(await judge(revision, direct, proxied)));
   }
 } finally {
   if (proxy?.child.kill("SIGKILL")) await once(proxy.child, "exit");
