@@ -1,4 +1,4 @@
-//! The folder in which `dev` keeps its database and its sealing key.
+//! The folder in which `dev` keeps its database and its keys.
 
 use std::fs::{self, DirBuilder};
 use std::io::{ErrorKind, Write};
@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use cogwheel_server::{KeyList, Secret};
+use cogwheel_server::{ClusterToken, KeyList, Secret};
 use tempfile::{NamedTempFile, TempDir};
 
 pub(super) struct DataFolder {
@@ -49,7 +49,16 @@ impl DataFolder {
 
     /// Made at the first start. It keeps secrets out of a copy of the database, not out of a copy of the folder.
     pub(super) fn sealing_keys(&self) -> anyhow::Result<KeyList> {
-        let file = self.path().join("sealing.key");
+        self.keys("sealing.key")
+    }
+
+    /// It is kept, so that MCP sessions, cut streams and `events_url`s are still good after a restart.
+    pub(super) fn cluster_token(&self) -> anyhow::Result<ClusterToken> {
+        Ok(ClusterToken::parse(Some(self.keys("cluster.key")?.first()))?)
+    }
+
+    fn keys(&self, name: &str) -> anyhow::Result<KeyList> {
+        let file = self.path().join(name);
         if !file.exists() {
             self.create_key(&file).with_context(|| format!("cannot write {}", file.display()))?;
         }
@@ -76,6 +85,14 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
+
+    #[test]
+    fn what_one_start_signed_the_next_accepts() {
+        let (data, other) = (DataFolder::temporary().unwrap(), DataFolder::temporary().unwrap());
+        let signed = data.cluster_token().unwrap().sign("test", b"payload");
+        assert!(data.cluster_token().unwrap().verify("test", &signed).is_some());
+        assert!(other.cluster_token().unwrap().verify("test", &signed).is_none());
+    }
 
     #[test]
     fn the_key_is_private_lasting_and_never_replaced() {

@@ -6,7 +6,7 @@ use clap::builder::BoolishValueParser;
 use cogwheel_mcp_proxy::{McpProxy, Programs, ToolArgs};
 use cogwheel_runtime::{Running, Setup, Trust, Tuning};
 use cogwheel_server::{
-    Access, AccessArgs, ClusterToken, Drain, DrainArgs, Runtimes, Secret, bind, drain, health, parse_seconds, serve,
+    Access, AccessArgs, Drain, DrainArgs, Runtimes, Secret, bind, drain, health, parse_seconds, serve,
 };
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -72,7 +72,7 @@ impl Services {
         let timeout = args.drain.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT);
         let edge_drain = Drain::manual(args.drain.drain_delay, timeout);
         let runtime_drain = Drain::manual(Duration::ZERO, timeout);
-        let (cluster_token, programs) = (ClusterToken::random()?, Programs::allowed()?);
+        let (cluster_token, programs) = (data.cluster_token()?, Programs::allowed()?);
 
         let listener = bind(ANY_LOOPBACK_PORT).await?;
         let address = listener.local_addr()?;
