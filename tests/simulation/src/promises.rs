@@ -100,7 +100,8 @@ fn calls(world: &World, events: &[RunEvent], result: &RunResult) -> Result<(), S
         let outcomes: Vec<_> = named("tool_result").filter(|outcome| outcome["call_id"] == call["call_id"]).collect();
         let [outcome] = &outcomes[..] else { return Err(format!("promise 5: {} results for {call}", outcomes.len())) };
         let ran = executions.iter().filter(|(id, _)| call["call_id"] == *id).count();
-        let alike = executions.iter().filter(|(_, args)| *args == call["args"].to_string()).count();
+        let args = call["args"].to_string();
+        let alike = executions.iter().filter(|(_, executed)| *executed == args).count();
         ensure(
             call["tool"] == "bank__look" || alike <= 1,
             format!("promise 3: the tool ran {alike} times for {call}"),

@@ -16,6 +16,8 @@ use crate::runtime::Runtime;
 use crate::world::{Lost, Process, Role, World};
 
 type Calls = Executor<Outside, Outside>;
+/// What a message from a runtime does to the executor.
+type Arrival = Arc<dyn Fn(&Calls) + Send + Sync>;
 
 /// All that is outside the executor.
 #[derive(Clone)]
@@ -125,7 +127,7 @@ async fn stay_attached(outside: Outside, calls: Arc<Calls>, runtime: Arc<Runtime
     };
     let listen = async {
         while let Some(kind) = messages.recv().await.and_then(|message| message.kind) {
-            let (what, arrive): (_, Arc<dyn Fn(&Calls) + Send + Sync>) = match kind {
+            let (what, arrive): (_, Arrival) = match kind {
                 runtime_message::Kind::Catalogue(catalogue) => {
                     for server in catalogue.servers {
                         send(proxy_message::Kind::Listing(listing(server))).await?;

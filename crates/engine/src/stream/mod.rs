@@ -11,6 +11,10 @@ use uuid::Uuid;
 pub use cursor::{Cursor, InvalidCursor};
 
 use crate::CallId;
+use crate::text::excerpt;
+
+/// Escaping can make text six times as long, and an event that no transport takes would end its stream for good.
+const MAX_CONTENT_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PublicEvent {
@@ -161,8 +165,9 @@ impl Projector {
                 json!({"call_id": call_id(call.number), "tool": call.tool, "args": parse(&call.args_json)}),
             ),
             Kind::CallClosed(call) => {
-                let status = status_name(call.status());
-                let mut fields = json!({"call_id": call_id(call.number), "tool": call.tool, "status": status, "content": call.content});
+                let (status, content) = (status_name(call.status()), excerpt(&call.content, MAX_CONTENT_BYTES));
+                let mut fields =
+                    json!({"call_id": call_id(call.number), "tool": call.tool, "status": status, "content": content});
                 if call.status() == CallStatus::Cancelled {
                     fields["started"] = call.started.into();
                 }

@@ -67,6 +67,14 @@ impl Replica {
             Spec::ToolServer(spec) if spec.needs_host_access() && !trusted => {
                 Err(invalid(resource, "without tokens, a program can only be named with `cogwheel dev -f` or `--mcp`"))
             }
+            Spec::ToolServer(spec) => {
+                let longest = spec.tools.iter().filter_map(|rule| rule.timeout_seconds).max();
+                let Some((longest, limit)) = longest.zip(self.parts.tuning.max_tool_seconds) else { return Ok(()) };
+                let reason = format!(
+                    "a time-out of {longest} s is over the proxies' limit of {limit} s: lower it, or raise --max-tool-seconds"
+                );
+                if longest > limit { Err(invalid(resource, &reason)) } else { Ok(()) }
+            }
             Spec::Model(spec) if spec.local_folder().is_some() && !(trusted && trust.model_folders) => Err(invalid(
                 resource,
                 "a model folder needs `cogwheel dev -f`, or a runtime with --allow-model-folders",
@@ -74,7 +82,7 @@ impl Replica {
             Spec::Model(spec) => {
                 self.parts.models.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
             }
-            Spec::Agent(_) | Spec::ToolServer(_) => Ok(()),
+            Spec::Agent(_) => Ok(()),
         }
     }
 
