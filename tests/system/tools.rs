@@ -22,6 +22,15 @@ pub(crate) async fn use_tool_server(cluster: &Cluster, spec: Value) {
     cluster.apply(&yaml).await.success();
 }
 
+/// As [`use_tool_server`], for a program. On a busy machine it may take longer to start than a run waits for it.
+async fn use_program(cluster: &Cluster, spec: Value) {
+    use_tool_server(cluster, spec).await;
+    wait::until("the program's tools", async || {
+        cluster.api.get("/api/resources?name=extra").await.text.contains("extra__")
+    })
+    .await;
+}
+
 /// Has the model call one tool, and gives the `tool_result` event.
 pub(crate) async fn result_of(cluster: &Cluster, agent: &str, tool: &str, args: Value) -> Value {
     let run = cluster.api.send_to(agent, "Use the tool.").await;
@@ -40,7 +49,7 @@ fn everything_server() -> Value {
 #[tokio::test]
 async fn three_processes_on_postgres_answer_from_somebody_elses_mcp_server() {
     let cluster = cluster_that_allows_commands().await;
-    use_tool_server(&cluster, everything_server()).await;
+    use_program(&cluster, everything_server()).await;
 
     for agent in AGENTS {
         let run = cluster.api.send_to(agent, "What is 1200 plus 34?").await;
@@ -59,7 +68,7 @@ async fn a_child_gets_path_home_and_its_own_env_and_nothing_else() {
     cluster.proxies[0].drain().await;
     cluster.proxies[0].command_mut().env("HOME", home.path()).env("UNRELATED", "not for children");
     cluster.proxies[0].start_again().await;
-    use_tool_server(&cluster, everything_server()).await;
+    use_program(&cluster, everything_server()).await;
 
     let result = result_of(&cluster, "default", "extra__get-env", json!({})).await;
 
@@ -193,7 +202,7 @@ async fn the_sql_tool_shows_the_director_its_schema_and_only_reads() {
     let ledger = Database::create().await;
     let setup = "CREATE TABLE payments (amount_due numeric); INSERT INTO payments VALUES (12345678901234567890.12)";
     ledger.client().await.batch_execute(setup).await.unwrap();
-    use_tool_server(&cluster, json!({"builtin": "sql", "args": ["--database", ledger.url().as_str()]})).await;
+    use_program(&cluster, json!({"builtin": "sql", "args": ["--database", ledger.url().as_str()]})).await;
 
     let run = cluster.api.send("What is due?").await;
     let director = cluster.model.request().await;
