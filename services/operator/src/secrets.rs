@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Secret;
 
 use crate::status::{Reason, Verdict};
 
-/// Whoever may write a Model could send any Secret that we read to a server of theirs. The label is its owner's consent.
+/// Whoever may write a Model could send any Secret that we read to their own server. The label is consent to that.
 pub(crate) const LABEL: (&str, &str) = ("cogwheel.dev/secret", "true");
 
 /// A copy in which every secret is plain text. `find` gives a labelled Secret by name.

@@ -17,6 +17,7 @@ pub(crate) fn api_resource(kind: Kind) -> ApiResource {
 /// The CustomResourceDefinition of a kind.
 pub fn definition(kind: Kind) -> Value {
     let ApiResource { group, version, plural, .. } = api_resource(kind);
+    let singular = kind.as_str().to_lowercase();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -24,7 +25,7 @@ pub fn definition(kind: Kind) -> Value {
         "spec": {
             "group": group,
             "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural, "singular": kind.as_str().to_lowercase(), "categories": ["cogwheel"]},
+            "names": {"kind": kind, "plural": plural, "singular": singular, "categories": ["cogwheel"]},
             "versions": [{
                 "name": version,
                 "served": true,

@@ -44,7 +44,8 @@ fn spec_rules(kind: Kind) -> Vec<(&'static str, &'static str)> {
         Kind::Agent => vec![
             ("has(self.model) || has(self.remote)", "`model` is missing; give the name of a Model"),
             (
-                "!has(self.examples) || self.examples.size() == 0 || !has(self.graph) || self.graph == 'director-drives'",
+                "!has(self.examples) || self.examples.size() == 0 \
+                 || !has(self.graph) || self.graph == 'director-drives'",
                 "`examples` are for the director, and `tool-loop` has none; put them in `prompt`",
             ),
         ],

@@ -123,7 +123,7 @@ impl Reconciler {
         }
 
         if status != old && custom.is_readable() {
-            // With the version, a verdict on an object that has changed since is dropped. That change brings a new pass.
+            // With the version, a verdict on an object that has changed since is dropped. A new pass follows.
             let patch =
                 Patch::Merge(json!({"metadata": {"resourceVersion": metadata.resource_version}, "status": status}));
             let api: Api<DeserializeGuard<DynamicObject>> =

@@ -127,7 +127,9 @@ fn rollout(status: Value, pod_status: Value) -> Rollout {
 }
 
 fn counts(generation: u32, all: u32, updated: u32, available: u32) -> Value {
-    json!({"observedGeneration": generation, "replicas": all, "updatedReplicas": updated, "availableReplicas": available})
+    json!({
+        "observedGeneration": generation, "replicas": all, "updatedReplicas": updated, "availableReplicas": available,
+    })
 }
 
 #[test]

@@ -26,7 +26,7 @@ impl<K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Deb
 
 pub(crate) struct Keeper {
     client: Client,
-    /// By ToolServer and kind of object. The server fills in defaults, so an object cannot be compared with its manifest.
+    /// By ToolServer and kind. The server fills in defaults, so an object cannot be compared with its manifest.
     written: Mutex<BTreeMap<(Key, String), Written>>,
 }
 

@@ -90,7 +90,8 @@ impl<'a> Workload<'a> {
             "policyTypes": ["Ingress"],
             "ingress": [{"from": [proxies], "ports": [{"protocol": "TCP", "port": PORT_NAME}]}],
         });
-        json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": self.metadata(), "spec": spec})
+        let metadata = self.metadata();
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec})
     }
 
     /// `resolved` is the ToolServer with its secrets filled in.
@@ -170,7 +171,10 @@ impl<'a> Workload<'a> {
     /// Ours and the secret ones come first, because `$(NAME)` can only name an earlier variable.
     fn env(&self) -> Vec<Value> {
         let plain = |name: &str, value: String| json!({"name": name, "value": value});
-        let reference = |name: &str, secret: &str, key: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}});
+        let reference = |name: &str, secret: &str, key: &str| {
+            let source = json!({"secretKeyRef": {"name": secret, "key": key}});
+            json!({"name": name, "valueFrom": source})
+        };
         let defaults = match self.spec.builtin {
             Some(_) => [
                 (LISTEN_VARIABLE, format!("0.0.0.0:{}", self.port())),
