@@ -138,7 +138,8 @@ mod tests {
             ["token", "tokens", "key", "database", "url", "mcp"].iter().any(|ending| name.ends_with(ending))
         };
         for (name, flag) in flags(&Cli::command()).into_iter().filter(|(name, _)| is_secret(name)) {
-            assert!(flag.is_hide_env_values_set(), "--{name}");
+            let is_a_path = flag.get_value_names().is_some_and(|names| names == ["FILE"]);
+            assert!(flag.is_hide_env_values_set() || is_a_path, "--{name}");
         }
     }
 
