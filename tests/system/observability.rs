@@ -8,6 +8,7 @@ use crate::harness::cluster::{Cluster, Setup, token};
 use crate::harness::collector::{Collector, Span};
 use crate::harness::model::INPUT_TOKENS;
 use crate::harness::resources::{PROMPT, charge};
+use crate::harness::wait;
 
 const ROOT: &str = "00-0123456789abcdef0123456789abcdef-1111111111111111-01";
 const OTHER_ROOT: &str = "00-fedcba9876543210fedcba9876543210-2222222222222222-01";
@@ -153,12 +154,13 @@ async fn nothing_is_sent_if_the_sdk_is_disabled_or_the_sampler_says_no() {
 async fn the_dashboard_asks_only_for_metrics_and_labels_that_are_exported() {
     let cluster = Cluster::start().await;
     charge_once(&cluster).await;
+    let is_timed = async || cluster.runtimes[0].metric("cogwheel_run_duration_seconds_count").await == 1.0;
+    wait::until("the run to be timed", is_timed).await;
     let mut samples = Vec::new();
     for service in [&cluster.frontend, &cluster.proxies[0], &cluster.runtimes[0]] {
         let page = service.api.get("/metrics").await.text;
         samples.extend(page.lines().filter(|line| !line.starts_with('#')).map(str::to_owned));
     }
-    assert_eq!(cluster.runtimes[0].metric("cogwheel_run_duration_seconds_count").await, 1.0);
     assert!(samples.contains(&format!(r#"cogwheel_model_tokens_total{{direction="input"}} {}"#, 2 * INPUT_TOKENS)));
 
     let dashboard = include_str!("../../charts/cogwheel/dashboards/cogwheel.json");
