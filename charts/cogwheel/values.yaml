@@ -66,7 +66,7 @@ postgres:
   # The default is the cluster's default class.
   storageClass: ""
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
+    requests: {cpu: 250m, memory: 256Mi}
     limits: {cpu: "2", memory: 1Gi}
 
 # How the runtime, frontend and mcp-proxy stop. A pod's grace period is these two, its drain, and 5 s.

@@ -924,7 +924,7 @@ spec:
               cpu: "2"
               memory: 1Gi
             requests:
-              cpu: 100m
+              cpu: 250m
               memory: 256Mi
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}

@@ -13,4 +13,4 @@ replacements:
   - source: {kind: Deployment, name: cogwheel-mcp-proxy, fieldPath: spec.template.spec.containers.0.image}
     targets:
       - select: {kind: Deployment, name: cogwheel-operator}
-        fieldPaths: ["spec.template.spec.containers.0.env.[name=COGWHEEL_IMAGE].value"]
+        fieldPaths: ["spec.template.spec.containers.0.env.[name=^COGWHEEL_IMAGE$].value"]

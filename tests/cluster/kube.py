@@ -1,0 +1,81 @@
+"""kubectl and helm, and waiting for a condition."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+CHART = str(REPOSITORY / "charts/cogwheel")
+# No wait is expected to come near this. It only keeps a broken test from hanging.
+PATIENCE = 240
+
+Json = dict[str, Any]
+
+
+class CommandFailed(AssertionError):
+    pass
+
+
+def run(*command: str, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, timeout=2 * PATIENCE)
+    if done.returncode != 0:
+        raise CommandFailed(f"{' '.join(command)}\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def wait_until(what: str, holds: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting until {what}")
+        time.sleep(0.5)
+
+
+class Namespace:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def create(self) -> None:
+        """Fails if it exists, so that the tests never touch a namespace that is someone else's."""
+        run("kubectl", "create", "namespace", self.name)
+        run("kubectl", "label", "namespace", self.name, "pod-security.kubernetes.io/enforce=restricted")
+
+    def delete(self) -> None:
+        run("kubectl", "delete", "namespace", self.name, "--wait=false")
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        return run("kubectl", "--namespace", self.name, *arguments, stdin=stdin)
+
+    def helm(self, *arguments: str, stdin: str = "") -> str:
+        return run("helm", "--namespace", self.name, *arguments, stdin=stdin)
+
+    def get(self, *arguments: str) -> Json:
+        found: Json = json.loads(self.kubectl("get", *arguments, "--output=json"))
+        return found
+
+    def apply(self, *objects: Json) -> None:
+        self.kubectl("apply", "--filename=-", stdin="\n".join(json.dumps(each) for each in objects))
+
+    def wait_ready(self, *names: str) -> None:
+        self.kubectl("wait", "--for=condition=Ready", f"--timeout={PATIENCE}s", *names)
+
+    def wait_rolled_out(self, *names: str) -> None:
+        for name in names:
+            self.kubectl("rollout", "status", f"--timeout={PATIENCE}s", name)
+
+    def pods(self, *components: str) -> list[Json]:
+        selector = f"app.kubernetes.io/component in ({','.join(components)})"
+        return list(self.get("pods", "--selector", selector)["items"])
+
+    def describe(self) -> str:
+        """What a person would look at first after a failure."""
+        parts = [self.kubectl("get", "pods,agents,models,toolservers", "--output=wide")]
+        for pod in self.kubectl("get", "pods", "--output=name").split():
+            try:
+                parts.append(f"--- {pod}\n{self.kubectl('logs', '--tail=15', pod)}")
+            except CommandFailed as failure:
+                parts.append(str(failure))
+        return "\n".join(parts)

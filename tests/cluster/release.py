@@ -1,0 +1,144 @@
+"""The release under test, with the agent and the tool servers that the tests use."""
+
+import base64
+import json
+import os
+import socket
+
+from kube import CHART, PATIENCE, Json, Namespace, wait_until
+from load import Load, RequestFailed, Service
+from peers import Peers
+
+NAME = "cogwheel"
+IMAGE = f"{os.environ['TEST_IMAGE_PREFIX']}/cogwheel"
+POSTGRES_IMAGE = f"{os.environ['TEST_IMAGE_PREFIX']}/cogwheel-postgres"
+# Each image's tag is the version that its binary reports.
+VERSION, NEXT_VERSION = os.environ["TEST_VERSION"], os.environ["TEST_NEXT_VERSION"]
+DEPLOYMENTS = [f"deployment/{NAME}-{service}" for service in ("runtime", "frontend", "mcp-proxy", "operator")]
+
+SHOP = "create table orders (cents integer); insert into orders values (1250), (899), (40100)"
+SHOP_TOTAL = 1250 + 899 + 40100
+
+
+def resource(kind: str, name: str, spec: Json) -> Json:
+    return {"apiVersion": "cogwheel.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def own_address_towards(node: str) -> str:
+    """Connecting a UDP socket sends nothing: it only consults the routing table."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((node, 9))
+        return str(probe.getsockname()[0])
+
+
+class Release(Namespace):
+    def __init__(self, namespace: str) -> None:
+        super().__init__(namespace)
+        addresses = self.get("nodes")["items"][0]["status"]["addresses"]
+        self.node: str = next(each["address"] for each in addresses if each["type"] == "InternalIP")
+        self.peers = Peers(own_address_towards(self.node))
+        # With one attempt, a run fails if a rollout spends a retry.
+        self.model = {"provider": "openai", "model": "scripted", "baseUrl": f"{self.peers.url}/v1", "maxAttempts": 1}
+
+    def values(self) -> str:
+        # Draining proxies keep their requests, and five generations of them must fit on a small node.
+        small = {"resources": {"requests": {"cpu": "25m"}}}
+        reachable = {"service": {"type": "NodePort"}}
+        return json.dumps(
+            {
+                "image": {"repository": IMAGE, "tag": VERSION},
+                "postgres": {"image": {"repository": POSTGRES_IMAGE, "tag": "test"}},
+                "model": self.model,
+                "runtime": {"minReadySeconds": 3, "drainSeconds": 5},
+                "frontend": reachable,
+                "mcpProxy": {"maxToolSeconds": 900, **reachable, **small},
+            }
+        )
+
+    def install(self, *arguments: str) -> str:
+        return self.helm("install", NAME, CHART, "--values=-", *arguments, stdin=self.values())
+
+    def upgrade(self, *arguments: str) -> None:
+        self.helm("upgrade", NAME, CHART, "--values=-", *arguments, stdin=self.values())
+
+    def delete(self) -> None:
+        """Deleting the namespace alone would leave the release's cluster-wide roles."""
+        self.helm("uninstall", NAME, "--ignore-not-found")
+        super().delete()
+
+    def settle(self) -> None:
+        """Waits until the rollouts are over, and no old runtime or frontend is left. Old proxies may hold calls."""
+        self.wait_rolled_out(*DEPLOYMENTS)
+        wait_until(
+            "the old pods have gone",
+            lambda: not any("deletionTimestamp" in pod["metadata"] for pod in self.pods("runtime", "frontend")),
+        )
+
+    def psql(self, statement: str, database: str = "cogwheel") -> str:
+        return self.in_postgres("psql", "--dbname", database, "--no-align", "--tuples-only", "--command", statement)
+
+    def in_postgres(self, *command: str, stdin: str = "") -> str:
+        return self.kubectl("exec", "--stdin", f"{NAME}-postgres-0", "--", *command, stdin=stdin)
+
+    def add_teller(self) -> None:
+        """An agent with a `url` tool server, and a `builtin: sql` one on a second database in the bundled Postgres."""
+        self.psql("create database shop")
+        self.psql(SHOP, "shop")
+        self.psql("create role reader login password 'reader'; grant select on orders to reader", "shop")
+        admit_tool_server = {
+            "podSelector": {"matchLabels": {"app.kubernetes.io/component": "postgres"}},
+            "ingress": [{"from": [{"podSelector": {"matchLabels": {"cogwheel.dev/tool-server": "shop"}}}]}],
+        }
+        database = {"COGWHEEL_DATABASE": {"secretRef": {"name": "shop", "key": "url"}}}
+        slow = [{"name": "charge", "timeoutSeconds": 900}]
+        self.apply(
+            {**resource("NetworkPolicy", "shop", admit_tool_server), "apiVersion": "networking.k8s.io/v1"},
+            {
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {"name": "shop", "labels": {"cogwheel.dev/secret": "true"}},
+                "stringData": {"url": f"postgres://reader:reader@{NAME}-postgres/shop"},
+            },
+            resource("Model", "scripted", self.model),
+            resource("ToolServer", "shop", {"builtin": "sql", "env": database}),
+            resource("ToolServer", "bank", {"url": f"{self.peers.url}/mcp", "expose": True, "tools": slow}),
+            resource("Agent", "teller", {"model": "scripted", "toolServers": ["shop", "bank"]}),
+        )
+        self.wait_ready("model/scripted", "toolserver/shop", "toolserver/bank", "agent/teller")
+
+    def generated_secrets(self) -> dict[str, str]:
+        data = self.get(f"secret/{NAME}-generated")["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    def service(self, component: str) -> Service:
+        """A port-forward would end with its pod, so the tests go through the Service's node port."""
+        port = self.get(f"service/{NAME}-{component}")["spec"]["ports"][0]["nodePort"]
+        service = Service(self.node, port, self.generated_secrets()["adminToken"])
+
+        def is_routed() -> bool:
+            try:
+                with service.open("/readyz"):
+                    return True
+            except RequestFailed:
+                return False
+
+        wait_until(f"the Service of the {component} has an endpoint", is_routed)
+        return service
+
+    def ask(self, agent: str, text: str) -> Json:
+        return self.service("frontend").call("/api/send", {"agent": agent, "text": text, "thread": text, "wait": 40})
+
+    def load(self) -> Load:
+        return Load(self.service("frontend"), self.service("mcp-proxy"), self.peers)
+
+    def test(self) -> None:
+        self.helm("test", NAME, "--logs", f"--timeout={PATIENCE}s")
+
+    def versions(self) -> set[str]:
+        pods = self.pods("runtime", "frontend", "mcp-proxy", "operator")
+        names = [pod["metadata"]["name"] for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return {self.kubectl("exec", name, "--", "cogwheel", "--version").split()[-1] for name in names}
+
+    def force_delete(self, *components: str) -> None:
+        names = [pod["metadata"]["name"] for pod in self.pods(*components)]
+        self.kubectl("delete", "pod", "--force", "--grace-period=0", *names)

@@ -1,0 +1,198 @@
+"""What the chart renders and refuses. These tests need no cluster."""
+
+import json
+import re
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from kube import CHART, REPOSITORY, CommandFailed, Json, run
+
+SERVICES = ("runtime", "frontend", "mcp-proxy")
+KEY = "k" * 32
+EVERYTHING: Json = {
+    "imagePullSecrets": [{"name": "one"}, {"name": "two"}],
+    "model": {"provider": "local"},
+    "auth": {
+        "tokens": "shop:ana:admin:a#b",
+        "clusterToken": KEY,
+        "sealingKey": KEY,
+        "oidc": {"issuer": "https://id.example", "audience": "api", "roleClaim": "groups", "roles": {"ops": "admin"}},
+    },
+    "postgres": {"enabled": False},
+    "database": {"url": "postgres://db.example/cogwheel"},
+    "runtime": {"autoscaling": {"enabled": True}, "nodeSelector": {"pool": "a"}, "podLabels": {"team": "a"}},
+    "operator": {"watchNamespaces": ["*"]},
+    "tls": {"enabled": True, "issuerRef": {"name": "ca"}},
+    "networkPolicy": {"clients": [{"podSelector": {}}], "monitoring": [{"namespaceSelector": {}}]},
+    "ingress": {"enabled": True, "host": "agents.example", "tlsSecretName": "web"},
+    "httpRoute": {"enabled": True, "parentRefs": [{"name": "gateway"}]},
+    "monitoring": {name: {"enabled": True} for name in ("serviceMonitor", "alerts", "dashboard")},
+}
+
+
+def template(*settings: str, values: Json | None = None, chart: str = CHART) -> str:
+    flags = [f"--set={setting}" for setting in ("image.repository=example/cogwheel", *settings)]
+    return run(
+        "helm", "template", "cw", chart, "--namespace=shop", "--values=-", *flags, stdin=json.dumps(values or {})
+    )
+
+
+def render(*settings: str, values: Json | None = None, chart: str = CHART) -> dict[str, Json]:
+    """The objects by KIND/NAME. An empty local patch turns YAML into JSON."""
+    to_json = ["kubectl", "patch", "--local", "--filename=-", "--type=merge", "--patch={}", "--output=json"]
+    text = run(*to_json, stdin=template(*settings, values=values, chart=chart))
+    objects = [json.loads(part) for part in re.split(r"(?m)^(?=\{)", text) if part]
+    return {f"{each['kind']}/{each['metadata']['name']}": each for each in objects}
+
+
+def pod(objects: dict[str, Json], service: str) -> Json:
+    return dict(objects[f"Deployment/cw-{service}"]["spec"]["template"])
+
+
+def env(objects: dict[str, Json], service: str) -> Json:
+    variables = pod(objects, service)["spec"]["containers"][0]["env"]
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in variables}
+
+
+def secret_ref(name: str, key: str) -> Json:
+    return {"secretKeyRef": {"name": name, "key": key}}
+
+
+class Chart(unittest.TestCase):
+    def test_it_passes_lint(self) -> None:
+        for values in ({}, EVERYTHING):
+            run("helm", "lint", "--strict", CHART, "--set=image.repository=x", "--values=-", stdin=json.dumps(values))
+
+    def test_rendering_twice_gives_the_same(self) -> None:
+        for values in ({}, EVERYTHING):
+            self.assertEqual(template(values=values), template(values=values))
+
+    def test_its_version_is_the_workspaces(self) -> None:
+        version = re.findall(r'(?m)^version = "(.+)"', (REPOSITORY / "Cargo.toml").read_text())
+        stated = re.findall(r"(?m)^(?:version|appVersion): (.+)", Path(CHART, "Chart.yaml").read_text())
+        self.assertEqual(stated, version * 2)
+
+    def test_the_defaults_are_set_for_rollouts(self) -> None:
+        objects = render()
+        for service in SERVICES:
+            with self.subTest(service):
+                deployment = objects[f"Deployment/cw-{service}"]["spec"]
+                self.assertEqual(deployment["replicas"], 2)
+                self.assertEqual(deployment["strategy"]["rollingUpdate"]["maxUnavailable"], 0)
+                self.assertIn(f"PodDisruptionBudget/cw-{service}", objects)
+                self.assertIn(f"NetworkPolicy/cw-{service}", objects)
+        for service in ("frontend", "mcp-proxy"):
+            self.assertEqual(objects[f"Service/cw-{service}"]["spec"]["ports"][0]["port"], 80)
+
+    def test_each_grace_period_covers_its_drain(self) -> None:
+        objects = render(values={"mcpProxy": {"maxToolSeconds": 7200}, "shutdown": {"preStopSeconds": 40}})
+        self.assertGreater(int(env(objects, "mcp-proxy")["COGWHEEL_DRAIN_TIMEOUT"]), 7200)
+        for service in SERVICES:
+            spec, settings = pod(objects, service)["spec"], env(objects, service)
+            sleep = spec["containers"][0]["lifecycle"]["preStop"]["sleep"]["seconds"]
+            drain = int(settings["COGWHEEL_DRAIN_DELAY"]) + int(settings["COGWHEEL_DRAIN_TIMEOUT"])
+            self.assertGreater(spec["terminationGracePeriodSeconds"], sleep + drain)
+
+    def test_a_new_release_spares_a_pinned_proxy(self) -> None:
+        before = render("mcpProxy.image.tag=old", f"auth.sealingKey={KEY}")
+        with tempfile.TemporaryDirectory() as work:
+            newer = shutil.copytree(CHART, f"{work}/cogwheel")
+            metadata = Path(newer, "Chart.yaml")
+            metadata.write_text(re.sub(r"(?m)^(version|appVersion): .+", r"\1: 9.0.0", metadata.read_text()))
+            after = render("mcpProxy.image.tag=old", f"auth.sealingKey={KEY}2", "runtime.drainSeconds=9", chart=newer)
+        self.assertEqual(pod(before, "mcp-proxy"), pod(after, "mcp-proxy"))
+        self.assertEqual(env(before, "operator")["COGWHEEL_IMAGE"], env(after, "operator")["COGWHEEL_IMAGE"])
+        self.assertNotEqual(pod(before, "runtime"), pod(after, "runtime"))
+
+    def test_a_changed_secret_restarts_only_its_readers(self) -> None:
+        before, after = render("auth.tokens=one"), render("auth.tokens=two")
+        restarted = [service for service in SERVICES if pod(before, service) != pod(after, service)]
+        self.assertEqual(restarted, ["frontend", "mcp-proxy"])
+
+    def test_each_secret_may_come_from_a_different_place(self) -> None:
+        keys = {"tokens": "", "clusterToken": ""}
+        objects = render(values={"auth": {"tokens": "t", "existingSecret": "mine", "existingSecretKeys": keys}})
+        self.assertEqual(env(objects, "frontend")["COGWHEEL_TOKENS"], secret_ref("cw-given", "tokens"))
+        self.assertEqual(env(objects, "runtime")["COGWHEEL_SEALING_KEY"], secret_ref("mine", "sealingKey"))
+        self.assertEqual(env(objects, "runtime")["COGWHEEL_CLUSTER_TOKEN"], secret_ref("cw-generated", "clusterToken"))
+        for service in ("frontend", "mcp-proxy", "operator"):
+            self.assertFalse({"COGWHEEL_SEALING_KEY", "COGWHEEL_DATABASE"} & env(objects, service).keys())
+
+    def test_with_everything_given_there_is_no_job(self) -> None:
+        given = ("auth.existingSecret=mine", "database.existingSecret=db-app", "postgres.enabled=false")
+        objects = render(*given, "crds.upgrade=false")
+        self.assertEqual([name for name in objects if name.startswith(("Job/", "Secret/", "Cluster"))], [])
+        self.assertEqual(env(objects, "runtime")["COGWHEEL_DATABASE"], secret_ref("db-app", "uri"))
+
+    def test_a_services_variable_replaces_the_common_one(self) -> None:
+        common, own = ([{"name": "COGWHEEL_LOG_FORMAT", "value": value}] for value in ("common", "own"))
+        objects = render(values={"env": common, "runtime": {"env": own}})
+        variables = pod(objects, "runtime")["spec"]["containers"][0]["env"]
+        self.assertEqual([each for each in variables if each["name"] == "COGWHEEL_LOG_FORMAT"], own)
+        self.assertEqual(env(objects, "frontend")["COGWHEEL_LOG_FORMAT"], "common")
+
+    def test_a_tag_of_digits_stays_as_written(self) -> None:
+        objects = render(values={"image": {"tag": 20260101}})
+        self.assertEqual(pod(objects, "runtime")["spec"]["containers"][0]["image"], "example/cogwheel:20260101")
+
+    def test_the_optional_parts_render(self) -> None:
+        objects = render(values=EVERYTHING)
+        kinds = {name.split("/")[0] for name in objects}
+        optional = "Agent Certificate HorizontalPodAutoscaler HTTPRoute Ingress Model PrometheusRule ServiceMonitor"
+        self.assertLessEqual(set(optional.split()), kinds)
+        self.assertNotIn("replicas", objects["Deployment/cw-runtime"]["spec"])
+        self.assertEqual(env(objects, "mcp-proxy")["COGWHEEL_OIDC_ROLES"], "ops=admin")
+        self.assertEqual(env(objects, "frontend")["COGWHEEL_OIDC_NAMESPACE"], "shop")
+        self.assertIn("panels", json.loads(objects["ConfigMap/cw-dashboard"]["data"]["cogwheel.json"]))
+
+    def test_every_variable_and_metric_exists(self) -> None:
+        code = "".join(
+            file.read_text() for part in ("crates", "services") for file in (REPOSITORY / part).rglob("*.rs")
+        )
+        objects = render(values=EVERYTHING)
+        variables = {name for service in (*SERVICES, "operator") for name in env(objects, service)}
+        metrics = re.findall(r"(cogwheel_\w+?)(?:_count)?\{", json.dumps(objects["PrometheusRule/cw-monitoring"]))
+        names = [name for name in (*variables, *metrics) if name.lower().startswith("cogwheel_")]
+        self.assertEqual([name for name in names if f'"{name}"' not in code], [])
+
+    def test_mistakes_are_refused_with_the_fix(self) -> None:
+        mistakes = {
+            "image.repository=": "--set image.repository=",
+            "image.repository=example/cogwheel:1": "Move that part to image.tag",
+            "runtime.replica=3": "'replica' not allowed",
+            "mcpProxy.maxToolSeconds=0": "maxToolSeconds",
+            "database.url=postgres://db/x": "Set postgres.enabled=false",
+            "database.url=postgres://db/x,database.existingSecret=db": "Keep one",
+            "postgres.enabled=false": "Set database.existingSecret or database.url",
+            "postgres.enabled=false,database.url=sqlite:x": "postgres://USER",
+            "auth.tokens=t,auth.existingSecret=mine": "auth.existingSecretKeys.tokens",
+            "auth.sealingKey=short": "openssl rand -hex 32",
+            "auth.oidc.issuer=https://id.example": "auth.oidc.audience",
+            "model.provider=local,operator.enabled=false": "Set operator.enabled=true",
+            "model.provider=local,operator.watchNamespaces={other}": "Add that to operator.watchNamespaces",
+            "model.provider=openai,model.apiKey.fromEnv=KEY": "use model.apiKey.secretRef",
+            "model.model=x": "model.provider is not set",
+            "operator.watchNamespaces={*,other}": "Remove it, or the others",
+            "frontend.autoscaling.enabled=true,frontend.replicas=11": "frontend.autoscaling.maxReplicas",
+            "mcpProxy.env[0].name=COGWHEEL_MAX_TOOL_SECONDS": "mcpProxy.maxToolSeconds instead",
+            "tls.enabled=true": "tls.existingSecret or tls.issuerRef",
+            "tls.existingSecret=mine": "Set tls.enabled=true",
+            "ingress.enabled=true": "Set ingress.host",
+            "httpRoute.enabled=true": "Set httpRoute.parentRefs",
+        }
+        for setting, fix in mistakes.items():
+            with self.subTest(setting):
+                with self.assertRaises(CommandFailed) as refusal:
+                    template(setting)
+                _command, message = str(refusal.exception).split("\n", 1)
+                self.assertIn(fix, message)
+
+
+class OtherFiles(unittest.TestCase):
+    def test_generated_files_are_fresh(self) -> None:
+        run(str(REPOSITORY / "k8s/generate"), "--check")
+
+    def test_the_workflows_pass_actionlint(self) -> None:
+        run("actionlint", *map(str, (REPOSITORY / ".github/workflows").glob("*.yaml")))

@@ -1,0 +1,281 @@
+"""The operator on a real cluster, with the chart's permissions. The tests share a small release of their own."""
+
+import base64
+import json
+import sys
+import unittest
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from kube import REPOSITORY, CommandFailed, Json, Namespace, wait_until
+from load import new_job
+from release import IMAGE, NAME, VERSION, Release, resource
+
+OPERATOR = f"deployment/{NAME}-operator"
+LEASE = f"lease/{NAME}-operator"
+SMALL = "--set=runtime.replicas=1,frontend.replicas=1,mcpProxy.replicas=1,operator.replicas=2"
+DATABASE = f"postgres://reader:reader@{NAME}-postgres/vault"
+# A sequence, unlike a row, changes under a running query.
+VAULT = """
+    create sequence gate;
+    create function pass_gate() returns text language plpgsql as $$ begin
+        while not (select is_called from gate) loop perform pg_sleep(0.1); end loop;
+        return 'passed';
+    end $$;
+    create role reader login password 'reader';
+    grant select on gate to reader
+"""
+
+
+def secret(name: str, data: dict[str, str], labelled: bool = True) -> Json:
+    labels = {"cogwheel.dev/secret": "true"} if labelled else {}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "labels": labels}, "stringData": data}
+
+
+def reference(name: str, key: str) -> Json:
+    return {"secretRef": {"name": name, "key": key}}
+
+
+class Operator(unittest.TestCase):
+    release: Release
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.release = release = Release("cogwheel-operator-test")
+        cls.addClassCleanup(release.peers.server_close)
+        release.create()
+        cls.addClassCleanup(release.delete)
+        release.install(SMALL)
+        release.settle()
+        release.wait_ready("agent/default")
+        release.psql("create database vault")
+        release.psql(VAULT, "vault")
+        tool_servers = {"matchLabels": {"app.kubernetes.io/name": "cogwheel-tool"}}
+        admit_tool_servers = {
+            "podSelector": {"matchLabels": {"app.kubernetes.io/component": "postgres"}},
+            "ingress": [{"from": [{"namespaceSelector": {}, "podSelector": tool_servers}]}],
+        }
+        release.apply({**resource("NetworkPolicy", "vault", admit_tool_servers), "apiVersion": "networking.k8s.io/v1"})
+
+    def run(self, result: unittest.TestResult | None = None) -> unittest.TestResult | None:
+        result = super().run(result)
+        if result and any(test is self for test, _ in result.failures + result.errors):
+            print(self.release.describe(), file=sys.stderr)
+        return result
+
+    def apply(self, *objects: Json) -> None:
+        self.release.apply(*objects)
+        names = [f"{each['kind']}/{each['metadata']['name']}" for each in objects]
+        self.addCleanup(self.release.kubectl, "delete", "--ignore-not-found", *names)
+
+    def expect(self, name: str, reason: str, words: str = "") -> None:
+        def holds() -> bool:
+            found = self.release.get(name)
+            wanted = (found["metadata"]["generation"], "True" if reason == "Applied" else "False", reason)
+            return any(
+                (ready["observedGeneration"], ready["status"], ready["reason"]) == wanted and words in ready["message"]
+                for ready in found["status"].get("conditions", [])
+            )
+
+        wait_until(f"{name} reports {reason} with {words!r}", holds)
+
+    def in_runtime(self, kind: str) -> dict[str, Json]:
+        items = self.release.service("frontend").call(f"/api/resources?kind={kind}")["items"]
+        return {item["name"]: item for item in items}
+
+    def objects_of(self, server: str, kinds: str = "deployments,services,networkpolicies,secrets") -> list[Json]:
+        return list(self.release.get(kinds, f"--selector=cogwheel.dev/tool-server={server}")["items"])
+
+    def query(self, server: str, query: str) -> str:
+        return json.dumps(self.release.load().mcp_tool(f"{server}__query_db", {"query": query}))
+
+    def leader(self) -> str:
+        return str(self.release.get(LEASE)["spec"].get("holderIdentity", "")).split("_")[0]
+
+    @contextmanager
+    def operator_stopped(self) -> Iterator[None]:
+        self.release.kubectl("scale", OPERATOR, "--replicas=0")
+        wait_until("the operators have gone", lambda: not self.release.pods("operator"))
+        try:
+            yield
+        finally:
+            self.release.kubectl("scale", OPERATOR, "--replicas=2")
+
+    def test_kubectl_refuses_what_can_never_work(self) -> None:
+        cases: list[tuple[str, str, Json, str]] = [
+            ("Model", "m", {"provider": "openai"}, "`model` is missing"),
+            ("Model", "m", {"provider": "local", "temperature": 3}, "less than or equal to 2"),
+            ("Model", "m", {"provider": "local", "contextTokenz": 512}, "unknown field"),
+            ("Model", "gpt-4.1", {"provider": "local"}, "no dots"),
+            ("Agent", "a", {"model": "m", "graph": "loop"}, "Unsupported value"),
+            ("Agent", "a", {"model": "m", "toolServers": ["a", "a"]}, "listed twice"),
+            ("ToolServer", "t", {"url": "http://a", "image": "a"}, "exactly one of"),
+            ("ToolServer", "t", {"builtin": "sql", "port": 80}, "need `image`"),
+            ("ToolServer", "agent", {"builtin": "sql"}, "is kept for agents"),
+        ]
+        for kind, name, spec, words in cases:
+            with self.assertRaises(CommandFailed) as refusal:
+                self.release.apply(resource(kind, name, spec))
+            self.assertIn(words, str(refusal.exception))
+        self.release.kubectl("apply", "--dry-run=server", f"--filename={REPOSITORY}/k8s/examples")
+
+    def test_ready_follows_a_missing_model_and_its_secret(self) -> None:
+        self.apply(resource("Agent", "clerk", {"model": "keyed"}))
+        self.expect("agent/clerk", "ModelNotFound", "keyed")
+
+        model = {**self.release.model, "temperature": 0.25, "apiKey": reference("keys", "main")}
+        self.apply(secret("keys", {"other": "x"}, labelled=False), resource("Model", "keyed", model))
+        self.expect("model/keyed", "SecretNotFound", "lacks the label")
+        self.expect("agent/clerk", "ModelNotReady", "lacks the label")
+        self.release.apply(secret("keys", {"other": "x"}))
+        self.expect("model/keyed", "SecretNotFound", "has no key")
+        self.release.apply(secret("keys", {"main": "a-test-key\n"}))
+        self.expect("agent/clerk", "Applied")
+
+        self.release.kubectl("delete", "secret/keys")
+        self.expect("model/keyed", "SecretNotFound", "last good version")
+        self.assertEqual(self.release.ask("clerk", new_job("talk"))["status"], "done")
+
+    def test_bad_resources_say_why_and_hold_up_no_other(self) -> None:
+        taken = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "cogwheel-tool-taken"}}
+        self.apply(
+            {**taken, "spec": {"ports": [{"port": 81}]}},
+            resource("Model", "from-env", {**self.release.model, "apiKey": {"fromEnv": "HOME"}}),
+            resource("Model", "folder", {"provider": "local", "model": "/models/small"}),
+            resource("ToolServer", "down", {"url": f"http://{NAME}-frontend/no-mcp-here"}),
+            resource("ToolServer", "crashing", {"builtin": "sql", "args": ["--no-such-flag"]}),
+            resource("ToolServer", "taken", {"builtin": "sql"}),
+            resource("Model", "sound", self.release.model),
+            resource("Agent", "sound", {"model": "sound"}),
+            resource("Agent", "needy", {"model": "sound", "toolServers": ["crashing"]}),
+        )
+        self.expect("agent/sound", "Applied")
+        self.expect("model/from-env", "Invalid", "fromEnv")
+        self.expect("model/folder", "Refused", "--allow-model-folders")
+        self.expect("toolserver/down", "ServerUnavailable", "404")
+        self.expect("toolserver/crashing", "PodsFailing", "kubectl logs")
+        self.expect("agent/needy", "ToolServerNotReady", "crashing")
+        self.expect("toolserver/taken", "NameTaken", "Service")
+        self.assertEqual(self.release.get("service/cogwheel-tool-taken")["spec"]["ports"][0]["port"], 81)
+
+    def test_it_catches_up_on_what_happened_while_it_was_down(self) -> None:
+        release = self.release
+        self.apply(resource("Model", "doomed", release.model), resource("Model", "lost", release.model))
+        release.wait_ready("model/doomed", "model/lost")
+        with self.operator_stopped():
+            self.assertEqual(self.leader(), "", "a stopping leader frees the Lease")
+            self.assertEqual(release.ask("default", new_job("talk"))["status"], "done")
+            release.kubectl("delete", "model/doomed")
+            by_hand = [resource("Model", name, release.model) for name in ("foreign", "lost")]
+            release.service("frontend").call("/api/apply", {"resources": by_hand})
+        wait_until("the deleted Model is pruned", lambda: "doomed" not in self.in_runtime("Model"))
+        managers = {name: item["manager"] for name, item in self.in_runtime("Model").items()}
+        self.assertEqual((managers["foreign"], managers["lost"]), ("api", "operator"))
+
+    def test_it_fills_an_emptied_catalogue_again(self) -> None:
+        self.release.psql("delete from cogwheel.resources; update cogwheel.catalogue set revision = revision + 1")
+        stored = "select count(*) from cogwheel.resources where name = 'default'"
+        wait_until("the Model and the Agent are back", lambda: self.release.psql(stored).strip() == "2")
+        self.assertEqual(self.release.ask("default", new_job("talk"))["status"], "done")
+
+    def test_a_standby_takes_over(self) -> None:
+        self.release.wait_rolled_out(OPERATOR)
+        wait_until("an operator leads", self.leader)
+        former = self.leader()
+        self.release.kubectl("delete", "pod", former)
+        self.apply(resource("Model", "later", self.release.model))
+        self.expect("model/later", "Applied")
+        self.assertNotIn(self.leader(), ("", former))
+
+    def test_the_leader_yields_to_another_holder_until_that_lapses(self) -> None:
+        wait_until("an operator leads", self.leader)
+        self.release.kubectl("patch", LEASE, "--type=merge", '--patch={"spec": {"holderIdentity": "crashed"}}')
+
+        def has_yielded() -> bool:
+            logs = self.release.kubectl("logs", "--selector=app.kubernetes.io/component=operator", "--tail=-1")
+            return "lost the Lease" in logs
+
+        wait_until("the leader has stopped", has_yielded)
+        self.apply(resource("Model", "patient", self.release.model))
+        self.expect("model/patient", "Applied")
+        self.assertIn("operator", self.leader())
+
+    def test_with_more_namespaces_one_that_it_cannot_list_is_left_alone(self) -> None:
+        release, tenant = self.release, Namespace("cogwheel-operator-tenant")
+        tenant.create()
+        self.addCleanup(tenant.delete)
+        self.addCleanup(release.upgrade, SMALL)
+        release.upgrade(SMALL, f"--set=operator.watchNamespaces={{{release.name},{tenant.name}}}")
+        for namespace in (release, tenant):
+            namespace.apply(resource("Model", "twin", release.model))
+            namespace.wait_ready("model/twin")
+
+        def holders() -> list[str]:
+            return release.psql("select namespace from cogwheel.resources where name = 'twin'").split()
+
+        with self.operator_stopped():
+            tenant.kubectl("delete", "rolebindings", "--all")
+            release.kubectl("delete", "model/twin")
+        wait_until("the listed namespace is pruned", lambda: release.name not in holders())
+        self.apply(resource("Model", "unhindered", release.model))
+        self.expect("model/unhindered", "Applied")
+        self.assertEqual(holders(), [tenant.name])
+
+        release.upgrade(SMALL, "--set=operator.watchNamespaces={*}")
+        env = {"COGWHEEL_DATABASE": DATABASE.replace("/vault", f".{release.name}/vault")}
+        tenant.apply(resource("ToolServer", "far", {"builtin": "sql", "env": env}))
+        tenant.wait_ready("toolserver/far")
+        tenant.kubectl("delete", "model/twin")
+        wait_until("the tenant is pruned too", lambda: not holders())
+
+    def test_a_changed_secret_rolls_the_pods_and_a_running_call_ends_well(self) -> None:
+        release = self.release
+        spec = {"builtin": "sql", "args": ["--query-timeout=280"], "expose": True}
+        env = {"COGWHEEL_DATABASE": reference("vault", "url")}
+        self.apply(secret("vault", {"url": DATABASE}), resource("ToolServer", "vault", {**spec, "env": env}))
+        self.expect("toolserver/vault", "Applied")
+        old_pod = f"pod/{self.objects_of('vault', 'pods')[0]['metadata']['name']}"
+
+        with ThreadPoolExecutor() as pool:
+            call = pool.submit(self.query, "vault", "select pass_gate()")
+            try:
+                waiting = "select 1 from pg_stat_activity where wait_event = 'PgSleep'"
+                wait_until("the call has reached the database", lambda: call.done() or release.psql(waiting).strip())
+                release.apply(secret("vault", {"url": DATABASE.replace("/vault", "/postgres")}))
+                # It turns unready at SIGTERM.
+                release.kubectl("wait", "--for=condition=Ready=False", "--timeout=2m", old_pod)
+                self.assertIn("postgres", self.query("vault", "select current_database()::text"))
+                self.assertFalse(call.done())
+            finally:
+                release.psql("select nextval('gate')", "vault")
+            self.assertIn("passed", call.result())
+
+    def test_an_image_gets_objects_that_are_kept_and_then_removed(self) -> None:
+        release = self.release
+        spec = {
+            "image": f"{IMAGE}:{VERSION}",
+            "args": ["tools", "sql", "--listen=0.0.0.0:$(PORT)", "--database=$(URL)"],
+            "port": 3000,
+            "env": {"URL": reference("own", "url")},
+            "expose": True,
+        }
+        self.apply(secret("own", {"url": DATABASE}), resource("ToolServer", "own", spec))
+        self.expect("toolserver/own", "Applied")
+        self.assertEqual(release.get("toolserver/own")["status"]["tools"], 2)
+        self.assertIn("42", self.query("own", "select 6 * 7"))
+        token = base64.b64decode(release.get("secret/cogwheel-tool-own")["data"]["token"]).decode()
+        self.assertNotIn(token, json.dumps([self.in_runtime("ToolServer"), self.objects_of("own", "deployments")]))
+
+        release.kubectl("delete", "networkpolicy/cogwheel-tool-own")
+        wait_until("the NetworkPolicy is back", lambda: self.objects_of("own", "networkpolicies"))
+
+        release.apply(resource("ToolServer", "own", {**spec, "args": ["--no-such-flag"]}))
+        self.expect("toolserver/own", "PodsFailing")
+        self.assertIn("42", self.query("own", "select 6 * 7"))
+
+        release.apply(resource("ToolServer", "own", {"url": f"{release.peers.url}/mcp"}))
+        self.expect("toolserver/own", "Applied")
+        wait_until("only the token is left", lambda: [each["kind"] for each in self.objects_of("own")] == ["Secret"])
+        release.kubectl("delete", "toolserver/own")
+        wait_until("nothing is left", lambda: not self.objects_of("own") and "own" not in self.in_runtime("ToolServer"))
