@@ -62,17 +62,16 @@ impl Link {
     pub(super) async fn request(&self, mut request: Value) {
         let has_agent_tools = self.url.path().ends_with("/mcp") && !self.url.path().ends_with("/mcp/mcp");
         let is_repeatable = make_repeatable(&mut request, has_agent_tools);
-        let (mut outage, mut last_event) = (Outage::new(self), None);
+        let (mut outage, mut last_event, mut may_have_run) = (Outage::new(self), None, false);
         let outcome = loop {
             let failure = match self.try_request(&request, &mut last_event).await {
                 Ok(answer) => break Ok(answer),
                 Err(failure) => failure,
             };
-            if matches!(failure, Failure::Cut(_)) && last_event.is_none() && !is_repeatable {
-                break Err(Failure::Cut(format!("the call may or may not have run: {failure}")));
-            }
-            if !outage.sit_out(&failure).await {
-                let doubt = if last_event.is_some() { "the call may or may not have run: " } else { "" };
+            may_have_run |= matches!(failure, Failure::Cut(_));
+            let is_unsafe_to_go_on = may_have_run && last_event.is_none() && !is_repeatable;
+            if is_unsafe_to_go_on || !outage.sit_out(&failure).await {
+                let doubt = if may_have_run { "the call may or may not have run: " } else { "" };
                 break Err(Failure::Refused(format!("{doubt}{failure}")));
             }
         };
