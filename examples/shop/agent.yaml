@@ -28,30 +28,24 @@ spec:
   model: main
   toolServers: [shop]
   prompt: You answer questions about a shop. Write the simplest SQL that answers the question.
-  # Example plans for the director. A large model can do without. A small one copies them closely, the last one most of
-  # all, so they mix small talk with queries, and end with a query that has no WHERE clause to copy by mistake.
+  # Example plans for the director. A large model can do without. A small one copies them closely, the last ones most of
+  # all, so they mix small talk with queries, and end with queries that have no WHERE clause to copy by mistake.
   examples:
     - user: Hello
       plan:
         response: Hello! Ask me about the shop.
-    - user: How many customers do we have?
+    - user: List the customers in Paris.
       plan:
         tool_sequence:
           - tool: shop__query_db
             args:
-              query: SELECT COUNT(*) FROM customers
-    - user: What is the cheapest product?
+              query: SELECT name FROM customers WHERE city = 'Paris'
+    - user: What is the price of Green Tea?
       plan:
         tool_sequence:
           - tool: shop__query_db
             args:
-              query: SELECT name, price FROM products ORDER BY price LIMIT 1
-    - user: Which order is the largest?
-      plan:
-        tool_sequence:
-          - tool: shop__query_db
-            args:
-              query: SELECT * FROM orders ORDER BY total DESC LIMIT 1
+              query: SELECT price FROM products WHERE name = 'Green Tea'
     - user: What day is it?
       plan:
         tool_sequence:
@@ -60,39 +54,39 @@ spec:
     - user: Thanks!
       plan:
         response: You're welcome!
-    - user: List the customers in Paris.
-      plan:
-        tool_sequence:
-          - tool: shop__query_db
-            args:
-              query: SELECT name FROM customers WHERE city = 'Paris'
     - user: What is 12 * 7?
       plan:
         tool_sequence:
           - tool: calculate
             args:
               expression: 12 * 7
-    - user: What is the price of Green Tea?
+    - user: Which customer ordered most often?
       plan:
         tool_sequence:
           - tool: shop__query_db
             args:
-              query: SELECT price FROM products WHERE name = 'Green Tea'
+              query: SELECT customer, COUNT(*) FROM orders GROUP BY customer ORDER BY COUNT(*) DESC LIMIT 1
+    - user: What is our most expensive product?
+      plan:
+        tool_sequence:
+          - tool: shop__query_db
+            args:
+              query: SELECT name, price FROM products ORDER BY price DESC LIMIT 1
     - user: Good evening! What can you help with?
       plan:
         response: I answer questions about customers, products, orders and refunds.
-    - user: Which product is ordered most often?
+    - user: Show the refunds.
       plan:
         tool_sequence:
           - tool: shop__query_db
             args:
-              query: SELECT product, COUNT(*) FROM orders GROUP BY product ORDER BY COUNT(*) DESC LIMIT 1
-    - user: Which orders are pending?
+              query: SELECT * FROM refunds
+    - user: How many customers do we have?
       plan:
         tool_sequence:
           - tool: shop__query_db
             args:
-              query: SELECT * FROM orders WHERE status = 'pending'
+              query: SELECT COUNT(*) FROM customers
     - user: What are our total sales?
       plan:
         tool_sequence:
