@@ -74,15 +74,21 @@ impl Transition<'_> {
         if call.attempt != report.attempt {
             return Ok(());
         }
-        let safe =
-            self.env.toolbox.get(&step.tool).is_some_and(|tool| tool.policy.safe_to_repeat && !tool.policy.denied);
-        if status == CallStatus::Unknown && safe && call.attempt < MAX_ATTEMPTS {
+        let policy = self.env.toolbox.get(&step.tool).map(|tool| tool.policy).unwrap_or_default();
+        if status == CallStatus::Unknown && policy.safe_to_repeat && !policy.denied && call.attempt < MAX_ATTEMPTS {
             self.emit(Kind::CallReopened(CallReopened { number, attempt: report.attempt + 1 }));
             self.dispatch(number);
             return Ok(());
         }
-        let content =
-            if status == CallStatus::Unknown { wording::unknown_outcome(&report.content) } else { report.content };
+        let (status, content) = match status {
+            CallStatus::Unknown => (status, wording::unknown_outcome(&report.content)),
+            // That a repeat failed says nothing about what the first attempt did.
+            CallStatus::Error | CallStatus::Denied if call.attempt > 1 && !policy.read_only => (
+                CallStatus::Unknown,
+                wording::unknown_outcome(&format!("It was sent again, with this result: {}", report.content)),
+            ),
+            _ => (status, report.content),
+        };
         self.close_call(number, Outcome { status, content, structured_json: report.structured_json })?;
         self.advance()
     }

@@ -2,10 +2,11 @@
 
 use cogwheel_chat::{ErrorKind, ModelError, Reply, Request, Usage};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{ModelFailed, ModelReplied, ModelRequested};
+use cogwheel_proto::journal::{ModelFailed, ModelReplied, ModelRequested, Omission};
 
 use crate::plan::ResponseScanner;
 use crate::plugin::{Phase, View};
+use crate::prompts::Budget;
 use crate::state::Inference;
 use crate::transition::{End, Flow, Transition};
 use crate::{Command, ModelCall, nodes, wording};
@@ -14,8 +15,6 @@ const FIRST_BACKOFF_MS: i64 = 500;
 /// No try starts later than this after the first failure, not counting waits that the provider asked for.
 const RETRY_WINDOW_MS: i64 = 30_000;
 const LONGEST_RETRY_AFTER_MS: i64 = 600_000;
-/// Each halves the room for history and results.
-const MAX_OVERFLOWS: u32 = 3;
 
 /// Picks the part of a model's streamed text that clients may see.
 #[derive(Debug)]
@@ -116,26 +115,37 @@ impl Transition<'_> {
 
     fn schedule_retry(&self, error: &ModelError, tries: u32) -> Option<ModelFailed> {
         let now = self.env.now_ms;
-        let context_too_long = error.kind == ErrorKind::ContextTooLong;
+        let (code, message) = (wording::model_error_code(error.kind).into(), error.message.clone());
+        let failed = ModelFailed { code, message, retry_at_ms: now, ..ModelFailed::default() };
+        if let Some(omission) = self.omission_for(error.kind) {
+            return Some(ModelFailed { omission: omission.into(), ..failed });
+        }
         let asked = error.retry_after.map_or(0, |wait| i64::try_from(wait.as_millis()).unwrap_or(i64::MAX));
         let max_attempts = self.run.agent.model.as_ref().map_or(1, |model| model.max_attempts);
-        let can_shrink =
-            self.run.overflows < MAX_OVERFLOWS && !(self.thread.history.is_empty() && self.run.turn.rounds.is_empty());
-        let worth_it = if context_too_long { can_shrink } else { error.kind.is_transient() };
-        if !worth_it || tries >= max_attempts || asked > LONGEST_RETRY_AFTER_MS {
+        if !error.kind.is_transient() || tries >= max_attempts || asked > LONGEST_RETRY_AFTER_MS {
             return None;
         }
         // The run's id is random, so runs that failed together come back apart.
         let jitter = i64::from(self.run.turn.run_id.as_bytes()[15]);
-        let backoff = if context_too_long { 0 } else { (FIRST_BACKOFF_MS << (tries - 1).min(4)) + jitter };
-        let retry_at_ms = now + backoff.max(asked);
+        let retry_at_ms = now + asked.max((FIRST_BACKOFF_MS << (tries - 1).min(4)) + jitter);
         let give_up_at_ms = self.run.retries.map_or(now + RETRY_WINDOW_MS, |retries| retries.give_up_at_ms) + asked;
-        (retry_at_ms <= give_up_at_ms).then(|| ModelFailed {
-            code: wording::model_error_code(error.kind).into(),
-            message: error.message.clone(),
-            retry_at_ms,
-            give_up_at_ms,
-            context_too_long,
-        })
+        (retry_at_ms <= give_up_at_ms).then_some(ModelFailed { retry_at_ms, give_up_at_ms, ..failed })
+    }
+
+    /// If the history may be what the provider objects to, every later message would fail the same way.
+    fn omission_for(&self, error: ErrorKind) -> Option<Omission> {
+        let (history, run) = (&self.thread.history, &self.run);
+        match error {
+            ErrorKind::ContextTooLong => {
+                let can_shrink =
+                    run.overflows < Budget::MAX_OVERFLOWS && !(history.is_empty() && run.turn.rounds.is_empty());
+                can_shrink.then_some(Omission::History)
+            }
+            ErrorKind::Rejected => {
+                let has_suspect = !run.omits_rejected_turns && history.iter().any(|turn| turn.failed_with(error));
+                has_suspect.then_some(Omission::RejectedTurns)
+            }
+            _ => None,
+        }
     }
 }

@@ -87,6 +87,13 @@ impl<'a> Transition<'a> {
         }
     }
 
+    /// Adds each as a paragraph.
+    pub(crate) fn write_notices(&mut self, mut notices: Vec<String>) {
+        notices.dedup();
+        let gap = if self.run.turn.response.is_empty() || notices.is_empty() { "" } else { "\n\n" };
+        self.write(format!("{gap}{}", notices.join("\n\n")));
+    }
+
     pub(crate) fn reset_output(&mut self, reason: &str) {
         self.emit(Kind::OutputReset(OutputReset { reason: reason.into() }));
     }
@@ -154,6 +161,10 @@ impl<'a> Transition<'a> {
 
     fn wind_up(&mut self, end: End) -> RunEnded {
         self.abandon_calls(CallStatus::Unknown, |_| true);
+        // A run that stops short of the output node must not leave its user to simply send the message again.
+        if !matches!(end, End::Done) {
+            self.write_notices(wording::unknown_calls(&self.run.turn).collect());
+        }
         self.drop_commands_that_start_work();
         let end = match (self.run_phase(Phase::RunEnd, None), end) {
             (Err(failure), End::Done) => failure,

@@ -4,7 +4,7 @@ use crate::transition::{Flow, Transition};
 use crate::wording;
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Flow {
-    let notices: String = wording::notices(&transition.run.turn).iter().flat_map(|notice| ["\n\n", notice]).collect();
-    transition.write(notices);
+    let turn = &transition.run.turn;
+    transition.write_notices(wording::unknown_calls(turn).chain(wording::failed_steps(turn)).collect());
     Flow::Leave
 }

@@ -98,7 +98,10 @@ impl<'a> Parser<'a> {
             return Ok(base);
         }
         let exponent = whole(&self.signed()?).ok_or("An exponent must be a whole number from -1000 to 1000.")?;
-        let power = (0..exponent.abs()).try_fold(BigDecimal::one(), |power, _| bounded(power * &base))?;
+        // By squaring, one bit of the exponent at a time.
+        let power = (0..=MAX_DIGITS.ilog2()).rev().try_fold(BigDecimal::one(), |power, bit| {
+            bounded(if exponent.abs() >> bit & 1 == 1 { power.square() * &base } else { power.square() })
+        })?;
         if exponent < 0 { self.divide(&BigDecimal::one(), &power) } else { Ok(power) }
     }
 

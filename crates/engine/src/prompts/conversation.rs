@@ -1,6 +1,6 @@
 //! Fits a thread's history and its current run into a request. What does not fit is left out, oldest first.
 
-use cogwheel_chat::{Message, Request};
+use cogwheel_chat::{ErrorKind, Message, Request};
 use cogwheel_proto::journal::Ending;
 
 use super::{Budget, paragraphs};
@@ -32,8 +32,8 @@ pub(super) fn append(request: &mut Request, view: &View<'_>, style: &impl Style,
     let tools: usize =
         request.tools.iter().map(|tool| tool.description.len() + tool.input_schema.to_string().len()).sum();
     let fixed = request.system.len() + tools + weight(&request.messages) + current.text.len() + closing.len();
-    let mut room =
-        budget.bytes().saturating_sub(fixed + notes.session.len() + notes.conversation.len() + notes.suffix.len());
+    let fixed = fixed + notes.session.len() + notes.conversation.len() + notes.suffix.len();
+    let mut room = Budget::of(&view.run.agent).bytes().saturating_sub(fixed).min(budget.bytes());
     let mut fits = |messages: &Vec<Message>| room.checked_sub(weight(messages)).map(|left| room = left).is_some();
 
     // The latest round always goes in: without it the model would ask for the same calls again.
@@ -41,6 +41,11 @@ pub(super) fn append(request: &mut Request, view: &View<'_>, style: &impl Style,
     let mut kept: Vec<_> = current_rounds.next().into_iter().inspect(|latest| _ = fits(latest)).collect();
     kept.extend(current_rounds.take_while(&mut fits));
     let whole_turn = |turn: &Turn| {
+        if turn.failed_with(ErrorKind::Refused)
+            || (view.run.omits_rejected_turns && turn.failed_with(ErrorKind::Rejected))
+        {
+            return withheld(turn, style);
+        }
         if let Some(abridged) = style.abridged(turn) {
             return abridged;
         }
@@ -61,6 +66,14 @@ pub(super) fn append(request: &mut Request, view: &View<'_>, style: &impl Style,
         Some(Message::User(last)) if !closing.is_empty() => *last = paragraphs([last.as_str(), &closing]),
         _ => request.messages.extend(aside(closing)),
     }
+}
+
+/// What a provider would not take once, it would not take as history either. What the turn did is still told.
+fn withheld(turn: &Turn, style: &impl Style) -> Vec<Message> {
+    let succeeded =
+        turn.steps().filter(|step| step.succeeded()).map(|step| format!("[{} was called, and succeeded.]", step.tool));
+    let answer = paragraphs(succeeded.chain(["[This response failed. The provider declined the request.]".into()]));
+    vec![Message::User("[This message is left out.]".into()), style.answer(&answer)]
 }
 
 /// A model that is not told why its last answer broke off tends to act as if it had finished.

@@ -25,6 +25,8 @@ const SMALLEST_SHARE: usize = 400;
 pub(crate) struct Budget(usize);
 
 impl Budget {
+    pub(crate) const MAX_OVERFLOWS: u32 = 4;
+
     pub(crate) fn of(agent: &Agent) -> Self {
         let Some(model) = &agent.model else { return Self(0) };
         let context = model.context_tokens;
@@ -32,9 +34,16 @@ impl Budget {
         Self((context - for_reply) as usize * BYTES_PER_TOKEN)
     }
 
-    /// Halved for each time that the provider has found a request of this run too long.
+    /// Once the provider has found a request too long, the setting is known to be wrong. The room is then a half, an
+    /// eighth and a thirty-second of what there is to send, and at last none.
     fn now(view: &View<'_>) -> Self {
-        Self(Self::of(&view.run.agent).0 >> view.run.overflows.min(8))
+        let configured = Self::of(&view.run.agent);
+        let to_send = || configured.0.min(view.thread.history_bytes + view.run.turn.weight());
+        match view.run.overflows {
+            0 => configured,
+            overflows @ ..Self::MAX_OVERFLOWS => Self(to_send() >> (2 * overflows - 1)),
+            _ => Self(0),
+        }
     }
 
     pub(crate) fn bytes(self) -> usize {

@@ -41,7 +41,7 @@ pub struct Thread {
     agent: Option<Arc<Agent>>,
     /// The latest ended runs, as many as the model's context can use. The rest stay in the journal only.
     pub(crate) history: VecDeque<Arc<Turn>>,
-    history_bytes: usize,
+    pub(crate) history_bytes: usize,
     pub(crate) keys: Keys,
     pub(crate) run: Option<Run>,
 }
@@ -72,9 +72,10 @@ impl Thread {
         self.run.as_ref().is_some_and(|run| run.turn.run_id == id.run_id && run.running_call(id.number).is_some())
     }
 
-    /// Roughly the memory that it holds between runs.
+    /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
-        self.history_bytes + self.agent().map_or(0, |agent| agent.prompt.len()) + size_of::<Self>()
+        let run = self.run().map_or(0, |run| run.turn.weight());
+        self.history_bytes + run + self.agent().map_or(0, |agent| agent.prompt.len()) + size_of::<Self>()
     }
 
     pub(crate) fn apply(&mut self, event: &Kind, at_ms: i64) {

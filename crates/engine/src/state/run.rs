@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{Agent, DirectorPlan, Tally};
+use cogwheel_proto::journal::{Agent, DirectorPlan, Omission, Tally};
 use uuid::Uuid;
 
 use super::{Call, Keys, Outcome, Round, Step, Turn};
@@ -39,6 +39,7 @@ pub struct Run {
     pub(crate) retries: Option<Retries>,
     /// How often the provider has said that the context is too long.
     pub(crate) overflows: u32,
+    pub(crate) omits_rejected_turns: bool,
     /// Why the model's last reply could not be used.
     pub(crate) rejection: Option<String>,
     pub(crate) calls_opened: u32,
@@ -104,10 +105,15 @@ impl Run {
                 self.usage.output_tokens = self.usage.output_tokens.saturating_add(replied.output_tokens);
             }
             Kind::ModelFailed(failure) => {
-                let failed = self.retries.map_or(0, |retries| retries.failed) + 1;
-                self.retries = Some(Retries { failed, give_up_at_ms: failure.give_up_at_ms });
                 self.inference = Inference::BackingOff { until_ms: failure.retry_at_ms };
-                self.overflows += u32::from(failure.context_too_long);
+                match failure.omission() {
+                    Omission::History => self.overflows += 1,
+                    Omission::RejectedTurns => self.omits_rejected_turns = true,
+                    Omission::None => {
+                        let failed = self.retries.map_or(0, |retries| retries.failed) + 1;
+                        self.retries = Some(Retries { failed, give_up_at_ms: failure.give_up_at_ms });
+                    }
+                }
             }
             Kind::OutputWritten(written) => self.turn.response.push_str(&written.text),
             Kind::OutputReset(_) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cogwheel_chat::ErrorKind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{CallStatus, DirectorPlan, Ending, Failure, Target};
 use serde_json::Value;
@@ -9,6 +10,7 @@ use uuid::Uuid;
 
 use crate::prompts::Budget;
 use crate::text::excerpt;
+use crate::wording;
 
 /// What each message or step adds to a request besides its text.
 const FRAMING_BYTES: usize = 64;
@@ -141,6 +143,10 @@ impl Round {
 impl Turn {
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.rounds.iter().flat_map(|round| &round.steps)
+    }
+
+    pub(crate) fn failed_with(&self, error: ErrorKind) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.code == wording::model_error_code(error))
     }
 
     pub(crate) fn step_of_call(&self, number: u32) -> Option<&Step> {

@@ -4,6 +4,7 @@ mod director;
 mod plugins;
 mod reading;
 mod recovery;
+mod small_model;
 mod tool_loop;
 
 use std::sync::Arc;

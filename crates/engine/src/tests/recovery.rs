@@ -114,11 +114,48 @@ fn a_long_thread_stays_within_its_context_and_its_snapshot_rebuilds_it() {
 }
 
 #[test]
-fn a_request_that_is_too_long_is_sent_again_with_less_history() {
+fn a_request_that_is_too_long_shrinks_until_it_has_no_history_whatever_the_settings() {
     let mut bench = Bench::new("tool-loop");
-    for _ in 0..20 {
+    bench.agent.model = Some(Model { context_tokens: 1_000_000, max_attempts: 1, ..Model::default() });
+    for _ in 0..40 {
         bench.say(&"word ".repeat(200)).reply("ok");
     }
-    let before = bench.say("Go").prompt().len();
-    assert!(bench.fail(ErrorKind::ContextTooLong, None).prompt().len() < before * 6 / 10);
+    let mut turns = vec![bench.say("Go").request().messages.len() / 2];
+    turns.extend([(); 4].map(|()| bench.fail(ErrorKind::ContextTooLong, None).request().messages.len() / 2));
+    assert_eq!(turns, [40, 21, 5, 1, 0]);
+    assert_eq!(bench.fail(ErrorKind::ContextTooLong, None).failure_code(), "context_too_long");
+}
+
+#[test]
+fn what_a_provider_would_not_take_does_not_fail_later_messages() {
+    let mut bench = Bench::new("tool-loop");
+    bench
+        .say("forbidden")
+        .call(&[("bank__look", "")])
+        .report(CallStatus::Ok, "forbidden")
+        .fail(ErrorKind::Refused, None);
+    assert!(!bench.say("odd").prompt().contains("forbidden") && bench.prompt().contains("bank__look was called"));
+
+    // A rejection may have had nothing to do with the text, so that is left out only if it happens again.
+    assert_eq!(bench.fail(ErrorKind::Rejected, None).failure_code(), "model_rejected");
+    assert!(bench.say("Hello").prompt().contains("odd"));
+    assert!(!bench.fail(ErrorKind::Rejected, None).prompt().contains("odd"));
+    assert_eq!(bench.reply("Hi").response(), "Hi");
+}
+
+#[test]
+fn a_failed_repeat_stays_unknown_and_a_failed_run_still_says_so() {
+    let mut bench = Bench::new("tool-loop");
+    let (target, policy) =
+        (Target { server: "bank".into(), tool: "put".into() }, Policy { safe_to_repeat: true, ..Policy::default() });
+    bench.toolbox.tools.push(Arc::new(Tool::new(target, String::new(), json!({}), policy).unwrap()));
+    bench
+        .say("Go")
+        .call(&[("bank__put", "")])
+        .report(CallStatus::Unknown, "")
+        .report(CallStatus::Error, "It did not run.");
+    assert_eq!(bench.fields("tool_result", "status"), ["unknown"]);
+
+    let conclusion = bench.fail(ErrorKind::Unauthorized, None).conclusion();
+    assert!(conclusion.response.starts_with("partial\n\nThe outcome of bank__put is unknown"), "{conclusion:?}");
 }

@@ -72,17 +72,20 @@ pub(crate) fn unfinished(turn: &Turn) -> String {
     }
 }
 
-/// Every call whose outcome is unknown, and the failures that a plan ended with.
-pub(crate) fn notices(turn: &Turn) -> Vec<String> {
-    let with_status = |step: &&Step| step.outcome().is_some_and(|outcome| outcome.status == CallStatus::Unknown);
-    let unknown = turn.steps().filter(with_status).map(|step| {
+pub(crate) fn unknown_calls(turn: &Turn) -> impl Iterator<Item = String> {
+    let is_unknown = |step: &&Step| step.outcome().is_some_and(|outcome| outcome.status == CallStatus::Unknown);
+    turn.steps().filter(is_unknown).map(|step| {
         format!(
             "The outcome of {} is unknown: it may have run, or may still be running. Check before you repeat it.",
             step.tool
         )
-    });
+    })
+}
+
+/// The failures that a plan ended with.
+pub(crate) fn failed_steps(turn: &Turn) -> impl Iterator<Item = String> {
     let last_plan = turn.rounds.last().filter(|round| round.director_plan().is_some());
-    let failed = last_plan.into_iter().flat_map(|round| &round.steps).filter_map(|step| {
+    last_plan.into_iter().flat_map(|round| &round.steps).filter_map(|step| {
         let outcome = step.outcome()?;
         let verb = match outcome.status {
             CallStatus::Ok | CallStatus::Unknown => return None,
@@ -91,10 +94,7 @@ pub(crate) fn notices(turn: &Turn) -> Vec<String> {
             CallStatus::Cancelled => "was cancelled",
         };
         Some(format!("{} {verb}: {}", step.tool, excerpt(outcome.content.trim(), QUOTE_BYTES)))
-    });
-    let mut notices: Vec<_> = unknown.chain(failed).collect();
-    notices.dedup();
-    notices
+    })
 }
 
 fn tool_names<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
