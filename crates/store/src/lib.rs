@@ -85,7 +85,8 @@ pub trait Transactions: Send + Sync {
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()>;
     /// Ends a queued run. For a running one it closes its calls to grants, and leaves the rest to its owner.
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>>;
-    async fn erase(&self, thread: &ThreadKey, how: Erase) -> Result<Option<Disturbed>>;
+    /// Does nothing if the name has come to mean another thread than `id`.
+    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>>;
     /// Puts a call's outcome in its thread's inbox. `None` if it is a repeat, or nobody wants it.
     async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>>;
 

@@ -14,7 +14,7 @@ const PAGE_BYTES: i64 = 4 << 20;
 const PAGE_ENTRIES: u32 = 512;
 
 const THREADS: &str = "
-    select id, name, agent, position, active_run, queued, updated_at from cogwheel.threads
+    select id, name, agent, position, active_run, queued, clears, updated_at from cogwheel.threads
     where namespace = $1 and identity = $2 and end_user = $3";
 
 const RUNS: &str = "
@@ -234,6 +234,7 @@ fn read_thread(row: &mut Row) -> Result<ThreadRecord> {
         position: row.take()?,
         active_run: row.optional()?,
         queued: row.take()?,
+        clears: row.take()?,
         updated_at_ms: row.take()?,
     })
 }

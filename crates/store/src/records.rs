@@ -49,6 +49,8 @@ pub struct ThreadRecord {
     pub position: u64,
     pub active_run: Option<Uuid>,
     pub queued: u32,
+    /// How often it has been cleared.
+    pub clears: i64,
     pub updated_at_ms: i64,
 }
 

@@ -138,8 +138,11 @@ pub enum Appended {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Erase {
-    /// Runs keep their id, status and idempotency key, and lose everything that was said.
-    Clear,
+    /// Runs keep their id, status and idempotency key, and lose everything that was said. It does nothing unless the
+    /// thread has been cleared exactly `after` times, so a repeat spares the messages that came since.
+    Clear {
+        after: i64,
+    },
     Delete,
 }
 

@@ -37,7 +37,10 @@ pub struct Replica {
     pub(crate) engine: Engine,
     pub(crate) catalogue: Catalogue,
     pub(crate) owners: Owners,
+    /// Idle threads that this replica last owned, from which a run can be started ahead.
     pub(crate) cache: Cache,
+    /// Threads that clients have looked at, which may be in the middle of a run.
+    pub(crate) viewed: Cache,
     pub(crate) proxies: Proxies,
     pub(crate) membership: Membership,
     pub(crate) halted: CancellationToken,
@@ -51,6 +54,7 @@ impl Replica {
             catalogue: Catalogue::new(&parts.sealing_keys),
             owners: Owners::new(&parts.tuning),
             cache: Cache::default(),
+            viewed: Cache::default(),
             proxies: Proxies::default(),
             membership: Membership::default(),
             halted: CancellationToken::new(),

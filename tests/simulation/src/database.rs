@@ -117,7 +117,7 @@ forward!(Queries {
 
 forward!(Transactions {
     fn save_snapshot(thread: ThreadId, snapshot: StoredEntry) -> ();
-    fn erase(thread: &ThreadKey, how: Erase) -> Option<Disturbed>;
+    fn erase(thread: &ThreadKey, id: ThreadId, how: Erase) -> Option<Disturbed>;
     fn renew(renewal: Renewal) -> Cluster;
     fn expire(age: Duration, max_threads: u32) -> u32;
     fn change_catalogue(change: CatalogueChange) -> bool;

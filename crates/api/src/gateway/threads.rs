@@ -19,14 +19,22 @@ impl Gateway {
     }
 
     pub async fn clear(&self, caller: &Caller, request: ThreadRequest) -> Result<ThreadState, Problem> {
-        let request = v1::ThreadRequest { caller: Some(caller.clone()), thread: limits::thread(request.thread)? };
+        let request = self.as_it_is_now(caller, limits::thread(request.thread)?).await?;
         wire::state(self.call(request, |mut runtime, request| async move { runtime.clear(request).await }).await?)
     }
 
     pub async fn delete_thread(&self, caller: &Caller, name: String) -> Result<(), Problem> {
-        let request = v1::ThreadRequest { caller: Some(caller.clone()), thread: limits::name("thread", name)? };
+        let request = self.as_it_is_now(caller, limits::name("thread", name)?).await?;
         self.call(request, |mut runtime, request| async move { runtime.delete_thread(request).await }).await?;
         Ok(())
+    }
+
+    /// A try that seemed to fail can still take effect later. With the version, it cannot erase newer messages.
+    async fn as_it_is_now(&self, caller: &Caller, thread: String) -> Result<v1::ThreadRequest, Problem> {
+        let request = v1::ThreadRequest { caller: Some(caller.clone()), thread, version: None };
+        let version =
+            self.call(request.clone(), |mut runtime, request| async move { runtime.get_thread_version(request).await });
+        Ok(v1::ThreadRequest { version: Some(version.await?), ..request })
     }
 
     pub async fn graph(&self, caller: &Caller, request: GraphRequest) -> Result<Graph, Problem> {

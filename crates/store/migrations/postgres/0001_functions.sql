@@ -240,20 +240,21 @@ begin
     delete from cogwheel.work where thread_id = _thread;
 end $$;
 
-create function cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _delete boolean)
+-- A null in `_clears` deletes the thread.
+create function cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint)
 returns setof cogwheel.disturbed language plpgsql as $$
 declare
     t cogwheel.threads;
 begin
     select * into t from cogwheel.threads
     where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
-    if not found then
+    if not found or t.id <> _id or t.clears <> _clears then
         return;
     end if;
     perform cogwheel.request_cancel(t);
     return next cogwheel.disturbed(t, true);
     perform cogwheel.erase_contents(t.id);
-    if _delete then
+    if _clears is null then
         delete from cogwheel.runs where thread_id = t.id;
         delete from cogwheel.threads where id = t.id;
         return;
@@ -266,6 +267,7 @@ begin
     insert into cogwheel.snapshots values (t.id, t.position + 1, '');
     update cogwheel.threads
     set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
+        clears = t.clears + 1,
         cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
         updated_at = cogwheel.now_ms()
     where id = t.id;

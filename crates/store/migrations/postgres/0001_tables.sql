@@ -19,6 +19,7 @@ create table cogwheel.threads (
     queued          bigint not null default 0,
     started_through bigint not null default 0,  -- no run up to this serial is queued
     cleared_through bigint not null default 0,  -- runs up to this serial have been erased
+    clears          bigint not null default 0,
     updated_at      bigint not null,
     unique (namespace, identity, end_user, name)
 ) with (fillfactor = 80);

@@ -14,6 +14,7 @@ create table threads (
     queued          integer not null default 0,
     started_through integer not null default 0,
     cleared_through integer not null default 0,
+    clears          integer not null default 0,
     updated_at      integer not null,
     unique (namespace, identity, end_user, name)
 ) strict;

@@ -118,9 +118,13 @@ impl Transactions for Postgres {
         )
     }
 
-    async fn erase(&self, thread: &ThreadKey, how: Erase) -> Result<Option<Disturbed>> {
-        let sql = format!("select {DISTURBED} from cogwheel.erase($1, $2, $3, $4, $5) d {EACH_STOP}");
-        read_disturbed(self.query(&sql, owned_by(&thread.owner, values![&thread.name, how == Erase::Delete])).await?)
+    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
+        let clears = match how {
+            Erase::Clear { after } => Some(after),
+            Erase::Delete => None,
+        };
+        let sql = format!("select {DISTURBED} from cogwheel.erase($1, $2, $3, $4, $5, $6) d {EACH_STOP}");
+        read_disturbed(self.query(&sql, owned_by(&thread.owner, values![&thread.name, id, clears])).await?)
     }
 
     async fn deliver(&self, Delivery { call, from, signal }: Delivery) -> Result<Option<Disturbed>> {

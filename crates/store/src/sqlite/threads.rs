@@ -281,11 +281,12 @@ pub(super) fn cancel(db: Db<'_>, run: Uuid) -> Result<Option<Disturbed>> {
     thread.disturbed(db, active).map(Some)
 }
 
-pub(super) fn erase(db: Db<'_>, key: &ThreadKey, how: Erase) -> Result<Option<Disturbed>> {
-    let Some(mut thread) = Thread::named(db, key)? else { return Ok(None) };
+pub(super) fn erase(db: Db<'_>, key: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
+    let Some(mut thread) = Thread::named(db, key)?.filter(|thread| thread.id == id) else { return Ok(None) };
     let disturbed = thread.disturbed(db, true)?;
-    if how == Erase::Delete {
-        return delete(db, thread.id).map(|()| Some(disturbed));
+    let Erase::Clear { after } = how else { return delete(db, id).map(|()| Some(disturbed)) };
+    if !db.execute("update threads set clears = clears + 1 where id = ?1 and clears = ?2", values![id, after])? {
+        return Ok(None);
     }
     erase_contents(db, thread.id)?;
     let sql = "

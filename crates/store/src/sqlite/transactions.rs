@@ -31,9 +31,9 @@ impl Transactions for Sqlite {
         self.transact(move |db| threads::cancel(db, run)).await
     }
 
-    async fn erase(&self, thread: &ThreadKey, how: Erase) -> Result<Option<Disturbed>> {
+    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
         let thread = thread.clone();
-        self.transact(move |db| threads::erase(db, &thread, how)).await
+        self.transact(move |db| threads::erase(db, &thread, id, how)).await
     }
 
     async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {

@@ -17,7 +17,8 @@ async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
     let queued = message("t");
     store.accept(queued.clone()).await.unwrap();
 
-    let disturbed = store.erase(&key("t"), Erase::Clear).await.unwrap();
+    let clear = async || store.erase(&key("t"), claim.thread, Erase::Clear { after: 0 }).await.unwrap();
+    let disturbed = clear().await;
     assert_eq!(disturbed, Some(Disturbed { thread: claim.thread, owner: Some(replica), stop: vec![(run, 1)] }));
     assert_eq!(store.append(entry(claim, 2)).await.unwrap(), Appended::Fenced);
     assert!(!store.grant(CallAttempt { number: 2, ..call }, replica, LONG).await.unwrap());
@@ -31,18 +32,24 @@ async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
     store.save_snapshot(claim.thread, snapshot(2)).await.unwrap();
     assert_eq!(store.snapshot(claim.thread, 2).await.unwrap(), Some(StoredEntry { position: 3, bytes: Bytes::new() }));
     assert_eq!(positions(store, claim.thread).await, [0; 0]);
+
+    let next = message("t");
+    store.accept(next.clone()).await.unwrap();
+    assert_eq!((clear().await, status(store, next.run).await), (None, Some(RunStatus::Queued)), "a repeat spares it");
 }
 
 async fn a_delete_leaves_nothing(store: &dyn Store) {
     let replica = join(store).await;
     let (claim, run) = start(store, replica, "t").await;
-    store.erase(&key("t"), Erase::Delete).await.unwrap();
+    let delete = async || store.erase(&key("t"), claim.thread, Erase::Delete).await.unwrap();
+    delete().await;
     store.save_snapshot(claim.thread, snapshot(1)).await.unwrap();
     assert_eq!((status(store, run).await, store.thread(&key("t")).await.unwrap()), (None, None));
     assert_eq!(store.snapshot(claim.thread, 0).await.unwrap(), None);
     assert_eq!(positions(store, claim.thread).await, [0; 0]);
-    assert_eq!(store.erase(&key("t"), Erase::Delete).await.unwrap(), None);
-    assert_ne!(start(store, replica, "t").await.0.thread, claim.thread);
+
+    let (_, next) = start(store, replica, "t").await;
+    assert_eq!((delete().await, status(store, next).await), (None, Some(RunStatus::Running)), "a repeat spares it");
 }
 
 async fn retention_spares_what_live_runs_need(store: &dyn Store) {

@@ -148,6 +148,7 @@ async fn every_documented_route_needs_a_token_and_every_schema_is_defined() {
 #[tokio::test]
 async fn threads_and_resources_are_named_as_the_runtime_expects() {
     let mut script = Script::default();
+    script.reply::<v1::ThreadRequest, _>("GetThreadVersion", v1::ThreadVersion::default());
     let deleted: Seen<v1::ThreadRequest> = script.reply("DeleteThread", v1::Empty {});
     let cleared: Seen<v1::ThreadRequest> = script.reply("Clear", v1::ThreadState::default());
     let applied: Seen<v1::ApplyRequest> = script.reply("Apply", v1::ApplyReply::default());

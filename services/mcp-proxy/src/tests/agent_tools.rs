@@ -45,6 +45,7 @@ fn api() -> Router {
         method("GetResult", |_: v1::ResultRequest| Err::<v1::RunResult, _>(v1::Problem::new(404, "run_not_found", ""))),
         method("Cancel", |request: v1::CancelRequest| Ok(run(request.run_id, v1::RunStatus::Cancelled, String::new()))),
         method("GetState", |request: v1::StateRequest| Ok(state(&request.thread))),
+        method("GetThreadVersion", |_: v1::ThreadRequest| Ok(v1::ThreadVersion::default())),
         method("Clear", |_: v1::ThreadRequest| Ok(state("cleared"))),
         method("GetTrace", |_: v1::TraceRequest| {
             let json = r#"{"event":"tool_call","node":"thinker","run_id":"r","ts":"t","args":{"n":1.10}}"#.to_owned();

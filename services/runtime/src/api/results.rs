@@ -68,7 +68,7 @@ impl Replica {
         let progress = match live.filter(|progress| progress.run_id.is_some()) {
             Some(progress) => progress,
             None => match self.store().thread(&run.key).await? {
-                Some(thread) => Progress::of(&self.load(&run.key, thread.id, thread.position).await?.state),
+                Some(thread) => self.progress(&run.key, &thread).await?,
                 None => return Err(run_not_found()),
             },
         };

@@ -103,7 +103,8 @@ impl Replica {
 
     async fn try_accept(self: &Arc<Self>, submission: &Submission, agent: Agent, mut loaded: Loaded) -> Result<Try> {
         let Submission { run_id, key, message, idempotency, .. } = submission;
-        let queued = Progress::of(&loaded.state);
+        // Unless the run starts, nothing vouches for the cached state, and its memory may have been erased.
+        let queued = Progress::default();
         let name = agent.name.clone();
         let slot = self.try_slot(&key.owner.namespace);
         let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));

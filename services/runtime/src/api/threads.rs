@@ -7,8 +7,10 @@ use cogwheel_engine::graph::Graph;
 use cogwheel_engine::stream::{Conclusion, Cursor};
 use cogwheel_proto::journal::Entry;
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::v1::{GraphReply, GraphRequest, StateRequest, ThreadMessage, ThreadRequest, ThreadState};
-use cogwheel_store::{Erase, RunRecord, RunStatus, RunsOf};
+use cogwheel_proto::v1::{
+    GraphReply, GraphRequest, StateRequest, ThreadMessage, ThreadRequest, ThreadState, ThreadVersion,
+};
+use cogwheel_store::{Erase, RunRecord, RunStatus, RunsOf, ThreadId};
 use prost::Message;
 
 use super::{DEFAULT_AGENT, cut_page, page, results};
@@ -45,9 +47,7 @@ impl Replica {
         Ok(ThreadState {
             next_cursor: cut_page(&mut runs, turns.len().try_into().unwrap_or(limit), |run| run.serial.to_string()),
             messages: turns.into_iter().rev().flatten().collect(),
-            memorizer_json: results::memorizer_json(
-                self.load(&key, thread.id, thread.position).await?.state.memory_json(),
-            ),
+            memorizer_json: results::memorizer_json(self.progress(&key, &thread).await?.memory_json),
             active_run_id: active.as_ref().map(|run| run.id.to_string()),
             active_run_event_id: active
                 .and_then(|run| run.entries)
@@ -102,26 +102,30 @@ impl Replica {
         Ok(first.as_ref().and_then(message_in).unwrap_or_default().to_owned())
     }
 
+    pub async fn thread_version(&self, request: ThreadRequest) -> Result<ThreadVersion> {
+        let key = self.open_thread(&self.admit_caller(request.caller)?, &request.thread).await?;
+        let thread = self.store().thread(&key).await?;
+        Ok(thread.map(|thread| ThreadVersion { id: thread.id.0, clears: thread.clears }).unwrap_or_default())
+    }
+
     pub async fn clear(self: &Arc<Self>, request: ThreadRequest) -> Result<ThreadState> {
-        self.erase(request, Erase::Clear).await.map(|()| empty_state())
+        self.erase(request, |clears| Erase::Clear { after: clears }).await.map(|()| empty_state())
     }
 
     pub async fn delete_thread(self: &Arc<Self>, request: ThreadRequest) -> Result<()> {
-        self.erase(request, Erase::Delete).await
+        self.erase(request, |_| Erase::Delete).await
     }
 
-    async fn erase(self: &Arc<Self>, request: ThreadRequest, how: Erase) -> Result<()> {
+    async fn erase(self: &Arc<Self>, request: ThreadRequest, how: fn(i64) -> Erase) -> Result<()> {
         let caller = self.admit_caller(request.caller)?;
         let key = self.open_thread(&caller, &request.thread).await?;
-        if let Some(disturbed) = self
-            .store()
-            .erase(&key, how)
-            .await?
-            .filter(|disturbed| disturbed.owner.is_some() || !disturbed.stop.is_empty())
-        {
+        let version = request.version.ok_or_else(|| Error::invalid("The request names no version of the thread."))?;
+        let erased = self.store().erase(&key, ThreadId(version.id), how(version.clears)).await?;
+        if let Some(disturbed) = erased.filter(|disturbed| disturbed.owner.is_some() || !disturbed.stop.is_empty()) {
             self.notify_owner(disturbed);
         }
         self.cache.forget(&key);
+        self.viewed.forget(&key);
         Ok(())
     }
 

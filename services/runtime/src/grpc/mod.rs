@@ -92,6 +92,10 @@ impl Runtime for Service {
         reply(self.0.trace(request.into_inner()).await)
     }
 
+    async fn get_thread_version(&self, request: Request<v1::ThreadRequest>) -> Reply<v1::ThreadVersion> {
+        reply(self.0.thread_version(request.into_inner()).await)
+    }
+
     async fn clear(&self, request: Request<v1::ThreadRequest>) -> Reply<v1::ThreadState> {
         reply(self.0.clear(request.into_inner()).await)
     }

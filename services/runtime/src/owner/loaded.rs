@@ -2,11 +2,12 @@
 
 use cogwheel_engine::Thread;
 use cogwheel_proto::journal::Entry;
-use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey};
+use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey, ThreadRecord};
 use lru::LruCache;
 use parking_lot::Mutex;
 use prost::Message;
 
+use super::Progress;
 use crate::error::Result;
 use crate::{Error, Replica};
 
@@ -64,15 +65,26 @@ impl Loaded {
 
 impl Replica {
     /// The thread at `position` or later. Only what the cache lacks is read.
-    pub(crate) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
-        let cached = self.cache.get(key).filter(|cached| cached.id == Some(id) && cached.position <= position);
+    pub(super) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
+        let cached = [&self.cache, &self.viewed].into_iter().filter_map(|cache| cache.get(key));
+        let cached = cached
+            .filter(|cached| cached.id == Some(id) && cached.position <= position)
+            .max_by_key(|cached| cached.position);
         let mut loaded = cached.unwrap_or(Loaded { id: Some(id), ..Loaded::default() });
         loaded.catch_up(self.store(), id, position).await?;
         Ok(loaded)
     }
+
+    /// For a client who only looks. It is remembered, so that polling a long run reads each entry once.
+    pub(crate) async fn progress(&self, key: &ThreadKey, thread: &ThreadRecord) -> Result<Progress> {
+        let loaded = self.load(key, thread.id, thread.position).await?;
+        let progress = Progress::of(&loaded.state);
+        self.viewed.put(key.clone(), loaded);
+        Ok(progress)
+    }
 }
 
-/// Idle threads that were lately worked on here. One may be out of date, which the database finds out.
+/// Threads that were lately used here. One may be out of date, which the database finds out.
 pub(crate) struct Cache(Mutex<(LruCache<ThreadKey, Loaded>, usize)>);
 
 impl Default for Cache {

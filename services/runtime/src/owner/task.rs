@@ -197,15 +197,18 @@ impl Task {
             .collect();
         // If a call was given up and its result came after all, the result wins.
         reports.sort_by_key(|(_, report)| report.status() == CallStatus::Unknown);
+        // Results first: a call that has finished is not cancelled.
+        let cancelled = active.filter(|_| mail.cancelling && mail.signals.len() < Mail::MAX_SIGNALS);
+        // A proxy's word that it stopped a call is part of the cancel. As a failed step it could end the run otherwise.
+        let stopped = reports
+            .extract_if(.., |(run_id, report)| Some(*run_id) == cancelled && report.status() == CallStatus::Cancelled);
+        let started: Vec<_> = stopped.map(|(_, report)| report.number).chain(mail.granted).collect();
         let mut inputs: Vec<_> =
             reports.into_iter().map(|(run_id, report)| Input::CallReported { run_id, report }).collect();
-        match active {
-            // Results first: a call that has finished is not cancelled.
-            Some(run_id) if mail.cancelling && mail.signals.len() < Mail::MAX_SIGNALS => {
-                inputs.push(Input::Cancel { run_id, shown: self.close_inference(), started: mail.granted });
-            }
-            _ => {
-                self.dispatch_again(&mail.granted);
+        match cancelled {
+            Some(run_id) => inputs.push(Input::Cancel { run_id, shown: self.close_inference(), started }),
+            None => {
+                self.dispatch_again(&started);
                 inputs.push(Input::Proceed);
             }
         }
