@@ -178,6 +178,8 @@ ingress:
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
     nginx.ingress.kubernetes.io/proxy-body-size: 20m
+    # Older MCP clients must keep reaching one proxy, and an Ingress bypasses the Service's affinity.
+    nginx.ingress.kubernetes.io/upstream-hash-by: $binary_remote_addr
 
 # The same routes for the Gateway API, with no time-out.
 httpRoute:

@@ -179,6 +179,8 @@ class Chart(unittest.TestCase):
             "mcpProxy.env[0].name=COGWHEEL_MAX_TOOL_SECONDS": "mcpProxy.maxToolSeconds instead",
             "tls.enabled=true": "tls.existingSecret or tls.issuerRef",
             "tls.existingSecret=mine": "Set tls.enabled=true",
+            "auth.oidc.roleClaim=groups": "Set auth.oidc.issuer",
+            "auth.oidc.issuer=https://id.example,auth.oidc.audience=a,auth.oidc.roles.ops=admin": "auth.oidc.roleClaim",
             "ingress.enabled=true": "Set ingress.host",
             "httpRoute.enabled=true": "Set httpRoute.parentRefs",
         }

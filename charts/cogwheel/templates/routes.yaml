@@ -1,4 +1,7 @@
-{{- $routes := dict "/mcp" "mcp-proxy" "/sse" "mcp-proxy" "/.well-known/oauth-protected-resource" "mcp-proxy" "/" "frontend" }}
+{{- $routes := dict "/mcp" "mcp-proxy" "/sse" "mcp-proxy" "/" "frontend" }}
+{{- if .Values.auth.oidc.issuer }}
+{{- $_ := set $routes "/.well-known/oauth-protected-resource" "mcp-proxy" }}
+{{- end }}
 {{- if .Values.ingress.enabled }}
 {{- $ingress := .Values.ingress }}
 ---
@@ -23,7 +26,8 @@ spec:
         paths:
           {{- range keys $routes | sortAlpha | reverse }}
           - path: {{ . }}
-            pathType: Prefix
+            {{- /* ingress-nginx refuses a dot in a Prefix. */}}
+            pathType: {{ ternary "ImplementationSpecific" "Prefix" (contains "." .) }}
             backend:
               service: {name: {{ $.Release.Name }}-{{ get $routes . }}, port: {name: http}}
           {{- end }}

@@ -40,6 +40,14 @@
 {{- if ne (empty $auth.oidc.issuer) (empty $auth.oidc.audience) }}
 {{- fail "auth.oidc.issuer and auth.oidc.audience go together. Set both." }}
 {{- end }}
+{{- range $name, $value := $auth.oidc }}
+{{- if and $value (not $auth.oidc.issuer) }}
+{{- fail (printf "auth.oidc.%s has no effect without an issuer. Set auth.oidc.issuer, or remove it." $name) }}
+{{- end }}
+{{- end }}
+{{- if and $auth.oidc.roles (not $auth.oidc.roleClaim) }}
+{{- fail "auth.oidc.roles maps the values of a claim. Name it in auth.oidc.roleClaim." }}
+{{- end }}
 {{- if and $auth.oidc.namespace $auth.oidc.namespaceClaim }}
 {{- fail "auth.oidc.namespace and auth.oidc.namespaceClaim are both set. Keep one." }}
 {{- end }}
