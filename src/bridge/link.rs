@@ -14,6 +14,8 @@ use super::replies::{self, Failure};
 use crate::terminal;
 
 const SESSION: &str = "mcp-session-id";
+/// The id of the proxy's notices. Given it, the proxy announces all that may have changed meanwhile.
+const LISTENING: &str = "listening";
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -93,10 +95,17 @@ impl Link {
 
     /// Passes on what the server says outside any request, for as long as it offers a stream for that.
     pub(super) async fn relay_announcements(&self) {
+        let mut last_event: Option<String> = None;
         loop {
-            match self.send(None, None).await {
-                Ok(response) if response.status().is_success() => _ = replies::answer(response, &mut None).await,
+            match self.send(None, last_event.as_deref()).await {
+                Ok(response) if response.status().is_success() => {
+                    // Before 2025-11-25, a stream has no id until its first notice.
+                    last_event.get_or_insert_with(|| LISTENING.to_owned());
+                    let _ = replies::answer(response, &mut last_event).await;
+                }
                 Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
+                // The id ends with its session.
+                Ok(response) if matches!(response.status().as_u16(), 400 | 404) => last_event = None,
                 Ok(_) | Err(_) => {}
             }
             sleep(LONGEST_PAUSE).await;

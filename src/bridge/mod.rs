@@ -99,7 +99,7 @@ impl Bridge {
         }
     }
 
-    /// Only requests overlap. All else is sent in order, and so is the handshake that they depend on.
+    /// Only requests and their cancellations overlap. All else is sent in order, and so is the handshake that they depend on.
     async fn take(&mut self, message: Value) {
         match (method(&message), message.get("id")) {
             ("", None) => print(&error(&Value::Null, INVALID_REQUEST, "a message needs a `method` or an `id`")).await,
@@ -109,18 +109,27 @@ impl Bridge {
                 let link = self.link.clone();
                 self.announcements.get_or_insert_with(|| tokio::spawn(async move { link.relay_announcements().await }));
             }
-            ("notifications/cancelled", None) => {
-                // Without a handshake, closing the request is the only way to cancel it.
-                if self.link.has_shaken_hands().await {
-                    self.link.tell(&message).await;
-                }
-                if let Some(request) = self.requests.remove(&message["params"]["requestId"].to_string()) {
-                    request.task.abort();
-                }
-            }
+            ("notifications/cancelled", None) => self.cancel(message).await,
             ("", _) | (_, None) => self.link.tell(&message).await,
             (_, Some(_)) => self.open(message).await,
         }
+    }
+
+    async fn cancel(&mut self, cancellation: Value) {
+        let id = cancellation["params"]["requestId"].to_string();
+        let Some(request) = self.requests.remove(&id) else { return };
+        // First, or a request that waits for the server could get there after its cancellation.
+        request.task.abort();
+        let _ = request.task.await;
+        let link = self.link.clone();
+        let task = tokio::spawn(async move {
+            // Without a handshake, closing the request is the only way to cancel it.
+            if link.has_shaken_hands().await {
+                link.tell(&cancellation).await;
+            }
+        });
+        // It takes the request's place, so an outage holds up no input, and the end of input waits for it.
+        self.requests.insert(format!("cancel {id}"), OpenRequest { task, is_endless: false });
     }
 
     async fn open(&mut self, request: Value) {

@@ -30,7 +30,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::catalogue::Catalogue;
 pub use self::config::{Config, ToolArgs};
-use self::endpoint::Endpoint;
+use self::endpoint::{Endpoint, Slots};
 use self::link::Links;
 pub use self::upstream::Programs;
 
@@ -58,7 +58,8 @@ pub async fn run(config: Config) -> Result<(), Error> {
 
     let proxy = McpProxy::start(&config.tools, programs, config.runtimes.connect(token), access, drain.clone());
     let router = proxy.router().layer(from_fn(health::measure)).merge(health::routes(proxy.readiness()));
-    // The port stays open while calls drain, or a failed liveness probe would cut them short.
+    // The port stays open while calls drain, or a failed liveness probe would cut them short, and no client could
+    // answer or cancel its call.
     let mut drained = Ok(());
     cogwheel_server::serve(listener, router, &drain, async { drained = proxy.drained().await }).await;
     proxy.close().await;
@@ -69,6 +70,7 @@ pub async fn run(config: Config) -> Result<(), Error> {
 pub struct McpProxy {
     catalogue: Arc<Catalogue>,
     links: Arc<Links>,
+    slots: Slots,
     router: Router,
     drain: Drain,
     maintenance: AbortOnDropHandle<Infallible>,
@@ -79,17 +81,18 @@ impl McpProxy {
     pub fn start(args: &ToolArgs, programs: Programs, runtimes: Runtimes, access: Access, drain: Drain) -> Self {
         let max_calls = args.max_tool_calls.get() as usize;
         let catalogue = Arc::new(Catalogue::new(programs, args.max_tool_time()));
+        let slots = Slots::new(max_calls);
         let endpoint = Endpoint {
             access,
             gateway: Gateway::new(runtimes.clone(), drain.clone()),
             catalogue: catalogue.clone(),
             drain: drain.clone(),
             hold: runtimes.hold(),
-            max_calls,
+            slots: slots.clone(),
         };
         let links = Arc::new(Links::new(runtimes, catalogue.clone(), max_calls));
         let maintenance = AbortOnDropHandle::new(tokio::spawn(links.clone().maintain()));
-        Self { catalogue, links, router: endpoint.into_router(), drain, maintenance }
+        Self { catalogue, links, slots, router: endpoint.into_router(), drain, maintenance }
     }
 
     /// `/mcp`, `/mcp/NAME`, `/sse` and their metadata. They check their own callers.
@@ -106,13 +109,23 @@ impl McpProxy {
         }
     }
 
-    /// Waits for the drain to begin, then takes no more calls, and ends once every result is committed.
+    /// Waits for the drain to begin, then takes no more calls from runtimes. Ends once every result is committed, and
+    /// MCP clients' calls have ended.
     pub async fn drained(&self) -> Result<(), Error> {
         self.drain.draining().await;
+        let running = self.slots.freed();
         tokio::select! {
             biased;
-            () = self.links.executor.drain() => Ok(()),
-            () = self.drain.expired() => Err(Error::Undrained),
+            () = self.links.executor.drain() => {}
+            () = self.drain.expired() => return Err(Error::Undrained),
+        }
+        let clients_calls = async {
+            running.await;
+            self.slots.empty().await;
+        };
+        tokio::select! {
+            () = clients_calls => Ok(()),
+            () = self.drain.expiring() => Ok(()),
         }
     }
 

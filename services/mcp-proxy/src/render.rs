@@ -29,7 +29,9 @@ pub(crate) fn outcome(reply: Result<ServerResult, Failure>) -> Outcome {
 
 pub(crate) fn from_failure(failure: &Failure) -> Outcome {
     let (status, text) = match failure {
-        Failure::Stale(_) | Failure::NotRun(_) => (CallStatus::Error, format!("The tool did not run: {failure}")),
+        Failure::Stale(_) | Failure::NotRun(_) | Failure::Refused(_) => {
+            (CallStatus::Error, format!("The tool did not run: {failure}"))
+        }
         Failure::Answered(error) => match &error.data {
             Some(data) => (CallStatus::Error, format!("{failure}: {data}")),
             None => (CallStatus::Error, failure.to_string()),

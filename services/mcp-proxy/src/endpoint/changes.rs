@@ -103,8 +103,9 @@ impl Changes {
 
     fn wants(&self, notice: &Notice) -> bool {
         match notice {
-            // An update may name a part of the resource.
-            Notice::Updated(uri) => self.resources.iter().any(|resource| is_within(uri, resource)),
+            Notice::Updated(uri) => {
+                self.source.iter().flat_map(|source| &source.watches).flatten().any(|watch| watch.covers(uri))
+            }
             Notice::Other(notification) => self.wishes.is_old && self.wishes.welcome(notification),
             Notice::Tools | Notice::Prompts | Notice::Resources => true,
         }
@@ -148,11 +149,6 @@ impl Changes {
         source.watches = join_all(watches).await;
         self.source = Some(source);
     }
-}
-
-fn is_within(uri: &str, resource: &str) -> bool {
-    let is_part = |rest: &str| rest.is_empty() || resource.ends_with('/') || rest.starts_with(['/', '#', '?']);
-    uri.strip_prefix(resource).is_some_and(is_part)
 }
 
 pub(super) fn notification(notice: Notice) -> Value {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, try_join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmcp::ErrorData;
 use rmcp::model::{
@@ -19,10 +20,11 @@ use rmcp::model::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
+use super::slots::Slot;
 use super::visit::{Visit, Wishes, owner};
 use crate::upstream::{Aside, Failure, Question, Relay, Upstream};
 
@@ -37,7 +39,7 @@ pub(super) struct Dialogue<'a> {
     pub(super) upstream: Arc<Upstream>,
     /// The server's name, and that of the tool, prompt or resource.
     pub(super) subject: (&'a str, &'a str),
-    /// How long a question may stay unanswered.
+    /// How long the request may take, with all its questions.
     pub(super) patience: Duration,
 }
 
@@ -45,6 +47,7 @@ pub(super) struct Dialogue<'a> {
 struct Exchange {
     reply: BoxFuture<'static, Result<ServerResult, Failure>>,
     asides: mpsc::Receiver<Aside>,
+    _slot: Arc<Slot>,
 }
 
 enum Turn {
@@ -53,7 +56,8 @@ enum Turn {
     Asked(Question),
 }
 
-/// The content of a `requestState`. The server sees one credential for all our callers, so we bind its state to one.
+/// With its [`Deadline`], the content of a `requestState`. The server sees one credential for all our callers, so we
+/// bind its state to one.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum State {
@@ -61,54 +65,89 @@ enum State {
     Parked(Uuid),
 }
 
+/// When a request and all its repeats must end, in Unix milliseconds, so that any replica can read it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Deadline(i64);
+
+impl Deadline {
+    fn after(patience: Duration) -> Self {
+        Self(Timestamp::now().as_millisecond().saturating_add(patience.as_millis().try_into().unwrap_or(i64::MAX)))
+    }
+
+    /// `None` once it has passed.
+    fn remaining(self) -> Option<Duration> {
+        self.0.saturating_sub(Timestamp::now().as_millisecond()).try_into().ok().map(Duration::from_millis)
+    }
+}
+
 impl Dialogue<'_> {
-    pub(super) async fn hold(&self, mut request: ClientRequest) -> Result<ServerResult, Failure> {
-        let scope = || json!(["mcp-request-state", owner(&self.visit.caller), self.subject]);
-        if let Some((answers, state)) = continuation(&mut request)
-            && let Some(sealed) = state.take()
-        {
-            match self.visit.door.unseal(&scope(), &sealed).ok_or_else(stale)? {
-                State::Server(theirs) => *state = Some(theirs),
-                State::Parked(id) => {
-                    let Parked { exchange, question, .. } = self.visit.door.parking.take(id).ok_or_else(stale)?;
-                    let Some(answer) = answers.as_mut().and_then(|answers| answers.remove(QUESTION)) else {
-                        return self.park(exchange, question, &scope());
-                    };
-                    let _ = question.answer.send(Ok(answer));
-                    return self.conclude(exchange, scope).await;
-                }
+    /// `None` if the time ran out.
+    pub(super) async fn hold(&self, mut request: ClientRequest) -> Option<Result<ServerResult, Failure>> {
+        let (deadline, state) = match continuation(&mut request).and_then(|(_, state)| state.take()) {
+            None => (Deadline::after(self.patience), None),
+            Some(sealed) => match self.visit.door.unseal(&self.scope(), &sealed) {
+                Some((deadline, state)) => (deadline, Some(state)),
+                None => return Some(Err(not_ours())),
+            },
+        };
+        timeout(deadline.remaining()?, self.converse(request, state, deadline)).await.ok()
+    }
+
+    fn scope(&self) -> Value {
+        json!(["mcp-request-state", owner(&self.visit.caller), self.subject])
+    }
+
+    async fn converse(
+        &self,
+        mut request: ClientRequest,
+        state: Option<State>,
+        deadline: Deadline,
+    ) -> Result<ServerResult, Failure> {
+        match (state, continuation(&mut request)) {
+            (Some(State::Server(theirs)), Some((_, state))) => *state = Some(theirs),
+            (Some(State::Parked(id)), Some((answers, _))) => {
+                let lost = || Failure::Unknown("the call no longer waits for an answer on this proxy".to_owned());
+                let Parked { exchange, question, .. } = self.visit.door.parking.take(id).ok_or_else(lost)?;
+                let Some(answer) = answers.as_mut().and_then(|answers| answers.remove(QUESTION)) else {
+                    return self.park(exchange, question, deadline);
+                };
+                let _ = question.answer.send(Ok(answer));
+                return self.conclude(exchange, deadline).await;
             }
+            _ => {}
         }
+        let slot = Arc::new(self.visit.door.slots.take(&self.visit.caller.namespace, self.subject.0)?);
         if !self.wishes.is_old {
-            return self.conclude(self.send(request), scope).await;
+            return self.conclude(self.send(request, slot), deadline).await;
         }
-        for _ in 0..DEFAULT_MRTR_MAX_ROUNDS {
-            match self.conclude(self.send(request.clone()), scope).await? {
-                ServerResult::InputRequiredResult(needs) => self.supply(needs, &mut request).await?,
-                reply => return Ok(reply),
+        for round in 0..DEFAULT_MRTR_MAX_ROUNDS {
+            match self.conclude(self.send(request.clone(), slot.clone()), deadline).await {
+                Ok(ServerResult::InputRequiredResult(needs)) => self.supply(needs, &mut request).await?,
+                Err(failure) if round > 0 => return Err(failure.midway()),
+                reply => return reply,
             }
         }
         Err(Failure::Unknown(format!("the server still wanted input after {DEFAULT_MRTR_MAX_ROUNDS} rounds")))
     }
 
-    fn send(&self, mut request: ClientRequest) -> Exchange {
+    fn send(&self, mut request: ClientRequest, slot: Arc<Slot>) -> Exchange {
         let Wishes { abilities, log_level, .. } = self.wishes;
         let (relay, asides) = Relay::new(abilities.to_capabilities(), log_level.map(|level| json!(level)));
         request.extensions_mut().insert(relay);
         let upstream = self.upstream.clone();
-        Exchange { reply: async move { upstream.request(request).await }.boxed(), asides }
+        Exchange { reply: async move { upstream.request(request).await }.boxed(), asides, _slot: slot }
     }
 
     /// Follows an exchange until there is something to reply to the client.
-    async fn conclude(&self, mut exchange: Exchange, scope: impl Fn() -> Value) -> Result<ServerResult, Failure> {
+    async fn conclude(&self, mut exchange: Exchange, deadline: Deadline) -> Result<ServerResult, Failure> {
         let mut reply = match self.follow(&mut exchange).await {
-            Turn::Asked(question) => return self.park(exchange, question, &scope()),
+            Turn::Asked(question) => return self.park(exchange, question, deadline),
             Turn::Replied(reply) => (*reply)?,
         };
         if let ServerResult::InputRequiredResult(needs) = &mut reply
             && !self.wishes.is_old
         {
-            let seal = |state| self.visit.door.seal(&scope(), &State::Server(state));
+            let seal = |state| self.visit.door.seal(&self.scope(), &(deadline, State::Server(state)));
             needs.request_state = needs.request_state.take().map(seal);
         }
         Ok(reply)
@@ -190,17 +229,21 @@ impl Dialogue<'_> {
     }
 
     /// Gives an old server's question to a new client, and keeps the request open until the client repeats it.
-    fn park(&self, exchange: Exchange, question: Question, scope: &Value) -> Result<ServerResult, Failure> {
+    fn park(&self, exchange: Exchange, question: Question, deadline: Deadline) -> Result<ServerResult, Failure> {
         let unreadable = |_| Failure::Unknown("the server asked a question that is not valid MCP".to_owned());
         let request = serde_json::from_str(&question.request.to_string()).map_err(unreadable)?;
         let door = &self.visit.door;
-        let (id, patience, weak_door) = (Uuid::new_v4(), self.patience, Arc::downgrade(door));
+        let (id, weak_door) = (Uuid::new_v4(), Arc::downgrade(door));
+        // Locked first, so that an expiry that is due at once finds the request.
+        let mut parked = door.parking.0.lock();
         let expiry = AbortOnDropHandle::new(tokio::spawn(async move {
-            sleep(patience).await;
+            sleep(deadline.remaining().unwrap_or_default()).await;
             drop(weak_door.upgrade().and_then(|door| door.parking.take(id)));
         }));
-        door.parking.put(id, Parked { exchange, question, _expiry: expiry })?;
-        let (questions, state) = ([(QUESTION.to_owned(), request)].into(), door.seal(scope, &State::Parked(id)));
+        parked.insert(id, Parked { exchange, question, _expiry: expiry });
+        drop(parked);
+        let questions = [(QUESTION.to_owned(), request)].into();
+        let state = door.seal(&self.scope(), &(deadline, State::Parked(id)));
         Ok(ServerResult::InputRequiredResult(InputRequiredResult::new(Some(questions), Some(state))))
     }
 }
@@ -209,8 +252,8 @@ fn question_id() -> Value {
     Uuid::new_v4().to_string().into()
 }
 
-fn stale() -> Failure {
-    let message = "This `requestState` was not issued for this call, or has expired. Make the call afresh.";
+fn not_ours() -> Failure {
+    let message = "This `requestState` was not issued for this call. The call that it came from may have run.";
     Failure::Answered(ErrorData::invalid_params(message, None))
 }
 
@@ -225,11 +268,9 @@ fn continuation(request: &mut ClientRequest) -> Option<(&mut Option<InputRespons
     }
 }
 
-/// Requests that are open at an old server while their new clients find an answer.
-pub(super) struct Parking {
-    parked: Mutex<HashMap<Uuid, Parked>>,
-    limit: usize,
-}
+/// Requests that are open at an old server while their new clients find an answer. Each keeps its slot.
+#[derive(Default)]
+pub(super) struct Parking(Mutex<HashMap<Uuid, Parked>>);
 
 struct Parked {
     exchange: Exchange,
@@ -238,20 +279,7 @@ struct Parked {
 }
 
 impl Parking {
-    pub(super) fn new(limit: usize) -> Self {
-        Self { parked: Mutex::default(), limit }
-    }
-
-    fn put(&self, id: Uuid, request: Parked) -> Result<(), Failure> {
-        let mut parked = self.parked.lock();
-        if parked.len() >= self.limit {
-            return Err(Failure::Unknown("the proxy has too many calls waiting for answers".to_owned()));
-        }
-        parked.insert(id, request);
-        Ok(())
-    }
-
     fn take(&self, id: Uuid) -> Option<Parked> {
-        self.parked.lock().remove(&id)
+        self.0.lock().remove(&id)
     }
 }

@@ -12,8 +12,7 @@ use rmcp::model::{
     ServerResult, Tool,
 };
 use serde_json::json;
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::audit;
@@ -35,12 +34,11 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) struct Exposed {
     catalogue: Arc<Catalogue>,
-    slots: Semaphore,
 }
 
 impl Exposed {
-    pub(super) fn new(catalogue: Arc<Catalogue>, max_calls: usize) -> Self {
-        Self { catalogue, slots: Semaphore::new(max_calls) }
+    pub(super) fn new(catalogue: Arc<Catalogue>) -> Self {
+        Self { catalogue }
     }
 
     pub(super) fn server_now(&self, caller: &Caller, name: &str) -> Option<Arc<Server>> {
@@ -125,7 +123,9 @@ impl Visit {
         meta: &RequestMetaObject,
     ) -> Option<Result<ServerResult, ErrorData>> {
         let (exposed, caller, tool) = (&self.door.exposed, &self.caller, params.name.clone());
-        let not_run = |failure| Some(Ok(as_result(render::from_failure(&failure))));
+        let is_continued = params.request_state.is_some();
+        let in_context = |failure: Failure| if is_continued { failure.midway() } else { failure };
+        let not_run = |failure| Some(Ok(as_result(render::from_failure(&in_context(failure)))));
         let wishes = self.wishes(meta);
         let upstream = match self.upstream(&*exposed.server(caller, server).await?, &wishes).await {
             Ok(upstream) => upstream,
@@ -155,7 +155,7 @@ impl Visit {
             }
             Err(Failure::Answered(error)) => (CallStatus::Error, Err(error)),
             other => {
-                let outcome = render::outcome(other);
+                let outcome = render::outcome(other.map_err(in_context));
                 (outcome.status, Ok(as_result(outcome)))
             }
         };
@@ -187,9 +187,6 @@ impl Visit {
         mut request: ClientRequest,
         meta: &RequestMetaObject,
     ) -> Option<Result<ServerResult, Failure>> {
-        let Ok(_slot) = self.door.exposed.slots.try_acquire() else {
-            return Some(Err(Failure::NotRun("the proxy has too many calls running; try again shortly".to_owned())));
-        };
         let caller = &self.caller;
         let user = if caller.end_user.is_empty() { &caller.name } else { &caller.end_user };
         let call_id = Uuid::now_v7().to_string();
@@ -205,8 +202,7 @@ impl Visit {
         }
         let reply = tokio::select! {
             biased;
-            reply = dialogue.hold(request) => Some(reply),
-            () = sleep(dialogue.patience) => None,
+            reply = dialogue.hold(request) => reply,
             () = self.door.drain.expiring() => Some(Err(Failure::Unknown("the proxy had to stop".to_owned()))),
         };
         let outcome = match &reply {

@@ -251,7 +251,11 @@ impl ServerHandler for Handler {
             return Err(too_many_subscriptions());
         }
         // The session's stream keeps the watch. This one makes sure that the server knows before the client goes on.
-        let watch = upstream.map_err(as_error)?.bulletin().clone().watch(request.uri.clone()).await;
+        let upstream = upstream.map_err(as_error)?;
+        let watch = upstream.bulletin().clone().watch(request.uri.clone()).await;
+        if let Some(refusal) = watch.as_ref().and_then(|watch| upstream.refusal_of(watch)) {
+            return Err(as_error(refusal));
+        }
         let is_added = watch.is_some()
             && settings.send_if_modified(|Settings { resources, .. }| {
                 resources.contains(&request.uri)

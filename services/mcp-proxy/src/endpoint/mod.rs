@@ -28,6 +28,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 use self::dialogue::Parking;
 use self::exposed::Exposed;
 use self::session::{SESSION_HEADER, Sessions};
+pub(crate) use self::slots::Slots;
 use crate::catalogue::Catalogue;
 
 mod agent_tools;
@@ -42,6 +43,7 @@ mod metadata;
 mod old_sse;
 mod schema;
 mod session;
+mod slots;
 mod streamable;
 mod tasks;
 mod visit;
@@ -58,7 +60,7 @@ pub(crate) struct Endpoint {
     pub(crate) drain: Drain,
     /// How long a request waits for the first catalogue.
     pub(crate) hold: Duration,
-    pub(crate) max_calls: usize,
+    pub(crate) slots: Slots,
 }
 
 /// What all requests share.
@@ -71,18 +73,20 @@ struct Door {
     exposed: Exposed,
     sessions: Sessions,
     parking: Parking,
+    slots: Slots,
     old_streams: old_sse::Streams,
     listeners: Arc<Semaphore>,
 }
 
 impl Endpoint {
     pub(crate) fn into_router(self) -> Router {
-        let Self { access, gateway, catalogue, drain, hold, max_calls } = self;
+        let Self { access, gateway, catalogue, drain, hold, slots } = self;
         let cors = cors(access.clone());
         let door = Door {
-            exposed: Exposed::new(catalogue.clone(), max_calls),
+            exposed: Exposed::new(catalogue.clone()),
             sessions: Sessions::default(),
-            parking: Parking::new(max_calls),
+            parking: Parking::default(),
+            slots,
             old_streams: old_sse::Streams::default(),
             listeners: Arc::new(Semaphore::new(MAX_LISTENERS)),
             access,

@@ -78,6 +78,8 @@ async fn only_a_failure_that_is_certain_is_an_error_and_none_is_resent() {
     let (rig, server) = connected().await;
     let cases = [
         (json!({"status": 429}), CallStatus::Error),
+        (json!({"status": 403}), CallStatus::Error),
+        (json!({"status": 422}), CallStatus::Error),
         (json!({"status": 502}), CallStatus::Unknown),
         (json!({"status": 200}), CallStatus::Unknown),
         (json!({}), CallStatus::Unknown),
@@ -113,6 +115,19 @@ async fn a_forgotten_session_costs_one_handshake_and_each_call_runs_once() {
         }
         let log = server.log.borrow();
         assert_eq!((log.handshakes, log.calls.len()), (round + 1, round * 20), "refusal {round}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_session_dies_under_it_is_not_resent() {
+    let (rig, server) = connected().await;
+    server.log.send_modify(|log| log.refusal = |id| error(200, id, "Session not found"));
+    for (round, status) in (1..).zip([200, 500]) {
+        let report = rig.runtime.call("bank", "fail", &json!({"status": status, "fatal": true}).to_string()).await;
+        assert_eq!(report.status(), CallStatus::Unknown, "{}", report.content);
+        assert_eq!(rig.runtime.call("bank", "echo", "{}").await.status(), CallStatus::Ok);
+        let log = server.log.borrow();
+        assert_eq!((log.handshakes, log.calls.len()), (round + 1, round * 2));
     }
 }
 

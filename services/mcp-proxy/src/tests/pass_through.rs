@@ -1,11 +1,12 @@
 //! What passes between MCP clients and tool servers, for each pair of generations.
 
 use axum::Router;
+use futures::FutureExt;
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::endpoint::{ADA, EVE, access};
-use super::rig::{Port, Rig, until};
+use super::rig::{DEADLINE, Port, Rig, until};
 use super::talker::{Talker, fixed_results};
 use super::wire::{NEW, OLD, Wire};
 use crate::Programs;
@@ -13,15 +14,16 @@ use crate::Programs;
 struct Scene {
     talker: Talker,
     port: Port,
-    _rig: Rig,
+    rig: Rig,
 }
 
 impl Scene {
     async fn new(server_is_old: bool) -> Self {
         let (rig, talker) =
             (Rig::with(Programs::Refused, access(), Router::new()).await, Talker::start(server_is_old).await);
-        rig.runtime.apply(&[("notes", json!({"url": talker.port.url(), "expose": true}))]).await;
-        Self { talker, port: Port::open(rig.proxy.router()).await, _rig: rig }
+        let spec = json!({"url": talker.port.url(), "expose": true, "headers": {"X-Key": "secret-1"}});
+        rig.runtime.apply(&[("notes", spec)]).await;
+        Self { talker, port: Port::open(rig.proxy.router()).await, rig }
     }
 
     async fn client(&self, token: &'static str, revision: &'static str, capabilities: Value) -> Wire {
@@ -168,4 +170,43 @@ async fn a_servers_changes_reach_the_clients_that_want_them() {
         }
         assert_eq!(client.ask("tools/list", json!({})).await["tools"][1]["name"], "new");
     }
+}
+
+/// Begins a call of a new client, and gives the repeat that answers its question.
+async fn asked(client: &Wire) -> Value {
+    let (needs, mut repeat) = (client.ask("tools/call", confirm("ada")).await, confirm("ada"));
+    let key = needs["inputRequests"].as_object().unwrap().keys().next().unwrap();
+    (repeat["inputResponses"], repeat["requestState"]) = (json!({key: accept(1)}), needs["requestState"].clone());
+    repeat
+}
+
+#[tokio::test]
+async fn a_drain_waits_for_a_parked_call_and_an_answer_too_late_leaves_its_outcome_open() {
+    let scene = Scene::new(true).await;
+    let client = scene.client(ADA, NEW, interactive()).await;
+    let repeat = asked(&client).await;
+    scene.rig.drain.begin();
+    scene.rig.drain.draining().await;
+    let mut drained = std::pin::pin!(scene.rig.proxy.drained());
+    assert!((&mut drained).now_or_never().is_none());
+    assert_eq!(client.ask("tools/call", repeat.clone()).await["structuredContent"]["answer"], accept(1));
+    tokio::time::timeout(DEADLINE, drained).await.unwrap().unwrap();
+
+    let late = client.ask("tools/call", repeat).await.to_string();
+    assert!(late.contains("may or may not have run"), "{late}");
+}
+
+#[tokio::test]
+async fn a_refused_subscription_is_refused_to_the_client() {
+    let scene = Scene::new(true).await;
+    let client = scene.client(ADA, OLD, json!({})).await;
+    let reply = client.start("resources/subscribe", json!({"uri": "note://"})).await.next().await;
+    assert_eq!(reply["error"]["message"], "no such note");
+}
+
+#[tokio::test]
+async fn a_log_message_hides_the_servers_secrets() {
+    let scene = Scene::new(true).await;
+    let mut messages = scene.client(ADA, OLD, json!({})).await.start("tools/call", confirm("key secret-1")).await;
+    assert_eq!(messages.next().await["params"]["data"], "key [hidden]");
 }

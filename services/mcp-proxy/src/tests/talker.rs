@@ -116,6 +116,7 @@ async fn answer(State(notes): State<watch::Sender<Notes>>, headers: HeaderMap, J
                 message
             }));
         }
+        Some("resources/subscribe") if params["uri"] == "note://" => return error(200, &id, "no such note"),
         Some("resources/subscribe") => {
             notes.send_modify(|notes| _ = notes.subscribed.insert(params["uri"].as_str().unwrap().to_owned()));
             json!({})

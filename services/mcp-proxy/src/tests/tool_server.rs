@@ -95,6 +95,10 @@ async fn answer(State(log): State<watch::Sender<Log>>, headers: HeaderMap, Json(
             log.send_modify(|log| log.calls.push(request.clone()));
             let arguments = &params["arguments"];
             match (params["name"].as_str().unwrap(), arguments["status"].as_u64()) {
+                ("fail", Some(status)) if arguments["fatal"] == true => {
+                    log.send_modify(|log| log.has_session = false);
+                    return error(status as u16, id, "Session terminated");
+                }
                 ("echo", _) => arguments.clone(),
                 ("fail", Some(status)) if arguments["rpc"] == true => {
                     return error(status as u16, id, "session expired");

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::guests::Guest;
 use super::notices::{Bulletin, Notice};
+use super::redact::Redactor;
 use super::relay::{Aside, Question, Relay, Routes};
 
 #[derive(Clone)]
@@ -22,12 +23,13 @@ pub(super) struct Client {
     pub(super) bulletin: Arc<Bulletin>,
     /// The one MCP client whose connection this is. A shared connection has none.
     guest: Option<Guest>,
+    redactor: Arc<Redactor>,
     routes: Arc<Routes>,
 }
 
 impl Client {
-    pub(super) fn new(bulletin: Arc<Bulletin>, guest: Option<Guest>) -> Self {
-        Self { bulletin, guest, routes: Arc::default() }
+    pub(super) fn new(bulletin: Arc<Bulletin>, guest: Option<Guest>, redactor: Arc<Redactor>) -> Self {
+        Self { bulletin, guest, redactor, routes: Arc::default() }
     }
 
     /// rmcp handles each notification in a task of its own. Taken from the transport, they stay in order, and ahead
@@ -63,7 +65,7 @@ impl Client {
         match notification {
             Kind::ProgressNotification(progress) => {
                 if let Some(asides) = self.routes.by_token(&progress.params.progress_token) {
-                    let _ = asides.try_send(Aside::Progress(json!(progress)));
+                    let _ = asides.try_send(Aside::Progress(self.redactor.redact_notification(json!(progress))));
                 }
             }
             Kind::ToolListChangedNotification(_) => self.bulletin.tools_have_changed(),
@@ -72,9 +74,10 @@ impl Client {
             Kind::ResourceUpdatedNotification(update) => self.bulletin.post(Notice::Updated(update.params.uri.clone())),
             // These name no request, so on a shared connection they could be anybody's.
             Kind::LoggingMessageNotification(_) | Kind::CustomNotification(_) if self.guest.is_some() => {
+                let notification = self.redactor.redact_notification(json!(notification));
                 match self.routes.latest() {
-                    Some(asides) => _ = asides.try_send(Aside::Notification(json!(notification))),
-                    None => self.bulletin.post(Notice::Other(json!(notification).into())),
+                    Some(asides) => _ = asides.try_send(Aside::Notification(notification)),
+                    None => self.bulletin.post(Notice::Other(notification.into())),
                 }
             }
             _ => {}

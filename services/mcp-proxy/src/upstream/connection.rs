@@ -141,7 +141,7 @@ impl Connector {
         transport: impl IntoTransport<RoleClient, E, A>,
         mode: ClientLifecycleMode,
     ) -> Result<Service, ClientInitializeError> {
-        let client = Client::new(self.bulletin.clone(), self.guest.clone());
+        let client = Client::new(self.bulletin.clone(), self.guest.clone(), self.redactor.clone());
         let transport = client.tap(transport.into_transport());
         serve_client_with_lifecycle(client, transport, mode).await
     }
@@ -216,17 +216,31 @@ impl Connection {
             Ok(result) => return Ok(result),
             Err(failure) => failure,
         };
-        let is_suspect = !matches!(failure, Failure::Stale(_)) && failure.blames_session();
-        if is_suspect && self.may_have_session && self.session_is_refused().await {
+        let was_turned_away = matches!(failure, Failure::Refused(_));
+        let is_suspect = was_turned_away || (!matches!(failure, Failure::Stale(_)) && failure.blames_session());
+        if !(is_suspect && self.may_have_session) {
+            return Err(failure);
+        }
+        if !self.session_is_gone().await.unwrap_or_else(|| was_turned_away && failure.blames_session()) {
+            return Err(failure);
+        }
+        // The ping shows only that the session is gone now. Whether it went before the call, the refusal must say.
+        if was_turned_away || failure.denies_session() {
             return Err(Failure::Stale(failure.to_string()));
         }
-        Err(failure)
+        self.retire();
+        Err(Failure::Unknown(failure.to_string()))
     }
 
-    /// A ping runs no tool, so if it gets the same complaint, the complaint is about our session.
-    async fn session_is_refused(self: &Arc<Self>) -> bool {
+    /// A ping runs no tool, so if it is refused too, the trouble is our session. `None` if it gets no answer.
+    async fn session_is_gone(self: &Arc<Self>) -> Option<bool> {
         let ping = self.exchange(ClientRequest::PingRequest(PingRequest::default()));
-        matches!(timeout(ERRAND, ping).await, Ok(Err(failure)) if failure.blames_session())
+        match timeout(ERRAND, ping).await.ok()? {
+            Ok(_) => Some(false),
+            Err(Failure::Stale(_) | Failure::Refused(_)) => Some(true),
+            Err(Failure::NotRun(_) | Failure::Unknown(_)) => None,
+            Err(failure) => Some(failure.blames_session()),
+        }
     }
 
     async fn exchange(self: &Arc<Self>, request: ClientRequest) -> Result<ServerResult, Failure> {

@@ -13,6 +13,9 @@ pub(crate) enum Failure {
     /// The request was certainly not acted on.
     #[error("{0}")]
     NotRun(String),
+    /// The request was turned away with a status that could be about it alone, or about our session.
+    #[error("{0}")]
+    Refused(String),
     /// The server answered with a JSON-RPC error.
     #[error("{} (JSON-RPC error {})", .0.message, .0.code.0)]
     Answered(ErrorData),
@@ -37,22 +40,40 @@ impl Failure {
         }
     }
 
-    /// Whether the server says that it does not know a session. That could also be one of the tool's own.
+    /// Whether the server complains of a session. That could also be one of the tool's own.
     pub(super) fn blames_session(&self) -> bool {
+        self.denies_session() || (self.says(&["session"]) && self.says(&["expired", "terminated"]))
+    }
+
+    /// Whether the server does not know the session, which it finds out before it acts. One that has ended, on the
+    /// other hand, may have ended halfway through the call.
+    pub(super) fn denies_session(&self) -> bool {
+        let is_unknown = self.says(&["session"]) && self.says(&["found", "valid", "unknown", "no such", "exist"]);
+        (is_unknown || self.says(&["not initiali", "before initializ"])) && !self.says(&["terminated"])
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
         let words = match self {
-            Self::Stale(text) | Self::Faulted(text) => text.to_lowercase(),
+            Self::Stale(text) | Self::Refused(text) | Self::Faulted(text) => text.to_lowercase(),
             Self::Answered(error) => error.message.to_lowercase(),
             Self::NotRun(_) | Self::Unknown(_) => return false,
         };
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-        says(&["not initialized", "before initializ"])
-            || (says(&["session"]) && says(&["found", "valid", "unknown", "expired", "terminated", "no such", "exist"]))
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
+    /// For a request that continues a call: even if it was not acted on, the call's beginning was.
+    pub(crate) fn midway(self) -> Self {
+        match self {
+            Self::Stale(text) | Self::NotRun(text) | Self::Refused(text) => Self::Unknown(text),
+            other => other,
+        }
     }
 
     pub(super) fn map_text(self, change: impl Fn(&str) -> String) -> Self {
         match self {
             Self::Stale(text) => Self::Stale(change(&text)),
             Self::NotRun(text) => Self::NotRun(change(&text)),
+            Self::Refused(text) => Self::Refused(change(&text)),
             Self::Faulted(text) => Self::Faulted(change(&text)),
             Self::Unknown(text) => Self::Unknown(change(&text)),
             Self::Answered(error) => {

@@ -140,7 +140,10 @@ impl Http {
 
         let new_session = response.headers().get(HEADER_SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
         if is_event_stream(&response) {
-            return Ok(Reply::Sse(events(response).map_ok(divert_logs(&request.request)).boxed(), new_session));
+            return Ok(Reply::Sse(
+                events(response).map_ok(divert_logs(&request.request, self.redactor.clone())).boxed(),
+                new_session,
+            ));
         }
         let body = read(response, MAX_REPLY_BYTES).await?;
         // Some servers leave the id out of an error, but the body of a POST can only answer its own request.
@@ -197,8 +200,9 @@ impl Http {
         match status.as_u16() {
             // A gateway may give these after it has passed the request on.
             408 | 499.. => Failure::Faulted(text),
-            // The specification says 404 for a forgotten session. Servers also use the others.
-            400 | 401 | 403 | 404 | 409 | 410 | 422 if in_session => Failure::Stale(text),
+            404 if in_session => Failure::Stale(text),
+            // The specification says 404 for a forgotten session, but servers also use these.
+            400 | 401 | 403 | 409 | 410 | 422 if in_session => Failure::Refused(text),
             _ => Failure::NotRun(text),
         }
     }

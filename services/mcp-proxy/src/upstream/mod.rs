@@ -154,6 +154,11 @@ impl Upstream {
         &self.shared.connector.bulletin
     }
 
+    /// The server's error, if it has refused to report on the resource.
+    pub(crate) fn refusal_of(&self, watch: &Watch) -> Option<Failure> {
+        Some(watch.refusal()?.map_text(|text| self.shared.connector.redactor.redact(text)))
+    }
+
     pub(crate) fn target(&self) -> &Target {
         &self.shared.target
     }
@@ -191,7 +196,7 @@ impl Shared {
             Failure::NotRun(_) | Failure::Faulted(_) | Failure::Unknown(_) => {
                 self.connector.bulletin.relist.notify_one()
             }
-            Failure::Answered(_) => {}
+            Failure::Refused(_) | Failure::Answered(_) => {}
         })
     }
 

@@ -7,12 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::future::join_all;
-use rmcp::model::{ClientRequest, CustomRequest, ServerCapabilities, SubscriptionFilter};
+use rmcp::model::{ClientRequest, CustomRequest, ErrorData, ServerCapabilities, SubscriptionFilter};
 use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{sleep, timeout};
+
+use super::Failure;
 
 const MAX_WAITING_NOTICES: usize = 64;
 const MAX_WATCHED: usize = 1024;
@@ -20,6 +22,7 @@ const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 const RESUBSCRIBE: Duration = Duration::from_secs(5);
 /// How long a subscription may outlast its last watcher, who may only be reconnecting.
 const LINGER: Duration = Duration::from_secs(30);
+const NOT_REPORTED: &str = "The tool server does not report changes to this resource.";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Notice {
@@ -41,8 +44,8 @@ pub(crate) struct Bulletin {
     notices: broadcast::Sender<Notice>,
     /// How many watch each resource.
     watched: watch::Sender<BTreeMap<String, usize>>,
-    /// The resources that the server has been asked to report on.
-    subscribed: watch::Sender<BTreeSet<String>>,
+    /// The resources that the server has been asked to report on, and what it said to each.
+    subscribed: watch::Sender<BTreeMap<String, Result<(), Failure>>>,
 }
 
 impl Default for Bulletin {
@@ -79,7 +82,7 @@ impl Bulletin {
         });
         let mut subscribed = self.subscribed.subscribe();
         let watch = has_room.then(|| Watch { bulletin: self, uri })?;
-        let _ = timeout(SUBSCRIBE_TIMEOUT, subscribed.wait_for(|uris| uris.contains(&watch.uri))).await;
+        let _ = timeout(SUBSCRIBE_TIMEOUT, subscribed.wait_for(|uris| uris.contains_key(&watch.uri))).await;
         Some(watch)
     }
 
@@ -123,17 +126,18 @@ impl Bulletin {
         let ask = async |method: &str, uri: &String| {
             let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(json!({"uri": uri}))));
             let options = PeerRequestOptions::with_timeout(SUBSCRIBE_TIMEOUT);
-            if let Ok(handle) = peer.send_request_with_option(request, options).await {
-                let _ = handle.await_response().await;
-            }
+            peer.send_request_with_option(request, options).await?.await_response().await?;
+            Ok::<_, Failure>(())
         };
-        let mut current = BTreeSet::new();
+        let mut answers = BTreeMap::<String, Result<(), Failure>>::new();
         loop {
+            let current = answers.keys().cloned().collect();
             let wanted = self.wanted_other_than(&current).await;
-            join_all(wanted.difference(&current).map(|uri| ask("resources/subscribe", uri))).await;
+            let subscribe = async |uri: String| (uri.clone(), ask("resources/subscribe", &uri).await);
+            answers.extend(join_all(wanted.difference(&current).cloned().map(subscribe)).await);
             join_all(current.difference(&wanted).map(|uri| ask("resources/unsubscribe", uri))).await;
-            self.subscribed.send_replace(wanted.clone());
-            current = wanted;
+            answers.retain(|uri, _| wanted.contains(uri));
+            self.subscribed.send_replace(answers.clone());
         }
     }
 
@@ -147,11 +151,17 @@ impl Bulletin {
             filter.resources_list_changed = Some(true);
             filter.resource_subscriptions = (!uris.is_empty()).then(|| uris.iter().cloned().collect());
             let filter = filter.supported_by(capabilities);
-            let subscription =
-                if filter == SubscriptionFilter::default() { None } else { peer.listen(filter).await.ok() };
+            let has_wishes = filter != SubscriptionFilter::default();
+            let subscription = if has_wishes { peer.listen(filter).await.ok() } else { None };
             // The last subscription has stayed open until now, so that no notice falls between the two.
             _previous = None;
-            self.subscribed.send_replace(uris.clone());
+            let accepted = subscription.as_ref().and_then(|open| open.acknowledged().resource_subscriptions.as_ref());
+            let answer = |uri: &String| match accepted {
+                Some(accepted) if accepted.contains(uri) => Ok(()),
+                _ if has_wishes && subscription.is_none() => Err(Failure::Unknown("it did not listen".to_owned())),
+                _ => Err(Failure::Answered(ErrorData::invalid_params(NOT_REPORTED, None))),
+            };
+            self.subscribed.send_replace(uris.iter().map(|uri| (uri.clone(), answer(uri))).collect());
             let Some(mut subscription) = subscription else {
                 let _ = timeout(LINGER, self.wanted_other_than(&uris)).await;
                 continue;
@@ -183,15 +193,33 @@ impl Bulletin {
     }
 }
 
+impl Watch {
+    pub(super) fn refusal(&self) -> Option<Failure> {
+        let answer = self.bulletin.subscribed.borrow().get(&self.uri).cloned()?;
+        answer.err().filter(|failure| matches!(failure, Failure::Answered(_)))
+    }
+
+    /// Whether an update is this watcher's. It may name a part of the resource, if the server has accepted the whole.
+    pub(crate) fn covers(&self, uri: &str) -> bool {
+        let is_part = |rest: &str| rest.is_empty() || self.uri.ends_with('/') || rest.starts_with(['/', '#', '?']);
+        match self.bulletin.subscribed.borrow().get(&self.uri) {
+            Some(Ok(())) => uri.strip_prefix(&self.uri).is_some_and(is_part),
+            Some(Err(Failure::Answered(_))) => false,
+            Some(Err(_)) | None => uri == self.uri,
+        }
+    }
+}
+
 impl Drop for Watch {
     fn drop(&mut self) {
-        // Nobody is woken, which lets the subscription linger.
+        // Nobody is woken, which lets a subscription linger. A refusal must not, since the resource may appear.
+        let was_refused = self.refusal().is_some();
         self.bulletin.watched.send_if_modified(|watched| {
             match watched.get_mut(&self.uri) {
                 Some(watchers) if *watchers > 1 => *watchers -= 1,
                 _ => _ = watched.remove(&self.uri),
             }
-            false
+            was_refused
         });
     }
 }

@@ -73,6 +73,13 @@ impl Redactor {
         }
     }
 
+    /// Spares a log message's `level`, which is a fixed word that a setting such as `LOG=warning` would match.
+    pub(super) fn redact_notification(&self, mut notification: Value) -> Value {
+        let params = notification.get_mut("params").and_then(Value::as_object_mut).into_iter().flatten();
+        params.filter(|(key, _)| *key != "level").for_each(|(_, value)| self.redact_json(value));
+        notification
+    }
+
     fn redact_json(&self, json: &mut Value) {
         match json {
             Value::String(text) => *text = self.redact(text),

@@ -1,10 +1,14 @@
 //! What a server says while it works on a client's request, and the way back to that client alone.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use rmcp::model::{ClientCapabilities, ClientRequest, ErrorData, GetExtensions, ProgressToken, RequestId};
 use serde_json::{Value, json};
 use sse_stream::Sse;
 use tokio::sync::{mpsc, oneshot};
+
+use super::redact::Redactor;
 
 /// A client that reads slowly loses progress and logs past this, so that it holds up nobody else.
 const MAX_WAITING_ASIDES: usize = 256;
@@ -39,7 +43,7 @@ impl Relay {
 }
 
 /// Takes the log messages out of a request's own event stream. Further on, nothing would say whose they are.
-pub(super) fn divert_logs(request: &ClientRequest) -> impl Fn(Sse) -> Sse + use<> {
+pub(super) fn divert_logs(request: &ClientRequest, redactor: Arc<Redactor>) -> impl Fn(Sse) -> Sse + use<> {
     const LOG: &str = "notifications/message";
     let asides = request.extensions().get::<Relay>().map(|relay| relay.asides.clone());
     move |mut event| {
@@ -48,7 +52,8 @@ pub(super) fn divert_logs(request: &ClientRequest) -> impl Fn(Sse) -> Sse + use<
             && let Ok(message) = serde_json::from_str::<Value>(data)
             && message["method"] == LOG
         {
-            let _ = asides.try_send(Aside::Notification(json!({"method": LOG, "params": message["params"]})));
+            let log = redactor.redact_notification(json!({"method": LOG, "params": message["params"]}));
+            let _ = asides.try_send(Aside::Notification(log));
             event.data = None;
         }
         event
