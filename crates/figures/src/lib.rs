@@ -1,0 +1,1 @@
+//! Finds the figures in a text, and the sources that they came from.

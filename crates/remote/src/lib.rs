@@ -1,0 +1,1 @@
+//! Speaks to remote agents and webhook receivers.

@@ -1,0 +1,1 @@
+//! Reads Markdown test cases and judges their checks.
