@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use clap::value_parser;
-use cogwheel_server::{DrainArgs, Secret};
+use cogwheel_server::Secret;
+use cogwheel_tool_host::HostArgs;
 
 use crate::database::Limits;
 
@@ -13,14 +14,6 @@ pub struct Config {
     /// The database to read: sqlite:PATH or postgres://USER:PASSWORD@HOST/NAME
     #[arg(long, env = "COGWHEEL_DATABASE", value_name = "URL", hide_env_values = true)]
     pub database: Secret,
-
-    /// Serve HTTP at /mcp on this address, instead of standard input and output
-    #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR")]
-    pub listen: Option<String>,
-
-    /// The bearer token that HTTP clients must send, or a comma list of them. Needed unless --listen is on loopback
-    #[arg(long, env = "COGWHEEL_TOKEN", value_name = "SECRET", hide_env_values = true)]
-    pub token: Option<Secret>,
 
     /// How long a query may take
     #[arg(long, env = "COGWHEEL_QUERY_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = timeout)]
@@ -37,7 +30,7 @@ pub struct Config {
     pub max_bytes: u32,
 
     #[command(flatten)]
-    pub drain: DrainArgs,
+    pub host: HostArgs,
 }
 
 impl Config {

@@ -1,9 +1,9 @@
 use cogwheel_server::{Drain, Secret};
+use cogwheel_tool_host::{access, serve_http};
 use reqwest::RequestBuilder;
 use tokio::{net::TcpListener, task::JoinHandle};
 
 use super::{postgres::Scratch, sqlite::File, *};
-use crate::transport;
 
 struct Server {
     origin: String,
@@ -17,9 +17,9 @@ impl Server {
         let tools = SqlTools::new(Database::open(url, LIMITS).await.unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let access = transport::access(address, token.as_ref()).unwrap();
+        let access = access(address, token.as_ref()).unwrap();
         let drain = Drain::manual(Duration::ZERO, Duration::from_secs(60));
-        let task = tokio::spawn(transport::serve_http(tools, listener, access, drain.clone()));
+        let task = tokio::spawn(serve_http(tools, listener, access, drain.clone()));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         Self { origin: format!("http://{address}"), http, drain, task }
     }
@@ -66,7 +66,7 @@ async fn with_a_token_only_health_is_open() {
 fn off_loopback_a_token_is_needed() {
     let everywhere = ([0, 0, 0, 0], 9000).into();
     for token in [None, Some(Secret::new(" "))] {
-        assert!(transport::access(everywhere, token.as_ref()).unwrap_err().0.contains("COGWHEEL_TOKEN"));
+        assert!(access(everywhere, token.as_ref()).unwrap_err().0.contains("COGWHEEL_TOKEN"));
     }
 }
 

@@ -10,7 +10,7 @@ use axum::{
 };
 use cogwheel_server::{Access, Drain, Problem, Secret, Tokens, health};
 use rmcp::{
-    ServiceExt,
+    ServerHandler, ServiceExt,
     service::ServerInitializeError,
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
@@ -18,9 +18,9 @@ use rmcp::{
 };
 use tokio::net::TcpListener;
 
-use crate::{Error, tools::SqlTools};
+use crate::Error;
 
-pub(crate) async fn serve_stdio(tools: SqlTools) -> Result<(), Error> {
+pub(crate) async fn serve_stdio(tools: impl ServerHandler) -> Result<(), Error> {
     match tools.serve(rmcp::transport::stdio()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|error| Error(format!("the server failed: {error}"))),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -29,7 +29,7 @@ pub(crate) async fn serve_stdio(tools: SqlTools) -> Result<(), Error> {
 }
 
 /// Who may call a server on `address`.
-pub(crate) fn access(address: SocketAddr, token: Option<&Secret>) -> Result<Access, Error> {
+pub fn access(address: SocketAddr, token: Option<&Secret>) -> Result<Access, Error> {
     const REMEDY: &str = "Set COGWHEEL_TOKEN to a secret, such as the output of `openssl rand -hex 32`";
     match token {
         Some(_) => {
@@ -40,7 +40,8 @@ pub(crate) fn access(address: SocketAddr, token: Option<&Secret>) -> Result<Acce
     }
 }
 
-pub(crate) async fn serve_http(tools: SqlTools, listener: TcpListener, access: Access, drain: Drain) {
+/// Serves `/mcp` and the health routes until `drain` is over.
+pub async fn serve_http(tools: impl ServerHandler + Clone, listener: TcpListener, access: Access, drain: Drain) {
     // Without sessions any replica can answer, and a restart goes unnoticed. `access` checks Host and Origin.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)

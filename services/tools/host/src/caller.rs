@@ -1,0 +1,22 @@
+//! Who is calling, as the proxy says in `_meta`.
+
+use rmcp::model::RequestMetaObject;
+
+/// One thread of one user. A part that the client did not send is empty, so a plain MCP client is one caller.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Caller {
+    pub namespace: String,
+    pub user: String,
+    pub thread: String,
+}
+
+impl Caller {
+    pub fn of(meta: &RequestMetaObject) -> Self {
+        let text = |key: &str| meta.get(key).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
+        Self {
+            namespace: text("cogwheel.dev/namespace"),
+            user: text("cogwheel.dev/user"),
+            thread: text("cogwheel.dev/thread"),
+        }
+    }
+}
