@@ -12,7 +12,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     #[cfg(feature = "grpc")]
     {
-        let files = ["runtime", "calls", "peers", "inventory"].map(|name| format!("cogwheel/v1/{name}.proto"));
+        let files =
+            ["runtime", "calls", "peers", "inventory", "oversight"].map(|name| format!("cogwheel/v1/{name}.proto"));
         tonic_prost_build::configure().out_dir(&out).compile_fds(protox::compile(files, ["."])?)?;
     }
     Ok(())

@@ -18,6 +18,8 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     User(String),
+    /// A file that belongs to the [`Message::User`] which follows it and any other files.
+    File(File),
     /// Each of its calls is answered by one [`Message::ToolResult`], directly after it and in the same order.
     Assistant {
         text: String,
@@ -36,6 +38,15 @@ impl Message {
     pub fn assistant(text: impl Into<String>) -> Self {
         Self::Assistant { text: text.into(), calls: Vec::new(), reasoning: None }
     }
+}
+
+/// An image or a PDF.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct File {
+    pub name: String,
+    /// `application/pdf`, or `image/` and one of `png`, `jpeg`, `gif` and `webp`.
+    pub media_type: String,
+    pub data: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +82,8 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub reasoning: Option<Reasoning>,
+    /// As much of the model's thinking as its provider shows, for people to read.
+    pub thinking: String,
     pub usage: Usage,
 }
 

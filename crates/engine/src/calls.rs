@@ -127,6 +127,7 @@ impl Transition<'_> {
             content,
             structured_json,
             started,
+            ..Default::default()
         }));
     }
 }

@@ -136,7 +136,7 @@ impl Engine {
             Input::Message { run_id, text, agent } if active.is_none() && decision.entry.events.is_empty() => {
                 let failure = agent.as_ref().err().cloned().map(End::Failed);
                 let agent = agent.ok().filter(|agent| thread.agent() != Some(agent));
-                let started = Kind::RunStarted(RunStarted { run_id: run_id.into(), text, agent });
+                let started = Kind::RunStarted(RunStarted { run_id: run_id.into(), text, agent, ..Default::default() });
                 thread.apply(&started, env.now_ms);
                 decision.record(started);
                 Transition::drive(self, thread, env, decision, |run| failure.map_or_else(|| run.start(), Err));

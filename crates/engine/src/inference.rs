@@ -54,7 +54,7 @@ impl Transition<'_> {
             Inference::Idle | Inference::BackingOff { .. } => {
                 self.run_phase(Phase::BeforeInference, None)?;
                 let request = prompt(&self.view());
-                self.emit(Kind::ModelRequested(ModelRequested {}));
+                self.emit(Kind::ModelRequested(ModelRequested { ..Default::default() }));
                 self.decision.commands.push(Command::CallModel(ModelCall { node, request, filter }));
             }
         }

@@ -180,6 +180,7 @@ impl<'a> Transition<'a> {
             failure,
             tally: Some(self.run.tally()),
             memory_json: self.thread.memory_json(),
+            ..Default::default()
         }
     }
 

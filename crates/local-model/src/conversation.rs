@@ -41,6 +41,7 @@ fn instructions(request: &Request) -> String {
 
 fn spoken(message: &Message) -> (Role, String) {
     match message {
+        Message::File(file) => (Role::User, format!("[{} cannot be read by this model.]", file.name)),
         Message::User(text) => (Role::User, text.clone()),
         Message::Assistant { text, calls, .. } => {
             let calls = calls.iter().map(|call| format!("{}{}}}", call_opening(&call.name), call.arguments));

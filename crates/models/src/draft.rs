@@ -92,7 +92,13 @@ impl<'a> Draft<'a> {
                 self.show(&held);
                 self.check_size()?;
                 let reasoning = reasoning::store(&self.layout, origin);
-                return Ok(Reply { text: self.text, calls: self.calls, reasoning, usage: self.usage });
+                return Ok(Reply {
+                    text: self.text,
+                    calls: self.calls,
+                    reasoning,
+                    usage: self.usage,
+                    ..Default::default()
+                });
             }
             Some(Finish::Length(detail)) => (
                 ErrorKind::Truncated,

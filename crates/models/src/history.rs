@@ -113,6 +113,7 @@ impl<'a> History<'a> {
         let mut turns = Vec::with_capacity(request.messages.len());
         for message in &request.messages {
             let (role, mut parts) = match message {
+                Message::File(file) => (Role::User, vec![Part::text(&file.name)]),
                 Message::User(text) => (Role::User, vec![Part::text(text)]),
                 Message::Assistant { text, calls, reasoning } => {
                     let own = reasoning.as_ref().filter(|reasoning| {

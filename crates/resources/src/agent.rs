@@ -13,6 +13,12 @@ pub struct AgentSpec {
     /// The name of a Model in the same namespace.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub model: String,
+    /// The Model that a run goes on with when its own cannot be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback_model: Option<String>,
+    /// Other Models for single nodes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub models: NodeModels,
     /// What the agent is for, as shown to clients.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 4096))]
@@ -27,6 +33,10 @@ pub struct AgentSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 128))]
     pub tool_servers: Vec<String>,
+    /// The built-in tools that the model is offered, such as `calculate`. By default, all that suit it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub builtin_tools: Option<Vec<String>>,
     /// Plans for the director to imitate. Small models need them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
@@ -37,18 +47,36 @@ pub struct AgentSpec {
     /// When to summarise a long history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compaction: Option<Compaction>,
-    /// Whether the figures in an answer are checked against their sources.
+    /// Whether the figures in an answer are checked against their sources. Default `enforce`, or `warn` in `tool-loop`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub figures: Option<Figures>,
-    /// How long a call waits for an approval.
+    /// How long a call waits for an approval before it is denied. Default 86400.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 31_536_000))]
     pub approval_timeout_seconds: Option<u32>,
     /// A peer that runs this agent instead of a graph.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<Remote>,
     /// The names of other agents, offered to this one as tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
     pub agents: Vec<String>,
+}
+
+/// Each is the name of a Model. A node that has none uses the agent's `model`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NodeModels {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub director: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interpreter: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compactor: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -101,7 +129,9 @@ pub struct Limits {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Compaction {
+    /// The size of a request at which its older part is summarised. By default, most of the model's context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 100_000_000))]
     pub at_tokens: Option<u32>,
 }
 
@@ -156,17 +186,52 @@ impl Limits {
     }
 }
 
+impl NodeModels {
+    /// Each node that has a Model of its own, with that Model's name.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &String)> {
+        let Self { director, interpreter, agent, compactor, reviewer } = self;
+        let nodes = ["director", "interpreter", "agent", "compactor", "reviewer"];
+        nodes
+            .into_iter()
+            .zip([director, interpreter, agent, compactor, reviewer])
+            .filter_map(|(node, model)| Some((node, model.as_ref()?)))
+    }
+}
+
 impl AgentSpec {
+    pub fn figures(&self) -> Figures {
+        self.figures.unwrap_or(match self.graph {
+            Graph::DirectorDrives => Figures::Enforce,
+            Graph::ToolLoop => Figures::Warn,
+        })
+    }
+
+    pub fn approval_timeout_seconds(&self) -> u32 {
+        self.approval_timeout_seconds.unwrap_or(86_400)
+    }
+
+    /// The name of every Model that it uses.
+    pub fn model_names(&self) -> impl Iterator<Item = &String> {
+        let own = Some(&self.model).filter(|_| self.remote.is_none());
+        own.into_iter().chain(&self.fallback_model).chain(self.models.iter().map(|(_, model)| model))
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
         self.refuse_unsupported()?;
         Field::spec("model").require(!self.model.is_empty(), "is missing; give the name of a Model")?;
         check::name(&Field::spec("model"), &self.model).map_err(|_| {
             Field::spec("model").invalid("must be the `metadata.name` of a Model, not a provider's name for a model")
         })?;
-        for (index, server) in self.tool_servers.iter().enumerate() {
-            let field = Field::spec("toolServers").index(index);
-            check::name(&field, server)?;
-            field.require(!self.tool_servers.iter().take(index).any(|earlier| earlier == server), "is listed twice")?;
+        if let Some(model) = &self.fallback_model {
+            check::name(&Field::spec("fallbackModel"), model)?;
+        }
+        self.models.iter().try_for_each(|(node, model)| check::name(&Field::spec("models").key(node), model))?;
+        for (key, names) in [("toolServers", &self.tool_servers), ("agents", &self.agents)] {
+            for (index, name) in names.iter().enumerate() {
+                let field = Field::spec(key).index(index);
+                check::name(&field, name)?;
+                field.require(!names[..index].contains(name), "is listed twice")?;
+            }
         }
         Field::spec("examples").require(
             self.examples.is_empty() || self.graph == Graph::DirectorDrives,
@@ -182,15 +247,8 @@ impl AgentSpec {
     }
 
     fn refuse_unsupported(&self) -> Result<(), Invalid> {
-        let settings = [
-            ("remote", self.remote.is_some(), "a remote agent"),
-            ("agents", !self.agents.is_empty(), "calling other agents"),
-            ("compaction", self.compaction.is_some(), "compaction"),
-            ("figures", self.figures.is_some_and(|figures| figures != Figures::Off), "checking figures"),
-            ("approvalTimeoutSeconds", self.approval_timeout_seconds.is_some(), "waiting for an approval"),
-        ];
-        match settings.into_iter().find(|(_, is_set, _)| *is_set) {
-            Some((key, _, what)) => Err(Field::spec(key).unsupported(what, "remove the field")),
+        match self.remote {
+            Some(_) => Err(Field::spec("remote").unsupported("a remote agent", "remove the field")),
             None => Ok(()),
         }
     }

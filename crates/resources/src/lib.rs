@@ -27,15 +27,17 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, Remote, RemoteProtocol};
+pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, NodeModels, Remote, RemoteProtocol};
 pub use check::check_name;
 pub use files::{LoadError, Source, load};
 pub use glob::glob_matches;
 pub use invalid::Invalid;
 pub use mcp_json::IMPORTED_AS;
-pub use model::{ModelSpec, Provider};
+pub use model::{AttachmentKind, ModelSpec, Provider, ReasoningEffort};
 pub use oauth::OAuth;
 pub use redact::HIDDEN;
 pub use resource::{API_VERSION, Kind, MAX_RESOURCE_BYTES, Metadata, Resource, Spec};
 pub use secret::{SecretRef, SecretValue};
-pub use tool_server::{Approval, Builtin, PodResources, Retry, ToolPolicy, ToolRule, ToolServerSpec, ToolSource};
+pub use tool_server::{
+    Approval, Builtin, PodResources, Retry, StateCommand, Storage, ToolPolicy, ToolRule, ToolServerSpec, ToolSource,
+};

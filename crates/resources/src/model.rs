@@ -41,6 +41,13 @@ pub struct ModelSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 2))]
     pub temperature: Option<f64>,
+    /// How hard a reasoning model thinks. By default, the provider decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning_effort: Option<ReasoningEffort>,
+    /// The kinds of attachment that it reads besides text. The default depends on the provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2))]
+    pub attachments: Option<Vec<AttachmentKind>>,
     /// The longest silence before or during a reply. Default 120.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 86_400))]
@@ -66,6 +73,22 @@ pub enum Provider {
     Gemini,
     Ollama,
     Local,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReasoningEffort {
+    None,
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AttachmentKind {
+    Image,
+    Pdf,
 }
 
 impl Provider {
@@ -113,10 +136,21 @@ impl ModelSpec {
             context_tokens: None,
             max_output_tokens: None,
             temperature: None,
+            reasoning_effort: None,
+            attachments: None,
             timeout_seconds: None,
             max_concurrent_calls: None,
             max_attempts: None,
         }
+    }
+
+    pub fn reads(&self, kind: AttachmentKind) -> bool {
+        let possible = match self.provider {
+            Provider::Local => false,
+            Provider::Ollama => kind == AttachmentKind::Image,
+            Provider::OpenAi | Provider::OpenAiResponses | Provider::Anthropic | Provider::Gemini => true,
+        };
+        possible && self.attachments.as_ref().is_none_or(|kinds| kinds.contains(&kind))
     }
 
     pub fn context_tokens(&self) -> u32 {

@@ -47,6 +47,9 @@ pub struct ToolServerSpec {
     /// What each of those pods gets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<PodResources>,
+    /// The volume that the operator gives `builtin: workspace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     /// Sent with every request to `url`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, SecretValue>,
@@ -62,6 +65,10 @@ pub struct ToolServerSpec {
     /// Offer the tools to MCP clients too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub expose: bool,
+    /// What its results may change in a thread. By default, nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 3))]
+    pub state_commands: Vec<StateCommand>,
     /// Policy by tool. The first rule that matches decides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
@@ -77,6 +84,26 @@ pub struct PodResources {
     /// The memory that is set aside, and the limit, such as `1Gi`. By default `64Mi` is set aside, of at most `512Mi`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Storage {
+    /// Such as `10Gi`. Default `1Gi`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<String>,
+    /// A StorageClass. By default, the cluster's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_name: Option<String>,
+}
+
+/// A part of a result's `cogwheel.dev/state`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StateCommand {
+    Variables,
+    Controls,
+    Context,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -210,10 +237,7 @@ impl ToolServerSpec {
                 check::line(&Field::spec("command").index(0), program, 4096)?;
                 self.validate_started()?;
             }
-            ToolSource::Builtin { builtin: Builtin::Sql, .. } => self.validate_started()?,
-            ToolSource::Builtin { builtin, .. } => {
-                return Err(Field::spec("builtin").unsupported(&format!("`{}`", builtin.as_str()), "only `sql` is"));
-            }
+            ToolSource::Builtin { .. } => self.validate_started()?,
             ToolSource::Image { image, .. } => {
                 check::line(&Field::spec("image"), image, 1024)?;
                 self.validate_started()?;
@@ -234,6 +258,13 @@ impl ToolServerSpec {
         }
         let is_path = |path: &str| path.starts_with('/') && path.chars().all(|c| c.is_ascii_graphic() && c != '#');
         Field::spec("path").require(self.path.as_deref().is_none_or(is_path), "must be a path such as `/mcp`")?;
+
+        if let Some(Storage { size, .. }) = &self.storage {
+            let field = Field::spec("storage");
+            field.require(self.builtin == Some(Builtin::Workspace), "needs `builtin: workspace`; remove it")?;
+            let is_size = size.as_deref().is_none_or(|size| is_quantity(size, &["Mi", "Gi", "Ti", "M", "G", "T"]));
+            field.key("size").require(is_size, "must be a size such as `10Gi`")?;
+        }
 
         let Some(PodResources { cpu, memory }) = &self.resources else { return Ok(()) };
         let field = Field::spec("resources");
@@ -279,9 +310,6 @@ impl ToolServerSpec {
             field.key("name").require(!rule.name.contains(['[', '{', '|', ',']), reason)?;
             let is_repeat = self.tools.iter().take(index).any(|earlier| earlier.name == rule.name);
             field.key("name").require(!is_repeat, "has an earlier rule, and only the first counts; merge the two")?;
-            if let Some(Approval::Ask | Approval::Admin | Approval::Review) = rule.approval {
-                return Err(field.key("approval").unsupported("waiting for an approval", "use `allow` or `deny`"));
-            }
         }
         Ok(())
     }

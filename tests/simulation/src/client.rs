@@ -90,7 +90,13 @@ pub(crate) async fn converse(world: &World, seed: u64) -> Vec<Conversation> {
 
 pub(crate) fn message(thread: &str, what: &str, order: usize, when_busy: WhenBusy) -> v1::UserMessage {
     let text = format!("please {what} order-{order}");
-    v1::UserMessage { thread: thread.into(), agent: Some(thread.into()), text, when_busy: when_busy.into() }
+    v1::UserMessage {
+        thread: thread.into(),
+        agent: Some(thread.into()),
+        text,
+        when_busy: when_busy.into(),
+        ..Default::default()
+    }
 }
 
 pub(crate) async fn send(world: &World, message: &v1::UserMessage) -> String {

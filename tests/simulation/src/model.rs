@@ -85,7 +85,7 @@ fn calls_are_paired(messages: &[Message]) -> bool {
     let in_order = messages.iter().all(|message| match message {
         Message::ToolResult { call_id, .. } => awaited.next().is_some_and(|call: &ToolCall| call.id == *call_id),
         Message::Assistant { calls, .. } => std::mem::replace(&mut awaited, calls.iter()).len() == 0,
-        Message::User(_) => awaited.len() == 0,
+        Message::User(_) | Message::File(_) => awaited.len() == 0,
     });
     in_order && awaited.len() == 0
 }

@@ -138,6 +138,7 @@ impl Gateway {
             call_id: limits::name("call_id", request.call_id)?,
             approve: request.decision == Decision::Approve,
             reason,
+            ..Default::default()
         };
         let run = self.call(request, |mut runtime, request| async move { runtime.decide(request).await }).await?;
         self.present(caller, run)
@@ -167,7 +168,7 @@ fn message(
         WhenBusy::Interrupt => v1::WhenBusy::Interrupt,
     };
     let (thread, agent) = (limits::thread(thread)?, limits::optional_name("agent", agent)?);
-    Ok(v1::UserMessage { thread, agent, text, when_busy: when_busy.into() })
+    Ok(v1::UserMessage { thread, agent, text, when_busy: when_busy.into(), ..Default::default() })
 }
 
 fn by_id(run_id: &str) -> v1::RunSelector {

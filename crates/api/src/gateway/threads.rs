@@ -60,6 +60,7 @@ impl Gateway {
             page: Some(limits::page(request.cursor, request.limit)?),
             thread: limits::optional_name("thread", request.thread)?,
             all: request.all.unwrap_or(false),
+            ..Default::default()
         };
         let page = self.call(request, |mut runtime, request| async move { runtime.list_runs(request).await }).await?;
         wire::page(page.items, page.next_cursor, wire::run_summary)

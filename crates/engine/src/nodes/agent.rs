@@ -20,7 +20,7 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     if reply.calls.len() > MAX_STEPS {
         return transition.reject_reply(format!("it has more than {MAX_STEPS} tool calls"), &reply, shown);
     }
-    let Reply { text, calls, reasoning, usage } = reply;
+    let Reply { text, calls, reasoning, usage, .. } = reply;
     transition.accept_reply(text, shown, usage)?;
     if calls.is_empty() {
         return Ok(Flow::Leave);

@@ -33,7 +33,7 @@ impl Style for Native {
                 let reasoning = Reasoning { origin: native.reasoning_origin.clone(), data: native.reasoning.clone() };
                 (native.preamble.clone(), (!reasoning.data.is_empty()).then_some(reasoning))
             }
-            Source::Director(_) => (String::new(), None),
+            Source::Director(_) | Source::Own(_) => (String::new(), None),
         };
         let calls: Vec<_> = round.steps.iter().map(replayable_call).collect();
         let results = round.steps.iter().zip(calls.clone()).map(|(step, call)| {
@@ -87,7 +87,7 @@ fn make_call_ids_unique(messages: &mut [Message]) {
                 awaited = calls.iter().map(|call| call.id.clone()).collect::<Vec<_>>().into_iter();
             }
             Message::ToolResult { call_id, .. } => *call_id = awaited.next().unwrap_or_default(),
-            Message::User(_) => {}
+            Message::User(_) | Message::File(_) => {}
         }
     }
 }

@@ -91,6 +91,7 @@ fn weight(messages: &[Message]) -> usize {
     const FRAMING_BYTES: usize = 24;
     let bytes = |message: &Message| match message {
         Message::User(text) | Message::ToolResult { content: text, .. } => text.len(),
+        Message::File(file) => file.data.len(),
         Message::Assistant { text, calls, .. } => {
             text.len() + calls.iter().map(|call| call.name.len() + call.arguments.len() + FRAMING_BYTES).sum::<usize>()
         }

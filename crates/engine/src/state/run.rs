@@ -160,7 +160,7 @@ impl Run {
                 self.crashes += u32::from(resumed.suspect);
                 self.suspended = false;
             }
-            Kind::RunStarted(_) | Kind::RunEnded(_) | Kind::StateChanged(_) | Kind::Noted(_) => {}
+            _ => {}
         }
     }
 

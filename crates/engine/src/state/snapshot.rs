@@ -17,7 +17,7 @@ impl Thread {
         let mut agent = self.agent().cloned();
         for turn in &self.history {
             let (run_id, text) = (turn.run_id.into(), turn.text.clone());
-            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take() }));
+            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take(), ..Default::default() }));
             events.extend(turn.rounds.iter().flat_map(round_events));
             events.push(Kind::OutputWritten(OutputWritten { text: turn.response.clone() }));
             let (ending, failure) = (turn.ending.unwrap_or_default().into(), turn.failure.clone());

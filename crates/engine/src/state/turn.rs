@@ -127,7 +127,7 @@ impl Round {
     pub(crate) fn director_plan(&self) -> Option<&DirectorPlan> {
         match &self.source {
             Source::Director(plan) => Some(plan),
-            Source::Native(_) => None,
+            Source::Native(_) | Source::Own(_) => None,
         }
     }
 
@@ -135,6 +135,7 @@ impl Round {
         let said = match &self.source {
             Source::Director(plan) => plan.goal.len(),
             Source::Native(calls) => calls.preamble.len() + calls.reasoning.len(),
+            Source::Own(_) => 0,
         };
         FRAMING_BYTES + said + self.steps.iter().map(Step::weight).sum::<usize>()
     }

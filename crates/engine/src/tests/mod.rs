@@ -116,8 +116,14 @@ impl Bench {
     fn report(&mut self, status: CallStatus, content: impl ToString) -> &mut Self {
         let call = self.calls.remove(0);
         let (status, content) = (status.into(), content.to_string());
-        let report =
-            CallReported { number: call.id.number, attempt: call.attempt, status, content, structured_json: None };
+        let report = CallReported {
+            number: call.id.number,
+            attempt: call.attempt,
+            status,
+            content,
+            structured_json: None,
+            ..Default::default()
+        };
         self.step(Input::CallReported { run_id: call.id.run_id, report })
     }
 

@@ -54,20 +54,8 @@ fn the_default_time_out_counts_unless_a_rule_covers_every_tool() {
 
 #[test]
 fn a_setting_that_this_version_cannot_honour_is_refused() {
-    for (kind, spec) in [
-        ("Agent", "{model: m, compaction: {atTokens: 1000}}"),
-        ("Agent", "{model: m, figures: warn}"),
-        ("Agent", "{model: m, approvalTimeoutSeconds: 60}"),
-        ("Agent", "{model: m, agents: [other]}"),
-        ("Agent", "{remote: {protocol: a2a, url: 'https://example.com'}}"),
-        ("ToolServer", "{builtin: workspace}"),
-        ("ToolServer", "{builtin: browser}"),
-        ("ToolServer", "{command: [x], tools: [{name: a, approval: ask}]}"),
-        ("ToolServer", "{command: [x], tools: [{name: a, approval: admin}]}"),
-        ("ToolServer", "{command: [x], tools: [{name: a, approval: review}]}"),
-    ] {
-        assert_holds(&refusal(document(kind, spec)), "is not supported in this version");
-    }
+    let spec = "{remote: {protocol: a2a, url: 'https://example.com'}}";
+    assert_holds(&refusal(document("Agent", spec)), "is not supported in this version");
 }
 
 #[test]

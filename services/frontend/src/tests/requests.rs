@@ -26,7 +26,13 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
         json(request.header("content-type", "application/x-www-form-urlencoded").body(body)).await;
 
     let sent = sends.lock()[0].clone();
-    let message = v1::UserMessage { thread: "café".into(), agent: None, text: " a\0b\n".into(), when_busy: 1 };
+    let message = v1::UserMessage {
+        thread: "café".into(),
+        agent: None,
+        text: " a\0b\n".into(),
+        when_busy: 1,
+        ..Default::default()
+    };
     let caller =
         v1::Caller { namespace: "shop".into(), name: "web".into(), role: 2, end_user: "zoe".into(), agents: vec![] };
     assert_eq!((sent.message, sent.caller, sent.idempotency_key), (Some(message), Some(caller), Some("k1".into())));
@@ -57,7 +63,12 @@ async fn a_send_waits_as_the_request_or_the_flag_says() {
 #[tokio::test]
 async fn a_wait_ends_at_a_decision_and_numbers_keep_every_digit() {
     let args = r#"{"cents":123456789012345678901234567890,"rate":0.10}"#;
-    let pending = vec![v1::PendingCall { call_id: "c1".into(), tool: "bank__charge".into(), args_json: args.into() }];
+    let pending = vec![v1::PendingCall {
+        call_id: "c1".into(),
+        tool: "bank__charge".into(),
+        args_json: args.into(),
+        ..Default::default()
+    }];
     let mut script = Script::default();
     script.reply::<v1::ResultRequest, _>("GetResult", v1::RunResult { pending, ..run(RunStatus::Waiting) });
     let runtime = script.start().await;

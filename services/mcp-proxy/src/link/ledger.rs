@@ -43,6 +43,7 @@ impl Ledger for RuntimeLedger {
                 status: outcome.status.into(),
                 content: outcome.content.clone(),
                 structured_json: outcome.structured_json.clone(),
+                ..Default::default()
             };
             link.calls().report(report).await
         };

@@ -193,5 +193,6 @@ fn listed(tool: &Tool) -> ListedTool {
         description: tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default().to_owned(),
         input_schema_json: tool.schema_as_json_value().to_string(),
         read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+        ..Default::default()
     }
 }

@@ -52,9 +52,9 @@ fn a_bad_resource_says_whether_an_earlier_version_runs() {
 }
 
 #[test]
-fn a_setting_that_this_version_lacks_is_reported() {
-    let verdict = custom(Kind::ToolServer, "web", json!({"builtin": "browser"})).read().unwrap_err();
-    assert_says(&verdict, Reason::Invalid, "not supported in this version");
+fn a_setting_that_cannot_work_is_reported() {
+    let verdict = custom(Kind::ToolServer, "web", json!({"builtin": "browser", "storage": {}})).read().unwrap_err();
+    assert_says(&verdict, Reason::Invalid, "needs `builtin: workspace`");
 }
 
 #[test]

@@ -74,8 +74,15 @@ impl Replica {
                 None => self.unstarted_text(run).await?,
             };
             let (status, run_id) = (results::public_status(run.status).into(), run.id.to_string());
-            let user =
-                ThreadMessage { role: "user".into(), text, status, run_id, at_ms: run.created_at_ms, error: None };
+            let user = ThreadMessage {
+                role: "user".into(),
+                text,
+                status,
+                run_id,
+                at_ms: run.created_at_ms,
+                error: None,
+                ..Default::default()
+            };
             let result = last.and_then(Conclusion::of).map(|conclusion| results::concluded(run, conclusion));
             let answer = result.zip(run.ended_at_ms).map(|(result, at_ms)| ThreadMessage {
                 role: "assistant".into(),

@@ -75,7 +75,14 @@ impl Replica {
 }
 
 fn reported(call: CallAttempt, status: journal::CallStatus, content: String) -> CallReported {
-    CallReported { number: call.number, attempt: call.attempt, status: status.into(), content, structured_json: None }
+    CallReported {
+        number: call.number,
+        attempt: call.attempt,
+        status: status.into(),
+        content,
+        structured_json: None,
+        ..Default::default()
+    }
 }
 
 fn identify(call: Option<v1::CallAttempt>, proxy_id: &str) -> Result<(CallAttempt, ReplicaId)> {

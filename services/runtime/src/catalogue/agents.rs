@@ -57,6 +57,7 @@ impl Revision {
                 stop_after_tool: limits.stop_after_tool.clone(),
             }),
             model: Some(model),
+            ..Default::default()
         })
     }
 }
@@ -70,6 +71,7 @@ fn pin_model(resource: &str, spec: &ModelSpec) -> journal::Model {
         max_output_tokens: spec.max_output_tokens,
         max_attempts: spec.max_attempts(),
         small: spec.provider == Provider::Local,
+        ..Default::default()
     }
 }
 

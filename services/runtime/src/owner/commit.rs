@@ -178,6 +178,7 @@ impl Task {
             thread: self.key.name.clone(),
             user: if owner.end_user.is_empty() { &owner.identity } else { &owner.end_user }.clone(),
             trace_context: self.observer.call_context(id.number),
+            ..Default::default()
         };
         if self.replica.proxies.dispatch(dispatch) {
             Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)

@@ -49,6 +49,7 @@ fn provider_name(provider: Provider) -> &'static str {
 
 fn message(message: &Message) -> Value {
     match message {
+        Message::File(file) => json!({"role": "user", "parts": [{"type": "file", "mime_type": file.media_type}]}),
         Message::User(text) => json!({"role": "user", "parts": [text_part(text, 1)]}),
         Message::Assistant { text, calls, .. } => {
             json!({"role": "assistant", "parts": assistant_parts(text, calls, 1)})
