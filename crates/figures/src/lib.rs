@@ -1,1 +1,17 @@
 //! Finds the figures in a text, and the sources that they came from.
+//!
+//! A figure is a number, a date, a time or an identifier. One scanner reads answers, streams and sources, and lists
+//! each figure's possible readings: `1.234` is a different number in Berlin and in Boston. A figure has a source if any
+//! of its readings has. This checks presence, not meaning.
+
+mod claim;
+mod decimal;
+mod holdback;
+mod scan;
+mod source;
+mod sources;
+#[cfg(test)]
+mod tests;
+
+pub use holdback::Holdback;
+pub use sources::{Finding, Sources};

@@ -1,0 +1,99 @@
+//! Finds figures from left to right, in steps that each look a bounded way ahead.
+//!
+//! A step that never looked at the end of the text is the same whatever follows. That is all that streaming needs.
+
+mod amounts;
+mod context;
+mod cursor;
+mod dates;
+mod identifiers;
+mod numeral;
+mod vocabulary;
+mod words;
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use self::context::Context;
+use self::cursor::{Cursor, is_alphanumeric, is_digit, is_letter};
+use crate::claim::Reading;
+
+pub(crate) struct Figure {
+    pub(crate) range: Range<usize>,
+    pub(crate) readings: Vec<Reading>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scanner {
+    pub(crate) at: usize,
+    context: Context,
+}
+
+/// One figure, word or symbol.
+pub(crate) struct Step {
+    pub(crate) figure: Option<Figure>,
+    /// More text could change this step.
+    pub(crate) provisional: bool,
+}
+
+pub(crate) fn figures(text: &str) -> impl Iterator<Item = Figure> {
+    let mut scanner = Scanner::default();
+    std::iter::from_fn(move || scanner.step(text)).filter_map(|step| step.figure)
+}
+
+/// Whether the unfinished end of a text gives any of a figure's value away. "INV-" and "March" do not.
+pub(crate) fn suggests_figure(tail: &str) -> bool {
+    tail.contains(|next: char| next.is_numeric() || next == '@')
+        || tail.to_lowercase().split(|next| !is_letter(next)).any(words::suggests_number)
+        || figures(tail).next().is_some()
+}
+
+impl Scanner {
+    pub(crate) fn step(&mut self, text: &str) -> Option<Step> {
+        let saw_end = Cell::new(false);
+        let mut cursor = Cursor::new(text, self.at, self.context.in_json_string, &saw_end);
+        let first = cursor.peek()?;
+        let readings = self.read(&mut cursor, first);
+        let range = self.at..cursor.at;
+        self.at = cursor.at;
+        Some(Step { figure: readings.map(|readings| Figure { range, readings }), provisional: saw_end.get() })
+    }
+
+    /// Always moves the cursor.
+    fn read(&mut self, cursor: &mut Cursor, first: char) -> Option<Vec<Reading>> {
+        let context = &mut self.context;
+        let is_layout = is_digit(first) && cursor.attempt(|ahead| context.numbering(ahead)).is_some()
+            || context.in_json_string && cursor.attempt(identifiers::field_name).is_some();
+        let readings = if is_layout { None } else { figure(cursor, first, context) };
+        if is_layout || readings.is_some() {
+            context.after_figure();
+        } else if is_alphanumeric(first) {
+            let word = cursor.token().to_lowercase();
+            context.after_word(&word, *cursor);
+        } else {
+            cursor.take();
+            context.after_symbol(first, cursor.at - self.at > first.len_utf8(), *cursor);
+        }
+        readings
+    }
+}
+
+fn figure(cursor: &mut Cursor, first: char, context: &Context) -> Option<Vec<Reading>> {
+    let lead = context.lead;
+    let amount = |cursor: &mut Cursor| cursor.attempt(|ahead| amounts::in_digits(ahead, context));
+    if is_digit(first) {
+        cursor
+            .attempt(|ahead| dates::at_digit(ahead, lead))
+            .or_else(|| amount(cursor))
+            .or_else(|| cursor.attempt(identifiers::read))
+    } else if is_letter(first) {
+        amount(cursor)
+            .or_else(|| cursor.attempt(identifiers::read))
+            .or_else(|| cursor.attempt(|ahead| dates::at_month_name(ahead, lead)))
+            .or_else(|| cursor.attempt(|ahead| amounts::in_words(ahead, lead)))
+    } else if matches!(first, '-' | '+' | '.') || vocabulary::is_currency_symbol(first) {
+        amount(cursor)
+    } else {
+        None
+    }
+}

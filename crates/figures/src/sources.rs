@@ -1,0 +1,91 @@
+//! Looks up an answer's figures in everything that it may draw on.
+
+use std::ops::Range;
+
+use crate::claim::{Amount, Claim, Reading, Unit};
+use crate::scan;
+use crate::source::Source;
+
+/// The texts that an answer's figures may come from.
+#[derive(Default)]
+pub struct Sources {
+    labelled: Vec<(String, Source)>,
+    /// Some source speaks of cents, so any amount of money may have been divided by 100.
+    mention_cents: bool,
+}
+
+/// A figure in an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub text: String,
+    /// In bytes.
+    pub range: Range<usize>,
+    /// The label of the source that has it.
+    pub source: Option<String>,
+}
+
+/// The better match is the lesser.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Match {
+    rounded: bool,
+    source: usize,
+}
+
+impl Sources {
+    /// `label` names the source in findings. If several have a figure, an exact match beats a rounded one, and then
+    /// the first added wins. Text that is JSON is read as JSON: escapes are decoded, and arrays' lengths are figures.
+    pub fn add(&mut self, label: &str, text: &str) {
+        self.mention_cents |= text.split(|next: char| !next.is_alphabetic()).any(|word| {
+            word.eq_ignore_ascii_case("cents") || word.eq_ignore_ascii_case("cent") || word.ends_with("Cents")
+        });
+        self.labelled.push((label.to_owned(), Source::new(text)));
+    }
+
+    /// Every figure in the answer, in order.
+    pub fn check(&self, answer: &str) -> Vec<Finding> {
+        let finding = |figure: scan::Figure| Finding {
+            text: answer[figure.range.clone()].to_owned(),
+            source: self.label(&figure.readings).map(str::to_owned),
+            range: figure.range,
+        };
+        scan::figures(answer).map(finding).collect()
+    }
+
+    /// Names the source of a figure's best reading. A reading is as good as its worst claim.
+    pub(crate) fn label(&self, readings: &[Reading]) -> Option<&str> {
+        let worst = |reading: &Reading| {
+            reading.iter().try_fold(None, |worst, claim| Some(worst.max(Some(self.find(claim)?))))?
+        };
+        readings.iter().filter_map(worst).min().map(|best: Match| self.labelled[best.source].0.as_str())
+    }
+
+    fn find(&self, claim: &Claim) -> Option<Match> {
+        match claim {
+            Claim::Key(key) => self.first(false, |source| source.has_key(key)),
+            Claim::Amount(amount) => self.find_amount(amount),
+        }
+    }
+
+    fn find_amount(&self, amount: &Amount) -> Option<Match> {
+        // The power of ten by which a source may hold it instead.
+        let conversion = match amount.unit {
+            Unit::Hundredths => Some(-2),
+            Unit::Money if self.mention_cents || amount.value.exponent == -2 => Some(2),
+            _ => None,
+        };
+        let shifts = [0].into_iter().chain(conversion);
+        let exact = shifts.clone().filter_map(|places| {
+            let value = amount.value.shifted(places).magnitude();
+            self.first(false, |source| source.has_number(amount.sign, &(value..=value)))
+        });
+        let rounded = shifts.filter(|&places| places <= 0 || self.mention_cents).filter_map(|places| {
+            let range = amount.rounded_from(places)?;
+            self.first(true, |source| source.has_number(amount.sign, &range))
+        });
+        exact.min().or_else(|| rounded.min())
+    }
+
+    fn first(&self, rounded: bool, has: impl Fn(&Source) -> bool) -> Option<Match> {
+        self.labelled.iter().position(|(_, source)| has(source)).map(|source| Match { rounded, source })
+    }
+}
