@@ -10,7 +10,10 @@ use crate::text::prefix;
 
 const FIELDS: [&str; 7] =
     ["user_name", "user_mood", "topic", "situation", "language", "style_hint", "user_expectation"];
+const EXPECTATIONS: [&str; 4] = ["conversational", "delegated", "waiting_input", "observing"];
 const MAX_FACTS: usize = 50;
+/// Of all facts together. They are in every request, also when the context is small.
+const MAX_FACT_BYTES: usize = 4096;
 const MAX_TOPICS: usize = 10;
 const MAX_ITEM_BYTES: usize = 300;
 
@@ -31,6 +34,8 @@ pub(crate) struct Notes {
     fields: BTreeMap<String, String>,
     facts: Vec<String>,
     forget: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    topic_history: Vec<String>,
 }
 
 impl Notes {
@@ -42,8 +47,16 @@ impl Notes {
             Some(Value::Array(items)) => items.iter().filter_map(item).take(MAX_FACTS).collect(),
             one => one.and_then(item).into_iter().collect(),
         };
-        let fields = FIELDS.iter().filter_map(|&name| Some((name.to_owned(), item(notes.get(name)?)?))).collect();
-        Self { fields, facts: list("facts"), forget: list("forget") }
+        let field = |&name: &&str| {
+            let value = item(notes.get(name)?)?;
+            let value = match name {
+                "user_expectation" => EXPECTATIONS.into_iter().find(|known| same(known, &value))?.to_owned(),
+                _ => value,
+            };
+            Some((name.to_owned(), value))
+        };
+        let fields = FIELDS.iter().filter_map(field).collect();
+        Self { fields, facts: list("facts"), forget: list("forget"), topic_history: list("topic_history") }
     }
 }
 
@@ -57,21 +70,33 @@ impl StateKey for MemoryKey {
     type Update = Notes;
 
     fn apply(memory: &mut Memory, notes: Notes) {
-        if let (Some(old), Some(new)) = (memory.fields.get("topic"), notes.fields.get("topic"))
-            && old != new
-        {
-            remember(&mut memory.topic_history, old.clone(), MAX_TOPICS);
+        let kept = |text: &String| !notes.forget.iter().any(|old| same(old, text));
+        memory.facts.retain(kept);
+        memory.topic_history.retain(kept);
+        // A field is forgotten by its name or by its value.
+        memory.fields.retain(|name, value| kept(name) && kept(value));
+
+        let left_topic =
+            memory.fields.get("topic").filter(|old| notes.fields.get("topic").is_some_and(|new| !same(old, new)));
+        for topic in notes.topic_history.into_iter().chain(left_topic.cloned()) {
+            remember(&mut memory.topic_history, topic, MAX_TOPICS);
         }
         memory.fields.extend(notes.fields);
-        memory.facts.retain(|fact| !notes.forget.iter().any(|old| same(old, fact)));
         for fact in notes.facts {
             remember(&mut memory.facts, fact, MAX_FACTS);
+            while memory.facts.iter().map(String::len).sum::<usize>() > MAX_FACT_BYTES {
+                memory.facts.remove(0);
+            }
         }
     }
 }
 
+/// A model that quotes a fact rarely keeps its letter case, its spacing and its full stop.
 fn same(a: &str, b: &str) -> bool {
-    a.trim_end_matches('.').to_lowercase() == b.trim_end_matches('.').to_lowercase()
+    let words = |text: &str| -> Vec<_> {
+        text.trim_end_matches(['.', '!']).split_whitespace().map(str::to_lowercase).collect()
+    };
+    words(a) == words(b)
 }
 
 fn remember(items: &mut Vec<String>, item: String, limit: usize) {

@@ -3,6 +3,8 @@
 mod calculator;
 mod clock;
 pub mod context;
+#[allow(dead_code, unused_imports)]
+pub(crate) mod controls;
 mod limits;
 pub(crate) mod memory;
 mod policy;

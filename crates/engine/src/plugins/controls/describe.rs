@@ -1,0 +1,86 @@
+//! Tells a model what is shown, and where a client shows something else.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::panel::Panel;
+use super::read::{field, plain};
+use crate::plugin::View;
+use crate::text::excerpt;
+
+const MAX_LINE_BYTES: usize = 800;
+const MAX_NAME_BYTES: usize = 200;
+
+/// Briefly what is shown, plus any mismatch with the client's `dashboard`. Empty if there is nothing to say.
+pub(crate) fn describe(view: &View<'_>, dashboard_json: Option<&str>) -> String {
+    let panel = Panel::of(view);
+    let shown = panel.to_json();
+    let machines = panel.machines.definitions.iter().map(|machine| {
+        let states = machine.state_names().collect::<Vec<_>>().join(", ");
+        format!("{} is in the state {} (of {states})", machine.id, panel.machines.current(machine))
+    });
+    let mut lines = vec![
+        line("Variables", panel.variables.iter().map(|(name, value)| format!("{name} = {value}"))),
+        line("Machines", machines),
+        line("Controls shown", shown.iter().map(name)),
+    ];
+    // Once the run has changed the controls, the client's report is about older ones.
+    if let Some(Ok(Value::Array(dashboard))) = dashboard_json.filter(|_| panel.is_untouched()).map(serde_json::from_str)
+    {
+        lines.extend(mismatch(&shown, &dashboard));
+    }
+    lines.retain(|line| !line.is_empty());
+    lines.join("\n")
+}
+
+fn line(heading: &str, items: impl Iterator<Item = String>) -> String {
+    match items.collect::<Vec<_>>().join("; ") {
+        items if items.is_empty() => items,
+        items => format!("{heading}: {}", excerpt(&items, MAX_LINE_BYTES)),
+    }
+}
+
+fn mismatch(shown: &[Value], dashboard: &[Value]) -> Vec<String> {
+    let identities = |controls: &[Value]| controls.iter().map(identity).collect::<BTreeSet<_>>();
+    let (ours, theirs) = (identities(shown), identities(dashboard));
+    if ours == theirs {
+        return Vec::new();
+    }
+    let only_in = |controls: &[Value], others: &BTreeSet<String>| -> Vec<_> {
+        controls.iter().filter(|control| !others.contains(&identity(control))).map(name).collect()
+    };
+    vec![
+        "Dashboard mismatch: the user's screen differs from the controls above, which are sent again with your answer."
+            .into(),
+        line("Missing on the screen", only_in(shown, &theirs).into_iter()),
+        line("Only on the screen", only_in(dashboard, &ours).into_iter()),
+    ]
+}
+
+/// What must agree. Clients leave out the fields that they do not draw, and turn numbers into text.
+fn identity(control: &Value) -> String {
+    match control["type"].as_str() {
+        Some("button") => format!("button {}", plain(&control["action"])),
+        Some("label") => format!("label {} {}", plain(&control["id"]), plain(&control["value"])),
+        _ => name(control),
+    }
+}
+
+/// A control in a few words. Quotes keep its texts, which are untrusted, on their line.
+pub(super) fn name(control: &Value) -> String {
+    let quoted =
+        |names: &[&str]| Value::from(excerpt(&field(control, names).map(plain).unwrap_or_default(), MAX_NAME_BYTES));
+    let count = |list: &str| control[list].as_array().map_or(0, Vec::len);
+    match control["type"].as_str() {
+        Some("button") => format!("button {} (action {})", quoted(&["label"]), quoted(&["action"])),
+        Some(kind @ ("label" | "display")) => format!("{kind} {}: {}", quoted(&["text", "label"]), quoted(&["value"])),
+        Some("card") => format!("card {}", quoted(&["title"])),
+        Some("list") => format!("list {} of {} cards", quoted(&["title"]), count("items")),
+        Some("table") => {
+            let columns = excerpt(&control["columns"].to_string(), MAX_NAME_BYTES).into_owned();
+            format!("table of {} rows with the columns {columns}", count("data"))
+        }
+        _ => format!("control of the type {}", quoted(&["type"])),
+    }
+}

@@ -1,0 +1,69 @@
+//! What a thread shows besides text: buttons, labels, displays, cards, lists, tables and state machines.
+//! `docs/controls.md` has their JSON.
+
+mod control;
+mod describe;
+mod machine;
+mod panel;
+mod read;
+mod table;
+mod tool_server;
+mod tools;
+mod variables;
+
+use serde_json::Value;
+
+pub(crate) use describe::describe;
+pub(crate) use tool_server::from_tool_server;
+
+use crate::plugin::{Plugin, Registry, StateCommand, View};
+use crate::state::Thread;
+use panel::Panel;
+use table::Table;
+
+const CLICK: &str = "ACTION:";
+
+pub(crate) struct Controls;
+
+impl Plugin for Controls {
+    fn register(&self, registry: &mut Registry) {
+        panel::register_keys(registry);
+        tools::register(registry);
+    }
+}
+
+/// All that are shown now, as a JSON array. `None` if the thread never had any.
+pub(crate) fn shown_json(thread: &Thread) -> Option<String> {
+    panel::was_used(thread).then(|| Value::from(Panel::of_thread(thread).to_json()).to_string())
+}
+
+/// For a message `ACTION: name` that needs no model: the reply, which names the new value or state, and the change.
+pub(crate) fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
+    let action = view.run.turn.text.trim().strip_prefix(CLICK)?.trim();
+    let mut panel = Panel::of(view);
+    let button = panel.button(action)?;
+    let mut sentences = Vec::new();
+    if let Some(binding) = button.binding() {
+        let value = binding.next(panel.variables.get(&binding.variable))?;
+        sentences.push(format!("{} is now {}.", binding.variable, read::plain(&value)));
+        panel.variables.insert(binding.variable, value);
+    }
+    let mut transition = None;
+    if let (Some(id), Some(state)) = (&button.machine_id, &button.go) {
+        // A state that does not exist yet is the director's to add.
+        let (state, event) = panel.machines.transition(id, state).ok()?;
+        sentences.push(format!("{id} is now in the state {state}."));
+        transition = Some(event);
+    }
+    if sentences.is_empty() {
+        return None;
+    }
+    Some((sentences.join(" "), panel.save(transition).ok()?))
+}
+
+/// Each is `{"columns": [..], "data": [..]}`, with rows keyed by column. Rows that do not fit are cut.
+pub(crate) fn show_tables(view: &View<'_>, tables: Vec<Value>) -> StateCommand {
+    let mut panel = Panel::of(view);
+    tables.iter().filter_map(|table| Table::read(table, view).ok()).for_each(|table| panel.show_table(table));
+    panel.save(None).unwrap_or_default()
+}

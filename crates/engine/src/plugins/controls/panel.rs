@@ -1,0 +1,211 @@
+//! All of a thread's controls. They are stored under several keys, and a change stores only those that differ.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::control::{Button, Control, Label};
+use super::machine::{Event, Machine, Machines};
+use super::read::{self, json_bytes};
+use super::table::{self, Table};
+use crate::plugin::{Merge, Registry, Scope, StateCommand, StateKey, View, decode};
+use crate::state::Thread;
+
+pub(super) const MAX_SHOWN_BYTES: usize = 64 << 10;
+/// Of the shown controls other than tables, so that a table always has room.
+const MAX_CONTROL_BYTES: usize = 32 << 10;
+const MAX_MACHINE_BYTES: usize = 64 << 10;
+const MAX_VARIABLE_BYTES: usize = 8 << 10;
+pub(super) const MAX_VARIABLES: usize = 64;
+const MAX_TABLES: usize = 8;
+
+/// Keys whose update is the whole new value.
+macro_rules! keys {
+    ($($key:ident($name:literal, $scope:ident): $value:ty;)*) => {
+        $(struct $key;
+
+        impl StateKey for $key {
+            const NAME: &'static str = $name;
+            const SCOPE: Scope = Scope::$scope;
+            const MERGE: Merge = Merge::Exclusive;
+            type Value = $value;
+            type Update = $value;
+
+            fn apply(value: &mut $value, new: $value) {
+                *value = new;
+            }
+        })*
+
+        pub(super) fn register_keys(registry: &mut Registry) {
+            $(registry.key::<$key>();)*
+        }
+    };
+}
+
+keys! {
+    Emitted("controls.emitted", Thread): Vec<Control>;
+    Tables("controls.tables", Thread): Vec<Table>;
+    Variables("controls.variables", Thread): Map<String, Value>;
+    Definitions("controls.machines", Thread): Vec<Machine>;
+    Positions("controls.positions", Thread): BTreeMap<String, String>;
+    RunProgress("controls.progress", Run): Progress;
+}
+
+/// What the current run has done to the controls.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Progress {
+    #[default]
+    Untouched,
+    Changed,
+    /// It has put away the set of an earlier run, and adds to its own.
+    Emitting,
+}
+
+pub(super) struct Panel {
+    emitted: Vec<Control>,
+    tables: Vec<Table>,
+    pub(super) variables: Map<String, Value>,
+    pub(super) machines: Machines,
+    progress: Progress,
+}
+
+pub(super) fn was_used(thread: &Thread) -> bool {
+    [Emitted::NAME, Tables::NAME, Definitions::NAME].iter().any(|key| thread.keys.get(key).is_some())
+}
+
+impl Panel {
+    pub(super) fn of(view: &View<'_>) -> Self {
+        Self { progress: view.get::<RunProgress>(), ..Self::of_thread(view.thread) }
+    }
+
+    pub(super) fn of_thread(thread: &Thread) -> Self {
+        fn get<K: StateKey>(thread: &Thread) -> K::Value {
+            decode::<K>(thread.keys.get(K::NAME))
+        }
+        Self {
+            emitted: get::<Emitted>(thread),
+            tables: get::<Tables>(thread),
+            variables: get::<Variables>(thread),
+            machines: Machines { definitions: get::<Definitions>(thread), positions: get::<Positions>(thread) },
+            progress: Progress::Untouched,
+        }
+    }
+
+    /// Refuses what is past a limit, so that the thread keeps what it had.
+    pub(super) fn save(mut self, event: Option<Event>) -> Result<StateCommand, String> {
+        let within = |what: &str, limit: usize, bytes| match bytes > limit {
+            true => Err(format!("The {what} would take more than {} KiB. Use fewer or shorter ones.", limit >> 10)),
+            false => Ok(()),
+        };
+        // Before the labels are made, which takes longer.
+        within("controls", 2 * MAX_CONTROL_BYTES, json_bytes(&self.emitted))?;
+        within("machines", MAX_MACHINE_BYTES, json_bytes(&self.machines.definitions))?;
+        let controls = self.controls();
+        within("controls", MAX_CONTROL_BYTES, json_bytes(&to_json(&controls)))?;
+        // So that a variable keeps its value when its buttons are shown again with another `initial`.
+        for binding in controls.iter().flat_map(Control::buttons).filter_map(Button::binding) {
+            if !binding.initial.is_null() {
+                self.variables.entry(binding.variable).or_insert(binding.initial);
+            }
+        }
+        read::at_most("variables (set one to null to remove it)", MAX_VARIABLES, self.variables.len())?;
+        within("variables", MAX_VARIABLE_BYTES, json_bytes(&self.variables))?;
+
+        let command = StateCommand::new()
+            .update::<Emitted>(self.emitted)
+            .update::<Tables>(table::fit(self.tables, MAX_SHOWN_BYTES))
+            .update::<Variables>(self.variables)
+            .update::<Definitions>(self.machines.definitions)
+            .update::<Positions>(self.machines.positions)
+            .update::<RunProgress>(self.progress.max(Progress::Changed));
+        Ok(event.into_iter().fold(command, |command, (name, fields)| command.emit(name, fields)))
+    }
+
+    pub(super) fn is_untouched(&self) -> bool {
+        self.progress == Progress::Untouched
+    }
+
+    pub(super) fn show(&mut self, control: Control) {
+        self.begin_set();
+        match self.emitted.iter_mut().find(|old| control.replaces(old)) {
+            Some(old) => *old = control,
+            None => self.emitted.push(control),
+        }
+    }
+
+    pub(super) fn show_table(&mut self, table: Table) {
+        self.begin_set();
+        if !self.tables.contains(&table) {
+            self.tables.push(table);
+            self.tables.drain(..self.tables.len().saturating_sub(MAX_TABLES));
+        }
+    }
+
+    /// All but the machines.
+    pub(super) fn show_nothing(&mut self) {
+        (self.emitted, self.tables, self.progress) = (Vec::new(), Vec::new(), Progress::Emitting);
+    }
+
+    fn begin_set(&mut self) {
+        if self.progress != Progress::Emitting {
+            self.show_nothing();
+        }
+    }
+
+    /// Null removes it.
+    pub(super) fn set_variable(&mut self, name: &Value, value: &Value) -> Result<(), String> {
+        let name = read::name("A variable's name", Some(name))?;
+        match value {
+            Value::Null => self.variables.shift_remove(&name),
+            value => self.variables.insert(name, read::bounded(Some(value))),
+        };
+        Ok(())
+    }
+
+    /// The shown button that a click names.
+    pub(super) fn button(&self, action: &str) -> Option<Button> {
+        let controls = self.controls();
+        let buttons: Vec<_> = controls.iter().flat_map(Control::buttons).collect();
+        let index = read::position(buttons.iter().map(|button| button.action.as_str()), action)?;
+        Some(buttons[index].clone())
+    }
+
+    /// What is shown, except tables.
+    pub(super) fn controls(&self) -> Vec<Control> {
+        let mut shown = self.emitted.clone();
+        self.machines.show(&mut shown);
+        let mut labels: Vec<Control> = Vec::new();
+        for binding in shown.iter().flat_map(Control::buttons).filter_map(Button::binding) {
+            let is_its_label = |control: &Control| match control {
+                Control::Label(label) => label.id == binding.variable && label.machine_id.is_none(),
+                _ => false,
+            };
+            if !labels.iter().chain(&shown).any(is_its_label) {
+                let (id, text) = (binding.variable.clone(), binding.variable);
+                labels.push(Control::Label(Label { id, text, value: binding.initial, machine_id: None }));
+            }
+        }
+        labels.append(&mut shown);
+        for control in &mut labels {
+            if let Control::Label(Label { id, value, machine_id: None, .. }) = control
+                && let Some(current) = self.variables.get(id)
+            {
+                value.clone_from(current);
+            }
+        }
+        labels
+    }
+
+    /// All that is shown, as clients get it.
+    pub(super) fn to_json(&self) -> Vec<Value> {
+        let controls = to_json(&self.controls());
+        let tables = table::fit(self.tables.clone(), MAX_SHOWN_BYTES.saturating_sub(json_bytes(&controls)));
+        tables.iter().map(|table| json!(table)).chain(controls).collect()
+    }
+}
+
+fn to_json(controls: &[Control]) -> Vec<Value> {
+    controls.iter().map(Control::to_json).collect()
+}
