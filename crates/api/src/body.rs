@@ -1,6 +1,11 @@
 //! Reads a request's JSON, and says plainly what is wrong with it.
 
-use serde::de::DeserializeOwned;
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::Deserialize;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde_json::error::Category;
 
 use crate::Problem;
@@ -73,6 +78,41 @@ fn nests_too_deep(json: &str) -> bool {
     false
 }
 
+/// A list, or nothing: `null`, or the `{}` that some languages write for an empty list.
+pub(crate) fn optional_list<'de, D, T>(deserializer: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct List<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Option<Vec<T>>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a list")
+        }
+
+        fn visit_unit<E: de::Error>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(items)).map(Some)
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+            fields.next_key::<IgnoredAny>()?.map_or(Ok(None), |_| Err(de::Error::invalid_type(Unexpected::Map, &self)))
+        }
+    }
+
+    deserializer.deserialize_any(List(PhantomData))
+}
+
+pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    optional_list(deserializer).map(Option::unwrap_or_default)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -94,12 +134,13 @@ mod tests {
 
     #[test]
     fn a_refusal_names_its_cause() {
-        let cases: [(&[u8], &str); 12] = [
+        let cases: [(&[u8], &str); 13] = [
             (b"", "missing field `text`"),
             (b"text=hi", "must be a JSON object"),
             (br#"["hi"]"#, "must be a JSON object"),
             (br#"{"text": "hi"} x"#, "trailing characters"),
-            (br#"{"text": "hi", "attachments": [{}]}"#, "does not support"),
+            (br#"{"text": "hi", "attachments": [{}]}"#, "`attachments[0]` does not fit: missing field `name`"),
+            (br#"{"text": "hi", "dashboard": {"type": "button"}}"#, "expected a list"),
             (br#"{"text": 1}"#, "`text` does not fit"),
             (br#"{"text": "hi", "theard": "a"}"#, "unknown field `theard`"),
             (br#"{"text": "hi", "when_busy": "wait"}"#, "`enqueue`, `reject`, `interrupt`"),
@@ -120,7 +161,7 @@ mod tests {
             let (open, close) = ("[".repeat(depth - 1), "]".repeat(depth - 1));
             format!(r#"{{"text": "\"{open}", "deep": {open}{close}}}"#)
         };
-        assert!(parse_body::<serde::de::IgnoredAny>(nested(128).as_bytes()).is_ok());
+        assert!(parse_body::<IgnoredAny>(nested(128).as_bytes()).is_ok());
         assert!(refusal(nested(129)).contains("more than 128 deep"));
     }
 }

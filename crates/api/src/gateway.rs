@@ -1,7 +1,9 @@
 //! Carries out each operation of the public API on whichever runtime can serve it.
 
 mod admin;
+mod errands;
 mod follow;
+mod oversight;
 mod runs;
 mod threads;
 
@@ -54,9 +56,13 @@ impl Gateway {
     where
         F: Future<Output = Result<Response<R>, Status>>,
     {
+        self.until_drained(self.runtimes.call_holding(hold, |link| rpc(link.runtime(), request.clone()))).await
+    }
+
+    async fn until_drained<R>(&self, call: impl Future<Output = Result<R, Problem>>) -> Result<R, Problem> {
         tokio::select! {
             biased;
-            reply = self.runtimes.call_holding(hold, |link| rpc(link.runtime(), request.clone())) => reply,
+            reply = call => reply,
             () = self.drain.expiring() => Err(Problem::shutting_down()),
         }
     }

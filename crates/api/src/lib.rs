@@ -2,26 +2,34 @@
 //!
 //! HTTP routes and MCP tools are thin layers over the gateway, so they check and answer alike.
 
+mod attachments;
 mod body;
 mod events_url;
 mod gateway;
+mod history;
 pub mod limits;
 mod lists;
+mod markdown;
+mod oversight;
 mod requests;
 mod resources;
 mod runs;
 mod threads;
 mod wire;
 
+pub use attachments::{Attachment, AttachmentSummary};
 pub use body::parse_body;
 pub use cogwheel_proto::v1::Caller;
 pub use cogwheel_server::Problem;
 pub use events_url::RunPass;
 pub use gateway::{EventStream, Gateway};
+pub use history::{ImportRequest, PastMessage, Preamble};
 pub use lists::{AgentSummary, Page, RunSummary, ThreadSummary};
+pub use markdown::table_as_markdown;
+pub use oversight::{Approval, Moment, ReplicaSummary, TestEvent, TestReport, TestStatus, Timeline};
 pub use requests::{
-    CheckRequest, Decision, DecisionRequest, GraphRequest, ListRequest, ListRunsRequest, Reserved, ResultRequest,
-    SendRequest, StateRequest, ThreadRequest, TraceRequest, WhenBusy,
+    CheckRequest, Decision, DecisionRequest, GraphRequest, ListRequest, ListRunsRequest, ResultRequest, SendRequest,
+    StateRequest, ThreadRequest, TraceRequest, WhenBusy,
 };
 pub use resources::{AppliedResource, ApplyReply, ApplyRequest, Change, ResourceFilter, ResourceList, ResourceView};
 pub use runs::{CheckReply, Event, PendingCall, Progress, RunError, RunEvent, RunResult, RunStatus, Trace, Usage};

@@ -14,6 +14,7 @@ pub const MAX_TEXT_BYTES: usize = 1 << 20;
 pub const MAX_NAME_BYTES: usize = 256;
 pub const MAX_CURSOR_BYTES: usize = 1024;
 pub const MAX_REASON_BYTES: usize = 4096;
+pub const MAX_TEST_STATUS_BYTES: usize = 64 << 10;
 /// A longer `wait` is shortened to this.
 pub const MAX_WAIT: Duration = Duration::from_secs(3600);
 pub const DEFAULT_PAGE_SIZE: u32 = 50;

@@ -5,8 +5,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
+
+use crate::body::{list, optional_list};
+use crate::{Attachment, JsonObject, RunStatus};
 
 /// A message for an agent.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -24,15 +27,17 @@ pub struct SendRequest {
     pub when_busy: Option<WhenBusy>,
     /// Sending again with the same key gives the first run instead of a new one.
     pub idempotency_key: Option<String>,
-    #[serde(default, skip_serializing)]
-    #[schemars(skip)]
-    pub dashboard: Reserved,
-    #[serde(default, skip_serializing)]
-    #[schemars(skip)]
-    pub attachments: Reserved,
-    #[serde(default, skip_serializing)]
-    #[schemars(skip)]
-    pub output_schema: Reserved,
+    /// The controls that the client really shows. The agent is told if they are not the thread's.
+    #[serde(default, deserialize_with = "optional_list", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<JsonObject>>")]
+    pub dashboard: Option<Vec<Value>>,
+    /// Text files, images and PDFs for the model to read.
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// A JSON Schema. The result's `output` is then a value that matches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<JsonObject>")]
+    pub output_schema: Option<Value>,
 }
 
 /// A send to ask about. Every field is optional, and nothing is stored.
@@ -51,32 +56,17 @@ pub struct CheckRequest {
     pub when_busy: Option<WhenBusy>,
     /// As in a send. A check does not use it up.
     pub idempotency_key: Option<String>,
-    #[serde(skip_serializing)]
-    #[schemars(skip)]
-    pub dashboard: Reserved,
-    #[serde(skip_serializing)]
-    #[schemars(skip)]
-    pub attachments: Reserved,
-    #[serde(skip_serializing)]
-    #[schemars(skip)]
-    pub output_schema: Reserved,
-}
-
-/// A field that this release does not support. It may be absent, `null`, `[]` or `{}`; anything else is refused.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Reserved;
-
-impl<'de> Deserialize<'de> for Reserved {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = Box::<RawValue>::deserialize(deserializer)?;
-        let start: String = json.get().chars().filter(|character| !character.is_whitespace()).take(4).collect();
-        match start.as_str() {
-            "null" | "[]" | "{}" => Ok(Self),
-            _ => Err(serde::de::Error::custom(
-                "this release does not support `dashboard`, `attachments` or `output_schema`, so leave it out",
-            )),
-        }
-    }
+    /// As in a send.
+    #[serde(deserialize_with = "optional_list", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<JsonObject>>")]
+    pub dashboard: Option<Vec<Value>>,
+    /// As in a send.
+    #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// As in a send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<JsonObject>")]
+    pub output_schema: Option<Value>,
 }
 
 /// What to do with a message for a thread that already has a run.
@@ -189,6 +179,10 @@ pub struct ListRunsRequest {
     pub thread: Option<String>,
     /// Everyone's runs in the namespace. For admins.
     pub all: Option<bool>,
+    /// Only runs with this status.
+    pub status: Option<RunStatus>,
+    /// Only this agent's runs.
+    pub agent: Option<String>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
     /// How many items to give, up to 200. Default: 50.

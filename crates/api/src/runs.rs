@@ -1,5 +1,6 @@
 //! What clients are told about runs.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -63,6 +64,9 @@ pub struct RunResult {
     pub status: RunStatus,
     /// The answer, or as much as there is of it.
     pub response: String,
+    /// The value that matches the message's `output_schema`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
     pub progress: Progress,
     /// The controls that the thread shows.
     pub controls: Vec<Value>,
@@ -97,6 +101,14 @@ pub struct PendingCall {
     pub call_id: String,
     pub tool: String,
     pub args: Value,
+    /// Whether only an admin may decide.
+    #[serde(default)]
+    pub admin_only: bool,
+    /// The call is then denied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    #[schemars(with = "Option<String>")]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]

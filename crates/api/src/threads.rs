@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{JsonObject, RunError, RunStatus};
+use crate::{AttachmentSummary, JsonObject, RunError, RunStatus};
 
 /// A thread's memory, controls and latest messages.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -35,7 +35,7 @@ pub struct Memorizer {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Message {
-    /// `user` or `assistant`.
+    /// `user`, `assistant`, or `system` for a marker.
     pub role: String,
     pub text: String,
     /// The status of its run.
@@ -46,6 +46,11 @@ pub struct Message {
     pub ts: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<AttachmentSummary>,
+    /// What happened at this point of the history, such as `compaction`. No model is shown a marker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marker: Option<String>,
 }
 
 /// The very graph that an agent's runs walk.

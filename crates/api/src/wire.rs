@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    AgentSummary, AppliedResource, Change, CheckReply, JsonObject, Memorizer, Message, Page, PendingCall, Problem,
-    Progress, ResourceView, RunError, RunEvent, RunResult, RunStatus, RunSummary, ThreadState, ThreadSummary, Usage,
+    AgentSummary, AppliedResource, Approval, AttachmentSummary, Change, CheckReply, JsonObject, Memorizer, Message,
+    Moment, Page, PendingCall, Problem, Progress, ReplicaSummary, ResourceView, RunError, RunEvent, RunResult,
+    RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage,
 };
 
 pub(crate) fn unreadable(what: &str) -> Problem {
@@ -58,16 +59,20 @@ pub(crate) fn check(obstacle: Option<Problem>, active_run_id: Option<String>, qu
     CheckReply { ready: reason.is_none(), reason, detail, active_run_id, queued }
 }
 
+fn pending(call: v1::PendingCall) -> Result<PendingCall, Problem> {
+    let v1::PendingCall { call_id, tool, args_json, admin_only, deadline_ms } = call;
+    let expires_at = (deadline_ms > 0).then(|| time(deadline_ms)).transpose()?;
+    Ok(PendingCall { call_id, tool, args: json("arguments", &args_json)?, admin_only, expires_at })
+}
+
 pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
-    let pending = |call: v1::PendingCall| {
-        Ok(PendingCall { args: json("arguments", &call.args_json)?, call_id: call.call_id, tool: call.tool })
-    };
     Ok(RunResult {
         status: status(run.status())?,
         run_id: run.run_id,
         thread: run.thread,
         agent: run.agent,
         response: run.response,
+        output: run.output_json.map(|output| json("an output", &output)).transpose()?,
         progress: Progress { node: run.node, steps_done: run.steps_done, steps_total: run.steps_total },
         controls: json_or_empty("controls", &run.controls_json)?,
         memorizer: memorizer(&run.memorizer_json)?,
@@ -100,6 +105,7 @@ pub(crate) fn state(state: v1::ThreadState) -> Result<ThreadState, Problem> {
 }
 
 fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
+    let attachment = |v1::AttachmentSummary { name, media_type, bytes }| AttachmentSummary { name, media_type, bytes };
     Ok(Message {
         status: status(message.status())?,
         role: message.role,
@@ -107,6 +113,8 @@ fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
         run_id: message.run_id,
         ts: time(message.at_ms)?,
         error: message.error.map(error),
+        attachments: message.attachments.into_iter().map(attachment).collect(),
+        marker: message.marker,
     })
 }
 
@@ -155,4 +163,44 @@ pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> 
     let v1::ResourceView { kind, name, json: text, manager, not_ready_reason: detail, tools, warnings } = view;
     let resource = json("a resource", &text)?;
     Ok(ResourceView { kind, name, manager, ready: detail.is_none(), detail, tools, warnings, resource })
+}
+
+pub(crate) fn approval(approval: v1::Approval) -> Result<Approval, Problem> {
+    let (run, call) = approval.run.zip(approval.call).ok_or_else(|| unreadable("an approval"))?;
+    let RunSummary { run_id, thread, agent, identity, end_user, .. } = run_summary(run)?;
+    let (requested_at, expires_at) = (time(approval.requested_at_ms)?, time(call.deadline_ms)?);
+    let PendingCall { call_id, tool, args, admin_only, .. } = pending(call)?;
+    Ok(Approval {
+        run_id,
+        thread,
+        agent,
+        identity,
+        end_user,
+        call_id,
+        tool,
+        args,
+        admin_only,
+        requested_at,
+        expires_at,
+    })
+}
+
+pub(crate) fn timeline(timeline: v1::Timeline) -> Result<Timeline, Problem> {
+    let moment = |v1::Moment { at_ms, node, name, fields_json }| {
+        let mut fields: JsonObject = json_or_empty("a moment", &fields_json)?;
+        fields.retain(|field, _| !matches!(field.as_str(), "event" | "node" | "ts"));
+        Ok(Moment { event: name, node, ts: time(at_ms)?, fields })
+    };
+    Ok(Timeline {
+        run: run_summary(timeline.run.ok_or_else(|| unreadable("a timeline"))?)?,
+        moments: timeline.moments.into_iter().map(moment).collect::<Result<_, Problem>>()?,
+    })
+}
+
+pub(crate) fn replica(v1::ReplicaSummary { id, kind, version, threads }: v1::ReplicaSummary) -> ReplicaSummary {
+    ReplicaSummary { id, kind, version: Some(version).filter(|version| !version.is_empty()), threads }
+}
+
+pub(crate) fn test_report(report: v1::TestReport) -> Result<TestReport, Problem> {
+    Ok(TestReport { identity: report.identity, ts: time(report.at_ms)?, report: json("a test report", &report.json)? })
 }

@@ -22,7 +22,7 @@ pub(crate) fn allow_origins(routes: Router, access: &Access) -> Router {
     routes.layer(
         CorsLayer::new()
             .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.iter().any(|one| one.matches(origin))))
-            .allow_methods([Method::GET, Method::POST, Method::DELETE])
+            .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
             .allow_headers(
                 [AUTHORIZATION, CONTENT_TYPE, CACHE_CONTROL].into_iter().chain(own_headers).collect::<Vec<_>>(),
             )

@@ -36,7 +36,7 @@ pub(crate) fn complete(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::Ope
         .schema(Some(String::schema()))
         .build();
     for path in document.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+        for operation in [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), problem.clone().into());
             operation.parameters.get_or_insert_default().push(end_user.clone().into());
         }

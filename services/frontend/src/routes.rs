@@ -1,6 +1,7 @@
 //! Every route. A handler only unpacks HTTP: the checks and the work are the gateway's.
 
 mod events;
+mod oversight;
 mod resources;
 mod runs;
 mod threads;
@@ -35,10 +36,16 @@ pub(crate) fn all() -> Router<Api> {
         .routes(routes!(events::events))
         .routes(routes!(threads::state))
         .routes(routes!(threads::clear))
+        .routes(routes!(threads::compact))
+        .routes(routes!(threads::import))
         .routes(routes!(threads::list_threads))
         .routes(routes!(threads::delete_thread))
         .routes(routes!(threads::list_agents))
         .routes(routes!(threads::graph))
+        .routes(routes!(oversight::list_approvals))
+        .routes(routes!(oversight::timeline))
+        .routes(routes!(oversight::list_replicas))
+        .routes(routes!(oversight::report_test, oversight::list_test_reports))
         .routes(routes!(resources::apply))
         .routes(routes!(resources::list_resources))
         .routes(routes!(resources::delete_resource))

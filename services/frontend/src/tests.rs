@@ -1,6 +1,8 @@
 //! The frontend over real HTTP and gRPC, against runtimes that each test scripts.
 
+mod errands;
 mod failover;
 mod fixture;
+mod oversight;
 mod requests;
 mod streams;

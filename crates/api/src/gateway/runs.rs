@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use cogwheel_proto::v1;
 use cogwheel_server::runtimes::ATTEMPT_TIMEOUT;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use uuid::Uuid;
@@ -11,8 +12,8 @@ use uuid::Uuid;
 use super::Gateway;
 use crate::limits::{self, MAX_REASON_BYTES};
 use crate::{
-    Caller, CheckReply, CheckRequest, Decision, DecisionRequest, Problem, ResultRequest, RunResult, SendRequest, Trace,
-    TraceRequest, WhenBusy, wire,
+    Caller, CheckReply, CheckRequest, Decision, DecisionRequest, Preamble, Problem, ResultRequest, RunResult,
+    SendRequest, Trace, TraceRequest, WhenBusy, history, wire,
 };
 
 /// Long enough to ride out a reconnection, and short enough for a status light.
@@ -30,10 +31,23 @@ const WAIT_GRACE: Duration = Duration::from_secs(1);
 impl Gateway {
     /// Whether a send would be accepted. Trouble with the runtimes is an answer here, not an error.
     pub async fn check(&self, caller: &Caller, request: CheckRequest) -> Result<CheckReply, Problem> {
-        limits::text(request.text.as_deref().unwrap_or_default())?;
-        limits::wait(request.wait)?;
-        limits::optional_name("idempotency_key", request.idempotency_key)?;
-        let message = message(String::new(), request.thread, request.agent, request.when_busy)?;
+        let CheckRequest {
+            text,
+            thread,
+            agent,
+            wait,
+            when_busy,
+            idempotency_key,
+            dashboard,
+            attachments,
+            output_schema,
+        } = request;
+        limits::text(text.as_deref().unwrap_or_default())?;
+        limits::wait(wait)?;
+        limits::optional_name("idempotency_key", idempotency_key)?;
+        let send =
+            SendRequest { thread, agent, when_busy, dashboard, attachments, output_schema, ..SendRequest::default() };
+        let message = message(send)?;
         let request = v1::CheckRequest { caller: Some(caller.clone()), message: Some(message) };
 
         let hold = CHECK_HOLD.min(self.runtimes.hold());
@@ -48,17 +62,42 @@ impl Gateway {
 
     /// Stores the message, then waits for its run as long as asked. Once it is stored, this cannot fail.
     pub async fn send(&self, caller: &Caller, request: SendRequest) -> Result<RunResult, Problem> {
+        self.send_with(caller, request, Preamble::default()).await
+    }
+
+    /// As [`Gateway::send`], with a history and instructions that are stored in the same commit.
+    pub async fn send_with(
+        &self,
+        caller: &Caller,
+        mut request: SendRequest,
+        preamble: Preamble,
+    ) -> Result<RunResult, Problem> {
         limits::text(&request.text)?;
+        limits::text(&preamble.instructions)?;
         if request.text.trim().is_empty() {
             return Err(Problem::invalid("`text` is empty. Say something to the agent."));
         }
-        let deadline = Instant::now() + limits::wait(request.wait)?;
+        let wait = limits::wait(request.wait)?;
+        let idempotency_key = limits::optional_name("idempotency_key", request.idempotency_key.take())?;
+        let history = preamble.history.map(history::to_wire).transpose()?;
+        let message = v1::UserMessage { history, instructions: preamble.instructions, ..message(request)? };
+        self.submit(caller, message, idempotency_key, wait).await
+    }
+
+    pub(super) async fn submit(
+        &self,
+        caller: &Caller,
+        message: v1::UserMessage,
+        idempotency_key: Option<String>,
+        wait: Duration,
+    ) -> Result<RunResult, Problem> {
+        let deadline = Instant::now() + wait;
         let request = v1::SendRequest {
             caller: Some(caller.clone()),
             // Minted once, so that a try whose reply was lost and its repeat are one run.
             run_id: Uuid::now_v7().to_string(),
-            message: Some(message(request.text, request.thread, request.agent, request.when_busy)?),
-            idempotency_key: limits::optional_name("idempotency_key", request.idempotency_key)?,
+            message: Some(message),
+            idempotency_key,
             // Waiting in this call would hide the acceptance from us if the runtime died meanwhile.
             wait_ms: 0,
         };
@@ -138,7 +177,8 @@ impl Gateway {
             call_id: limits::name("call_id", request.call_id)?,
             approve: request.decision == Decision::Approve,
             reason,
-            ..Default::default()
+            // Minted once, so that a repeat after a lost reply is not refused as a second decision.
+            decision_id: Uuid::now_v7().to_string(),
         };
         let run = self.call(request, |mut runtime, request| async move { runtime.decide(request).await }).await?;
         self.present(caller, run)
@@ -156,19 +196,25 @@ impl Gateway {
     }
 }
 
-fn message(
-    text: String,
-    thread: Option<String>,
-    agent: Option<String>,
-    when_busy: Option<WhenBusy>,
-) -> Result<v1::UserMessage, Problem> {
-    let when_busy = match when_busy.unwrap_or_default() {
+fn message(request: SendRequest) -> Result<v1::UserMessage, Problem> {
+    let when_busy = match request.when_busy.unwrap_or_default() {
         WhenBusy::Enqueue => v1::WhenBusy::Enqueue,
         WhenBusy::Reject => v1::WhenBusy::Reject,
         WhenBusy::Interrupt => v1::WhenBusy::Interrupt,
     };
-    let (thread, agent) = (limits::thread(thread)?, limits::optional_name("agent", agent)?);
-    Ok(v1::UserMessage { thread, agent, text, when_busy: when_busy.into(), ..Default::default() })
+    let attachments = request.attachments.into_iter().enumerate().map(|(index, attachment)| attachment.decode(index));
+    // Clients that fill in every field send an empty value for no schema.
+    let schema = request.output_schema.map(|schema| schema.to_string()).filter(|json| json != "{}" && json != "[]");
+    Ok(v1::UserMessage {
+        thread: limits::thread(request.thread)?,
+        agent: limits::optional_name("agent", request.agent)?,
+        text: request.text,
+        when_busy: when_busy.into(),
+        attachments: attachments.collect::<Result<_, _>>()?,
+        output_schema_json: schema,
+        dashboard_json: request.dashboard.map(|controls| Value::Array(controls).to_string()),
+        ..v1::UserMessage::default()
+    })
 }
 
 fn by_id(run_id: &str) -> v1::RunSelector {

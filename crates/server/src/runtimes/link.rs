@@ -6,6 +6,7 @@ use std::time::Duration;
 use cogwheel_proto::MAX_MESSAGE_BYTES;
 use cogwheel_proto::v1::calls_client::CallsClient;
 use cogwheel_proto::v1::inventory_client::InventoryClient;
+use cogwheel_proto::v1::oversight_client::OversightClient;
 use cogwheel_proto::v1::peers_client::PeersClient;
 use cogwheel_proto::v1::runtime_client::RuntimeClient;
 use http_body_util::{BodyExt, Limited};
@@ -100,6 +101,10 @@ impl Link {
 
     pub fn inventory(&self) -> InventoryClient<Transport> {
         InventoryClient::new(self.transport()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn oversight(&self) -> OversightClient<Transport> {
+        OversightClient::new(self.transport()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     fn transport(&self) -> Transport {

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use cogwheel_api::{
-    AgentSummary, Graph, GraphRequest, ListRequest, Page, Problem, StateRequest, ThreadRequest, ThreadState,
-    ThreadSummary,
+    AgentSummary, Graph, GraphRequest, ImportRequest, ListRequest, Page, Problem, StateRequest, ThreadRequest,
+    ThreadState, ThreadSummary,
 };
 use http::StatusCode;
 
@@ -33,6 +33,31 @@ pub(super) async fn clear(
 ) -> Result<Json<ThreadState>, Problem> {
     let thread = either("thread", body.thread, query.thread)?;
     api.gateway.clear(&caller, ThreadRequest { thread }).await.map(Json)
+}
+
+/// Summarise a thread's older messages, so that they take less of the model's context
+#[utoipa::path(post, path = "/api/compact", params(ThreadRequest), request_body = Option<ThreadRequest>,
+    responses((status = OK, description = "The new state.", body = ThreadState)))]
+pub(super) async fn compact(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(query): Query<ThreadRequest>,
+    Body(body): Body<ThreadRequest>,
+) -> Result<Json<ThreadState>, Problem> {
+    let thread = either("thread", body.thread, query.thread)?;
+    api.gateway.compact(&caller, ThreadRequest { thread }).await.map(Json)
+}
+
+/// Replace a thread's history with messages that you already have
+#[utoipa::path(put, path = "/api/threads/{name}/messages", params(("name" = String, Path, description = "The thread.")),
+    request_body = ImportRequest, responses((status = OK, description = "The new state.", body = ThreadState)))]
+pub(super) async fn import(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Path(name): Path<String>,
+    Body(request): Body<ImportRequest>,
+) -> Result<Json<ThreadState>, Problem> {
+    api.gateway.import(&caller, name, request).await.map(Json)
 }
 
 /// List your threads

@@ -48,7 +48,7 @@ pub(super) fn run(status: v1::RunStatus) -> v1::RunResult {
 pub(super) struct Script(Router);
 
 impl Script {
-    /// Scripts a call, and gives the requests that it receives.
+    /// Scripts a call, and gives the requests that it receives. Its service is `Runtime`, unless `rpc` names one.
     pub(super) fn on<Q, R, F>(&mut self, rpc: &str, answer: impl Fn(Q) -> F + Send + Sync + 'static) -> Seen<Q>
     where
         Q: Message + Default + Clone + 'static,
@@ -60,7 +60,8 @@ impl Script {
         let handler = move |request: Request| async move {
             Grpc::new(ProstCodec::<R, Q>::default()).unary(service, request).await
         };
-        self.0 = self.0.clone().route(&format!("/cogwheel.v1.Runtime/{rpc}"), post(handler));
+        let (service, rpc) = rpc.split_once('/').unwrap_or(("Runtime", rpc));
+        self.0 = self.0.clone().route(&format!("/cogwheel.v1.{service}/{rpc}"), post(handler));
         seen
     }
 

@@ -28,9 +28,9 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
     let sent = sends.lock()[0].clone();
     let message = v1::UserMessage {
         thread: "café".into(),
-        agent: None,
         text: " a\0b\n".into(),
         when_busy: 1,
+        dashboard_json: Some("[]".into()),
         ..Default::default()
     };
     let caller =
@@ -44,6 +44,28 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
         "pending": [], "usage": {"model_calls": 0, "input_tokens": 0, "output_tokens": 0}, "events_url": null,
     });
     assert_eq!(result, expected);
+}
+
+#[tokio::test]
+async fn attachments_and_a_schema_reach_the_runtime_and_empty_ones_do_not() {
+    let mut script = Script::default();
+    let done = v1::RunResult { output_json: Some(r#"{"total":1.50}"#.into()), ..run(RunStatus::Done) };
+    let sends: Seen<v1::SendRequest> = script.reply("Send", done);
+    let runtime = script.start().await;
+    let frontend = Setup::default().start(&[&runtime]).await;
+
+    let file = json!({"name": "a.txt", "media_type": "text/plain", "data": "SGk="});
+    let body = json!({"text": "hi", "attachments": [file], "output_schema": {"type": "object"}});
+    assert_eq!(json(frontend.post("/api/send", body.to_string())).await.1["output"].to_string(), r#"{"total":1.50}"#);
+    let sent = sends.lock().remove(0).message.unwrap();
+    assert_eq!((sent.attachments[0].data.as_slice(), sent.output_schema_json()), (&b"Hi"[..], r#"{"type":"object"}"#));
+
+    for empty in [json!(null), json!([]), json!({})] {
+        let body = json!({"text": "hi", "attachments": empty, "output_schema": empty, "dashboard": empty});
+        assert_eq!(json(frontend.post("/api/send", body.to_string())).await.0, 202);
+        let sent = sends.lock().remove(0).message.unwrap();
+        assert_eq!((sent.attachments, sent.output_schema_json), (Vec::new(), None));
+    }
 }
 
 #[tokio::test]
@@ -114,7 +136,10 @@ async fn every_refusal_is_a_problem() {
         (send(r#"{"text": "hi""#), "400 invalid_json"),
         (send(r#"{"text": "hi", "wait": -1}"#), "400 invalid_request"),
         (send(r#"{"text": "hi", "thread": "a\u0000"}"#), "400 invalid_request"),
-        (send(r#"{"text": "hi", "output_schema": {"type": "object"}}"#), "400 invalid_request"),
+        (
+            send(r#"{"text": "hi", "attachments": [{"name": "a", "media_type": "text/plain", "data": "?"}]}"#),
+            "400 invalid_request",
+        ),
         (send(r#"{"text": "hi", "idempotency_key": "a"}"#).header("idempotency-key", "b"), "400 invalid_request"),
         (send("").header("content-encoding", "gzip"), "415 unsupported_encoding"),
         (frontend.post("/api/clear?thread=a", r#"{"thread": "b"}"#), "400 invalid_request"),
@@ -143,7 +168,7 @@ async fn every_documented_route_needs_a_token_and_every_schema_is_defined() {
     let (_, document) = json(frontend.anonymous(Method::GET, "/api/openapi.json")).await;
 
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 17);
+    assert_eq!(paths.len(), 23);
     for (path, operations) in paths {
         for method in operations.as_object().unwrap().keys() {
             let request = frontend.anonymous(method.to_uppercase().parse().unwrap(), &path.replace("{id}", RUN));

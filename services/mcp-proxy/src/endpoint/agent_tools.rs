@@ -42,7 +42,9 @@ pub(super) fn tools() -> &'static [Tool] {
                 "send",
                 "Send a message to an agent, which may use its own tools, and get its answer in `response`. This waits \
                  up to 50 seconds unless `wait` says otherwise. If `status` is `queued` or `running`, the run goes \
-                 on: call `result` with its `run_id`, and do not send again. Messages in one `thread` share their \
+                 on: call `result` with its `run_id`, and do not send again. If it is `waiting` with `pending` calls, \
+                 a person must first approve them elsewhere. Rows come as a table in `controls`. \
+                 Messages in one `thread` share their \
                  history. With an `idempotency_key`, a call that was cut off can safely be repeated.",
                 ToolAnnotations::new().read_only(false).open_world(true),
             ),
@@ -103,7 +105,10 @@ pub(super) async fn call(
             let reply = send(visit, context, arguments).await;
             return Some(reply.unwrap_or_else(|problem| ServerResult::CallToolResult(refusal(&problem))));
         }
-        "result" => answer(arguments, |request| result(visit, context, request)).await,
+        "result" => {
+            let run = async { result(visit, context, parse(arguments)?).await };
+            run.await.map_or_else(|problem| refusal(&problem), |run| run_as_result(&run))
+        }
         "cancel" => {
             answer(arguments, |CancelRequest { run_id }| async move { gateway.cancel(caller, &run_id).await }).await
         }
@@ -128,7 +133,7 @@ async fn send(
     if wait > 0.0 && !run.is_settled() && context.client_capabilities().is_some_and(|can| can.supports_tasks()) {
         return Ok(ServerResult::CreateTaskResult(tasks::create(&run)));
     }
-    Ok(ServerResult::CallToolResult(as_result(&waiting::wait(visit, context, run, deadline).await?)))
+    Ok(ServerResult::CallToolResult(run_as_result(&waiting::wait(visit, context, run, deadline).await?)))
 }
 
 async fn result(
@@ -154,7 +159,16 @@ fn parse<Q: DeserializeOwned>(arguments: JsonObject) -> Result<Q, Problem> {
     parse_body(Value::Object(arguments).to_string().as_bytes())
 }
 
-pub(super) fn as_result(reply: &impl Serialize) -> CallToolResult {
+/// Adds the answer as Markdown if it has tables, for clients that show text and know nothing of controls.
+pub(super) fn run_as_result(run: &RunResult) -> CallToolResult {
+    let mut result = as_result(run);
+    if !run.tables_as_text().is_empty() {
+        result.content.push(ContentBlock::text(run.to_text()));
+    }
+    result
+}
+
+fn as_result(reply: &impl Serialize) -> CallToolResult {
     let unwritable = |error| refusal(&Problem::new(500, "internal", format!("Cannot write the reply: {error}.")));
     serde_json::to_value(reply).map_or_else(unwritable, CallToolResult::structured)
 }

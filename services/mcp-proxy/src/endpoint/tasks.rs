@@ -30,7 +30,7 @@ pub(super) async fn get(visit: &Visit, id: &str) -> Result<DetailedTask, ErrorDa
         RunStatus::Queued | RunStatus::Running | RunStatus::Waiting => TaskPayload::Working,
         // A failed task is a failed request. A failed run is a reply like any other.
         RunStatus::Done | RunStatus::Failed => {
-            TaskPayload::Completed { result: object(json!(agent_tools::as_result(&run))) }
+            TaskPayload::Completed { result: object(json!(agent_tools::run_as_result(&run))) }
         }
         RunStatus::Cancelled => TaskPayload::Cancelled,
     };

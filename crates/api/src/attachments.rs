@@ -1,0 +1,76 @@
+//! Files that go with a message. The runtime checks their types and sizes, and whether the model can read them.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use cogwheel_proto::v1;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Problem, limits};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Attachment {
+    /// The file's name.
+    pub name: String,
+    /// Such as `text/csv`, `image/png` or `application/pdf`.
+    pub media_type: String,
+    /// The file's bytes, in base64.
+    pub data: String,
+}
+
+/// An attachment without its content.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct AttachmentSummary {
+    pub name: String,
+    pub media_type: String,
+    pub bytes: u64,
+}
+
+impl Attachment {
+    pub fn new(name: impl Into<String>, media_type: impl Into<String>, content: &[u8]) -> Self {
+        Self { name: name.into(), media_type: media_type.into(), data: STANDARD.encode(content) }
+    }
+
+    /// `index` is its place in the message, for a refusal to name.
+    pub(crate) fn decode(self, index: usize) -> Result<v1::Attachment, Problem> {
+        let field = |name| format!("attachments[{index}].{name}");
+        let not_base64 = || {
+            let remedy =
+                if self.data.starts_with("data:") { "Send only what follows the comma." } else { "Encode it." };
+            Problem::invalid(format!("`{}` is not base64. {remedy}", field("data")))
+        };
+        Ok(v1::Attachment {
+            data: decode(&self.data).ok_or_else(not_base64)?,
+            name: limits::name(&field("name"), self.name)?,
+            media_type: limits::name(&field("media_type"), self.media_type)?,
+        })
+    }
+}
+
+/// Base64 as encoders write it: in lines or not, padded or not, in either alphabet.
+fn decode(text: &str) -> Option<Vec<u8>> {
+    let standard = |byte| match byte {
+        b'-' => b'+',
+        b'_' => b'/',
+        other => other,
+    };
+    let unpadded = text.trim_end_matches(|character: char| character == '=' || character.is_ascii_whitespace());
+    let digits: Vec<u8> = unpadded.bytes().filter(|byte| !byte.is_ascii_whitespace()).map(standard).collect();
+    STANDARD_NO_PAD.decode(digits).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn base64_is_read_as_encoders_write_it() {
+        for text in ["+/+/YQ==", "+/+/YQ", "-_-_YQ", "+/+/\r\nYQ=\n=\n"] {
+            assert_eq!(decode(text).unwrap(), b"\xfb\xff\xbfa", "{text:?}");
+        }
+        let url = Attachment { data: "data:text/plain;base64,YQ==".into(), ..Attachment::new("a", "text/plain", b"") };
+        assert!(url.decode(2).unwrap_err().detail.starts_with("`attachments[2].data` is not base64. Send only"));
+    }
+}

@@ -1,0 +1,69 @@
+//! The approvers' inbox, timelines, replicas and test reports. The runtime decides what the caller may see.
+
+use cogwheel_proto::v1;
+use cogwheel_proto::v1::oversight_client::OversightClient;
+use cogwheel_server::runtimes::Transport;
+use serde_json::json;
+use tonic::{Response, Status};
+use uuid::Uuid;
+
+use super::Gateway;
+use super::threads::list;
+use crate::limits::{self, MAX_TEST_STATUS_BYTES};
+use crate::{Approval, Caller, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline, wire};
+
+impl Gateway {
+    /// The calls that wait for a person, oldest first: the caller's own or, for an admin, the whole namespace's.
+    pub async fn approvals(&self, caller: &Caller, request: ListRequest) -> Result<Page<Approval>, Problem> {
+        let request = list(caller, request)?;
+        let page =
+            self.oversee(request, |mut client, request| async move { client.list_approvals(request).await }).await?;
+        wire::page(page.items, page.next_cursor, wire::approval)
+    }
+
+    pub async fn timeline(&self, caller: &Caller, run_id: &str) -> Result<Timeline, Problem> {
+        let request = v1::TimelineRequest { caller: Some(caller.clone()), run_id: limits::run_id(run_id)? };
+        wire::timeline(
+            self.oversee(request, |mut client, request| async move { client.get_timeline(request).await }).await?,
+        )
+    }
+
+    /// Every live runtime and proxy, on one page. For admins.
+    pub async fn replicas(&self, caller: &Caller) -> Result<Page<ReplicaSummary>, Problem> {
+        let request = list(caller, ListRequest::default())?;
+        let all =
+            self.oversee(request, |mut client, request| async move { client.list_replicas(request).await }).await?;
+        Ok(Page { items: all.items.into_iter().map(wire::replica).collect(), next_cursor: None })
+    }
+
+    pub async fn report_test(&self, caller: &Caller, status: TestStatus) -> Result<(), Problem> {
+        let json = json!(status).to_string();
+        if json.len() > MAX_TEST_STATUS_BYTES {
+            let detail = format!("A test status may have at most {} KiB.", MAX_TEST_STATUS_BYTES >> 10);
+            return Err(Problem::new(413, "body_too_large", detail));
+        }
+        let request =
+            v1::AddTestReportRequest { caller: Some(caller.clone()), report_id: Uuid::now_v7().to_string(), json };
+        self.oversee(request, |mut client, request| async move { client.add_test_report(request).await }).await?;
+        Ok(())
+    }
+
+    /// Newest first: the caller's own or, for an admin, the whole namespace's.
+    pub async fn test_reports(&self, caller: &Caller, request: ListRequest) -> Result<Page<TestReport>, Problem> {
+        let request = list(caller, request)?;
+        let page =
+            self.oversee(request, |mut client, request| async move { client.list_test_reports(request).await }).await?;
+        wire::page(page.items, page.next_cursor, wire::test_report)
+    }
+
+    async fn oversee<Q: Clone, R, F>(
+        &self,
+        request: Q,
+        rpc: impl Fn(OversightClient<Transport>, Q) -> F,
+    ) -> Result<R, Problem>
+    where
+        F: Future<Output = Result<Response<R>, Status>>,
+    {
+        self.until_drained(self.runtimes.call(|link| rpc(link.oversight(), request.clone()))).await
+    }
+}

@@ -1,0 +1,93 @@
+//! What approvers, admins and the console look at.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::{JsonObject, RunSummary};
+
+/// A call that waits for a person's decision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Approval {
+    /// The run to send the decision to.
+    pub run_id: String,
+    pub thread: String,
+    pub agent: String,
+    /// The name of the token that sent the message.
+    pub identity: String,
+    /// Whom that token acted for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_user: Option<String>,
+    pub call_id: String,
+    pub tool: String,
+    pub args: Value,
+    /// Whether only an admin may decide.
+    pub admin_only: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub requested_at: Timestamp,
+    /// The call is then denied.
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+}
+
+/// All that happened in a run, with its model requests, retries and takeovers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Timeline {
+    pub run: RunSummary,
+    /// In order: the latest 5,000, with long texts cut.
+    pub moments: Vec<Moment>,
+}
+
+/// One thing that happened. Each kind adds fields of its own. Ignore kinds and fields that you do not know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Moment {
+    /// The kind: that of any event but `delta`, or one such as `model_requested` or `resumed`.
+    pub event: String,
+    pub node: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub ts: Timestamp,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ReplicaSummary {
+    pub id: String,
+    /// `runtime` or `proxy`.
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// How many threads a runtime owns.
+    pub threads: u32,
+}
+
+/// A test runner's progress, in up to 64 KiB. Other fields are kept as they are.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TestStatus {
+    pub event: TestEvent,
+    /// The test case's title.
+    #[serde(default)]
+    pub suite: String,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, Value>)]
+    pub fields: JsonObject,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TestEvent {
+    SuiteStart,
+    StepResult,
+    SuiteEnd,
+}
+
+/// A status, with who posted it and when.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TestReport {
+    pub identity: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub ts: Timestamp,
+    pub report: TestStatus,
+}
