@@ -58,6 +58,7 @@ impl Server {
             headers: Vec::new(),
             context_tokens: CONTEXT_TOKENS,
             max_output_tokens: Some(64),
+            effort: None,
             temperature: Some(0.0),
             stall_timeout: PATIENCE,
         };

@@ -95,6 +95,7 @@ impl Client {
         on_text: TextSink<'_>,
     ) -> Result<Reply, ModelError> {
         let target = self.target.as_ref().map_err(Clone::clone)?;
+        api::check_files(&self.endpoint, request)?;
         let mut features = Negotiation::new(FeatureSet(self.refused.load(Relaxed)));
         loop {
             let history = History::new(request, &target.origin, &mut features);

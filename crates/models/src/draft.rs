@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     TextSink,
     reasoning::{self, Extra, Slot},
-    think::ThinkFilter,
+    think::{ThinkFilter, Thinking},
 };
 
 /// Text, arguments and reasoning data together.
@@ -29,6 +29,7 @@ pub(crate) struct Draft<'a> {
     calls: Vec<ToolCall>,
     layout: Vec<Slot>,
     bytes: usize,
+    pub(crate) thinking: Thinking,
     pub(crate) usage: Usage,
     pub(crate) finish: Option<Finish>,
 }
@@ -42,13 +43,14 @@ impl<'a> Draft<'a> {
             calls: Vec::new(),
             layout: Vec::new(),
             bytes: 0,
+            thinking: Thinking::default(),
             usage: Usage::default(),
             finish: None,
         }
     }
 
     pub(crate) fn add_text(&mut self, piece: &str) {
-        let text = self.think.push(piece);
+        let text = self.think.push(piece, |thought| self.thinking.push(thought));
         self.show(&text);
     }
 
@@ -92,13 +94,8 @@ impl<'a> Draft<'a> {
                 self.show(&held);
                 self.check_size()?;
                 let reasoning = reasoning::store(&self.layout, origin);
-                return Ok(Reply {
-                    text: self.text,
-                    calls: self.calls,
-                    reasoning,
-                    usage: self.usage,
-                    ..Default::default()
-                });
+                let thinking = self.thinking.into_text();
+                return Ok(Reply { text: self.text, calls: self.calls, reasoning, thinking, usage: self.usage });
             }
             Some(Finish::Length(detail)) => (
                 ErrorKind::Truncated,

@@ -40,6 +40,36 @@ impl Api {
     }
 }
 
+/// How hard a model thinks before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    None,
+    Low,
+    Medium,
+    High,
+}
+
+impl Effort {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+
+    /// For models that take a number of tokens. The highest is the most that every Gemini model allows.
+    pub(crate) fn budget(self) -> u32 {
+        match self {
+            Self::None => 0,
+            Self::Low => 1024,
+            Self::Medium => 4096,
+            Self::High => 24_576,
+        }
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct Endpoint {
     pub api: Api,
@@ -52,6 +82,8 @@ pub struct Endpoint {
     pub context_tokens: u32,
     pub max_output_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    /// `None` leaves it to the provider.
+    pub effort: Option<Effort>,
     /// The longest silence, before the first byte of a reply and between any two.
     pub stall_timeout: Duration,
 }
@@ -67,6 +99,7 @@ impl fmt::Debug for Endpoint {
             .field("context_tokens", &self.context_tokens)
             .field("max_output_tokens", &self.max_output_tokens)
             .field("temperature", &self.temperature)
+            .field("effort", &self.effort)
             .field("stall_timeout", &self.stall_timeout)
             .finish()
     }

@@ -30,6 +30,17 @@ const TOO_LONG: &[&str] = &[
     "maximum prompt length",
     "reduce the length",
 ];
+const NO_FILES: &[&str] = &[
+    "image input",
+    "image_url is only supported",
+    "unknown variant `image_url`",
+    "unknown variant `file`",
+    "not support image",
+    "not a multimodal model",
+    "not support multimodal",
+    "not support pdf",
+    "unsupported content[].type",
+];
 const FILTERED: &[&str] = &["content_filter", "content_policy", "content management policy", "policy_violation"];
 
 /// An error in a provider's words, from an HTTP status or from inside a stream.
@@ -95,6 +106,7 @@ impl Complaint {
                 (ErrorKind::Rejected, "The provider's account is out of credit or quota. Check its billing.".into())
             }
             429 => (ErrorKind::RateLimited, format!("The provider is limiting the rate of requests to {model:?}.")),
+            400 | 404 | 422 | 500 if says(NO_FILES) => (ErrorKind::Rejected, cannot_read_files(endpoint)),
             400 | 403 | 404 | 422 if no_such_model => (ErrorKind::UnknownModel, unknown_model(endpoint, url)),
             401 | 403 => (ErrorKind::Unauthorized, unauthorized(endpoint, url)),
             400 if says(BAD_KEY) => (ErrorKind::Unauthorized, unauthorized(endpoint, url)),
@@ -173,6 +185,11 @@ fn unknown_model(endpoint: &Endpoint, url: &Url) -> String {
         _ => "Check the model's name.",
     };
     format!("{} has no model named {:?}. {remedy}", url.origin().ascii_serialization(), endpoint.model)
+}
+
+pub(crate) fn cannot_read_files(endpoint: &Endpoint) -> String {
+    let remedy = "Choose another model, or list what it can read in the Model's attachments.";
+    format!("{:?} cannot read this kind of attachment. {remedy}", endpoint.model)
 }
 
 fn redirected(url: &Url) -> ModelError {

@@ -9,6 +9,10 @@ pub(crate) enum Feature {
     StreamUsage,
     /// The usual limit on output. Its fallback is `max_completion_tokens` for OpenAI, and a lower default for Anthropic.
     MaxTokens,
+    /// An effort given as a level. Older models take a budget of tokens, or only yes and no.
+    EffortLevel,
+    /// Asking for thinking that people can read.
+    ThinkingSummary,
     JsonSchema,
     JsonMode,
     PromptCache,
@@ -25,9 +29,11 @@ pub(crate) enum Feature {
 }
 
 impl Feature {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 13] = [
         Self::StreamUsage,
         Self::MaxTokens,
+        Self::EffortLevel,
+        Self::ThinkingSummary,
         Self::JsonSchema,
         Self::JsonMode,
         Self::PromptCache,
@@ -44,9 +50,13 @@ impl Feature {
         match self {
             Self::StreamUsage => &["stream_options", "include_usage"],
             Self::MaxTokens => &["max_tokens"],
+            Self::EffortLevel => {
+                &["adaptive", "effort", "thinking level", "thinking_level", "thinkinglevel", "think value"]
+            }
+            Self::ThinkingSummary => &["summar", "display"],
             Self::JsonSchema => &["format", "schema", "grammar", "structured", "output_config", "json mode", "mime"],
             Self::JsonMode => &["format", "json_object", "grammar", "structured", "json mode", "mime"],
-            Self::PromptCache => &["cache_control"],
+            Self::PromptCache => &["cache_control", "prompt_cache_key"],
             Self::EncryptedReasoning => &["encrypted content is not supported", "'include'", "reasoning.encrypted"],
             Self::ReasoningReplay => &["signature", "thinking", "reasoning", "encrypted", "extra_content"],
             Self::SystemRole => &["system role", "developer instruction", "support 'system'"],

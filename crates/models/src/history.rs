@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, collections::VecDeque};
 
-use cogwheel_chat::{Message, Request, ToolCall};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use cogwheel_chat::{File, Message, Request, ToolCall};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -37,11 +38,15 @@ pub(crate) enum Role {
 pub(crate) enum Part<'a> {
     /// Blank only if it has extra fields.
     Text(Cow<'a, str>, Extra),
+    File(Attachment<'a>),
     /// Reasoning data, as this very provider gave it.
     Block(Value),
     Call(Call<'a>),
     Result(CallResult<'a>),
 }
+
+#[derive(Clone, Copy)]
+pub(crate) struct Attachment<'a>(pub(crate) &'a File);
 
 pub(crate) struct Call<'a> {
     pub(crate) id: Cow<'a, str>,
@@ -76,6 +81,20 @@ impl<'a> Part<'a> {
     }
 }
 
+impl Attachment<'_> {
+    pub(crate) fn is_image(self) -> bool {
+        self.0.media_type.starts_with("image/")
+    }
+
+    pub(crate) fn base64(self) -> String {
+        BASE64_STANDARD.encode(&self.0.data)
+    }
+
+    pub(crate) fn data_url(self) -> String {
+        format!("data:{};base64,{}", self.0.media_type, self.base64())
+    }
+}
+
 impl Call<'_> {
     /// Broken arguments would fail every later request of the thread, so they are sent as none.
     pub(crate) fn arguments(&self) -> Map<String, Value> {
@@ -104,17 +123,24 @@ impl Turn<'_> {
         });
         texts.collect::<Vec<_>>().join("\n\n")
     }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = Attachment<'_>> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::File(file) => Some(*file),
+            _ => None,
+        })
+    }
 }
 
 impl<'a> History<'a> {
     /// `origin` names the model that will read it: reasoning data from any other is left out.
     pub(crate) fn new(request: &'a Request, origin: &str, features: &mut Negotiation) -> Self {
         let has_tools = !request.tools.is_empty();
-        let mut turns = Vec::with_capacity(request.messages.len());
+        let mut turns: Vec<Turn> = Vec::with_capacity(request.messages.len());
         for message in &request.messages {
             let (role, mut parts) = match message {
-                Message::File(file) => (Role::User, vec![Part::text(&file.name)]),
                 Message::User(text) => (Role::User, vec![Part::text(text)]),
+                Message::File(file) => (Role::User, vec![Part::File(Attachment(file))]),
                 Message::Assistant { text, calls, reasoning } => {
                     let own = reasoning.as_ref().filter(|reasoning| {
                         reasoning.origin == origin
@@ -135,11 +161,17 @@ impl<'a> History<'a> {
             let says_something = |part: &Part| match part {
                 Part::Text(text, _) => !text.trim().is_empty(),
                 Part::Block(_) => false,
-                Part::Call(_) | Part::Result(_) => true,
+                Part::File(_) | Part::Call(_) | Part::Result(_) => true,
             };
             if parts.iter().any(says_something) {
                 parts.retain(|part| says_something(part) || !matches!(part, Part::Text(_, extra) if extra.is_empty()));
-                turns.push(Turn { role, parts });
+                match turns.last_mut() {
+                    // Files and the text that follows them are one message.
+                    Some(turn) if role == Role::User && matches!(turn.parts.last(), Some(Part::File(_))) => {
+                        turn.parts.append(&mut parts);
+                    }
+                    _ => turns.push(Turn { role, parts }),
+                }
             }
         }
 
@@ -196,7 +228,7 @@ fn replace_unfit_ids(turns: &mut [Turn<'_>], features: &mut Negotiation) {
                     result.call_id = id;
                 }
             }
-            Part::Text(..) | Part::Block(_) => {}
+            Part::Text(..) | Part::File(_) | Part::Block(_) => {}
         }
     }
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cogwheel_chat::{ModelError, Reply, Request};
 
-pub use endpoint::{Api, Endpoint};
+pub use endpoint::{Api, Effort, Endpoint};
 
 /// Gives the model at `endpoint`. Nothing is sent yet, so a wrong setting shows as the error of the first call.
 ///

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use cogwheel_chat::{ErrorKind, ModelError};
-use cogwheel_models::{Api, Endpoint, Model};
-use cogwheel_resources::{ModelSpec, Provider, SecretValue};
+use cogwheel_models::{Api, Effort, Endpoint, Model};
+use cogwheel_resources::{ModelSpec, Provider, ReasoningEffort, SecretValue};
 use cogwheel_server::outbound;
 
 pub trait Models: Send + Sync {
@@ -40,6 +40,12 @@ impl Models for Providers {
             context_tokens: spec.context_tokens(),
             max_output_tokens: spec.max_output_tokens,
             temperature: spec.temperature,
+            effort: spec.reasoning_effort.map(|effort| match effort {
+                ReasoningEffort::None => Effort::None,
+                ReasoningEffort::Low => Effort::Low,
+                ReasoningEffort::Medium => Effort::Medium,
+                ReasoningEffort::High => Effort::High,
+            }),
             stall_timeout: spec.timeout(),
         };
         Ok(cogwheel_models::connect(endpoint, http))

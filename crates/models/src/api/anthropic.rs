@@ -3,8 +3,9 @@
 use cogwheel_chat::{ModelError, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Decoder, Progress, Prompt, arguments, items, set, string, tokens};
+use super::{Decoder, Progress, Prompt, arguments, cache, items, set, string, tokens};
 use crate::{
+    Effort,
     draft::{self, Draft, Finish, MAX_CALLS},
     features::Feature,
     history::{History, Part, Role},
@@ -25,18 +26,30 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         message["content"] = turn.parts.into_iter().map(block).collect();
         messages.push(message);
     }
-    let mut system = history.system.map(|system| json!({"type": "text", "text": system}));
-    if prompt.features.allows(Feature::PromptCache) {
-        // Writing to the cache costs extra, so the conversation is marked only in a tool loop, which is sure to repeat it.
-        let last_message = messages.last_mut().filter(|_| !prompt.request.tools.is_empty());
-        let last_block = last_message.and_then(|message| message["content"].as_array_mut()?.last_mut());
-        for block in system.iter_mut().chain(last_block) {
-            block["cache_control"] = json!({"type": "ephemeral"});
-        }
-    }
+    let mut system = history.system.map(|system| json!([{"type": "text", "text": system}]));
+    cache::mark_breakpoints(system.as_mut(), &mut messages, prompt);
 
-    let mut body = json!({"model": prompt.endpoint.model, "stream": true, "max_tokens": max_tokens(prompt)});
-    set(&mut body, "system", system.map(|system| vec![system]));
+    let max_tokens = max_tokens(prompt);
+    let mut body = json!({"model": prompt.endpoint.model, "stream": true, "max_tokens": max_tokens});
+    match prompt.endpoint.effort {
+        None => {}
+        Some(Effort::None) => body["thinking"] = json!({"type": "disabled"}),
+        Some(effort) if prompt.features.allows(Feature::EffortLevel) => {
+            body["thinking"] = json!({"type": "adaptive"});
+            set(
+                &mut body["thinking"],
+                "display",
+                prompt.features.allows(Feature::ThinkingSummary).then_some("summarized"),
+            );
+            body["output_config"]["effort"] = effort.name().into();
+        }
+        Some(effort) if may_think_on_a_budget(&messages) => {
+            let budget = effort.budget().min(max_tokens / 2).max(Effort::Low.budget());
+            body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        Some(_) => {}
+    }
+    set(&mut body, "system", system);
     set(&mut body, "messages", Some(messages));
     let tools = prompt.tools(|tool, mut parameters| {
         schema::describe_unfit_properties(&mut parameters, is_property_name);
@@ -48,9 +61,18 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     if let Some(schema) =
         prompt.output_schema().filter(|it| it.is_closed && prompt.features.allows(Feature::JsonSchema))
     {
-        body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema.value}});
+        body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema.value});
     }
     body
+}
+
+/// With a budget, the API refuses to go on with tool calls that began without thinking, as another model's did.
+fn may_think_on_a_budget(messages: &[Value]) -> bool {
+    let opens_with = |message: &Value, kinds: &[&str]| kinds.contains(&string(&message["content"][0]["type"]));
+    let asked =
+        messages.iter().rposition(|message| message["role"] == "user" && !opens_with(message, &["tool_result"]));
+    let first_reply = asked.and_then(|at| messages.get(at + 1));
+    first_reply.is_none_or(|reply| opens_with(reply, &["thinking", "redacted_thinking"]))
 }
 
 fn max_tokens(prompt: &mut Prompt<'_>) -> u32 {
@@ -67,6 +89,14 @@ fn is_property_name(name: &str) -> bool {
 fn block(part: Part<'_>) -> Value {
     match part {
         Part::Text(text, _) => json!({"type": "text", "text": text}),
+        Part::File(file) => {
+            let source = json!({"type": "base64", "media_type": file.0.media_type, "data": file.base64()});
+            if file.is_image() {
+                json!({"type": "image", "source": source})
+            } else {
+                json!({"type": "document", "source": source, "title": file.0.name})
+            }
+        }
         Part::Block(thinking) => thinking,
         Part::Call(call) => json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()}),
         Part::Result(result) => {
@@ -105,7 +135,11 @@ impl OpenBlock {
                 let arguments = if input.is_empty() { arguments(&block["input"]) } else { input };
                 draft.add_call(ToolCall { id, name, arguments }, Extra::new());
             }
-            "thinking" | "redacted_thinking" => draft.add_block(block),
+            "thinking" | "redacted_thinking" => {
+                draft.thinking.push(string(&block["thinking"]));
+                draft.thinking.end_paragraph();
+                draft.add_block(block);
+            }
             _ => {}
         }
     }

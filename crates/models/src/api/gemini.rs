@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
 use crate::{
+    Effort,
     draft::{Draft, Finish},
+    features::Feature,
     history::{History, Part, Role, Turn},
 };
 
@@ -26,6 +28,14 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     let mut config = json!({});
     set(&mut config, "temperature", prompt.endpoint.temperature);
     set(&mut config, "maxOutputTokens", prompt.endpoint.max_output_tokens);
+    let thinking = prompt.endpoint.effort.map(|effort| match effort {
+        Effort::None => json!({"thinkingBudget": 0}),
+        _ if prompt.features.allows(Feature::EffortLevel) => {
+            json!({"thinkingLevel": effort.name().to_uppercase(), "includeThoughts": true})
+        }
+        _ => json!({"thinkingBudget": effort.budget(), "includeThoughts": true}),
+    });
+    set(&mut config, "thinkingConfig", thinking);
     if let Some(output) = prompt.json_output() {
         config["responseMimeType"] = "application/json".into();
         if let JsonOutput::Schema(schema) = output {
@@ -40,6 +50,7 @@ fn content(turn: Turn<'_>) -> Value {
     let mut is_first_call = true;
     let parts = turn.parts.into_iter().map(|part| match part {
         Part::Text(text, extra) => with_extra(json!({"text": text}), &extra),
+        Part::File(file) => json!({"inlineData": {"mimeType": file.0.media_type, "data": file.base64()}}),
         Part::Block(thought) => thought,
         Part::Call(mut call) => {
             if std::mem::take(&mut is_first_call) {
@@ -108,7 +119,10 @@ fn add_part(part: &Value, draft: &mut Draft<'_>) {
     } else if part["thought"] != true {
         draft.add_text(string(&part["text"]));
         draft.mark_text(signature);
-    } else if !signature.is_empty() {
-        draft.add_block(part.clone());
+    } else {
+        draft.thinking.push(string(&part["text"]));
+        if !signature.is_empty() {
+            draft.add_block(part.clone());
+        }
     }
 }

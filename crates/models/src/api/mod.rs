@@ -3,22 +3,33 @@
 //! Frames are read as untyped JSON, since compatible servers omit fields, add fields and send `null` at will.
 
 mod anthropic;
+mod cache;
 mod gemini;
 mod ollama;
 mod openai;
 mod responses;
 
-use cogwheel_chat::{ModelError, Request, ToolSpec};
+use cogwheel_chat::{ErrorKind, Message, ModelError, Request, ToolSpec};
 use serde_json::{Map, Value};
 
 use crate::{
     Api, Endpoint,
     draft::Draft,
+    failure,
     features::{Feature, Negotiation},
-    history::History,
+    history::{Attachment, History},
     reasoning::Extra,
     schema::{self, Dialect, OutputSchema},
 };
+
+/// Ollama's format has a place for images only. A file must not be dropped in silence.
+pub(crate) fn check_files(endpoint: &Endpoint, request: &Request) -> Result<(), ModelError> {
+    let is_document = |message: &Message| matches!(message, Message::File(file) if !Attachment(file).is_image());
+    if endpoint.api == Api::Ollama && request.messages.iter().any(is_document) {
+        return Err(ModelError::new(ErrorKind::Rejected, failure::cannot_read_files(endpoint)));
+    }
+    Ok(())
+}
 
 pub(crate) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     match prompt.endpoint.api {

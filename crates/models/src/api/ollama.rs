@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 
 use super::{Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, set, string, tokens, with_extra};
 use crate::{
+    Effort,
     draft::{Draft, Finish},
-    history::{History, Part, Role, Turn},
+    features::Feature,
+    history::{Attachment, History, Part, Role, Turn},
     reasoning::Extra,
 };
 
@@ -22,6 +24,12 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         json!({"model": prompt.endpoint.model, "stream": true, "truncate": false, "shift": false, "options": options});
     set(&mut body, "messages", Some(messages));
     set(&mut body, "tools", prompt.tools(openai::function_tool));
+    let think = prompt.endpoint.effort.map(|effort| match effort {
+        Effort::None => Value::Bool(false),
+        _ if prompt.features.allows(Feature::EffortLevel) => effort.name().into(),
+        _ => Value::Bool(true),
+    });
+    set(&mut body, "think", think);
     let format = prompt.json_output().map(|output| match output {
         JsonOutput::Schema(schema) => schema,
         JsonOutput::AnyObject => "json".into(),
@@ -33,6 +41,8 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
 fn message(turn: &Turn<'_>) -> Value {
     let mut message =
         json!({"role": if turn.role == Role::User { "user" } else { "assistant" }, "content": turn.text()});
+    let images: Vec<String> = turn.files().map(Attachment::base64).collect();
+    set(&mut message, "images", Some(images).filter(|images| !images.is_empty()));
     let mut calls = Vec::new();
     for part in &turn.parts {
         match part {
@@ -66,6 +76,7 @@ impl Decoder for Reader {
             return Ok(Progress::Foreign);
         }
         self.thinking.push_str(string(&message["thinking"]));
+        draft.thinking.push(string(&message["thinking"]));
         draft.add_text(string(&message["content"]));
         for call in items(&message["tool_calls"]) {
             let function = &call["function"];

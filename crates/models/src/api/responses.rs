@@ -3,8 +3,9 @@
 use cogwheel_chat::{ModelError, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::{Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
+use super::{Decoder, JsonOutput, Progress, Prompt, arguments, cache, extra, items, set, string, tokens, with_extra};
 use crate::{
+    Effort,
     draft::{Draft, Finish},
     features::Feature,
     history::{History, Part, Role},
@@ -23,6 +24,13 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     set(&mut body, "tools", tools);
     set(&mut body, "temperature", prompt.endpoint.temperature);
     set(&mut body, "max_output_tokens", prompt.endpoint.max_output_tokens);
+    set(&mut body, "prompt_cache_key", cache::key(prompt));
+    if let Some(effort) = prompt.endpoint.effort {
+        body["reasoning"] = json!({"effort": effort.name()});
+        // An organisation that is not verified is refused summaries.
+        let summarise = effort != Effort::None && prompt.features.allows(Feature::ThinkingSummary);
+        set(&mut body["reasoning"], "summary", summarise.then_some("auto"));
+    }
     if prompt.features.allows(Feature::EncryptedReasoning) {
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
@@ -41,6 +49,14 @@ fn item(role: Role, part: Part<'_>) -> Value {
         Part::Text(text, extra) => {
             let role = if role == Role::User { "user" } else { "assistant" };
             with_extra(json!({"type": "message", "role": role, "content": text}), &extra)
+        }
+        Part::File(file) => {
+            let part = if file.is_image() {
+                json!({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
+            } else {
+                json!({"type": "input_file", "filename": file.0.name, "file_data": file.data_url()})
+            };
+            json!({"type": "message", "role": "user", "content": [part]})
         }
         Part::Block(reasoning) => reasoning,
         Part::Call(call) => {
@@ -82,8 +98,17 @@ impl Reader {
                 let (id, name) = (string(&item["call_id"]).to_owned(), string(&item["name"]).to_owned());
                 draft.add_call(ToolCall { id, name, arguments: arguments(&item["arguments"]) }, Extra::new());
             }
-            // Without its content, an item would refer to state that the server does not keep.
-            "reasoning" if !string(&item["encrypted_content"]).is_empty() => draft.add_block(item.clone()),
+            "reasoning" => {
+                let summary = items(&item["summary"]);
+                for part in if summary.is_empty() { items(&item["content"]) } else { summary } {
+                    draft.thinking.push(string(&part["text"]));
+                    draft.thinking.end_paragraph();
+                }
+                // Without its content, an item would refer to state that the server does not keep.
+                if !string(&item["encrypted_content"]).is_empty() {
+                    draft.add_block(item.clone());
+                }
+            }
             _ => {}
         }
     }

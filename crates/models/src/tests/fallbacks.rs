@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn objection(message: &str) -> Response {
-    refusal(400, json!({"error": {"message": message}}))
-}
-
 #[tokio::test]
 async fn refused_features_are_given_up_one_by_one_and_remembered() {
     let provider = Provider::new(Api::OpenAi).await.with(|endpoint| endpoint.max_output_tokens = Some(50));

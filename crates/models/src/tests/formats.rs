@@ -23,6 +23,11 @@ async fn next_request(api: Api, frames: &[Value]) -> Received {
     other_model.complete(&request, ORIGIN, &mut |_| ()).await.unwrap();
     assert!(!provider.last().body.to_string().contains("opaque"), "reasoning went to another model");
 
+    for other in APIS {
+        let fallback = Provider::new(other).await.with(|it| it.effort = Some(crate::Effort::High));
+        assert!(!fallback.body_of(&request).await.to_string().contains("opaque"), "reasoning went to {other:?}");
+    }
+
     provider.body_of(&request).await;
     let sent = provider.last();
     assert_eq!([&sent.headers["x-cogwheel-run"], &sent.headers["x-cogwheel-node"]], ["run-1", "agent"]);
@@ -146,7 +151,7 @@ async fn anthropic() {
     assert_eq!(
         sent.body["messages"],
         json!([
-            {"role": "user", "content": [{"type": "text", "text": "Hi"}]},
+            {"role": "user", "content": [{"type": "text", "text": "Hi", "cache_control": cache}]},
             {"role": "assistant", "content": [
                 {"type": "thinking", "thinking": "Hm\0", "signature": "opaque-1"},
                 {"type": "text", "text": "Wait."},

@@ -1,12 +1,15 @@
 //! Each test scripts a provider on loopback, and looks at what was sent to it and at what came of its answer.
 
+mod caching;
 mod calls;
 mod failures;
 mod fallbacks;
+mod files;
 mod formats;
 mod histories;
 mod schemas;
 mod streams;
+mod thinking;
 
 use std::{
     collections::VecDeque,
@@ -116,6 +119,7 @@ fn endpoint(api: Api, base_url: &str) -> Endpoint {
         context_tokens: 128_000,
         max_output_tokens: None,
         temperature: None,
+        effort: None,
         stall_timeout: Duration::from_secs(600),
     }
 }
@@ -127,6 +131,10 @@ fn http() -> reqwest::Client {
 
 fn ok(body: impl Into<Body>) -> Response {
     Response::new(body.into())
+}
+
+fn objection(message: &str) -> Response {
+    refusal(400, json!({"error": {"message": message}}))
 }
 
 fn refusal(status: u16, body: impl ToString) -> Response {

@@ -6,11 +6,12 @@ use cogwheel_chat::{ModelError, ToolSpec, Usage};
 use serde_json::{Map, Value, json};
 
 use self::calls::Calls;
-use super::{Decoder, JsonOutput, Progress, Prompt, items, set, string, tokens, with_extra};
+use super::{Decoder, JsonOutput, Progress, Prompt, cache, items, set, string, tokens, with_extra};
 use crate::{
+    Effort,
     draft::{Draft, Finish},
     features::Feature,
-    history::{History, Part, Role, Turn},
+    history::{Attachment, History, Part, Role, Turn},
 };
 
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
@@ -24,6 +25,14 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     }
 
     let mut body = json!({"model": prompt.endpoint.model, "stream": true});
+    if prompt.endpoint.model.to_lowercase().contains("claude") {
+        // Gateways pass the marks on.
+        let (system, conversation) = messages.split_at_mut(usize::from(history.system.is_some()));
+        cache::mark_breakpoints(system.first_mut().map(|system| &mut system["content"]), conversation, prompt);
+    } else if prompt.endpoint.base_url.as_ref().is_none_or(|url| url.host_str() == Some("api.openai.com")) {
+        set(&mut body, "prompt_cache_key", cache::key(prompt));
+    }
+    set(&mut body, "reasoning_effort", prompt.endpoint.effort.map(Effort::name));
     set(&mut body, "messages", Some(messages));
     set(&mut body, "tools", prompt.tools(function_tool));
     set(&mut body, "temperature", prompt.endpoint.temperature);
@@ -56,8 +65,20 @@ fn add_user_turn(turn: &Turn<'_>, messages: &mut Vec<Value>) {
         }
     }
     let text = turn.text();
-    if !text.is_empty() {
+    let mut parts: Vec<Value> = turn.files().map(file_part).collect();
+    if !parts.is_empty() {
+        parts.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
+        messages.push(json!({"role": "user", "content": parts}));
+    } else if !text.is_empty() {
         messages.push(json!({"role": "user", "content": text}));
+    }
+}
+
+fn file_part(file: Attachment<'_>) -> Value {
+    if file.is_image() {
+        json!({"type": "image_url", "image_url": {"url": file.data_url()}})
+    } else {
+        json!({"type": "file", "file": {"filename": file.0.name, "file_data": file.data_url()}})
     }
 }
 
@@ -113,6 +134,18 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Some servers send the same thought under several names.
+fn add_thinking(delta: &Value, draft: &mut Draft<'_>) {
+    let plain = [&delta["reasoning_content"], &delta["reasoning"]].map(string).into_iter().find(|it| !it.is_empty());
+    if let Some(thought) = plain {
+        return draft.thinking.push(thought);
+    }
+    let details = items(&delta["reasoning_details"]).iter().flat_map(|detail| [&detail["text"], &detail["summary"]]);
+    // Mistral's are parts of the content.
+    let parts = items(&delta["content"]).iter().flat_map(|part| items(&part["thinking"])).map(|part| &part["text"]);
+    details.chain(parts).for_each(|thought| draft.thinking.push(string(thought)));
+}
+
 impl Decoder for Reader<'_> {
     fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
         let usage = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find(|it| it["prompt_tokens"].is_u64());
@@ -132,6 +165,7 @@ impl Decoder for Reader<'_> {
         for part in items(&delta["content"]).iter().filter(|part| part["type"] == "text") {
             draft.add_text(string(&part["text"]));
         }
+        add_thinking(delta, draft);
         self.refusal.push_str(string(&delta["refusal"]));
         self.reasoning_content.push_str(string(&delta["reasoning_content"]));
         items(&delta["reasoning_details"]).iter().for_each(|detail| self.add_reasoning_detail(detail));
