@@ -13,8 +13,8 @@ use tokio::sync::watch;
 
 use crate::executor::{Outcome, Permission, Tools};
 use crate::metrics::{CallMeter, Origin};
-use crate::render;
 use crate::upstream::{Failure, Offer, Programs, Surroundings, Target, Upstream};
+use crate::{meta, render};
 
 /// Servers by namespace, and then by name.
 type Servers = BTreeMap<String, BTreeMap<String, Arc<Server>>>;
@@ -41,6 +41,7 @@ pub(crate) struct Provenance<'a> {
     /// Absent in an MCP client's own call.
     pub(crate) thread: Option<&'a str>,
     pub(crate) user: &'a str,
+    pub(crate) approved_by: Option<&'a str>,
 }
 
 impl Catalogue {
@@ -184,6 +185,7 @@ impl Server {
             ("cogwheel.dev/call-id", Some(provenance.call_id)),
             ("cogwheel.dev/thread", provenance.thread),
             ("cogwheel.dev/user", Some(provenance.user)),
+            ("cogwheel.dev/approved-by", provenance.approved_by),
             ("cogwheel.dev/namespace", Some(self.namespace())),
         ] {
             if let Some(value) = value {
@@ -202,7 +204,8 @@ impl Tools for Arc<Catalogue> {
         let server = self.server(&call.namespace, &call.server)?;
         Some(match server.spec.policy_for(&call.tool).approval {
             Approval::Deny => Permission::Deny,
-            // The runtime dispatches a call only once it has whatever approval it needs.
+            // The rule may be newer than the runtime's decision that the call needs no approval.
+            Approval::Ask | Approval::Admin | Approval::Review if call.approved_by.is_none() => Permission::Deny,
             _ => Permission::Allow { timeout: self.timeout(&server, &call.tool) },
         })
     }
@@ -212,11 +215,29 @@ impl Tools for Arc<Catalogue> {
         let Ok(arguments) = serde_json::from_str(&call.args_json) else {
             return Outcome::new(CallStatus::Error, "The tool did not run: its arguments are not a JSON object.");
         };
+        if call.approved_by.is_none()
+            && let offer = server.first_offer().await
+            && let Some(argument) = offer.tool(&call.tool).and_then(|tool| meta::guarded_argument(tool, &arguments))
+        {
+            return Outcome::unapproved(argument);
+        }
         let call_id = call.call.as_ref().map_or("", |attempt| &attempt.call_id);
-        let provenance = Provenance { call_id, thread: Some(&call.thread), user: &call.user };
+        let provenance = Provenance {
+            call_id,
+            thread: Some(&call.thread),
+            user: &call.user,
+            approved_by: call.approved_by.as_deref(),
+        };
         let meter = CallMeter::start(Origin::Agent);
         let calling = Span::restored(&call.trace_context).scope(server.call(&call.tool, arguments, provenance));
-        let outcome = render::outcome(calling.await);
+        let reply = calling.await;
+        let command =
+            reply.as_ref().map_or(Ok(None), |result| meta::state_command(result, &server.spec.state_commands));
+        let mut outcome = render::outcome(reply);
+        match command {
+            Ok(json) => outcome.state_command_json = json,
+            Err(note) => outcome.content += &format!("\n{note}"),
+        }
         meter.finish(outcome.status);
         outcome
     }

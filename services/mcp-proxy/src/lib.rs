@@ -12,6 +12,7 @@ mod config;
 mod endpoint;
 pub mod executor;
 mod link;
+mod meta;
 mod metrics;
 mod render;
 #[cfg(test)]

@@ -111,7 +111,7 @@ fn bounded(status: CallStatus, mut content: String, mut structured_json: Option<
             content += &format!("\n[left out: a structured result of {} bytes]", json.len());
         }
     }
-    Outcome { status, content, structured_json }
+    Outcome { structured_json, ..Outcome::new(status, content) }
 }
 
 #[cfg(test)]

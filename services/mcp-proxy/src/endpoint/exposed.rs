@@ -21,6 +21,7 @@ use super::session::Session;
 use super::visit::{Visit, Wishes, owner};
 use crate::catalogue::{Catalogue, Provenance, Server};
 use crate::executor::Outcome;
+use crate::meta::guarded_argument;
 use crate::metrics::{CallMeter, Origin};
 use crate::render;
 use crate::upstream::{Failure, Guest, Offer, Upstream};
@@ -135,8 +136,11 @@ impl Visit {
         // Looked up again, because the policy may have changed during those waits.
         let server = exposed.server_now(caller, server).filter(|server| server.exposes(&tool))?;
         // Only listed names pass, or another spelling that the server accepts would get round a rule.
-        if offer.tools.binary_search_by(|listed| listed.name.cmp(&tool)).is_err() {
+        let Some(listed) = offer.tool(&tool) else {
             return not_run(Failure::NotRun(offer.error.clone().filter(|_| offer.tools.is_empty())?));
+        };
+        if let Some(argument) = params.arguments.as_ref().and_then(|arguments| guarded_argument(listed, arguments)) {
+            return Some(Ok(as_result(Outcome::unapproved(argument))));
         }
 
         let patience = exposed.catalogue.timeout(&server, &tool);
@@ -193,7 +197,7 @@ impl Visit {
         let span = mcp::calling(request.method(), (request.method() == mcp::CALL_TOOL).then_some(dialogue.subject.1));
         span.set(names::TOOL_SERVER, server.name()).set(names::TOOL_CALL, &call_id);
         let ours = request.get_meta_mut();
-        *ours = server.meta(Provenance { call_id: &call_id, thread: None, user });
+        *ours = server.meta(Provenance { call_id: &call_id, thread: None, user, approved_by: None });
         for (key, value) in span.fields() {
             ours.insert(key.to_owned(), value.into());
         }

@@ -70,15 +70,24 @@ pub struct Outcome {
     /// The result as text for a model, or why there is none.
     pub content: String,
     pub structured_json: Option<String>,
+    /// What the result may change in its thread.
+    pub state_command_json: Option<String>,
 }
 
 impl Outcome {
     pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
-        Self { status, content: content.into(), structured_json: None }
+        Self { status, content: content.into(), structured_json: None, state_command_json: None }
     }
 
     pub(crate) fn server_deleted() -> Self {
         Self::new(CallStatus::Error, "The tool did not run: its server was deleted.")
+    }
+
+    pub(crate) fn unapproved(argument: &str) -> Self {
+        Self::new(
+            CallStatus::Denied,
+            format!("The tool did not run: `{argument}` needs an approval, and this call has none."),
+        )
     }
 
     pub(crate) fn timed_out(limit: Duration) -> Self {

@@ -43,7 +43,7 @@ impl Ledger for RuntimeLedger {
                 status: outcome.status.into(),
                 content: outcome.content.clone(),
                 structured_json: outcome.structured_json.clone(),
-                ..Default::default()
+                state_command_json: outcome.state_command_json.clone(),
             };
             link.calls().report(report).await
         };

@@ -24,8 +24,8 @@ use self::election::Election;
 use self::ledger::RuntimeLedger;
 use crate::catalogue::{Catalogue, Server};
 use crate::executor::Executor;
-use crate::metrics;
 use crate::upstream::Offer;
+use crate::{meta, metrics};
 
 mod election;
 mod ledger;
@@ -193,6 +193,7 @@ fn listed(tool: &Tool) -> ListedTool {
         description: tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default().to_owned(),
         input_schema_json: tool.schema_as_json_value().to_string(),
         read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
-        ..Default::default()
+        approval_args: meta::approval_args(tool).map(str::to_owned).collect(),
+        gives_instructions: meta::gives_instructions(tool),
     }
 }

@@ -48,11 +48,11 @@ pub(super) async fn call(client: &Client, tool: &str, arguments: Value) -> Resul
     client.call_tool(request).await.map(|result| json!(result))
 }
 
-async fn names(client: &Client) -> Vec<String> {
+pub(super) async fn names(client: &Client) -> Vec<String> {
     client.list_all_tools().await.unwrap().into_iter().map(|tool| tool.name.into()).collect()
 }
 
-fn post(url: &str, method: &str, params: Value) -> reqwest::RequestBuilder {
+pub(super) fn post(url: &str, method: &str, params: Value) -> reqwest::RequestBuilder {
     let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
     http().post(url).header("accept", "application/json, text/event-stream").json(&request)
 }

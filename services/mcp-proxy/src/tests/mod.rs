@@ -4,6 +4,7 @@ mod agent_tools;
 mod endpoint;
 mod http_servers;
 mod link;
+mod meta;
 mod oauth;
 mod pass_through;
 mod programs;

@@ -152,6 +152,16 @@ impl Runtime {
 
     /// Gives the call's id.
     pub(super) async fn dispatch(&self, server: &str, tool: &str, args_json: &str) -> String {
+        self.dispatch_approved(server, tool, args_json, None).await
+    }
+
+    pub(super) async fn dispatch_approved(
+        &self,
+        server: &str,
+        tool: &str,
+        args_json: &str,
+        by: Option<&str>,
+    ) -> String {
         let call_id = Uuid::new_v4().to_string();
         let dispatch = v1::Dispatch {
             call: Some(v1::CallAttempt { call_id: call_id.clone(), attempt: 1 }),
@@ -161,6 +171,7 @@ impl Runtime {
             args_json: args_json.into(),
             thread: "orders".into(),
             user: "ada".into(),
+            approved_by: by.map(str::to_owned),
             ..v1::Dispatch::default()
         };
         self.send(runtime_message::Kind::Dispatch(dispatch)).await;

@@ -89,7 +89,12 @@ async fn answer(State(log): State<watch::Sender<Log>>, headers: HeaderMap, Json(
 
     let tool = |name| json!({"name": name, "inputSchema": {"type": "object"}});
     let result = match request["method"].as_str().unwrap() {
-        "tools/list" if params["cursor"].is_null() => json!({"tools": [tool("wait"), tool("echo")], "nextCursor": "2"}),
+        "tools/list" if params["cursor"].is_null() => {
+            let (mut wait, mut echo) = (tool("wait"), tool("echo"));
+            wait["_meta"] = json!({"cogwheel.dev/instructions": true});
+            echo["_meta"] = json!({"cogwheel.dev/approval-args": ["paths"]});
+            json!({"tools": [wait, echo], "nextCursor": "2"})
+        }
         "tools/list" => json!({"tools": [tool("fail"), {"name": "schemaless"}]}),
         "tools/call" => {
             log.send_modify(|log| log.calls.push(request.clone()));

@@ -62,6 +62,12 @@ pub(crate) struct Offer {
     pub(crate) error: Option<String>,
 }
 
+impl Offer {
+    pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.get(self.tools.binary_search_by(|listed| listed.name.as_ref().cmp(name)).ok()?)
+    }
+}
+
 /// What all upstreams share.
 #[derive(Clone, Default)]
 pub(crate) struct Surroundings {
