@@ -46,7 +46,8 @@ fn only_a_leading_think_block_is_removed() {
         let characters: Vec<char> = written.chars().collect();
         for size in 1..=characters.len() {
             let mut filter = ThinkFilter::default();
-            let text: String = characters.chunks(size).map(|piece| filter.push(&String::from_iter(piece))).collect();
+            let text: String =
+                characters.chunks(size).map(|piece| filter.push(&String::from_iter(piece), |_| ())).collect();
             assert_eq!(text + &filter.finish(), shown);
         }
     }
