@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::invalid::{Field, Invalid, excerpt, suggest};
-use crate::{SecretValue, check};
+use crate::{InboundPeer, Remote, Webhook, check};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -61,6 +61,13 @@ pub struct AgentSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 128))]
     pub agents: Vec<String>,
+    /// The peers that may send it messages at `/a2a/inbound`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
+    pub inbound: Vec<InboundPeer>,
+    /// An address that is told when a run ends, or waits for a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<Webhook>,
 }
 
 /// Each is the name of a Model. A node that has none uses the agent's `model`.
@@ -144,29 +151,6 @@ pub enum Figures {
     Always,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Remote {
-    pub protocol: RemoteProtocol,
-    pub url: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret: Option<SecretValue>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub callback_url: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub timeout_seconds: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum RemoteProtocol {
-    A2a,
-    Callback,
-    Chat,
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -217,7 +201,10 @@ impl AgentSpec {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
-        self.refuse_unsupported()?;
+        self.validate_peers()?;
+        if self.remote.is_some() {
+            return Ok(());
+        }
         Field::spec("model").require(!self.model.is_empty(), "is missing; give the name of a Model")?;
         check::name(&Field::spec("model"), &self.model).map_err(|_| {
             Field::spec("model").invalid("must be the `metadata.name` of a Model, not a provider's name for a model")
@@ -242,13 +229,6 @@ impl AgentSpec {
         }
         match &self.limits.stop_after_tool {
             Some(tool) => check::line(&Field::spec("limits").key("stopAfterTool"), tool, 256),
-            None => Ok(()),
-        }
-    }
-
-    fn refuse_unsupported(&self) -> Result<(), Invalid> {
-        match self.remote {
-            Some(_) => Err(Field::spec("remote").unsupported("a remote agent", "remove the field")),
             None => Ok(()),
         }
     }

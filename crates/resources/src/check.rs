@@ -121,8 +121,11 @@ pub(crate) fn process_text(field: &Field, text: &str) -> Result<(), Invalid> {
 }
 
 pub(crate) fn ca_bundle(pem: Option<&str>) -> Result<(), Invalid> {
+    ca_bundle_at(&Field::spec("caBundle"), pem)
+}
+
+pub(crate) fn ca_bundle_at(field: &Field, pem: Option<&str>) -> Result<(), Invalid> {
     let Some(pem) = pem else { return Ok(()) };
-    let field = Field::spec("caBundle");
     field.require(!pem.contains("PRIVATE KEY-----"), "holds a private key; give only certificates")?;
     field.require(
         pem.contains("-----BEGIN CERTIFICATE-----"),

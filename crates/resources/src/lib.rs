@@ -16,6 +16,7 @@ mod invalid;
 mod mcp_json;
 mod model;
 mod oauth;
+mod peers;
 mod redact;
 mod resource;
 mod secret;
@@ -27,7 +28,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, NodeModels, Remote, RemoteProtocol};
+pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, NodeModels};
 pub use check::check_name;
 pub use files::{LoadError, Source, load};
 pub use glob::glob_matches;
@@ -35,6 +36,7 @@ pub use invalid::Invalid;
 pub use mcp_json::IMPORTED_AS;
 pub use model::{AttachmentKind, ModelSpec, Provider, ReasoningEffort};
 pub use oauth::OAuth;
+pub use peers::{InboundPeer, Remote, RemoteProtocol, Webhook, WebhookEvent};
 pub use redact::HIDDEN;
 pub use resource::{API_VERSION, Kind, MAX_RESOURCE_BYTES, Metadata, Resource, Spec};
 pub use secret::{SecretRef, SecretValue};

@@ -37,8 +37,12 @@ pub(crate) fn agent(spec: &AgentSpec) -> AgentSpec {
     if let Some(remote) = &mut spec.remote {
         remote.url = url(&remote.url);
         remote.callback_url = remote.callback_url.as_deref().map(url);
-        remote.secret.iter_mut().for_each(hide);
     }
+    let callbacks = spec.inbound.iter_mut().flat_map(|peer| &mut peer.callback_urls);
+    for address in callbacks.chain(spec.webhook.as_mut().map(|webhook| &mut webhook.url)) {
+        *address = url(address);
+    }
+    spec.secrets_mut().into_iter().for_each(|(_, secret)| hide(secret));
     spec
 }
 

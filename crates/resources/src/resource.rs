@@ -252,10 +252,7 @@ impl Resource {
             map.iter_mut().map(|(name, value)| (Field::spec(key).key(name), value))
         }
         match &mut self.spec {
-            Spec::Agent(spec) => {
-                let secret = spec.remote.as_mut().and_then(|remote| remote.secret.as_mut());
-                secret.map(|secret| (Field::spec("remote").key("secret"), secret)).into_iter().collect()
-            }
+            Spec::Agent(spec) => spec.secrets_mut(),
             Spec::Model(spec) => {
                 let key = spec.api_key.as_mut().map(|key| (Field::spec("apiKey"), key));
                 key.into_iter().chain(entries("headers", &mut spec.headers)).collect()

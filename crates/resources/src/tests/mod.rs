@@ -1,5 +1,6 @@
 mod files;
 mod mcp_json;
+mod peers;
 mod secrets;
 mod specs;
 

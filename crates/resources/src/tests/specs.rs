@@ -53,12 +53,6 @@ fn the_default_time_out_counts_unless_a_rule_covers_every_tool() {
 }
 
 #[test]
-fn a_setting_that_this_version_cannot_honour_is_refused() {
-    let spec = "{remote: {protocol: a2a, url: 'https://example.com'}}";
-    assert_holds(&refusal(document("Agent", spec)), "is not supported in this version");
-}
-
-#[test]
 fn a_setting_that_cannot_work_is_refused() {
     for (kind, spec, message) in [
         ("Model", "{provider: openai}", "spec.model: is missing"),
