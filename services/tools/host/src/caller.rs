@@ -6,6 +6,8 @@ use rmcp::model::RequestMetaObject;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Caller {
     pub namespace: String,
+    /// Whose token it is. Two apps may each have a user of the same name.
+    pub identity: String,
     pub user: String,
     pub thread: String,
 }
@@ -15,6 +17,7 @@ impl Caller {
         let text = |key: &str| meta.get(key).and_then(|value| value.as_str()).unwrap_or_default().to_owned();
         Self {
             namespace: text("cogwheel.dev/namespace"),
+            identity: text("cogwheel.dev/identity"),
             user: text("cogwheel.dev/user"),
             thread: text("cogwheel.dev/thread"),
         }
