@@ -10,6 +10,7 @@ use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, X_CO
 use http::{HeaderName, HeaderValue, Method};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
+use crate::a2a::VERSION_HEADER;
 use crate::routes::{IDEMPOTENCY_KEY, LAST_EVENT_ID};
 
 /// Lets pages of the `--allow-origin` origins call `routes`.
@@ -18,7 +19,7 @@ pub(crate) fn allow_origins(routes: Router, access: &Access) -> Router {
     if allowed.is_empty() {
         return routes;
     }
-    let own_headers = [IDEMPOTENCY_KEY, LAST_EVENT_ID, END_USER_HEADER].map(HeaderName::from_static);
+    let own_headers = [IDEMPOTENCY_KEY, LAST_EVENT_ID, END_USER_HEADER, VERSION_HEADER].map(HeaderName::from_static);
     routes.layer(
         CorsLayer::new()
             .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.iter().any(|one| one.matches(origin))))

@@ -82,19 +82,22 @@ impl<T: DeserializeOwned> FromRequest<Api> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, api: &Api) -> Result<Self, Problem> {
-        if request.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
-            return Err(Problem::new(415, "unsupported_encoding", "Send the body without a Content-Encoding."));
-        }
-        let too_slow = || {
-            let detail = format!("The body did not arrive within {} s. Send it again.", BODY_TIMEOUT.as_secs());
-            Problem::new(408, "request_timeout", detail)
-        };
-        let bytes = tokio::select! {
-            biased;
-            bytes = timeout(BODY_TIMEOUT, read(request)) => bytes.map_err(|_| too_slow())??,
-            () = api.drain.expiring() => return Err(Problem::shutting_down()),
-        };
-        parse_body(&bytes).map(Self)
+        parse_body(&read_body(request, api).await?).map(Self)
+    }
+}
+
+pub(crate) async fn read_body(request: Request, api: &Api) -> Result<Vec<u8>, Problem> {
+    if request.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+        return Err(Problem::new(415, "unsupported_encoding", "Send the body without a Content-Encoding."));
+    }
+    let too_slow = || {
+        let detail = format!("The body did not arrive within {} s. Send it again.", BODY_TIMEOUT.as_secs());
+        Problem::new(408, "request_timeout", detail)
+    };
+    tokio::select! {
+        biased;
+        bytes = timeout(BODY_TIMEOUT, read(request)) => bytes.map_err(|_| too_slow())?,
+        () = api.drain.expiring() => Err(Problem::shutting_down()),
     }
 }
 

@@ -2,8 +2,11 @@
 //!
 //! It keeps no state, so any replica serves any request, and a client whose stream ends goes on at another.
 
+mod a2a;
+mod adapter;
 mod browsers;
 mod extract;
+mod openai;
 mod openapi;
 mod routes;
 mod sse;

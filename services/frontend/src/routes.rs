@@ -16,7 +16,7 @@ use http::Method;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::{Api, openapi};
+use crate::{Api, a2a, openai, openapi};
 
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
@@ -54,6 +54,8 @@ pub(crate) fn all() -> Router<Api> {
     routes
         .route("/", get(async || WELCOME))
         .route("/api/openapi.json", get(move || std::future::ready(Json(&*document).into_response())))
+        .merge(a2a::routes())
+        .merge(openai::routes())
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || Problem::new(404, "route_not_found", "No such route. See /api/openapi.json."))
 }

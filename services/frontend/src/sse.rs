@@ -14,6 +14,12 @@ use tokio::time::timeout;
 /// The longest silence on a stream. It is well below the read time-outs of proxies.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(5);
 
+pub(crate) const HEADERS: [(&str, &str); 3] = [
+    ("content-type", "text/event-stream"),
+    ("cache-control", "no-cache, no-store, no-transform"),
+    ("x-accel-buffering", "no"),
+];
+
 /// Tells an `EventSource` to reconnect after half a second. As the first bytes, it also flushes the headers.
 const OPENING: &str = "retry: 500\n\n";
 
@@ -30,12 +36,7 @@ pub(crate) fn respond(events: EventStream, drain: Drain) -> Response {
     });
     let frames = frames.take_until(async move { drain.draining().await });
     let body = stream::iter([Bytes::from_static(OPENING.as_bytes())]).chain(frames).map(Ok::<_, Infallible>);
-    let headers = [
-        ("content-type", "text/event-stream"),
-        ("cache-control", "no-cache, no-store, no-transform"),
-        ("x-accel-buffering", "no"),
-    ];
-    (headers, Body::from_stream(body)).into_response()
+    (HEADERS, Body::from_stream(body)).into_response()
 }
 
 fn frame(item: Result<RunEvent, Problem>) -> Bytes {

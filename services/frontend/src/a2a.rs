@@ -1,0 +1,141 @@
+//! A2A 1.0 over JSON-RPC. A task is a run, a context is a thread, and an approval is `input-required`.
+
+mod card;
+mod decisions;
+mod list;
+mod message;
+mod rpc;
+mod stream;
+mod task;
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::routing::{get, post};
+use cogwheel_api::limits::MAX_WAIT;
+use cogwheel_api::{Caller, RunResult};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use self::message::SendParams;
+use self::rpc::{Call, Code, Error, Reply};
+use self::stream::Until;
+use crate::extract::{Auth, Path, read_body};
+use crate::{Api, adapter};
+
+pub(crate) const VERSION_HEADER: &str = "a2a-version";
+const VERSION: &str = "1.0";
+
+pub(crate) fn routes() -> Router<Api> {
+    Router::new()
+        .route("/.well-known/agent-card.json", get(card::of_default))
+        .route("/a2a/agents/{name}/.well-known/agent-card.json", get(card::of_named))
+        .route("/a2a/agents/{name}", post(serve))
+        // Clients that take the address for a base add a slash.
+        .route("/a2a/agents/{name}/", post(serve))
+}
+
+async fn serve(State(api): State<Api>, Path(agent): Path<String>, Auth(caller): Auth, request: Request) -> Response {
+    let version = rpc::check_version(request.uri(), request.headers());
+    let origin = card::origin(request.uri(), request.headers());
+    let call = match read_body(request, &api).await.map_err(Error::from).and_then(|body| Call::parse(&body)) {
+        Ok(call) => call,
+        Err(error) => return rpc::respond(Value::Null, Err(error)),
+    };
+    let server = Server { api, caller, agent };
+    let outcome = async {
+        version?;
+        match call.method()? {
+            "SendMessage" => server.send(call.params()?).await,
+            "SendStreamingMessage" => server.send_streaming(call.params()?).await,
+            "GetTask" => server.get(call.params()?).await,
+            "ListTasks" => server.list(call.params()?).await,
+            "CancelTask" => server.cancel(call.params()?).await,
+            "SubscribeToTask" => server.subscribe(call.params()?).await,
+            "GetExtendedAgentCard" => server.extended_card(&origin?).await,
+            "CreateTaskPushNotificationConfig"
+            | "GetTaskPushNotificationConfig"
+            | "ListTaskPushNotificationConfigs"
+            | "DeleteTaskPushNotificationConfig" => Err(Error::no_push_notifications()),
+            _ => Err(Error::new(Code::MethodNotFound, "No such method in A2A 1.0. Its names are like SendMessage.")),
+        }
+    };
+    let outcome = outcome.await;
+    rpc::respond(call.id(), outcome)
+}
+
+/// One agent, as one caller sees it.
+struct Server {
+    api: Api,
+    caller: Caller,
+    agent: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct TaskParams {
+    id: String,
+    #[serde(alias = "history_length")]
+    history_length: Option<u32>,
+}
+
+impl Server {
+    async fn send(&self, params: SendParams) -> Result<Reply, Error> {
+        let configuration = params.configuration.clone().unwrap_or_default();
+        let wait = if configuration.return_immediately == Some(true) { Duration::ZERO } else { MAX_WAIT };
+        let run = self.take(params, wait).await?;
+        let task = self.with_history(task::whole(&run), &run, configuration.history_length).await?;
+        Ok(Reply::One(json!({ "task": task })))
+    }
+
+    async fn send_streaming(&self, params: SendParams) -> Result<Reply, Error> {
+        let run = self.take(params, Duration::ZERO).await?;
+        self.stream(&run, Until::Interrupted)
+    }
+
+    /// Starts a task with the message, or gives it to the task that it names.
+    async fn take(&self, params: SendParams, wait: Duration) -> Result<RunResult, Error> {
+        params.check()?;
+        if let Some(id) = params.message.task_id() {
+            return self.follow_up(self.run(id).await?, &params.message, wait).await;
+        }
+        Ok(self.api.gateway.send(&self.caller, params.into_send(&self.agent, wait)?).await?)
+    }
+
+    async fn get(&self, params: TaskParams) -> Result<Reply, Error> {
+        let run = self.run(&params.id).await?;
+        self.with_history(task::whole(&run), &run, params.history_length).await.map(Reply::One)
+    }
+
+    async fn cancel(&self, params: TaskParams) -> Result<Reply, Error> {
+        let mut run = self.run(&params.id).await?;
+        if !run.status.has_ended() {
+            run = self.api.gateway.cancel(&self.caller, &run.run_id).await?;
+        }
+        match task::state(&run) {
+            task::COMPLETED | task::FAILED => Err(Error::new(Code::TaskNotCancelable, "The task has already ended.")),
+            _ => Ok(Reply::One(task::whole(&run))),
+        }
+    }
+
+    async fn subscribe(&self, params: TaskParams) -> Result<Reply, Error> {
+        let run = self.run(&params.id).await?;
+        if run.status.has_ended() {
+            return Err(Error::new(Code::UnsupportedOperation, "The task has ended. Read it with GetTask."));
+        }
+        self.stream(&run, Until::Ended)
+    }
+
+    async fn extended_card(&self, origin: &str) -> Result<Reply, Error> {
+        let agent = adapter::agent(&self.api.gateway, &self.caller, &self.agent).await?;
+        Ok(Reply::One(card::describe(&self.api, origin, &agent.name, &agent.description)))
+    }
+
+    /// Another agent's run is no task of this one.
+    async fn run(&self, id: &str) -> Result<RunResult, Error> {
+        let run = adapter::read(&self.api.gateway, &self.caller, id, Duration::ZERO).await?;
+        if run.agent == self.agent { Ok(run) } else { Err(Error::task_not_found()) }
+    }
+}

@@ -1,0 +1,137 @@
+//! A message to a task that waits for approval decides its calls.
+
+use std::time::Duration;
+
+use cogwheel_api::{Decision, DecisionRequest, PendingCall, RunResult, TraceRequest};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::message::{Message, Part};
+use super::rpc::{Code, Error};
+use super::{Server, task};
+use crate::adapter;
+
+/// A decision is stored at once, but shows in the result only when the run's owner has taken it up.
+const UPTAKE_TIMEOUT: Duration = Duration::from_secs(30);
+const UPTAKE_POLL: Duration = Duration::from_millis(50);
+
+/// A data part.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Verdict {
+    /// Absent means every call that waits.
+    #[serde(alias = "callId")]
+    call_id: Option<String>,
+    decision: Decision,
+    reason: Option<String>,
+}
+
+impl Server {
+    /// A message that decides nothing leaves the task as it is, so the client gets the question again.
+    pub(super) async fn follow_up(
+        &self,
+        run: RunResult,
+        message: &Message,
+        wait: Duration,
+    ) -> Result<RunResult, Error> {
+        if message.context_id().is_some_and(|context| context != run.thread) {
+            return Err(Error::invalid("`message.contextId` is not that of the task. Leave it out."));
+        }
+        let verdicts = verdicts(&message.parts)?;
+        // A plain "approve" that is sent again must not approve a later call, which its sender has never seen. The
+        // journal remembers the message, in the decision's reason.
+        let mark = format!("(A2A message {})", adapter::fingerprint(&json!(message.message_id)));
+        let is_repeat = !verdicts.is_empty() && self.trace_has(&run, &mark).await?;
+        if !is_repeat && task::state(&run) != task::INPUT_REQUIRED {
+            let refusal = "The task does not wait for input. To go on, send its `contextId` without a `taskId`.";
+            return Err(Error::new(Code::UnsupportedOperation, refusal));
+        }
+        let mut run = run;
+        if !is_repeat {
+            let decisions = decisions(verdicts, &run.pending, &mark)?;
+            run = self.decide(run, decisions).await?;
+        }
+        if wait.is_zero() || task::state(&run) == task::INPUT_REQUIRED {
+            return Ok(run);
+        }
+        Ok(adapter::read(&self.api.gateway, &self.caller, &run.run_id, wait).await?)
+    }
+
+    async fn trace_has(&self, run: &RunResult, mark: &str) -> Result<bool, Error> {
+        let request = TraceRequest { run_id: Some(run.run_id.clone()), ..TraceRequest::default() };
+        Ok(self.api.gateway.trace(&self.caller, request).await?.lines.iter().any(|line| line.get().contains(mark)))
+    }
+
+    async fn decide(&self, mut run: RunResult, decisions: Vec<DecisionRequest>) -> Result<RunResult, Error> {
+        let decided: Vec<_> = decisions.iter().map(|decision| decision.call_id.clone()).collect();
+        for decision in decisions {
+            run = self.api.gateway.decide(&self.caller, &run.run_id, decision).await?;
+        }
+        let deadline = Instant::now() + UPTAKE_TIMEOUT;
+        while run.pending.iter().any(|call| decided.contains(&call.call_id)) && Instant::now() < deadline {
+            sleep(UPTAKE_POLL).await;
+            run = self.run(&run.run_id).await?;
+        }
+        Ok(run)
+    }
+}
+
+/// One for each waiting call that a verdict covers. A verdict that names the call goes first.
+fn decisions(verdicts: Vec<Verdict>, pending: &[PendingCall], mark: &str) -> Result<Vec<DecisionRequest>, Error> {
+    let waits = |id: &String| pending.iter().any(|call| call.call_id == *id);
+    if !verdicts.iter().filter_map(|verdict| verdict.call_id.as_ref()).all(waits) {
+        return Err(Error::invalid("`call_id` names no call that waits. Read the task again."));
+    }
+    let decide = |call: &PendingCall| {
+        let named = verdicts.iter().find(|verdict| verdict.call_id.as_ref() == Some(&call.call_id));
+        let Verdict { decision, reason, .. } = named.or(verdicts.iter().find(|verdict| verdict.call_id.is_none()))?;
+        let reason = reason.as_ref().map_or_else(|| mark.to_owned(), |reason| format!("{reason} {mark}"));
+        Some(DecisionRequest { call_id: call.call_id.clone(), decision: *decision, reason: Some(reason) })
+    };
+    Ok(pending.iter().filter_map(decide).collect())
+}
+
+fn verdicts(parts: &[Part]) -> Result<Vec<Verdict>, Error> {
+    let read = |data| {
+        Verdict::deserialize(data).map_err(|_| {
+            Error::invalid(r#"A decision is {"decision": "approve" or "deny"}, with `call_id` and `reason` if wanted."#)
+        })
+    };
+    let in_data = parts.iter().filter_map(|part| part.data.as_ref()).map(read).collect::<Result<Vec<_>, _>>()?;
+    if !in_data.is_empty() {
+        return Ok(in_data);
+    }
+    let text = parts.iter().filter_map(|part| part.text.as_deref()).collect::<Vec<_>>().join(" ");
+    Ok(in_words(&text).into_iter().collect())
+}
+
+/// An approval must be the whole text: "yes, but only half" approves nothing.
+fn in_words(text: &str) -> Option<Verdict> {
+    let text = text.trim();
+    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
+    let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '.' | '!' | ',' | ':'));
+    let decision = match word.to_lowercase().as_str() {
+        "approve" | "approved" | "yes" if rest.is_empty() => Decision::Approve,
+        "deny" | "denied" | "no" | "reject" => Decision::Deny,
+        _ => return None,
+    };
+    Some(Verdict { call_id: None, decision, reason: Some(rest.to_owned()).filter(|reason| !reason.is_empty()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_yes_approves() {
+        let read = |text| in_words(text).map(|verdict| (verdict.decision, verdict.reason));
+        for text in ["approve", " Yes.\n", "APPROVED!"] {
+            assert_eq!(read(text), Some((Decision::Approve, None)), "{text}");
+        }
+        for text in ["", "yes, but only half", "approve?", "yesterday", "do not approve", "nothing"] {
+            assert_eq!(read(text), None, "{text}");
+        }
+        assert_eq!(read("No, too much"), Some((Decision::Deny, Some("too much".to_owned()))));
+    }
+}

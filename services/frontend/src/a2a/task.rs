@@ -1,0 +1,111 @@
+//! A run as a task.
+
+use cogwheel_api::limits::MAX_PAGE_SIZE;
+use cogwheel_api::{PendingCall, RunResult, RunStatus, StateRequest};
+use serde_json::{Value, json};
+
+use super::Server;
+use super::rpc::Error;
+use crate::adapter::fingerprint;
+
+pub(super) const SUBMITTED: &str = "TASK_STATE_SUBMITTED";
+pub(super) const WORKING: &str = "TASK_STATE_WORKING";
+pub(super) const INPUT_REQUIRED: &str = "TASK_STATE_INPUT_REQUIRED";
+pub(super) const COMPLETED: &str = "TASK_STATE_COMPLETED";
+pub(super) const FAILED: &str = "TASK_STATE_FAILED";
+pub(super) const CANCELED: &str = "TASK_STATE_CANCELED";
+
+pub(super) fn state(run: &RunResult) -> &'static str {
+    if run.pending.is_empty() || run.status.has_ended() { state_without_approvals(run.status) } else { INPUT_REQUIRED }
+}
+
+pub(super) fn state_without_approvals(status: RunStatus) -> &'static str {
+    match status {
+        RunStatus::Queued => SUBMITTED,
+        RunStatus::Running | RunStatus::Waiting => WORKING,
+        RunStatus::Done => COMPLETED,
+        RunStatus::Failed => FAILED,
+        RunStatus::Cancelled => CANCELED,
+    }
+}
+
+pub(super) fn without_artifacts(run: &RunResult) -> Value {
+    json!({ "id": run.run_id, "contextId": run.thread, "status": status(run) })
+}
+
+pub(super) fn whole(run: &RunResult) -> Value {
+    let part = match &run.output {
+        Some(output) => Some(data_part(output)),
+        None => Some(if run.status.has_ended() { run.to_text() } else { run.response.clone() })
+            .filter(|text| !text.is_empty())
+            .map(|text| json!({ "text": text })),
+    };
+    let mut task = without_artifacts(run);
+    task["artifacts"] = part.into_iter().map(artifact).collect();
+    task
+}
+
+/// A task has one, which is its answer.
+pub(super) fn artifact(part: Value) -> Value {
+    json!({ "artifactId": "response", "name": "response", "parts": [part] })
+}
+
+pub(super) fn data_part(data: &Value) -> Value {
+    json!({ "data": data, "mediaType": "application/json" })
+}
+
+pub(super) fn status(run: &RunResult) -> Value {
+    let state = state(run);
+    let parts = match &run.error {
+        Some(error) => json!([{ "text": error.message }, data_part(&json!({ "error": error }))]),
+        None if state == INPUT_REQUIRED => {
+            json!([{ "text": question(&run.pending) }, data_part(&json!({ "pending": run.pending }))])
+        }
+        None => return json!({ "state": state }),
+    };
+    let id = fingerprint(&json!([run.run_id, parts]));
+    json!({ "state": state, "message": message(&id, "ROLE_AGENT", &run.run_id, &run.thread, parts) })
+}
+
+fn question(pending: &[PendingCall]) -> String {
+    let line = |call: &PendingCall| {
+        format!("{} {}{}\n", call.tool, call.args, if call.admin_only { " (only an admin may decide)" } else { "" })
+    };
+    let calls: String = pending.iter().map(line).collect();
+    format!("This needs approval:\n{calls}Reply \"approve\", or \"deny\" and a reason.")
+}
+
+fn message(id: &str, role: &str, task: &str, context: &str, parts: Value) -> Value {
+    json!({ "messageId": id, "taskId": task, "contextId": context, "role": role, "parts": parts })
+}
+
+impl Server {
+    pub(super) async fn with_history(&self, task: Value, run: &RunResult, length: Option<u32>) -> Result<Value, Error> {
+        let mut tasks = [task];
+        self.add_history(&mut tasks, &run.thread, length).await?;
+        let [task] = tasks;
+        Ok(task)
+    }
+
+    /// Gives each task of `thread` the message that started it. That costs a read of the thread, so it is done only
+    /// on request, and only for the thread's latest page of runs.
+    pub(super) async fn add_history(
+        &self,
+        tasks: &mut [Value],
+        thread: &str,
+        length: Option<u32>,
+    ) -> Result<(), Error> {
+        if length.unwrap_or(0) == 0 {
+            return Ok(());
+        }
+        let request = StateRequest { thread: Some(thread.to_owned()), cursor: None, limit: Some(MAX_PAGE_SIZE) };
+        let state = self.api.gateway.state(&self.caller, request).await?;
+        for said in state.messages.into_iter().filter(|said| said.role == "user") {
+            if let Some(task) = tasks.iter_mut().find(|task| task["id"] == said.run_id) {
+                let parts = json!([{ "text": said.text }]);
+                task["history"] = json!([message(&said.run_id, "ROLE_USER", &said.run_id, thread, parts)]);
+            }
+        }
+        Ok(())
+    }
+}

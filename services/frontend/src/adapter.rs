@@ -1,0 +1,69 @@
+//! What the A2A and OpenAI adapters share.
+
+mod updates;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use cogwheel_api::limits::MAX_PAGE_SIZE;
+use cogwheel_api::{AgentSummary, Attachment, Caller, Gateway, ListRequest, Problem, ResultRequest, RunResult};
+use futures::{Stream, StreamExt, stream};
+use serde_json::Value;
+use tokio::time::timeout;
+
+pub(crate) use self::updates::{Update, follow};
+
+/// The official A2A client gives up on a stream after 5 s of silence.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// The run as it stands, once it has settled or `wait` has passed.
+pub(crate) async fn read(gateway: &Gateway, caller: &Caller, id: &str, wait: Duration) -> Result<RunResult, Problem> {
+    let request = ResultRequest { run_id: Some(id.to_owned()), wait: Some(wait.as_secs_f64()), thread: None };
+    gateway.result(caller, request).await
+}
+
+/// Server-sent events that have only `data`, which must be on one line.
+pub(crate) fn respond(data: impl Stream<Item = String> + Send + 'static) -> Response {
+    let frames = stream::unfold(data.boxed(), |mut data| async move {
+        let frame = match timeout(HEARTBEAT, data.next()).await {
+            Ok(item) => format!("data: {}\n\n", item?),
+            Err(_) => ": heartbeat\n\n".to_owned(),
+        };
+        Some((Ok::<_, Infallible>(frame), data))
+    });
+    (crate::sse::HEADERS, Body::from_stream(frames)).into_response()
+}
+
+/// 32 hexadecimal digits that stand for `value` on every replica.
+pub(crate) fn fingerprint(value: &Value) -> String {
+    digest(&SHA256, value.to_string().as_bytes()).as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Every agent that the caller may use. A namespace holds a bounded number.
+pub(crate) async fn agents(gateway: &Gateway, caller: &Caller) -> Result<Vec<AgentSummary>, Problem> {
+    let (mut agents, mut cursor) = (Vec::new(), None);
+    loop {
+        let page = gateway.agents(caller, ListRequest { cursor, limit: Some(MAX_PAGE_SIZE) }).await?;
+        agents.extend(page.items);
+        cursor = page.next_cursor;
+        if cursor.is_none() {
+            return Ok(agents);
+        }
+    }
+}
+
+pub(crate) async fn agent(gateway: &Gateway, caller: &Caller, name: &str) -> Result<AgentSummary, Problem> {
+    let unknown = || Problem::new(404, "agent_not_found", "No such agent. GET /api/agents lists yours.");
+    agents(gateway, caller).await?.into_iter().find(|agent| agent.name == name).ok_or_else(unknown)
+}
+
+/// These protocols allow a message of files alone, and a run needs text.
+pub(crate) fn text_or_file_names(text: String, files: &[Attachment]) -> String {
+    if !text.trim().is_empty() {
+        return text;
+    }
+    files.iter().map(|file| format!("[Attached: {}]", file.name)).collect::<Vec<_>>().join("\n")
+}
