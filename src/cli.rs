@@ -2,9 +2,10 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
+use cogwheel_api::Decision;
 use cogwheel_server::telemetry;
 
-use crate::commands::{apply, ask, cancel, chat, delete, get, init, result, send, serve};
+use crate::commands::{apply, ask, cancel, chat, decide, delete, get, init, result, send, serve};
 use crate::exit::Exit;
 use crate::{bridge, dev, terminal};
 
@@ -39,9 +40,13 @@ pub(crate) enum Cli {
     Result(result::ShowResult),
     /// Stop a run
     Cancel(cancel::Cancel),
+    /// Let a tool call that waits for approval run
+    Approve(decide::Decide),
+    /// Refuse a tool call that waits for approval
+    Deny(decide::Decide),
     /// Create or update resources from files, all or none
     Apply(apply::Apply),
-    /// Show agents, models, tool servers, threads or runs
+    /// Show agents, models, tool servers, threads, runs or approvals
     Get(get::Get),
     /// Delete agents, models, tool servers or threads
     Delete(delete::Delete),
@@ -81,6 +86,8 @@ impl Cli {
             Self::Send(command) => command.run().await,
             Self::Result(command) => command.run().await,
             Self::Cancel(command) => command.run().await,
+            Self::Approve(command) => command.run(Decision::Approve).await,
+            Self::Deny(command) => command.run(Decision::Deny).await,
             Self::Apply(command) => command.run().await,
             Self::Get(command) => command.run().await,
             Self::Delete(command) => command.run().await,

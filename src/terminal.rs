@@ -8,6 +8,7 @@ use std::io::{self, Write as _};
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
 
 /// Whoever read stdout has had enough, as `head` does. That is no fault, so it is not reported.
 #[derive(Debug, thiserror::Error)]
@@ -89,17 +90,31 @@ pub(crate) fn quoted(word: &str) -> String {
 }
 
 fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let cell = |text: &str| if text.is_empty() { "-".to_owned() } else { harmless(&one_line(text, 256)) };
+    let cell = |text: &str| if text.is_empty() { "-".to_owned() } else { one_line(text, 256) };
     let mut lines: Vec<Vec<_>> = vec![header.iter().map(|title| cell(title)).collect()];
     lines.extend(rows.into_iter().map(|row| row.iter().map(|text| cell(text)).collect()));
-    let width =
-        |column| lines.iter().filter_map(|line| line.get(column)).map(|cell: &String| cell.chars().count()).max();
-    let widths: Vec<_> = (0..header.len()).filter_map(width).collect();
-    let render = |line: &Vec<String>| {
-        let cells: Vec<_> = line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        format!("{}\n", cells.join("   ").trim_end())
+    aligned(lines, &[]).iter().map(|line| format!("{line}\n")).collect()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Align {
+    Left,
+    Right,
+}
+
+/// A line for each row, with the cells in columns. Those beyond `aligns` are set to the left.
+pub(crate) fn aligned(mut rows: Vec<Vec<String>>, aligns: &[Align]) -> Vec<String> {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or_default()];
+    for (column, cell) in rows.iter_mut().flat_map(|row| row.iter_mut().enumerate()) {
+        // Spelling a character out makes it wider.
+        *cell = harmless(cell);
+        widths[column] = cell.width().max(widths[column]);
+    }
+    let pad = |(column, cell): (usize, &String)| {
+        let gap = " ".repeat(widths[column] - cell.width());
+        if aligns.get(column) == Some(&Align::Right) { gap + cell } else { format!("{cell}{gap}") }
     };
-    lines.iter().map(render).collect()
+    rows.iter().map(|row| row.iter().enumerate().map(pad).collect::<Vec<_>>().join("   ").trim_end().into()).collect()
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -1,8 +1,8 @@
-//! Sending, awaiting and cancelling runs.
+//! Sending, awaiting, deciding on and cancelling runs.
 
 use std::time::Duration;
 
-use cogwheel_api::{ResultRequest, RunResult, SendRequest};
+use cogwheel_api::{DecisionRequest, ResultRequest, RunResult, SendRequest, StateRequest, ThreadState};
 use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -33,6 +33,26 @@ impl Client {
             // The thread's latest run may be another by the next poll.
             run.run_id = Some(reply.value.run_id);
         }
+    }
+
+    /// The run as it stands now.
+    pub(crate) async fn run(&self, run_id: &str) -> Result<RunResult, ClientError> {
+        let request = ResultRequest { run_id: Some(run_id.to_owned()), ..ResultRequest::default() };
+        Ok(self.result(request, Duration::ZERO).await?.value)
+    }
+
+    /// With only its latest messages.
+    pub(crate) async fn thread(&self, name: &str) -> Result<ThreadState, ClientError> {
+        let request = StateRequest { thread: Some(name.to_owned()), cursor: None, limit: Some(1) };
+        Ok(self.get(&["state"], &request).await?.value)
+    }
+
+    pub(crate) async fn decide(
+        &self,
+        run_id: &str,
+        decision: &DecisionRequest,
+    ) -> Result<Reply<RunResult>, ClientError> {
+        self.post(&["runs", run_id, "decisions"], decision).await
     }
 
     pub(crate) async fn cancel(&self, run_id: &str) -> Result<Reply<RunResult>, ClientError> {

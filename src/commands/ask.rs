@@ -4,10 +4,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Context;
-use cogwheel_api::{RunStatus, SendRequest};
+use cogwheel_api::{RunResult, RunStatus, SendRequest};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 
+use super::approvals::{self, Requests};
+use super::input::Input;
 use super::message::Message;
 use super::view::{View, ViewArgs};
 use crate::client::{Client, ClientArgs};
@@ -23,6 +25,7 @@ Ctrl-C cancels the run.
 Examples:
   cogwheel ask \"How many orders are there?\"
   cogwheel ask --agent support --thread ticket-7 < question.txt
+  cogwheel ask --attach invoice.pdf --output-schema total.json \"What is the total?\"
   cogwheel ask -o jsonl \"Hello\"";
 
 #[derive(clap::Args)]
@@ -41,7 +44,7 @@ pub(crate) struct Ask {
 impl Ask {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         let (client, message) = (self.client.connect()?, self.message.into_request()?);
-        converse(&client, message, View::new(self.view, self.client.output), &mut ctrl_c()?).await
+        converse(&client, message, &mut View::new(self.view, self.client.output), None, &mut ctrl_c()?).await
     }
 }
 
@@ -50,11 +53,12 @@ pub(crate) fn ctrl_c() -> anyhow::Result<Signal> {
     signal(SignalKind::interrupt()).context("cannot listen for Ctrl-C")
 }
 
-/// Sends a message and shows its run, which Ctrl-C cancels.
+/// Sends a message and shows its run, which Ctrl-C cancels. With an `input`, it asks there for approvals.
 pub(crate) async fn converse(
     client: &Client,
     message: SendRequest,
-    mut view: View,
+    view: &mut View,
+    input: Option<&mut Input>,
     ctrl_c: &mut Signal,
 ) -> anyhow::Result<Exit> {
     let mut sending = pin!(client.send(message));
@@ -65,11 +69,12 @@ pub(crate) async fn converse(
             return Ok(cancel(client, async { Ok(sending.await?.value.run_id) }, ctrl_c).await);
         }
     };
-    if run.status == RunStatus::Queued {
-        view.mention("Waiting for its turn.");
-    }
+    let shown = async {
+        mention_queue(client, &run, view).await;
+        follow(client, &run.run_id, view, input).await
+    };
     tokio::select! {
-        outcome = follow(client, &run.run_id, &mut view) => outcome,
+        outcome = shown => outcome,
         _ = ctrl_c.recv() => {
             // Ctrl-C ends a whole pipeline, so stdout may be closed. That must not keep the run alive.
             let _ = view.end_line();
@@ -78,8 +83,31 @@ pub(crate) async fn converse(
     }
 }
 
-pub(super) async fn follow(client: &Client, run_id: &str, view: &mut View) -> anyhow::Result<Exit> {
-    match client.follow(run_id, |event| view.show(event)).await {
+/// A run is also queued while a new tool server is being listed, and then no other run is in its way.
+async fn mention_queue(client: &Client, run: &RunResult, view: &View) {
+    if run.status == RunStatus::Queued
+        && let Ok(thread) = client.thread(&run.thread).await
+        && let Some(ahead) = thread.active_run_id.filter(|active| *active != run.run_id)
+    {
+        view.mention("Waiting for its turn.");
+        // That may take days, unless somebody hears of it.
+        let pending = client.run(&ahead).await.map(|ahead| ahead.pending).unwrap_or_default();
+        pending.iter().for_each(|call| approvals::explain(&ahead, call));
+    }
+}
+
+pub(super) async fn follow(
+    client: &Client,
+    run_id: &str,
+    view: &mut View,
+    input: Option<&mut Input>,
+) -> anyhow::Result<Exit> {
+    let requests = Requests::default();
+    let outcome = tokio::select! {
+        outcome = client.follow(run_id, |event| view.show(event).map(|()| requests.note(event))) => outcome,
+        unanswered = requests.attend(client, run_id, input) => return unanswered.map(|()| Exit::RunUnfinished),
+    };
+    match outcome {
         Ok(result) => view.finish(&result).map(|()| result.value.status.into()),
         Err(error) => {
             view.end_line()?;

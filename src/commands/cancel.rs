@@ -1,7 +1,7 @@
 //! `cogwheel cancel`
 
 use anyhow::Context;
-use cogwheel_api::{RunStatus, StateRequest, ThreadState};
+use cogwheel_api::RunStatus;
 
 use crate::client::ClientArgs;
 use crate::exit::Exit;
@@ -28,8 +28,7 @@ impl Cancel {
         let run_id = match self.run_id {
             Some(run_id) => run_id,
             None => {
-                let request = StateRequest { thread: Some(self.thread.clone()), cursor: None, limit: Some(1) };
-                let state: ThreadState = client.get(&["state"], &request).await?.value;
+                let state = client.thread(&self.thread).await?;
                 state.active_run_id.with_context(|| format!("thread `{}` has no run to cancel", self.thread))?
             }
         };

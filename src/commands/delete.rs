@@ -30,6 +30,7 @@ impl Delete {
         let (kind, collection) = match self.kind.kind() {
             Some(kind) => (kind.as_str(), vec!["resources", kind.as_str()]),
             None if self.kind == Noun::Threads => ("Thread", vec!["threads"]),
+            None if self.kind == Noun::Approvals => bail!("an approval cannot be deleted; use `cogwheel deny`"),
             None => bail!("a run cannot be deleted alone; stop it with `cogwheel cancel`, or delete its thread"),
         };
         for name in &self.names {

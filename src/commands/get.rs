@@ -1,11 +1,11 @@
 //! `cogwheel get`
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::builder::BoolishValueParser;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{
-    AgentSummary, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary, StateRequest,
-    ThreadState, ThreadSummary, TraceRequest,
+    AgentSummary, Approval, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary,
+    StateRequest, ThreadState, ThreadSummary, TraceRequest,
 };
 use cogwheel_resources::Kind;
 use jiff::Timestamp;
@@ -13,6 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::apply::label;
+use super::controls::Drawing;
 use super::noun::Noun;
 use super::view::step;
 use crate::client::{Client, ClientArgs, Reply};
@@ -25,7 +26,8 @@ Examples:
   cogwheel get toolserver shop       One resource, with its spec and its tools
   cogwheel get thread default        A thread's latest messages
   cogwheel get runs --all -o json
-  cogwheel get run \"$run\"            A run's events";
+  cogwheel get run \"$run\"            A run's events
+  cogwheel get approvals             The calls that wait for a decision";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -45,7 +47,7 @@ pub(crate) struct Get {
     #[arg(long, env = "COGWHEEL_ALL", value_parser = BoolishValueParser::new())]
     all: bool,
 
-    /// The most agents, threads or runs to list
+    /// The most agents, threads, runs or approvals to list
     #[arg(long, env = "COGWHEEL_LIMIT", value_name = "N", default_value_t = 50)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     limit: u32,
@@ -68,6 +70,10 @@ impl Get {
                 self.list::<RunSummary>(client, ListRunsRequest { thread, all, ..ListRunsRequest::default() }).await
             }
             (Some(Noun::Runs), Some(run_id)) => self.trace(client, run_id).await,
+            (Some(Noun::Approvals), None) => self.list::<Approval>(client, ListRunsRequest::default()).await,
+            (Some(Noun::Approvals), Some(_)) => {
+                bail!("to see a run's waiting calls in full, use `cogwheel result RUN`")
+            }
             (noun, name) => match (noun.and_then(Noun::kind), name) {
                 (Some(kind), Some(name)) => self.resource(client, kind, name).await,
                 (kind, _) => self.resources(client, kind).await,
@@ -126,7 +132,8 @@ impl Get {
             state.value.messages.iter().try_for_each(|message| {
                 let (role, status, text) = (&message.role, message.status.as_str(), message.text.replace('\n', "\n  "));
                 terminal::print_line(&format!("{role} ({status}):\n  {text}"))
-            })
+            })?;
+            terminal::print_part(&Drawing::of(&state.value.controls, true).text())
         })
     }
 
@@ -226,11 +233,33 @@ impl Row for RunSummary {
     const HEADER: &[&str] = &["RUN", "STATUS", "THREAD", "AGENT", "SENDER", "SENT", "TOOK"];
 
     fn cells(&self) -> Vec<String> {
-        let sender = self.end_user.as_ref().map_or(self.identity.clone(), |user| format!("{}/{user}", self.identity));
+        let sender = sender(&self.identity, self.end_user.as_deref());
         let took = self.ended_at.map(|ended| format!("{:.1}s", ended.duration_since(self.created_at).as_secs_f64()));
         let (run, status, sent) = (self.run_id.clone(), self.status.as_str().to_owned(), ago(self.created_at));
         vec![run, status, self.thread.clone(), self.agent.clone(), sender, sent, took.unwrap_or_default()]
     }
+}
+
+impl Row for Approval {
+    const ROUTE: &str = "approvals";
+    const HEADER: &[&str] = &["RUN", "CALL", "TOOL", "SENDER", "NEEDS", "ASKED", "EXPIRES", "ARGUMENTS"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.run_id.clone(),
+            self.call_id.clone(),
+            self.tool.clone(),
+            sender(&self.identity, self.end_user.as_deref()),
+            if self.admin_only { "admin" } else { "sender or admin" }.to_owned(),
+            ago(self.requested_at),
+            format!("in {}", span(Timestamp::now(), self.expires_at)),
+            self.args.to_string(),
+        ]
+    }
+}
+
+fn sender(identity: &str, end_user: Option<&str>) -> String {
+    end_user.map_or(identity.to_owned(), |user| format!("{identity}/{user}"))
 }
 
 fn yes_or_no(answer: bool) -> String {
@@ -238,11 +267,15 @@ fn yes_or_no(answer: bool) -> String {
 }
 
 fn ago(then: Timestamp) -> String {
-    // The server's clock may be ahead of ours.
-    match Timestamp::now().duration_since(then).as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds}s ago"),
-        seconds @ 120..7200 => format!("{}m ago", seconds / 60),
-        seconds @ 7200..172_800 => format!("{}h ago", seconds / 3600),
-        seconds => format!("{}d ago", seconds / 86_400),
+    format!("{} ago", span(then, Timestamp::now()))
+}
+
+fn span(from: Timestamp, to: Timestamp) -> String {
+    // The server's clock may differ from ours.
+    match to.duration_since(from).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ 120..7200 => format!("{}m", seconds / 60),
+        seconds @ 7200..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
     }
 }

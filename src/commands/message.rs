@@ -1,10 +1,13 @@
 //! The flags and the text of a message, which `ask`, `chat` and `send` share.
 
 use std::io::{self, IsTerminal, Read};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use cogwheel_api::limits::MAX_TEXT_BYTES;
 use cogwheel_api::{SendRequest, WhenBusy};
+
+use super::files;
 
 #[derive(clap::Args)]
 pub(crate) struct Recipient {
@@ -49,6 +52,14 @@ pub(crate) struct Message {
     #[command(flatten)]
     recipient: Recipient,
 
+    /// A text file, an image or a PDF for the model to read. May be repeated
+    #[arg(long, env = "COGWHEEL_ATTACH", value_name = "FILE")]
+    attach: Vec<PathBuf>,
+
+    /// A JSON Schema. The answer is then JSON that matches it
+    #[arg(long, env = "COGWHEEL_OUTPUT_SCHEMA", value_name = "FILE")]
+    output_schema: Option<PathBuf>,
+
     /// Sending again with the same key gives the first run instead of a new one [default: a new key]
     #[arg(long, env = "COGWHEEL_IDEMPOTENCY_KEY", value_name = "KEY", hide_env_values = true)]
     idempotency_key: Option<String>,
@@ -65,7 +76,12 @@ impl Message {
             self.text.join(" ")
         };
         ensure!(!text.trim().is_empty(), "the message is empty");
-        Ok(SendRequest { idempotency_key: self.idempotency_key, ..self.recipient.request(text) })
+        Ok(SendRequest {
+            idempotency_key: self.idempotency_key,
+            attachments: files::attachments(&self.attach)?,
+            output_schema: self.output_schema.as_deref().map(files::schema).transpose()?,
+            ..self.recipient.request(text)
+        })
     }
 }
 

@@ -1,12 +1,17 @@
 //! One module for each command, and what several of them share.
 
 pub(crate) mod apply;
+mod approvals;
 pub(crate) mod ask;
 pub(crate) mod cancel;
 pub(crate) mod chat;
+mod controls;
+pub(crate) mod decide;
 pub(crate) mod delete;
+mod files;
 pub(crate) mod get;
 pub(crate) mod init;
+pub(crate) mod input;
 mod message;
 mod noun;
 pub(crate) mod result;

@@ -15,6 +15,8 @@ pub(super) enum Noun {
     Threads,
     #[value(alias = "run")]
     Runs,
+    #[value(alias = "approval")]
+    Approvals,
 }
 
 impl Noun {
@@ -23,7 +25,7 @@ impl Noun {
             Self::Agents => Some(Kind::Agent),
             Self::Models => Some(Kind::Model),
             Self::Toolservers => Some(Kind::ToolServer),
-            Self::Threads | Self::Runs => None,
+            Self::Threads | Self::Runs | Self::Approvals => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use cogwheel_api::ResultRequest;
 use cogwheel_server::parse_seconds;
 
 use super::ask::follow;
-use super::view::{View, ViewArgs, print_result};
+use super::view::{View, ViewArgs};
 use crate::client::ClientArgs;
 use crate::exit::Exit;
 
@@ -46,10 +46,11 @@ impl ShowResult {
         let client = self.client.connect()?;
         let request = ResultRequest { run_id: self.run_id, thread: Some(self.thread), wait: None };
         let result = client.result(request, self.wait.unwrap_or_default()).await?;
+        let mut view = View::new(self.view, self.client.output);
         if self.follow {
-            return follow(&client, &result.value.run_id, &mut View::new(self.view, self.client.output)).await;
+            return follow(&client, &result.value.run_id, &mut view, None).await;
         }
-        print_result(self.client.output, &result)?;
+        view.print_result(&result)?;
         // Whoever did not wait only asked how things stand, and has been told.
         let status = result.value.status;
         Ok(if status.has_ended() || self.wait.is_some() { status.into() } else { Exit::Success })

@@ -1,4 +1,4 @@
-//! Shows a run: the answer on stdout, and the steps on stderr.
+//! Shows a run: the answer and its controls on stdout, and the steps on stderr.
 
 use std::io::{self, IsTerminal};
 
@@ -6,6 +6,8 @@ use clap::builder::BoolishValueParser;
 use cogwheel_api::{RunResult, RunStatus};
 use serde_json::Value;
 
+use super::approvals;
+use super::controls::Drawing;
 use crate::client::Reply;
 use crate::terminal::{self, Format, one_line};
 
@@ -31,12 +33,32 @@ pub(crate) struct View {
     is_mid_line: bool,
     /// A CR at the end of a delta, kept until the next shows whether it is half of a CRLF.
     held: &'static str,
+    /// Whether a button is clicked by its number, as in `chat`.
+    clicks_by_number: bool,
+    /// The controls that came with the answer, once there is one.
+    drawing: Option<Drawing>,
 }
 
 impl View {
     pub(crate) fn new(args: ViewArgs, format: Format) -> Self {
         let is_live = format == Format::Text && (args.stream || io::stdout().is_terminal());
-        Self { format, shows_steps: !args.quiet, is_live, is_mid_line: false, held: "" }
+        Self {
+            format,
+            shows_steps: !args.quiet,
+            is_live,
+            is_mid_line: false,
+            held: "",
+            clicks_by_number: false,
+            drawing: None,
+        }
+    }
+
+    pub(super) fn for_chat(args: ViewArgs, format: Format) -> Self {
+        Self { clicks_by_number: true, ..Self::new(args, format) }
+    }
+
+    pub(super) fn into_drawing(self) -> Option<Drawing> {
+        self.drawing
     }
 
     pub(super) fn show(&mut self, event: &Value) -> anyhow::Result<()> {
@@ -49,6 +71,7 @@ impl View {
                     terminal::warning("the text above is withdrawn, and is not part of the answer");
                 }
             }
+            Some("approval_requested") => self.end_line()?,
             _ => {
                 if let Some(step) = step(event).filter(|_| self.shows_steps) {
                     self.end_line()?;
@@ -67,12 +90,36 @@ impl View {
 
     /// Ends a run whose events were shown.
     pub(super) fn finish(&mut self, result: &Reply<RunResult>) -> anyhow::Result<()> {
-        if self.is_live || self.format == Format::Jsonl {
-            self.end_line()?;
-            explain(&result.value);
-            return Ok(());
+        self.end_line()?;
+        if !self.is_live && self.format != Format::Jsonl {
+            return self.print_result(result);
         }
-        print_result(self.format, result)
+        self.conclude(&result.value)
+    }
+
+    /// Prints the answer of a run that is done. Text from any other run is not an answer, so it stays off stdout.
+    pub(super) fn print_result(&mut self, result: &Reply<RunResult>) -> anyhow::Result<()> {
+        let RunResult { status, response, .. } = &result.value;
+        self.format.print(&result.json, || match status {
+            RunStatus::Done => terminal::print_line(response.strip_suffix('\n').unwrap_or(response)),
+            _ => Ok(()),
+        })?;
+        self.conclude(&result.value)
+    }
+
+    fn conclude(&mut self, run: &RunResult) -> anyhow::Result<()> {
+        // Structured output must stay JSON.
+        if run.status == RunStatus::Done && run.output.is_none() {
+            // Under this answer, an earlier answer's table would be taken for its data.
+            let is_current = |control: &&Value| control["run_id"].as_str().is_none_or(|id| id == run.run_id);
+            let drawing = Drawing::of(run.controls.iter().filter(is_current), !self.clicks_by_number);
+            if self.format == Format::Text {
+                terminal::print_part(&drawing.text())?;
+            }
+            self.drawing = Some(drawing);
+        }
+        explain(run);
+        Ok(())
     }
 
     pub(super) fn end_line(&mut self) -> anyhow::Result<()> {
@@ -91,17 +138,6 @@ impl View {
     }
 }
 
-/// Prints the answer of a run that is done. Text from any other run is not an answer, so it stays off stdout.
-pub(super) fn print_result(format: Format, result: &Reply<RunResult>) -> anyhow::Result<()> {
-    let RunResult { status, response, .. } = &result.value;
-    format.print(&result.json, || match status {
-        RunStatus::Done => terminal::print_line(response.strip_suffix('\n').unwrap_or(response)),
-        _ => Ok(()),
-    })?;
-    explain(&result.value);
-    Ok(())
-}
-
 fn explain(run: &RunResult) {
     match (run.status, &run.error) {
         (RunStatus::Done, _) => {}
@@ -113,6 +149,7 @@ fn explain(run: &RunResult) {
         }
         (RunStatus::Failed, None) => terminal::error("the run failed"),
         (RunStatus::Cancelled, _) => terminal::note("The run was cancelled."),
+        _ if !run.pending.is_empty() => run.pending.iter().for_each(|call| approvals::explain(&run.run_id, call)),
         (status, _) => {
             terminal::note(&format!("The run is {}. Use --wait or --follow to see it end.", status.as_str()))
         }

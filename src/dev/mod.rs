@@ -24,6 +24,7 @@ use self::project::Project;
 use self::services::{ServiceArgs, Services};
 use crate::client::Client;
 use crate::commands::ask::{converse, ctrl_c};
+use crate::commands::input::Input;
 use crate::commands::view::{View, ViewArgs};
 use crate::exit::Exit;
 use crate::terminal::{self, Format};
@@ -107,9 +108,9 @@ impl Dev {
             banner::show_briefly(&project);
             let client = Client::new(&url, own_token.as_ref(), None, Duration::from_secs(10))?;
             let message = SendRequest { text, agent: Some(project.main_agent()?.to_owned()), ..SendRequest::default() };
-            let view = View::new(ViewArgs::default(), Format::Text);
+            let (mut view, mut input) = (View::new(ViewArgs::default(), Format::Text), Input::default());
             tokio::select! {
-                outcome = converse(&client, message, view, &mut signals.ctrl_c) => outcome,
+                outcome = converse(&client, message, &mut view, Some(&mut input), &mut signals.ctrl_c) => outcome,
                 _ = signals.terminate.recv() => Ok(Exit::Terminated),
             }
         }

@@ -1,0 +1,184 @@
+//! Calls that wait for a person: saying so, and asking while a run is followed.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use cogwheel_api::{Decision, DecisionRequest, PendingCall};
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::input::Input;
+use crate::client::Client;
+use crate::terminal::{self, one_line, quoted};
+
+const PROMPT: &str = "Approve? [y]es or [n]o, then a reason if you like: ";
+/// A sub-agent's call can be decided without an event in the run that is followed, so a poll backs the events.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// With all of its arguments, since they are what is approved.
+pub(super) fn describe(call: &PendingCall) -> String {
+    format!("{} {:#}", one_line(&call.tool, 200), call.args)
+}
+
+pub(super) fn past_tense(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Approve => "approved",
+        Decision::Deny => "denied",
+    }
+}
+
+pub(super) fn explain(run_id: &str, call: &PendingCall) {
+    announce(call);
+    tell_how_to_decide(run_id, call);
+}
+
+fn announce(call: &PendingCall) {
+    let whose = if call.admin_only { "an admin's approval" } else { "approval" };
+    let until = call.expires_at.map(|deadline| format!(" until {deadline:.0}")).unwrap_or_default();
+    terminal::note(&format!("Waiting for {whose}{until}: {}", describe(call)));
+}
+
+fn tell_how_to_decide(run_id: &str, call: &PendingCall) {
+    let ids = format!("{} {}", quoted(run_id), quoted(&call.call_id));
+    terminal::note(&format!("Decide with one of:\n  cogwheel approve {ids}\n  cogwheel deny {ids} --reason TEXT"));
+}
+
+/// The calls that asked for an approval and have no result yet, by a run's events.
+#[derive(Default)]
+pub(super) struct Requests(watch::Sender<HashSet<String>>);
+
+impl Requests {
+    pub(super) fn note(&self, event: &Value) {
+        let Some(call_id) = event["call_id"].as_str() else { return };
+        self.0.send_if_modified(|open| match event["event"].as_str() {
+            Some("approval_requested") => open.insert(call_id.to_owned()),
+            Some("tool_result") => open.remove(call_id),
+            _ => open.contains(call_id),
+        });
+    }
+
+    /// Announces each call that waits, and asks about it if there is an `input`. It ends only if that input does.
+    ///
+    /// Events only say when to look: those of a replay may be about calls that were decided long ago.
+    pub(super) async fn attend(
+        &self,
+        client: &Client,
+        run_id: &str,
+        mut input: Option<&mut Input>,
+    ) -> anyhow::Result<()> {
+        let mut watcher = Watcher { client, run_id, open: self.0.subscribe(), pause: Duration::ZERO };
+        let mut seen = HashSet::new();
+        loop {
+            let call = watcher.until(|pending| pending.into_iter().find(|call| !seen.contains(&call.call_id))).await;
+            seen.insert(call.call_id.clone());
+            announce(&call);
+            let Some(input) = input.as_deref_mut() else {
+                tell_how_to_decide(run_id, &call);
+                continue;
+            };
+            let is_gone = |pending: Vec<PendingCall>| pending.iter().all(|it| it.call_id != call.call_id).then_some(());
+            let answer = tokio::select! {
+                answer = ask(input, &call) => answer?,
+                () = watcher.until(is_gone) => {
+                    input.abandon_prompt();
+                    terminal::note("It no longer waits.");
+                    continue;
+                }
+            };
+            match answer {
+                Answer::Decided(request) => match client.decide(run_id, &request).await {
+                    Ok(_) => terminal::aside(&format!("The call is {}.", past_tense(request.decision))),
+                    // Such as when only an admin may decide. The run goes on when somebody has.
+                    Err(error) => {
+                        terminal::error(&error.to_string());
+                        tell_how_to_decide(run_id, &call);
+                    }
+                },
+                Answer::LeftToOthers => tell_how_to_decide(run_id, &call),
+                Answer::EndOfInput => {
+                    input.abandon_prompt();
+                    tell_how_to_decide(run_id, &call);
+                    return Ok(());
+                }
+            }
+            watcher.pause = Duration::ZERO;
+        }
+    }
+}
+
+struct Watcher<'a> {
+    client: &'a Client,
+    run_id: &'a str,
+    open: watch::Receiver<HashSet<String>>,
+    pause: Duration,
+}
+
+impl Watcher<'_> {
+    /// Looks at the pending calls whenever they may have changed, until `find` gives something.
+    async fn until<T>(&mut self, find: impl Fn(Vec<PendingCall>) -> Option<T>) -> T {
+        loop {
+            let has_changed = timeout(self.pause, self.open.changed()).await.is_ok();
+            self.pause = if has_changed { FIRST_PAUSE } else { (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE) };
+            let is_quiet = self.open.borrow().is_empty();
+            // An outage is for the stream of events to report.
+            let pending = match is_quiet {
+                true => Some(Vec::new()),
+                false => self.client.run(self.run_id).await.ok().map(|run| run.pending),
+            };
+            if let Some(found) = pending.and_then(&find) {
+                return found;
+            }
+        }
+    }
+}
+
+enum Answer {
+    Decided(DecisionRequest),
+    LeftToOthers,
+    EndOfInput,
+}
+
+async fn ask(input: &mut Input, call: &PendingCall) -> anyhow::Result<Answer> {
+    while let Some(line) = input.line(PROMPT).await? {
+        match read_decision(&line, input.is_interactive()) {
+            Some((decision, reason)) => {
+                return Ok(Answer::Decided(DecisionRequest { call_id: call.call_id.clone(), decision, reason }));
+            }
+            None if input.is_interactive() || line.trim().is_empty() => {}
+            None => {
+                input.put_back(line);
+                return Ok(Answer::LeftToOthers);
+            }
+        }
+    }
+    Ok(Answer::EndOfInput)
+}
+
+/// A piped line was written before the question, and "Yes please" may be the next message. So it takes no reason.
+fn read_decision(line: &str, takes_reason: bool) -> Option<(Decision, Option<String>)> {
+    let (word, reason) = line.trim().split_once([' ', ',', ':']).unwrap_or((line.trim(), ""));
+    let decision = match word.to_lowercase().as_str() {
+        "y" | "yes" => Decision::Approve,
+        "n" | "no" => Decision::Deny,
+        _ => return None,
+    };
+    let reason = Some(reason.trim().to_owned()).filter(|reason| !reason.is_empty());
+    (takes_reason || reason.is_none()).then_some((decision, reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_decides() {
+        assert_eq!(read_decision(" Y ", false), Some((Decision::Approve, None)));
+        assert_eq!(read_decision("no, too much", true), Some((Decision::Deny, Some("too much".into()))));
+        assert_eq!(read_decision("Yes please send it", false), None);
+        for unclear in ["", "yesterday", "1"] {
+            assert_eq!(read_decision(unclear, true), None);
+        }
+    }
+}

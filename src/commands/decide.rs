@@ -1,0 +1,56 @@
+//! `cogwheel approve` and `cogwheel deny`
+
+use anyhow::bail;
+use clap::builder::NonEmptyStringValueParser;
+use cogwheel_api::{Decision, DecisionRequest};
+
+use super::approvals::{describe, past_tense};
+use crate::client::ClientArgs;
+use crate::exit::Exit;
+use crate::terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  cogwheel get approvals
+  cogwheel approve \"$run\"
+  cogwheel deny \"$run\" \"$call\" --reason \"Wrong customer\"";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Decide {
+    /// The run that waits
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    run_id: String,
+
+    /// The call [default: the only one that waits]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    call_id: Option<String>,
+
+    /// Why. It stays with the call, and the model is told of a denial's
+    #[arg(long, env = "COGWHEEL_REASON", value_name = "TEXT")]
+    reason: Option<String>,
+
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+impl Decide {
+    pub(crate) async fn run(self, decision: Decision) -> anyhow::Result<Exit> {
+        let client = self.client.connect()?;
+        let run = client.run(&self.run_id).await?;
+        let call_id = match (self.call_id, run.pending.as_slice()) {
+            (Some(call_id), _) => call_id,
+            (None, [only]) => only.call_id.clone(),
+            (None, []) => bail!("no call of this run waits for a decision; the run is {}", run.status.as_str()),
+            (None, calls) => {
+                calls.iter().for_each(|call| terminal::note(&format!("{}: {}", call.call_id, describe(call))));
+                bail!("{} calls of this run wait; name one after the run's id", calls.len());
+            }
+        };
+        let tool = run.pending.iter().find(|call| call.call_id == call_id).map(|call| format!(" ({})", call.tool));
+        let outcome = format!("call/{call_id} {}{}", past_tense(decision), tool.unwrap_or_default());
+        let run = client.decide(&self.run_id, &DecisionRequest { call_id, decision, reason: self.reason }).await?;
+        self.client.output.print(&run.json, || terminal::print_line(&outcome))?;
+        Ok(Exit::Success)
+    }
+}
