@@ -74,6 +74,12 @@ pub(crate) enum Tools {
     /// Read-only SQL on SQLite or Postgres
     #[command(after_help = "Example:\n  cogwheel tools sql --database sqlite:shop.db --listen 127.0.0.1:9000")]
     Sql(serve::Logged<cogwheel_tool_sql::Config>),
+    /// Files and a sandboxed shell, in one folder
+    #[command(after_help = "Example:\n  cogwheel tools workspace --root my-project --listen 127.0.0.1:9000")]
+    Workspace(serve::Logged<cogwheel_tool_workspace::Config>),
+    /// Watch over one of the workspace's commands
+    #[command(hide = true)]
+    Supervise,
 }
 
 impl Cli {
@@ -94,6 +100,11 @@ impl Cli {
             Self::Mcp(command) => command.run().await,
             Self::Serve(service) => service.run().await,
             Self::Tools(Tools::Sql(server)) => server.run("cogwheel-tool-sql", cogwheel_tool_sql::run).await,
+            Self::Tools(Tools::Workspace(server)) => {
+                let serve = async |config| cogwheel_tool_workspace::run(config, &["tools", "supervise"]).await;
+                server.run("cogwheel-tool-workspace", serve).await
+            }
+            Self::Tools(Tools::Supervise) => Ok(cogwheel_tool_workspace::supervise().map(|()| Exit::Success)?),
             Self::Chart(step) => take_chart_step(*step).await,
             Self::Completions { shell } => print_completions(shell),
         }

@@ -23,6 +23,7 @@ mod streams;
 mod tls;
 mod tool_servers;
 mod tools;
+mod workspace;
 
 // What happens when something goes wrong.
 mod awkward_text;
