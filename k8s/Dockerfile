@@ -2,6 +2,8 @@
 
 # `prebuilt` takes the files from the build context instead of compiling them, and pulls nothing.
 ARG SOURCE=compiled
+# What the targets `workspace` and `browser` add to: any image with Debian's packages, such as your toolchain's.
+ARG BASE=docker.io/library/debian:trixie-slim
 
 FROM docker.io/library/rust:1-bookworm AS compiled
 # For example, --no-default-features leaves out the built-in model.
@@ -17,7 +19,29 @@ COPY image /image
 
 FROM ${SOURCE} AS files
 
-FROM scratch
+FROM ${BASE} AS tools
+RUN useradd --uid 65532 --home-dir /tmp --no-create-home --no-log-init --key UID_MAX=65532 cogwheel
+LABEL org.opencontainers.image.licenses=Apache-2.0
+ENV HOME=/tmp
+ENTRYPOINT ["/usr/bin/cogwheel"]
+CMD []
+
+FROM tools AS workspace
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates git && rm -rf /var/lib/apt/lists/* \
+    && git config --system user.name Cogwheel && git config --system user.email cogwheel@localhost
+COPY --from=files /image/usr/bin/cogwheel /usr/bin/
+LABEL org.opencontainers.image.title=cogwheel-workspace
+USER 65532:65532
+
+FROM tools AS browser
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates chromium fonts-liberation \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=files /image/usr/bin/cogwheel /usr/bin/
+LABEL org.opencontainers.image.title=cogwheel-browser
+USER 65532:65532
+
+# The last target is the default.
+FROM scratch AS cogwheel
 COPY --from=files /image/ /
 LABEL org.opencontainers.image.title=cogwheel org.opencontainers.image.licenses=Apache-2.0
 # /tmp is the only place that a pod may write to, and the built-in model keeps its download under HOME.

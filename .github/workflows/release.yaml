@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the binaries, a multi-arch image and the chart.
+# A tag such as v0.1.0 publishes the binaries, the multi-arch images and the chart.
 name: Release
 
 on:
@@ -50,16 +50,18 @@ jobs:
         with:
           name: ${{ matrix.os }}-${{ matrix.arch }}
           path: dist
-      - name: Push this architecture's image
+      - name: Push this architecture's images
         if: matrix.os == 'linux'
         env:
           TOKEN: ${{ github.token }}
         run: |
-          image=ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}-$ARCH
-          k8s/build-image --engine docker --binary target/release/cogwheel "$image"
-          docker run --rm "$image" --version
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
-          docker push "$image"
+          for suffix in "" -workspace -browser; do
+            image=ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}$suffix-$ARCH target=${suffix#-}
+            k8s/build-image --engine docker --target "${target:-cogwheel}" --binary target/release/cogwheel "$image"
+            docker run --rm "$image" --version
+            docker push "$image"
+          done
 
   publish:
     needs: build
@@ -78,9 +80,11 @@ jobs:
           merge-multiple: true
       - name: Join the images
         run: |
-          image=ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          for suffix in "" -workspace -browser; do
+            image=ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}$suffix
+            docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          done
       - name: Push the chart, with that image as its default
         run: |
           sed -i "s|^  repository: \"\"|  repository: ghcr.io/${GITHUB_REPOSITORY,,}|" charts/cogwheel/values.yaml

@@ -6,6 +6,11 @@ image:
   # The default is the chart's appVersion. Each service may pin a tag of its own.
   tag: ""
   pullPolicy: IfNotPresent
+# The images of `builtin: workspace` and `builtin: browser`, in full. They are pulled only if you apply such a ToolServer.
+# The default is the MCP proxy's image, with -workspace or -browser after its tag.
+toolImages:
+  workspace: ""
+  browser: ""
 # For every pod, those of built-in tool servers included: [{name: my-registry}]
 imagePullSecrets: []
 

@@ -97,6 +97,16 @@ spec:
                     description: >-
                       The memory that is set aside, and the limit, such as `1Gi`. By default `64Mi`
                       is set aside, of at most `512Mi`.
+              storage:
+                type: object
+                description: "The volume that the operator gives `builtin: workspace`."
+                properties:
+                  size:
+                    type: string
+                    description: Such as `10Gi`. Default `1Gi`.
+                  className:
+                    type: string
+                    description: A StorageClass. By default, the cluster's.
               headers:
                 type: object
                 description: Sent with every request to `url`.
@@ -144,6 +154,17 @@ spec:
               expose:
                 type: boolean
                 description: Offer the tools to MCP clients too.
+              stateCommands:
+                type: array
+                items:
+                  description: A part of a result's `cogwheel.dev/state`.
+                  type: string
+                  enum:
+                  - variables
+                  - controls
+                  - context
+                description: What its results may change in a thread. By default, nothing.
+                maxItems: 3
               tools:
                 type: array
                 items:
@@ -194,6 +215,8 @@ spec:
                 has(self.image) || has(self.builtin) || !(has(self.replicas) ||
                 has(self.resources))
               message: "`replicas` and `resources` need `image` or `builtin`"
+            - rule: "!has(self.storage) || has(self.builtin) && self.builtin == 'workspace'"
+              message: "`storage` needs `builtin: workspace`"
           status:
             type: object
             default:

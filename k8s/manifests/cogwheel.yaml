@@ -235,6 +235,9 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch]
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch, create, patch, delete]
@@ -677,6 +680,10 @@ spec:
               value: app.kubernetes.io/name=cogwheel,app.kubernetes.io/instance=cogwheel,app.kubernetes.io/component=mcp-proxy
             - name: COGWHEEL_IMAGE
               value: cogwheel:0.1.0
+            - name: COGWHEEL_WORKSPACE_IMAGE
+              value: cogwheel:0.1.0-workspace
+            - name: COGWHEEL_BROWSER_IMAGE
+              value: cogwheel:0.1.0-browser
             - name: COGWHEEL_IMAGE_PULL_POLICY
               value: IfNotPresent
           # A runtime answers nothing while it waits for its database, which it does for up to 120 s.

@@ -106,6 +106,11 @@ class Chart(unittest.TestCase):
         self.assertEqual(env(before, "operator")["COGWHEEL_IMAGE"], env(after, "operator")["COGWHEEL_IMAGE"])
         self.assertNotEqual(pod(before, "runtime"), pod(after, "runtime"))
 
+    def test_the_tool_images_follow_the_proxys_unless_given(self) -> None:
+        settings = env(render("mcpProxy.image.tag=old", "toolImages.browser=own:1"), "operator")
+        self.assertEqual(settings["COGWHEEL_WORKSPACE_IMAGE"], settings["COGWHEEL_IMAGE"] + "-workspace")
+        self.assertEqual(settings["COGWHEEL_BROWSER_IMAGE"], "own:1")
+
     def test_a_changed_secret_restarts_only_its_readers(self) -> None:
         before, after = render("auth.tokens=one"), render("auth.tokens=two")
         restarted = [service for service in SERVICES if pod(before, service) != pod(after, service)]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from kube import REPOSITORY, CommandFailed, Json, Namespace, wait_until
-from load import new_job
+from load import RequestFailed, new_job
 from release import IMAGE, NAME, VERSION, Release, resource
 
 OPERATOR = f"deployment/{NAME}-operator"
@@ -112,6 +112,7 @@ class Operator(unittest.TestCase):
             ("Agent", "a", {"model": "m", "toolServers": ["a", "a"]}, "listed twice"),
             ("ToolServer", "t", {"url": "http://a", "image": "a"}, "exactly one of"),
             ("ToolServer", "t", {"builtin": "sql", "port": 80}, "need `image`"),
+            ("ToolServer", "t", {"builtin": "sql", "storage": {}}, "needs `builtin: workspace`"),
             ("ToolServer", "agent", {"builtin": "sql"}, "is kept for agents"),
         ]
         for kind, name, spec, words in cases:
@@ -279,3 +280,47 @@ class Operator(unittest.TestCase):
         wait_until("only the token is left", lambda: [each["kind"] for each in self.objects_of("own")] == ["Secret"])
         release.kubectl("delete", "toolserver/own")
         wait_until("nothing is left", lambda: not self.objects_of("own") and "own" not in self.in_runtime("ToolServer"))
+
+    def test_a_workspace_confines_its_shell_in_a_restricted_pod_and_keeps_its_files(self) -> None:
+        release, pod = self.release, "deployment/cogwheel-tool-desk"
+        spec = {"builtin": "workspace", "expose": True, "env": {"HIDDEN": reference("desk", "word")}}
+        limits = ["--max-memory=64", "--max-processes=20"]
+        self.apply(secret("desk", {"word": "jewels"}), resource("ToolServer", "desk", {**spec, "args": limits}))
+        self.expect("toolserver/desk", "Applied")
+        client = release.load()
+
+        def shell(command: str, **more: object) -> str:
+            try:
+                return str(client.mcp_tool("desk__shell_command", {"command": command, **more}))
+            except RequestFailed as failure:
+                return str(failure)
+
+        def unconfined(command: str) -> str:
+            return release.kubectl("exec", pod, "--", "sh", "-c", command)
+
+        commit = "git init -q . && echo kept >file && chmod +x file && git add . && git -c user.name=a -c user.email=b"
+        self.assertIn("Exit code: 0", shell(f"{commit} commit -m first && touch $TMPDIR/file"))
+
+        # The pod's own user can do each of these things, so it is the sandbox that refuses.
+        unconfined("echo jewels >/workspace/beside && echo jewels >/tmp/beside")
+        connect = "bash -c ': </dev/tcp/127.0.0.1/8080'"
+        reads = ["cat ../beside", "cat /tmp/beside", "cat /proc/1/environ", "ls .."]
+        for command in [*reads, "echo x >../beside", "touch /tmp/new", "chmod 600 ../beside", connect, "kill -0 1"]:
+            self.assertRegex(shell(command), "Permission denied|not permitted", command)
+            unconfined(f"cd /workspace/files && {command}")
+        self.assertNotRegex(shell("env"), "jewels|COGWHEEL_TOKEN")
+        self.assertIn("approval", shell("touch /tmp/new", write_paths=["/tmp"]))
+
+        self.assertIn("bytes are left out", shell("seq 100000"))
+        self.assertIn("more than 64 MiB", shell("held=$(seq 30000000); sleep 100"))
+        self.assertIn("more than 20 processes", shell("for n in {1..30}; do sleep 100 & done; wait"))
+        self.assertIn("timed out", shell("(setsid sleep 100 &); sleep 100", timeout_seconds=2))
+        self.assertNotIn("sleep", unconfined("cat /proc/[0-9]*/comm"))
+
+        old_pod = f"pod/{self.objects_of('desk', 'pods')[0]['metadata']['name']}"
+        release.apply(resource("ToolServer", "desk", {**spec, "args": ["--allow-network"]}))
+        release.kubectl("wait", "--for=condition=Ready=False", "--timeout=2m", old_pod)
+        self.assertIn("kept", shell(f"{connect} && git show HEAD:file"))
+        release.kubectl("delete", "toolserver/desk")
+        wait_until("its pods' objects have gone", lambda: not self.objects_of("desk"))
+        self.assertEqual(len(self.objects_of("desk", "persistentvolumeclaims")), 1)

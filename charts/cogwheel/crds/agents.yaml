@@ -48,6 +48,23 @@ spec:
               model:
                 type: string
                 description: The name of a Model in the same namespace.
+              fallbackModel:
+                type: string
+                description: The Model that a run goes on with when its own cannot be used.
+              models:
+                type: object
+                description: Other Models for single nodes.
+                properties:
+                  director:
+                    type: string
+                  interpreter:
+                    type: string
+                  agent:
+                    type: string
+                  compactor:
+                    type: string
+                  reviewer:
+                    type: string
               description:
                 type: string
                 description: What the agent is for, as shown to clients.
@@ -73,6 +90,14 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.all(a, self.exists_one(b, a == b))
                   message: a ToolServer is listed twice
+              builtinTools:
+                type: array
+                items:
+                  type: string
+                description: >-
+                  The built-in tools that the model is offered, such as `calculate`. By default,
+                  all that suit it.
+                maxItems: 64
               examples:
                 type: array
                 items:
@@ -128,7 +153,11 @@ spec:
                 properties:
                   atTokens:
                     type: integer
-                    minimum: 0
+                    minimum: 1
+                    description: >-
+                      The size of a request at which its older part is summarised. By default, most
+                      of the model's context.
+                    maximum: 100000000
               figures:
                 type: string
                 enum:
@@ -136,11 +165,14 @@ spec:
                 - warn
                 - "off"
                 - always
-                description: Whether the figures in an answer are checked against their sources.
+                description: >-
+                  Whether the figures in an answer are checked against their sources. Default
+                  `enforce`, or `warn` in `tool-loop`.
               approvalTimeoutSeconds:
                 type: integer
-                minimum: 0
-                description: How long a call waits for an approval.
+                minimum: 1
+                description: How long a call waits for an approval before it is denied. Default 86400.
+                maximum: 31536000
               remote:
                 type: object
                 description: A peer that runs this agent instead of a graph.
@@ -153,16 +185,24 @@ spec:
                     - chat
                   url:
                     type: string
+                    description: The peer's address.
                   model:
                     type: string
+                    description: "For `chat`: the model to ask for. Default `default`."
                   secret:
-                    description: "A string, `{secretRef: {name, key}}` or `{fromEnv: NAME}`."
+                    description: A bearer token, or for `callback` the secret that both sides send.
                     x-kubernetes-preserve-unknown-fields: true
                   callbackUrl:
                     type: string
+                    description: "For `callback`: the address at which the peer reaches our `/a2a/reply`."
                   timeoutSeconds:
                     type: integer
-                    minimum: 0
+                    minimum: 1
+                    description: How long the peer may take to answer. Default 600.
+                    maximum: 31536000
+                  caBundle:
+                    type: string
+                    description: Certificates to trust besides the system's, as PEM text.
                 required:
                 - protocol
                 - url
@@ -171,6 +211,61 @@ spec:
                 items:
                   type: string
                 description: The names of other agents, offered to this one as tools.
+                maxItems: 128
+              inbound:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: The peer's threads are kept under this name.
+                      type: string
+                    secret:
+                      description: What it sends to be let in, and gets with each reply. At least 16 characters.
+                      x-kubernetes-preserve-unknown-fields: true
+                    callbackUrls:
+                      description: The only addresses that it may have replies sent to.
+                      type: array
+                      items:
+                        type: string
+                      minItems: 1
+                      maxItems: 16
+                    caBundle:
+                      description: Certificates to trust besides the system's, as PEM text.
+                      type: string
+                  required:
+                  - name
+                  - secret
+                  - callbackUrls
+                description: The peers that may send it messages at `/a2a/inbound`.
+                maxItems: 128
+              webhook:
+                type: object
+                description: An address that is told when a run ends, or waits for a person.
+                properties:
+                  url:
+                    type: string
+                  secret:
+                    description: "The signing key: `whsec_` and its bytes in base64, or any other text as it is."
+                    x-kubernetes-preserve-unknown-fields: true
+                  events:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - done
+                      - failed
+                      - cancelled
+                      - waiting
+                    description: What it is told of. By default, everything.
+                    minItems: 1
+                    maxItems: 4
+                  caBundle:
+                    type: string
+                    description: Certificates to trust besides the system's, as PEM text.
+                required:
+                - url
+                - secret
             x-kubernetes-validations:
             - rule: has(self.model) || has(self.remote)
               message: "`model` is missing; give the name of a Model"

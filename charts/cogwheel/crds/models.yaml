@@ -92,6 +92,25 @@ spec:
                 type: number
                 minimum: 0
                 maximum: 2
+              reasoningEffort:
+                type: string
+                enum:
+                - none
+                - low
+                - medium
+                - high
+                description: How hard a reasoning model thinks. By default, the provider decides.
+              attachments:
+                type: array
+                items:
+                  type: string
+                  enum:
+                  - image
+                  - pdf
+                description: >-
+                  The kinds of attachment that it reads besides text. The default depends on the
+                  provider.
+                maxItems: 2
               timeoutSeconds:
                 type: integer
                 minimum: 1

@@ -5,7 +5,12 @@
 - {name: COGWHEEL_LEASE, value: {{ .Release.Name }}-operator}
 - name: COGWHEEL_PROXY_LABELS
   value: {{ include "cogwheel.selector" (list . "mcp-proxy") | replace ": " "=" | replace "\"" "" | replace "\n" "," }}
-- {name: COGWHEEL_IMAGE, value: {{ include "cogwheel.image" (list . .Values.mcpProxy.image.tag) | quote }}}
+{{- $image := include "cogwheel.image" (list . .Values.mcpProxy.image.tag) }}
+- {name: COGWHEEL_IMAGE, value: {{ quote $image }}}
+{{- /* A tag may be followed by a digest, which is not the other images'. */}}
+{{- $tagged := splitList "@" $image | first }}
+- {name: COGWHEEL_WORKSPACE_IMAGE, value: {{ (.Values.toolImages).workspace | default (print $tagged "-workspace") | quote }}}
+- {name: COGWHEEL_BROWSER_IMAGE, value: {{ (.Values.toolImages).browser | default (print $tagged "-browser") | quote }}}
 - {name: COGWHEEL_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
 {{- with .Values.imagePullSecrets }}
 {{- $names := list }}

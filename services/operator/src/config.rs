@@ -29,16 +29,24 @@ pub struct Config {
     #[arg(long, env = "COGWHEEL_LEASE", value_name = "NAME", default_value = "cogwheel-operator", value_parser = name)]
     pub lease: String,
 
-    /// The Cogwheel image, which runs `builtin` tool servers
+    /// The Cogwheel image, which runs `builtin: sql`
     #[arg(long, env = "COGWHEEL_IMAGE", value_name = "IMAGE")]
     pub image: Option<String>,
 
-    /// When nodes pull that image
+    /// The image that adds a shell and git, for `builtin: workspace`
+    #[arg(long, env = "COGWHEEL_WORKSPACE_IMAGE", value_name = "IMAGE")]
+    pub workspace_image: Option<String>,
+
+    /// The image that adds Chromium, for `builtin: browser`
+    #[arg(long, env = "COGWHEEL_BROWSER_IMAGE", value_name = "IMAGE")]
+    pub browser_image: Option<String>,
+
+    /// When nodes pull those images
     #[arg(long, env = "COGWHEEL_IMAGE_PULL_POLICY", value_name = "POLICY", default_value = "IfNotPresent")]
     #[arg(value_parser = ["Always", "IfNotPresent", "Never"])]
     pub image_pull_policy: String,
 
-    /// The Secrets for pulling that image, as a comma list. They must be in the ToolServer's namespace
+    /// The Secrets for pulling those images, as a comma list. They must be in the ToolServer's namespace
     #[arg(long, env = "COGWHEEL_IMAGE_PULL_SECRETS", value_name = "NAME", value_delimiter = ',')]
     pub image_pull_secrets: Vec<String>,
 
@@ -70,6 +78,8 @@ pub(crate) enum Scope {
 pub(crate) struct Installation {
     pub(crate) namespace: String,
     pub(crate) image: Option<String>,
+    pub(crate) workspace_image: Option<String>,
+    pub(crate) browser_image: Option<String>,
     pub(crate) image_pull_policy: String,
     pub(crate) image_pull_secrets: Vec<String>,
     pub(crate) proxy_labels: BTreeMap<String, String>,
@@ -99,9 +109,12 @@ impl Config {
     }
 
     pub(crate) fn installation(&self, own_namespace: &str) -> Installation {
+        let given = |image: &Option<String>| image.clone().filter(|image| !image.is_empty());
         Installation {
             namespace: own_namespace.to_owned(),
-            image: self.image.clone().filter(|image| !image.is_empty()),
+            image: given(&self.image),
+            workspace_image: given(&self.workspace_image),
+            browser_image: given(&self.browser_image),
             image_pull_policy: self.image_pull_policy.clone(),
             image_pull_secrets: entries(&self.image_pull_secrets).map(str::to_owned).collect(),
             proxy_labels: self.proxy_labels.iter().cloned().collect(),

@@ -78,6 +78,10 @@ fn spec_rules(kind: Kind) -> Vec<(&'static str, &'static str)> {
                 "has(self.image) || has(self.builtin) || !(has(self.replicas) || has(self.resources))",
                 "`replicas` and `resources` need `image` or `builtin`",
             ),
+            (
+                "!has(self.storage) || has(self.builtin) && self.builtin == 'workspace'",
+                "`storage` needs `builtin: workspace`",
+            ),
         ],
     }
 }

@@ -1,6 +1,6 @@
 use cogwheel_resources::{Resource, Spec, ToolServerSpec, check_name};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde::Serialize;
 
@@ -8,8 +8,14 @@ use super::*;
 use crate::reconcile::check_timeouts;
 use crate::workload::{Rollout, Workload, object_name};
 
-const FLAGS: &[&str] =
-    &["--image=cogwheel:1", "--image-pull-secrets=pull", "--proxy-labels=app=proxy", "--max-tool-seconds=600"];
+const FLAGS: &[&str] = &[
+    "--image=cogwheel:1",
+    "--workspace-image=cogwheel:1-workspace",
+    "--browser-image=cogwheel:1-browser",
+    "--image-pull-secrets=pull",
+    "--proxy-labels=app=proxy",
+    "--max-tool-seconds=600",
+];
 
 fn tool_server(spec: Value) -> (Custom, ToolServerSpec) {
     let custom = custom(Kind::ToolServer, "bank", spec);
@@ -32,7 +38,8 @@ fn every_field_is_one_that_kubernetes_knows_and_every_object_is_owned() {
         assert_eq!(&json!(parse::<K>(manifest)), manifest);
         assert_eq!(manifest["metadata"]["ownerReferences"][0]["uid"], "uid-1");
     }
-    for spec in [json!({"builtin": "sql", "replicas": 2}), json!({"image": "bank:2", "args": ["-v"]})] {
+    let builtins = ["sql", "workspace", "browser"].map(|name| json!({"builtin": name, "replicas": 1}));
+    for spec in builtins.into_iter().chain([json!({"image": "bank:2", "args": ["-v"]})]) {
         build(spec, |workload, spec| {
             check::<Deployment>(&workload.deployment("t0ken", spec));
             check::<Service>(&workload.service());
@@ -45,10 +52,10 @@ fn every_field_is_one_that_kubernetes_knows_and_every_object_is_owned() {
 #[test]
 fn the_runtime_gets_a_url_a_token_and_the_policy() {
     let rules = json!([{"name": "drop", "approval": "deny"}]);
-    let spec = json!({"image": "bank:2", "path": "/v1", "env": {"A": "b"}, "expose": true, "tools": rules});
+    let spec = json!({"image": "bank:2", "path": "/v1", "env": {"A": "b"}, "expose": true, "stateCommands": ["context"], "tools": rules});
     let json = build(spec, |workload, _| workload.resource("t0ken").to_json());
     let (url, headers) = ("http://cogwheel-tool-bank.shop.svc/v1", json!({"Authorization": "Bearer t0ken"}));
-    let wanted = json!({"url": url, "headers": headers, "expose": true, "tools": rules});
+    let wanted = json!({"url": url, "headers": headers, "expose": true, "stateCommands": ["context"], "tools": rules});
     assert_eq!(Resource::from_json(&json).unwrap().to_value()["spec"], wanted);
 }
 
@@ -90,6 +97,42 @@ fn a_builtin_gets_our_image_and_literal_text_and_an_image_gets_neither() {
     assert_eq!(env, [json!({"name": "PORT", "value": "3000"}), json!({"name": "HOME", "value": "/app"})]);
 }
 
+fn variable<'a>(pod: &'a Value, name: &str) -> &'a Value {
+    &pod["containers"][0]["env"].as_array().unwrap().iter().find(|variable| variable["name"] == name).unwrap()["value"]
+}
+
+#[test]
+fn a_workspace_gets_a_volume_that_outlives_it() {
+    let spec = json!({"builtin": "workspace", "storage": {"size": "5Gi", "className": "fast"}});
+    let claim = build(spec.clone(), |workload, _| workload.volume_claim()).unwrap();
+    assert_eq!(json!(parse::<PersistentVolumeClaim>(&claim)), claim);
+    assert_eq!(claim["spec"]["resources"]["requests"]["storage"], "5Gi");
+    assert_eq!((&claim["spec"]["storageClassName"], claim["metadata"].get("ownerReferences")), (&json!("fast"), None));
+
+    let pod = pod(spec);
+    assert_eq!(pod["volumes"][1]["persistentVolumeClaim"]["claimName"], claim["metadata"]["name"]);
+    assert_eq!(pod["containers"][0]["image"], "cogwheel:1-workspace");
+    assert_eq!(build(json!({"builtin": "sql"}), |workload, _| workload.volume_claim()), None);
+}
+
+#[test]
+fn a_command_is_stopped_before_it_fills_its_pod() {
+    for (resources, mebibytes) in
+        [(json!({}), "1536"), (json!({"memory": "400Mi"}), "300"), (json!({"memory": "1G"}), "715")]
+    {
+        let pod = pod(json!({"builtin": "workspace", "resources": resources}));
+        assert_eq!(variable(&pod, "COGWHEEL_MAX_MEMORY"), mebibytes);
+    }
+}
+
+#[test]
+fn a_browser_gets_its_image_and_what_chromium_needs() {
+    let pod = pod(json!({"builtin": "browser"}));
+    assert_eq!(pod["containers"][0]["image"], "cogwheel:1-browser");
+    assert_eq!(pod["containers"][0]["resources"]["limits"]["memory"], "2Gi");
+    assert_eq!(variable(&pod, "COGWHEEL_NO_SANDBOX"), "true");
+}
+
 #[test]
 fn a_stopping_pod_has_time_for_its_longest_call() {
     let pod = pod(json!({"builtin": "sql", "tools": [{"name": "slow", "timeoutSeconds": 500}]}));
@@ -111,6 +154,10 @@ fn what_the_installation_cannot_honour_is_refused() {
     assert_eq!(refusal(slow(60)), None);
     assert_says(&refusal(slow(61)).unwrap(), Reason::Refused, "spec.tools[1].timeoutSeconds");
     assert_says(&refusal(json!({"builtin": "sql"})).unwrap(), Reason::Refused, "--image");
+    assert_says(&refusal(json!({"builtin": "workspace"})).unwrap(), Reason::Refused, "--workspace-image");
+    let (custom, spec) = tool_server(json!({"builtin": "browser", "replicas": 2}));
+    let two = Workload::of(&custom, &spec, &config(FLAGS).installation("system")).err();
+    assert_says(&two.unwrap(), Reason::Invalid, "spec.replicas");
     let own_token = json!({"image": "bank:2", "env": {"COGWHEEL_TOKEN": "x"}});
     assert_says(&refusal(own_token).unwrap(), Reason::Invalid, "the operator sets it");
 }

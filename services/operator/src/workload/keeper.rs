@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use cogwheel_resources::{SecretRef, ToolServerSpec};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, Client, Resource, ResourceExt};
 use parking_lot::Mutex;
@@ -51,9 +51,12 @@ impl Keeper {
         let key = workload.key;
         let token = self.token(workload, &mirrors.secrets).await?;
         // The policy comes first, so that no pod is ever open to everyone.
-        self.write(key, &workload.network_policy(), &mirrors.policies).await?;
-        self.write(key, &workload.service(), &mirrors.services).await?;
-        let deployment = self.write(key, &workload.deployment(&token, resolved), &mirrors.deployments).await?;
+        self.write(key, &workload.network_policy(), Some(&mirrors.policies)).await?;
+        self.write(key, &workload.service(), Some(&mirrors.services)).await?;
+        if let Some(claim) = workload.volume_claim() {
+            self.write::<PersistentVolumeClaim>(key, &claim, None).await?;
+        }
+        let deployment = self.write(key, &workload.deployment(&token, resolved), Some(&mirrors.deployments)).await?;
 
         // Kubernetes cuts a long name short to make room for a pod's suffix.
         let mut pods = mirrors.pods.with_prefix(&key.namespace, &format!("{:.50}", object_name(&key.name)));
@@ -103,19 +106,21 @@ impl Keeper {
         }
     }
 
-    async fn write<K: Owned>(&self, key: &Key, manifest: &Value, mirror: &Mirror<K>) -> Result<K, Verdict> {
+    /// A kind that few servers have has no mirror, and is asked for each time.
+    async fn write<K: Owned>(&self, key: &Key, manifest: &Value, mirror: Option<&Mirror<K>>) -> Result<K, Verdict> {
         let (api, name) = (self.api::<K>(key), object_name(&key.name));
         let slot = (key.clone(), K::kind(&()).into_owned());
         let digest = digest_of(&manifest.to_string());
         let record = |object: &K| Written { manifest: digest.clone(), resource_version: object.resource_version() };
 
-        let existing = match mirror.get(&key.namespace, &name) {
-            Some(object) if self.written.lock().get(&slot) == Some(&record(&object)) => return Ok(object),
+        let existing = match mirror.and_then(|mirror| mirror.get(&key.namespace, &name)) {
             Some(object) => Some(object),
             None => ask(api.get_opt(&name)).await.map_err(failed::<K>)?,
         };
-        if existing.is_some_and(|object| !is_ours(&object, key)) {
-            return Err(taken::<K>(&name));
+        match existing {
+            Some(object) if self.written.lock().get(&slot) == Some(&record(&object)) => return Ok(object),
+            Some(object) if !is_ours(&object, key) => return Err(taken::<K>(&name)),
+            _ => {}
         }
         let params = PatchParams::apply(MANAGED_BY.1).force();
         let object = ask(api.patch(&name, &params, &Patch::Apply(manifest))).await.map_err(failed::<K>)?;

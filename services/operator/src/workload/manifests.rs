@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use aws_lc_rs::hmac;
-use cogwheel_resources::{API_VERSION, Kind, Resource, SecretValue, Spec, ToolServerSpec, ToolSource};
+use cogwheel_resources::{API_VERSION, Builtin, Kind, Resource, SecretValue, Spec, ToolServerSpec, ToolSource};
 use serde_json::{Value, json};
 
+use super::builtins::{self, VOLUME_PATH};
 use super::{MANAGED_BY, SERVER_LABEL, TOKEN_KEY, hex, object_name};
 use crate::config::Installation;
 use crate::custom::{Custom, Key};
@@ -14,6 +15,7 @@ use crate::status::{Reason, Verdict};
 
 const DEFAULT_PORT: u16 = 8080;
 const DEFAULT_PATH: &str = "/mcp";
+const DEFAULT_STORAGE: &str = "1Gi";
 const PORT_NAME: &str = "mcp";
 /// Images that name no user, or root, would not start under the `restricted` level.
 const USER: u32 = 65532;
@@ -41,14 +43,16 @@ impl<'a> Workload<'a> {
         spec: &'a ToolServerSpec,
         installation: &'a Installation,
     ) -> Result<Option<Self>, Verdict> {
-        let no_image = || Reason::Refused.because("spec.builtin: start the operator with --image, the Cogwheel image");
         let image = match spec.source().map_err(|invalid| Reason::Invalid.because(invalid))? {
             ToolSource::Url(_) | ToolSource::Command { .. } => return Ok(None),
             ToolSource::Image { image, .. } => image,
-            ToolSource::Builtin { .. } => installation.image.as_deref().ok_or_else(no_image)?,
+            ToolSource::Builtin { builtin, .. } => builtins::image(builtin, installation)?,
         };
         if let Some(name) = [TOKEN_VARIABLE, LISTEN_VARIABLE].iter().find(|name| spec.env.contains_key(**name)) {
             return Err(Reason::Invalid.because(format!("spec.env.{name}: the operator sets it; remove it")));
+        }
+        if builtins::has_state(spec) && spec.replicas.is_some_and(|replicas| replicas > 1) {
+            return Err(Reason::Invalid.because("spec.replicas: this `builtin` keeps state in its one pod; remove it"));
         }
         Ok(Some(Self { key: &custom.key, uid: custom.metadata().uid.as_deref(), spec, image, installation }))
     }
@@ -60,6 +64,7 @@ impl<'a> Workload<'a> {
             url: Some(format!("http://{}.{}.svc{path}", object_name(&self.key.name), self.key.namespace)),
             headers: [("Authorization".to_owned(), format!("Bearer {token}").into())].into(),
             expose: self.spec.expose,
+            state_commands: self.spec.state_commands.clone(),
             tools: self.spec.tools.clone(),
             ..ToolServerSpec::default()
         };
@@ -92,6 +97,22 @@ impl<'a> Workload<'a> {
         });
         let metadata = self.metadata();
         json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec})
+    }
+
+    /// It has no owner, so that people's files outlive the ToolServer.
+    pub(crate) fn volume_claim(&self) -> Option<Value> {
+        if self.spec.builtin != Some(Builtin::Workspace) {
+            return None;
+        }
+        let storage = self.spec.storage.clone().unwrap_or_default();
+        let size = storage.size.as_deref().unwrap_or(DEFAULT_STORAGE);
+        let mut spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+        if let Some(class) = storage.class_name {
+            spec["storageClassName"] = class.into();
+        }
+        let metadata =
+            json!({"name": object_name(&self.key.name), "namespace": self.key.namespace, "labels": self.labels()});
+        Some(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}))
     }
 
     /// `resolved` is the ToolServer with its secrets filled in.
@@ -130,12 +151,32 @@ impl<'a> Workload<'a> {
         if self.spec.builtin.is_some() && !pull_secrets.is_empty() {
             pod["imagePullSecrets"] = pull_secrets.iter().map(|name| json!({"name": name})).collect();
         }
+        match self.spec.builtin {
+            Some(Builtin::Workspace) => self.add_volume(&mut pod),
+            // The pod's own first process then collects the orphans that Chromium leaves.
+            Some(Builtin::Browser) => pod["shareProcessNamespace"] = true.into(),
+            Some(Builtin::Sql) | None => {}
+        }
         pod
     }
 
+    fn add_volume(&self, pod: &mut Value) {
+        let push = |list: &mut Value, item| list.as_array_mut().map(|list| list.push(item));
+        let claim = json!({"claimName": object_name(&self.key.name)});
+        push(&mut pod["volumes"], json!({"name": "workspace", "persistentVolumeClaim": claim}));
+        push(&mut pod["containers"][0]["volumeMounts"], json!({"name": "workspace", "mountPath": VOLUME_PATH}));
+        pod["containers"][0]["workingDir"] = VOLUME_PATH.into();
+        pod["securityContext"]["fsGroup"] = USER.into();
+        pod["securityContext"]["fsGroupChangePolicy"] = "OnRootMismatch".into();
+        // Pods on one node can share the volume, so the new one serves before the old one stops.
+        let beside_the_old =
+            json!({"labelSelector": {"matchLabels": self.labels()}, "topologyKey": "kubernetes.io/hostname"});
+        pod["affinity"] = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [beside_the_old]}});
+    }
+
     fn container(&self) -> Value {
-        let resources = self.spec.resources.clone().unwrap_or_default();
-        let (cpu, memory) = (resources.cpu.as_deref(), resources.memory.as_deref());
+        let cpu = self.spec.resources.as_ref().and_then(|resources| resources.cpu.as_deref());
+        let (memory, memory_limit) = builtins::memory(self.spec);
         let mut container = json!({
             "name": "tool-server",
             "image": self.image,
@@ -144,8 +185,8 @@ impl<'a> Workload<'a> {
             "readinessProbe": {"periodSeconds": 2, "timeoutSeconds": 2},
             "lifecycle": {"preStop": {"sleep": {"seconds": PRE_STOP_SECONDS}}},
             "resources": {
-                "requests": {"cpu": cpu.unwrap_or("25m"), "memory": memory.unwrap_or("64Mi")},
-                "limits": {"memory": memory.unwrap_or("512Mi")},
+                "requests": {"cpu": cpu.unwrap_or("25m"), "memory": memory},
+                "limits": {"memory": memory_limit},
             },
             "securityContext": {
                 "allowPrivilegeEscalation": false,
@@ -182,7 +223,8 @@ impl<'a> Workload<'a> {
             ],
             None => [("PORT", self.port().to_string()), ("HOME", "/tmp".to_owned())],
         };
-        let defaults = defaults.into_iter().filter(|(name, _)| !self.spec.env.contains_key(*name));
+        let defaults = defaults.into_iter().chain(builtins::settings(self.spec));
+        let defaults = defaults.filter(|(name, _)| !self.spec.env.contains_key(*name));
 
         let mut env = vec![reference(TOKEN_VARIABLE, &object_name(&self.key.name), TOKEN_KEY)];
         env.extend(defaults.map(|(name, value)| plain(name, value)));

@@ -1,5 +1,6 @@
 //! The pods of a ToolServer that is given as `image` or `builtin`.
 
+mod builtins;
 mod keeper;
 mod manifests;
 mod rollout;
