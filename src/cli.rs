@@ -5,7 +5,7 @@ use clap_complete::Shell;
 use cogwheel_api::Decision;
 use cogwheel_server::telemetry;
 
-use crate::commands::{apply, ask, cancel, chat, decide, delete, get, init, result, send, serve};
+use crate::commands::{apply, ask, cancel, chat, decide, delete, get, init, result, send, serve, test};
 use crate::exit::Exit;
 use crate::{bridge, dev, terminal};
 
@@ -28,7 +28,7 @@ Every flag is also an environment variable: --url is COGWHEEL_URL.";
 pub(crate) enum Cli {
     /// Run everything in one process, on SQLite
     Dev(Box<dev::Dev>),
-    /// Write a commented agent.yaml to start from
+    /// Write a commented agent.yaml and a test case to start from
     Init(init::Init),
     /// Send a message and print the answer as it comes
     Ask(ask::Ask),
@@ -50,6 +50,8 @@ pub(crate) enum Cli {
     Get(get::Get),
     /// Delete agents, models, tool servers or threads
     Delete(delete::Delete),
+    /// Run Markdown test cases against an agent
+    Test(Box<test::Test>),
     /// Serve MCP on stdio, as a bridge to a server, for clients that can only start a command
     Mcp(bridge::Mcp),
     /// Run one service of a deployment
@@ -97,6 +99,7 @@ impl Cli {
             Self::Apply(command) => command.run().await,
             Self::Get(command) => command.run().await,
             Self::Delete(command) => command.run().await,
+            Self::Test(command) => command.run().await,
             Self::Mcp(command) => command.run().await,
             Self::Serve(service) => service.run().await,
             Self::Tools(Tools::Sql(server)) => server.run("cogwheel-tool-sql", cogwheel_tool_sql::run).await,

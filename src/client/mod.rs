@@ -1,4 +1,4 @@
-//! A client of the HTTP API that rides out restarts. Every request that it makes is safe to repeat.
+//! A client of the HTTP API that rides out restarts. It repeats only what is safe to repeat.
 
 mod error;
 mod events;
@@ -26,6 +26,7 @@ pub(crate) const DEFAULT_URL: &str = "http://127.0.0.1:7700";
 
 /// Well above the time for which a frontend holds a request while no runtime is up.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(180);
+const BRIEF_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// A server that has never answered is more likely absent than restarting, and the user should hear so soon.
 const FIRST_CONTACT: Duration = Duration::from_secs(1);
@@ -138,6 +139,11 @@ impl Client {
         body: &impl Serialize,
     ) -> Result<Reply<T>, ClientError> {
         self.call(|| self.request(Method::POST, path).json(body)).await
+    }
+
+    /// For what is not safe to repeat, and not worth a long wait.
+    pub(crate) async fn post_once(&self, path: &[&str], body: &impl Serialize) -> Result<(), ClientError> {
+        self.open(self.request(Method::POST, path).json(body).timeout(BRIEF_TIMEOUT)).await.map(drop)
     }
 
     pub(crate) async fn delete(&self, path: &[&str]) -> Result<(), ClientError> {

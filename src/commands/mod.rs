@@ -17,4 +17,5 @@ mod noun;
 pub(crate) mod result;
 pub(crate) mod send;
 pub(crate) mod serve;
+pub(crate) mod test;
 pub(crate) mod view;

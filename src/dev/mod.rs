@@ -5,21 +5,25 @@ mod data;
 mod example;
 mod imports;
 mod overrides;
+mod private;
 mod project;
 mod services;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use cogwheel_api::SendRequest;
+use cogwheel_runtime::Providers;
 use cogwheel_server::bind;
 use cogwheel_server::telemetry::{self, LogArgs};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::data::DataFolder;
-use self::overrides::Overrides;
+pub(crate) use self::overrides::Overrides;
+pub(crate) use self::private::PrivateDev;
 use self::project::Project;
 use self::services::{ServiceArgs, Services};
 use crate::client::Client;
@@ -92,8 +96,9 @@ impl Dev {
         let (url, needs_token) = (own_url(address), !access.is_local());
 
         let mut signals = Signals::listen()?;
-        let mut services =
-            Services::start(self.services, access, &data).await.context("cannot start with this --data")?;
+        let mut services = Services::start(self.services, access, &data, Arc::new(Providers))
+            .await
+            .context("cannot start with this --data")?;
         let outcome = async {
             // Connections wait in the backlog until now, so the first request already finds the agents.
             project.apply(services.runtimes()).await?;
@@ -101,7 +106,7 @@ impl Dev {
             let Some(text) = self.ask else {
                 banner::show(&url, needs_token, &project, &data);
                 tokio::select! {
-                    () = signals.any() => return Ok(Exit::Success),
+                    _ = signals.any() => return Ok(Exit::Success),
                     never = project.watch(services.runtimes()) => match never {},
                 }
             };
@@ -124,21 +129,22 @@ impl Dev {
     }
 }
 
-struct Signals {
+pub(crate) struct Signals {
     ctrl_c: Signal,
     terminate: Signal,
 }
 
 impl Signals {
-    fn listen() -> anyhow::Result<Self> {
+    pub(crate) fn listen() -> anyhow::Result<Self> {
         let terminate = signal(SignalKind::terminate()).context("cannot listen for SIGTERM")?;
         Ok(Self { ctrl_c: ctrl_c()?, terminate })
     }
 
-    async fn any(&mut self) {
+    /// Waits for either, and gives the status of a command that it cuts short.
+    pub(crate) async fn any(&mut self) -> Exit {
         tokio::select! {
-            _ = self.ctrl_c.recv() => {}
-            _ = self.terminate.recv() => {}
+            _ = self.ctrl_c.recv() => Exit::Interrupted,
+            _ = self.terminate.recv() => Exit::Terminated,
         }
     }
 }

@@ -7,9 +7,9 @@ use cogwheel_server::Secret;
 use super::imports;
 use crate::commands::apply::missing_key;
 
-#[derive(clap::Args)]
-pub(super) struct Overrides {
-    /// The agent that --ask, --model and --mcp are for [default: `default`, or the only one]
+#[derive(Clone, clap::Args)]
+pub(crate) struct Overrides {
+    /// The agent that answers, and that --model and --mcp are for [default: `default`, or the only one]
     #[arg(short, long, env = "COGWHEEL_AGENT", value_name = "NAME")]
     agent: Option<String>,
 
@@ -41,6 +41,14 @@ fn parse_model(text: &str) -> Result<ModelSpec, String> {
 }
 
 impl Overrides {
+    pub(crate) fn agent(&self) -> Option<&str> {
+        self.agent.as_deref()
+    }
+
+    pub(crate) fn changes_resources(&self) -> bool {
+        self.model.is_some() || self.adds_tools()
+    }
+
     pub(super) fn adds_tools(&self) -> bool {
         !self.mcp.is_empty()
     }
@@ -70,7 +78,7 @@ impl Overrides {
         let imported = imports::unclaimed(resources);
         if !imported.is_empty() {
             imports::provide_agent(resources);
-        } else if self.agent.is_none() && self.model.is_none() && !self.adds_tools() {
+        } else if self.agent.is_none() && !self.changes_resources() {
             return Ok(());
         }
         let (name, agent) = self.main_agent(resources)?;

@@ -97,7 +97,7 @@ fn env(name: &str) -> Option<String> {
 }
 
 /// Goes straight to the runtime, because only the manager `file` may prune, and bring commands without a token.
-async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow::Result<Vec<AppliedResource>> {
+pub(super) async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow::Result<Vec<AppliedResource>> {
     let (namespace, name) = ("default".to_owned(), "admin".to_owned());
     let request = v1::ApplyRequest {
         caller: Some(v1::Caller { namespace, name, role: v1::Role::Admin.into(), ..v1::Caller::default() }),

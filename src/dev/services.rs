@@ -1,10 +1,12 @@
 //! Starts and stops the three services. They are the ones of a deployment, and speak the same gRPC.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
+use clap::{Args, Command, FromArgMatches};
 use cogwheel_mcp_proxy::{McpProxy, Programs, ToolArgs};
-use cogwheel_runtime::{Running, Setup, Trust, Tuning};
+use cogwheel_runtime::{Models, Running, Setup, Trust, Tuning};
 use cogwheel_server::{
     Access, AccessArgs, Drain, DrainArgs, Runtimes, Secret, bind, drain, health, parse_seconds, serve,
 };
@@ -44,6 +46,11 @@ pub(super) struct ServiceArgs {
 }
 
 impl ServiceArgs {
+    /// For a command that has none of these flags.
+    pub(super) fn from_env() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::augment_args(Command::new("dev")).try_get_matches_from(["dev"])?)
+    }
+
     /// If the port will ask for tokens, adds one with which this process can be its own client.
     pub(super) fn admit_self(&mut self) -> anyhow::Result<Option<Secret>> {
         if self.access.with_tokens_or_local()?.is_local() {
@@ -68,7 +75,12 @@ pub(super) struct Services {
 }
 
 impl Services {
-    pub(super) async fn start(args: ServiceArgs, access: Access, data: &DataFolder) -> anyhow::Result<Self> {
+    pub(super) async fn start(
+        args: ServiceArgs,
+        access: Access,
+        data: &DataFolder,
+        models: Arc<dyn Models>,
+    ) -> anyhow::Result<Self> {
         let timeout = args.drain.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT);
         let edge_drain = Drain::manual(args.drain.drain_delay, timeout);
         let runtime_drain = Drain::manual(Duration::ZERO, timeout);
@@ -86,6 +98,7 @@ impl Services {
             cluster_token: cluster_token.clone(),
             sealing_keys: data.sealing_keys()?,
             trust: Trust { host_access_from_api: is_api_trusted, model_folders: true },
+            models,
             tuning: args.runtime,
             drain: runtime_drain.clone(),
         })

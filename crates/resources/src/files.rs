@@ -176,7 +176,12 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>, LoadError> {
         let path = entry.map_err(unreadable)?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         // Editors and macOS leave hidden files with the same ending.
-        if !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) && !path.is_dir()
+        let is_hidden = name.starts_with('.');
+        let is_test_report = name == "results.json";
+        if !is_hidden
+            && !is_test_report
+            && [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end))
+            && !path.is_dir()
         {
             files.push(path);
         }

@@ -1,1 +1,19 @@
-//! Reads Markdown test cases and judges their checks.
+//! Markdown test cases: reading them, judging their checks, reporting, and the model replies recorded for them.
+//!
+//! Nothing here does I/O. `cogwheel test` holds the conversations.
+
+mod case;
+mod check;
+mod controls;
+mod junit;
+mod markdown;
+mod recording;
+mod report;
+mod words;
+
+pub use case::{Action, Bullet, Case, Command, Step};
+pub use check::{Check, Turn};
+pub use controls::find_button;
+pub use markdown::{MAX_FILE_BYTES, Mistake};
+pub use recording::{Question, Recording};
+pub use report::{Attempt, CaseReport, Outcome, Report, Status, StepReport, Summary};

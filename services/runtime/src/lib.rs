@@ -22,6 +22,6 @@ pub use cluster::Network;
 pub use cogwheel_server::StartError;
 pub use config::{Config, Trust, Tuning};
 pub use error::Error;
-pub use models::Models;
+pub use models::{Models, Providers};
 pub use replica::{Parts, Replica};
 pub use service::{Running, Setup, run, start};

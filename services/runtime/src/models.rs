@@ -12,7 +12,8 @@ pub trait Models: Send + Sync {
     fn connect(&self, spec: &ModelSpec) -> Result<Arc<dyn Model>, ModelError>;
 }
 
-pub(crate) struct Providers;
+/// The real ones.
+pub struct Providers;
 
 impl Models for Providers {
     fn connect(&self, spec: &ModelSpec) -> Result<Arc<dyn Model>, ModelError> {

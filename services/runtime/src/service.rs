@@ -20,7 +20,7 @@ use uuid::Uuid;
 use crate::grpc::{self, GrpcNetwork};
 use crate::metrics::METRICS;
 use crate::models::Providers;
-use crate::{Config, Error, Parts, Replica, Trust, Tuning};
+use crate::{Config, Error, Models, Parts, Replica, Trust, Tuning};
 
 /// A database that is installed together with the runtime may start later.
 const DATABASE_PATIENCE: Duration = Duration::from_secs(120);
@@ -33,6 +33,7 @@ pub struct Setup {
     pub cluster_token: ClusterToken,
     pub sealing_keys: KeyList,
     pub trust: Trust,
+    pub models: Arc<dyn Models>,
     pub tuning: Tuning,
     pub drain: Drain,
 }
@@ -63,6 +64,7 @@ pub async fn run(config: Config) -> Result<(), StartError> {
         sealing_keys,
         // Whether a program may run is the proxy's decision.
         trust: Trust { host_access_from_api: true, model_folders: config.allow_model_folders },
+        models: Arc::new(Providers),
         tuning: Tuning { max_tool_seconds: config.max_tool_seconds, ..config.tuning },
         drain: drain.clone(),
     };
@@ -83,7 +85,7 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
     let address = setup.advertise.clone().unwrap_or_else(|| reachable(bound).to_string());
     cogwheel_server::Link::new(&address, setup.cluster_token.clone())?;
 
-    let Setup { listener, tls, database, cluster_token, sealing_keys, trust, tuning, drain, .. } = setup;
+    let Setup { listener, tls, database, cluster_token, sealing_keys, trust, models, tuning, drain, .. } = setup;
     let started = Arc::new(OnceLock::new());
     let (announce, announced) = oneshot::channel::<Arc<Replica>>();
     let (router, server_drain) = (router(started.clone()), drain.clone());
@@ -101,7 +103,7 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
         id: ReplicaId(Uuid::new_v4()),
         address: address.clone(),
         store,
-        models: Arc::new(Providers),
+        models: models.clone(),
         network: Arc::new(GrpcNetwork::new(cluster_token.clone())),
         clock: Arc::new(|| jiff::Timestamp::now().as_millisecond()),
         sealing_keys: sealing_keys.clone(),
