@@ -8,6 +8,7 @@ mod queries;
 mod records;
 mod sql;
 mod sqlite;
+mod ties;
 mod writes;
 
 #[cfg(test)]
@@ -23,6 +24,7 @@ use uuid::Uuid;
 pub use postgres::{ConnectOptions, Postgres};
 pub use records::*;
 pub use sqlite::Sqlite;
+pub use ties::*;
 pub use writes::*;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -49,7 +51,7 @@ pub trait Queries: Send + Sync {
     async fn threads(&self, owner: &Owner, before: Option<ThreadId>, limit: u32) -> Result<Vec<ThreadRecord>>;
     async fn run(&self, id: Uuid) -> Result<Option<RunRecord>>;
     /// Newest first, without those that a clear erased. `before` is a [`RunRecord::serial`].
-    async fn runs(&self, of: RunsOf<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>>;
+    async fn runs(&self, of: RunsOf<'_>, filter: RunFilter<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>>;
     /// The text of a run that never started. Once it starts, the journal has it.
     async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>>;
 
@@ -68,6 +70,19 @@ pub trait Queries: Send + Sync {
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>>;
     /// Ends a lease early, which makes the replica's threads claimable.
     async fn evict(&self, replica: ReplicaId) -> Result<()>;
+    async fn replicas(&self) -> Result<Vec<ReplicaRecord>>;
+
+    async fn wait(&self, run: Uuid, number: u32) -> Result<Option<Wait>>;
+    /// The open waits for a person, oldest first. `after` is a [`Wait::serial`].
+    async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>>;
+    /// Makes the post due after `delay`, which also serves to keep it for longer. Says whether the ticket was good.
+    async fn reschedule_post(&self, ticket: Ticket, delay: Duration, replacement: Option<Bytes>) -> Result<bool>;
+    async fn finish_post(&self, ticket: Ticket) -> Result<()>;
+
+    /// Then keeps only the namespace's latest `keep`.
+    async fn add_test_report(&self, id: Uuid, by: &Owner, report: Bytes, keep: u32) -> Result<()>;
+    /// Newest first: those of `by`, or with `all` those of its whole namespace.
+    async fn test_reports(&self, by: &Owner, all: bool, before: Option<i64>, limit: u32) -> Result<Vec<TestReport>>;
 
     async fn catalogue_revision(&self) -> Result<i64>;
     async fn catalogue(&self) -> Result<Catalogue>;
@@ -89,6 +104,12 @@ pub trait Transactions: Send + Sync {
     async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>>;
     /// Puts a call's outcome in its thread's inbox. `None` if it is a repeat, or nobody wants it.
     async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>>;
+    /// Ends a wait and puts the signal in its thread's inbox. `None` if another came first, or the wait is over.
+    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>>;
+    /// Puts a signal in the inbox of a run's thread, each time that it is asked. `None` unless the run is active.
+    async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>>;
+    /// Takes posts that are due. Each is due again after `lease`, unless it is finished or rescheduled.
+    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>>;
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster>;
     /// Takes threads that have work and no living owner, those that have waited longest first.

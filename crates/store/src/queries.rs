@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use crate::records::*;
 use crate::sql::{Row, Sql, Value, mismatch, values};
+use crate::ties::*;
 use crate::{Queries, Result};
 
 const PAGE_BYTES: i64 = 4 << 20;
@@ -17,13 +18,18 @@ const THREADS: &str = "
     select id, name, agent, position, active_run, queued, clears, updated_at from cogwheel.threads
     where namespace = $1 and identity = $2 and end_user = $3";
 
-const RUNS: &str = "
-    select r.id, r.serial, r.thread_id, t.namespace, t.identity, t.end_user, t.name, r.agent, r.status,
-           case when r.serial > t.cleared_through then r.first_position end, coalesce(r.last_position, t.position),
-           r.created_at, r.ended_at, w.owner, r.trace_context
-    from cogwheel.runs r
-    join cogwheel.threads t on t.id = r.thread_id
-    left join cogwheel.work w on w.thread_id = r.thread_id";
+const RUN_COLUMNS: &str = "
+    r.id, r.serial, r.thread_id, t.namespace, t.identity, t.end_user, t.name, r.agent, r.status,
+    case when r.serial > t.cleared_through then r.first_position end, coalesce(r.last_position, t.position),
+    r.created_at, r.ended_at, w.owner, r.trace_context";
+const RUN_TABLES: &str = "
+    cogwheel.runs r join cogwheel.threads t on t.id = r.thread_id left join cogwheel.work w on w.thread_id = r.thread_id";
+const AWAITS_PERSON: &str = "(r.status = 'running' and not t.cancelling and exists (
+    select 1 from cogwheel.waits a where a.root_run = r.id and a.settled_by is null and a.kind <> 'agent'))";
+
+const WAIT_COLUMNS: &str = "
+    v.run_id, v.number, v.serial, v.kind, v.root_run, v.created_at,
+    v.settled_by is null and v.deadline > cogwheel.now_ms() and not t.cancelling, v.request";
 
 /// One statement, so that a result is never missed between being in `calls` and being in `inbox`.
 const MAIL: &str = "
@@ -54,11 +60,12 @@ impl<T: Sql> Queries for T {
     }
 
     async fn run(&self, id: Uuid) -> Result<Option<RunRecord>> {
-        first(self.query(&format!("{RUNS} where r.id = $1"), values![id]).await?, read_run)
+        let sql = format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where r.id = $1");
+        first(self.query(&sql, values![id]).await?, read_run)
     }
 
-    async fn runs(&self, of: RunsOf<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>> {
-        let (filter, params) = match of {
+    async fn runs(&self, of: RunsOf<'_>, filter: RunFilter<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>> {
+        let (scope, params) = match of {
             RunsOf::Thread(key) => (
                 "r.thread_id = (select id from cogwheel.threads where namespace = $3 and identity = $4 and end_user = $5 and name = $6)",
                 owned_by(&key.owner, values![&key.name]),
@@ -68,10 +75,21 @@ impl<T: Sql> Queries for T {
             }
             RunsOf::Namespace(namespace) => ("r.namespace = $3", values![namespace]),
         };
-        let sql = format!(
-            "{RUNS} where {filter} and r.serial < $1 and r.serial > t.cleared_through order by r.serial desc limit $2"
-        );
-        all(self.query(&sql, [values![before.unwrap_or(i64::MAX), limit], params].concat()).await?, read_run)
+        let mut params = [values![before.unwrap_or(i64::MAX), limit], params].concat();
+        let mut sql = format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where {scope}");
+        let conditions = [
+            ("r.status", filter.status.map(Value::from)),
+            ("r.agent", filter.agent.map(Value::from)),
+            (AWAITS_PERSON, filter.awaits_person.map(Value::from)),
+        ];
+        for (expression, value) in conditions {
+            if let Some(value) = value {
+                params.push(value);
+                sql += &format!(" and {expression} = ${}", params.len());
+            }
+        }
+        sql += " and r.serial < $1 and r.serial > t.cleared_through order by r.serial desc limit $2";
+        all(self.query(&sql, params).await?, read_run)
     }
 
     async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>> {
@@ -145,6 +163,73 @@ impl<T: Sql> Queries for T {
         self.query("delete from cogwheel.replicas where id = $1", values![replica]).await.map(drop)
     }
 
+    async fn replicas(&self) -> Result<Vec<ReplicaRecord>> {
+        let sql = "
+            select r.id, r.kind, r.version, count(w.owner) from cogwheel.replicas r left join cogwheel.work w on w.owner = r.id
+            group by r.id, r.kind, r.version order by r.kind desc, r.id";
+        all(self.query(sql, Vec::new()).await?, |row| {
+            Ok(ReplicaRecord { id: row.take()?, kind: row.take()?, version: row.take()?, threads: row.take()? })
+        })
+    }
+
+    async fn wait(&self, run: Uuid, number: u32) -> Result<Option<Wait>> {
+        let sql = format!(
+            "select {WAIT_COLUMNS} from cogwheel.waits v join cogwheel.threads t on t.id = v.thread_id
+             where v.run_id = $1 and v.number = $2"
+        );
+        first(self.query(&sql, values![run, number]).await?, read_wait)
+    }
+
+    async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>> {
+        let (scope, params) = match of {
+            ApprovalsOf::Run(run) => ("v.root_run = $3", values![run]),
+            ApprovalsOf::Owner(owner) => {
+                ("v.namespace = $3 and r.identity = $4 and r.end_user = $5", owned_by(owner, Vec::new()))
+            }
+            ApprovalsOf::Namespace(namespace) => ("v.namespace = $3", values![namespace]),
+        };
+        let sql = format!(
+            "select {WAIT_COLUMNS}, {RUN_COLUMNS}, true from {RUN_TABLES} join cogwheel.waits v on v.root_run = r.id
+             where {scope} and v.settled_by is null and v.kind <> 'agent' and r.status = 'running' and not t.cancelling
+               and v.serial > $1
+             order by v.serial limit $2"
+        );
+        let rows = self.query(&sql, [values![after, limit], params].concat()).await?;
+        all(rows, |row| Ok(Approval { wait: read_wait(row)?, root: read_run(row)? }))
+    }
+
+    async fn reschedule_post(&self, ticket: Ticket, delay: Duration, replacement: Option<Bytes>) -> Result<bool> {
+        let sql = "
+            update cogwheel.outbox set due_at = cogwheel.now_ms() + $3, post = coalesce($4, post)
+            where id = $1 and attempt = $2 returning id";
+        Ok(!self.query(sql, values![ticket.id, ticket.attempt, delay, replacement]).await?.is_empty())
+    }
+
+    async fn finish_post(&self, ticket: Ticket) -> Result<()> {
+        let sql = "delete from cogwheel.outbox where id = $1 and attempt = $2";
+        self.query(sql, values![ticket.id, ticket.attempt]).await.map(drop)
+    }
+
+    async fn add_test_report(&self, id: Uuid, by: &Owner, report: Bytes, keep: u32) -> Result<()> {
+        let sql = "
+            insert into cogwheel.test_reports (namespace, identity, end_user, id, report, created_at)
+            values ($1, $2, $3, $4, $5, cogwheel.now_ms()) on conflict do nothing";
+        self.query(sql, owned_by(by, values![id, report])).await?;
+        let sql = "
+            delete from cogwheel.test_reports where namespace = $1 and serial <= (
+                select serial from cogwheel.test_reports where namespace = $1 order by serial desc limit 1 offset $2)";
+        self.query(sql, values![&by.namespace, keep]).await.map(drop)
+    }
+
+    async fn test_reports(&self, by: &Owner, every: bool, before: Option<i64>, limit: u32) -> Result<Vec<TestReport>> {
+        let sql = "
+            select serial, identity, created_at, report from cogwheel.test_reports
+            where namespace = $1 and ($4 or identity = $2 and end_user = $3) and serial < $5 order by serial desc limit $6";
+        all(self.query(sql, owned_by(by, values![every, before.unwrap_or(i64::MAX), limit])).await?, |row| {
+            Ok(TestReport { serial: row.take()?, identity: row.take()?, created_at_ms: row.take()?, report: row.take()? })
+        })
+    }
+
     async fn catalogue_revision(&self) -> Result<i64> {
         first(self.query("select revision from cogwheel.catalogue", Vec::new()).await?, Row::take)?.ok_or_else(mismatch)
     }
@@ -204,6 +289,8 @@ pub(crate) const CLUSTER: &str = "
         where w.wake_at <= cogwheel.now_ms() and not exists (select 1 from cogwheel.replicas r where r.id = w.owner))
     from cogwheel.catalogue
     union all
+    select 'posts', 0, 0, null, '', exists (select 1 from cogwheel.outbox where due_at <= cogwheel.now_ms())
+    union all
     select 'peer', 0, 0, id, address, false from cogwheel.replicas where kind = 'runtime' and id <> $1
     union all
     select 'owned', t.id, t.epoch, null, '', t.cancelling or exists (select 1 from cogwheel.inbox i where i.thread_id = t.id)
@@ -216,6 +303,7 @@ pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
         let (id, address, flag) = (row.optional()?, row.take()?, row.take()?);
         match (kind.as_str(), id) {
             ("catalogue", _) => (cluster.catalogue_revision, cluster.claimable) = (number, flag),
+            ("posts", _) => cluster.posts_due = flag,
             ("peer", Some(id)) => cluster.peers.push(Peer { id, address }),
             ("owned", _) => {
                 cluster.owned.push(Owned { claim: Claim { thread: ThreadId(number), epoch }, has_mail: flag })
@@ -252,6 +340,33 @@ fn read_run(row: &mut Row) -> Result<RunRecord> {
         ended_at_ms: row.optional()?,
         replica: row.optional()?,
         trace_context: row.optional()?,
+        awaits_person: row.take()?,
+    })
+}
+
+fn read_wait(row: &mut Row) -> Result<Wait> {
+    Ok(Wait {
+        run: row.take()?,
+        number: row.take()?,
+        serial: row.take()?,
+        kind: row.take()?,
+        root_run: row.take()?,
+        created_at_ms: row.take()?,
+        is_open: row.take()?,
+        request: row.take()?,
+    })
+}
+
+/// `lock` is how a back end keeps two claimants from waiting for each other.
+pub(crate) async fn claim_posts(sql: &impl Sql, lock: &str, limit: u32, lease: Duration) -> Result<Vec<Post>> {
+    let statement = format!(
+        "with due as materialized (select id from cogwheel.outbox where due_at <= cogwheel.now_ms() order by due_at, id limit $1 {lock})
+         update cogwheel.outbox set due_at = cogwheel.now_ms() + $2, attempt = attempt + 1 where id in (select id from due)
+         returning id, attempt, run_id, namespace, post"
+    );
+    all(sql.query(&statement, values![limit, lease]).await?, |row| {
+        let ticket = Ticket { id: row.take()?, attempt: row.take()? };
+        Ok(Post { ticket, run: row.take()?, namespace: row.take()?, bytes: row.take()? })
     })
 }
 

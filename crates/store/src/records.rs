@@ -97,6 +97,8 @@ pub struct RunRecord {
     /// Who has claimed its thread now.
     pub replica: Option<ReplicaId>,
     pub trace_context: Option<String>,
+    /// Whether a call of the run, or of one of its sub-agents, waits for a person.
+    pub awaits_person: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +113,13 @@ pub enum RunsOf<'a> {
     Thread(&'a ThreadKey),
     Owner(&'a Owner),
     Namespace(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunFilter<'a> {
+    pub status: Option<RunStatus>,
+    pub awaits_person: Option<bool>,
+    pub agent: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -180,6 +189,25 @@ pub struct Cluster {
     /// Whether some thread has work and no living owner.
     pub claimable: bool,
     pub catalogue_revision: i64,
+    /// Whether the outbox has a post to claim.
+    pub posts_due: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReplicaRecord {
+    pub id: ReplicaId,
+    /// `runtime` or `proxy`.
+    pub kind: String,
+    pub version: String,
+    pub threads: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TestReport {
+    pub serial: i64,
+    pub identity: String,
+    pub created_at_ms: i64,
+    pub report: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Error, ReplicaId, Result, RunStatus, ThreadId};
+use crate::{Error, ReplicaId, Result, RunStatus, ThreadId, WaitKind};
 
 #[async_trait]
 pub trait Sql: Send + Sync {
@@ -108,6 +108,7 @@ columns! {
     bool { Value::Bool(flag) => flag, Value::Int(number) => Some(number? != 0) },
     String { Value::Text(text) => text },
     RunStatus { Value::Text(Some(text)) => RunStatus::ALL.into_iter().find(|status| status.as_str() == text) },
+    WaitKind { Value::Text(Some(text)) => WaitKind::ALL.into_iter().find(|kind| kind.as_str() == text) },
     Bytes { Value::Bytes(bytes) => bytes },
     Uuid { Value::Id(id) => id, Value::Bytes(bytes) => Uuid::from_slice(&bytes?).ok() },
 }

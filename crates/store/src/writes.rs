@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{CallAttempt, Claim, Disturbed, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
+use crate::{CallAttempt, Claim, Disturbed, NewWait, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
 
 /// How long a call waits for a proxy to take it.
 pub const GRANT_DEADLINE: Duration = Duration::from_secs(120);
@@ -28,6 +28,10 @@ pub struct Accept {
     /// The client named no agent, so `agent` must be the thread's last, if it has one.
     pub agent_is_assumed: bool,
     pub message: Bytes,
+    /// The lowest journal version that can read the message and the opening.
+    pub needs_version: u32,
+    /// Posted when the run ends, in whatever way.
+    pub epilogue: Option<Bytes>,
     /// Kept with the run, so that whoever works on it continues the trace of the request that sent it.
     pub trace_context: Option<String>,
     pub idempotency: Option<Idempotency>,
@@ -93,6 +97,11 @@ pub struct Append {
     pub closed: Vec<u32>,
     /// Each with its attempt.
     pub opened: Vec<(u32, u32)>,
+    pub waits: Vec<NewWait>,
+    /// The calls that no longer wait, by number.
+    pub waits_ended: Vec<u32>,
+    /// For the outbox.
+    pub posts: Vec<Bytes>,
     pub ends: Option<RunStatus>,
     pub release: Release,
 }
@@ -110,6 +119,9 @@ impl Append {
             answered: Vec::new(),
             closed: Vec::new(),
             opened: Vec::new(),
+            waits: Vec::new(),
+            waits_ended: Vec::new(),
+            posts: Vec::new(),
             ends: None,
             release: Release::IfIdle,
         }

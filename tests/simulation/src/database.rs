@@ -92,13 +92,20 @@ forward!(Queries {
     fn thread(key: &ThreadKey) -> Option<ThreadRecord>;
     fn threads(owner: &Owner, before: Option<ThreadId>, limit: u32) -> Vec<ThreadRecord>;
     fn run(id: Uuid) -> Option<RunRecord>;
-    fn runs(of: RunsOf<'_>, before: Option<i64>, limit: u32) -> Vec<RunRecord>;
+    fn runs(of: RunsOf<'_>, filter: RunFilter<'_>, before: Option<i64>, limit: u32) -> Vec<RunRecord>;
     fn unstarted_message(run: Uuid) -> Option<bytes::Bytes>;
     fn entries(thread: ThreadId, from: u64, to: u64) -> Vec<StoredEntry>;
     fn entries_at(thread: ThreadId, positions: &[u64]) -> Vec<StoredEntry>;
     fn snapshot(thread: ThreadId, after: u64) -> Option<StoredEntry>;
     fn overdue_calls() -> Vec<OverdueCall>;
     fn evict(replica: ReplicaId) -> ();
+    fn replicas() -> Vec<ReplicaRecord>;
+    fn wait(run: Uuid, number: u32) -> Option<Wait>;
+    fn approvals(of: ApprovalsOf<'_>, after: i64, limit: u32) -> Vec<Approval>;
+    fn reschedule_post(ticket: Ticket, delay: Duration, replacement: Option<bytes::Bytes>) -> bool;
+    fn finish_post(ticket: Ticket) -> ();
+    fn add_test_report(id: Uuid, by: &Owner, report: bytes::Bytes, keep: u32) -> ();
+    fn test_reports(by: &Owner, all: bool, before: Option<i64>, limit: u32) -> Vec<TestReport>;
     fn catalogue_revision() -> i64;
     fn catalogue() -> Catalogue;
     fn observe(resource: &ResourceKey, revision: i64, observed: bytes::Bytes) -> ();
@@ -118,6 +125,8 @@ forward!(Queries {
 forward!(Transactions {
     fn save_snapshot(thread: ThreadId, snapshot: StoredEntry) -> ();
     fn erase(thread: &ThreadKey, id: ThreadId, how: Erase) -> Option<Disturbed>;
+    fn tell(run: Uuid, signal: bytes::Bytes) -> Option<Disturbed>;
+    fn claim_posts(limit: u32, lease: Duration) -> Vec<Post>;
     fn renew(renewal: Renewal) -> Cluster;
     fn expire(age: Duration, max_threads: u32) -> u32;
     fn change_catalogue(change: CatalogueChange) -> bool;
@@ -145,6 +154,11 @@ forward!(Transactions {
     async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {
         let request = |world: Arc<World>, delivery| async move { world.database.deliver(delivery).await };
         self.step(&format!("deliver {:?} {:?}", delivery.call, delivery.from), |world| request(world, delivery.clone()).boxed()).await
+    }
+
+    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>> {
+        let request = |world: Arc<World>, settlement| async move { world.database.settle(settlement).await };
+        self.step(&format!("settle {} {}", settlement.run, settlement.number), |world| request(world, settlement.clone()).boxed()).await
     }
 
     async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>> {

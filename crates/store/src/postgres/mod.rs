@@ -24,7 +24,7 @@ const MIGRATIONS: &[Migration] = &[Migration {
         include_str!("../../migrations/postgres/0001_tables.sql"),
         include_str!("../../migrations/postgres/0001_functions.sql")
     ),
-}];
+}, Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") }];
 
 /// "cogwheel" in ASCII.
 const MIGRATION_LOCK: i64 = 0x636f_6777_6865_656c;

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use tokio_postgres::types::Type;
 use uuid::Uuid;
 
 use super::{Postgres, RENEWAL_TIMEOUT, execute};
-use crate::queries::{CLUSTER, all, first, owned_by, read_claimed, read_cluster};
-use crate::sql::{Row, Sql, mismatch, values};
+use crate::queries::{CLUSTER, all, claim_posts, first, owned_by, read_claimed, read_cluster};
+use crate::sql::{Row, Sql, milliseconds, mismatch, values};
 use crate::*;
 
 /// A `cogwheel.disturbed` named `d`, as one row for each call to stop, or one row if there is none.
@@ -44,12 +45,14 @@ impl Transactions for Postgres {
                 opening_thread,
                 after,
                 entry,
-                accept.trace_context.as_ref()
+                accept.trace_context.as_ref(),
+                accept.needs_version,
+                accept.epilogue
             ],
         ];
         let sql = format!(
             "select outcome, epoch, run, agent, {DISTURBED}
-             from cogwheel.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+             from cogwheel.accept_2($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
                  as accepted (outcome, epoch, run, agent, d) {EACH_STOP}"
         );
         let mut rows = self.query(&sql, params.concat()).await?;
@@ -84,7 +87,7 @@ impl Transactions for Postgres {
         let (opened, attempts) = append.opened.into_iter().unzip();
         let lists =
             [append.consumed_signals, widen(append.answered), widen(append.closed), widen(opened), widen(attempts)];
-        let lists: Vec<_> = lists.iter().map(|list| (list as _, Type::INT8_ARRAY)).collect();
+        let mut lists: Vec<_> = lists.iter().map(|list| (list as _, Type::INT8_ARRAY)).collect();
         let params = values![
             claim.thread,
             claim.epoch,
@@ -96,7 +99,22 @@ impl Transactions for Postgres {
             release_for,
             GRANT_DEADLINE
         ];
-        let sql = "select cogwheel.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+        let (ended, posts): (_, Vec<&[u8]>) = (widen(append.waits_ended), append.posts.iter().map(AsRef::as_ref).collect());
+        let (numbers, timeouts, roots, kinds, requests, farewells): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+            (append.waits.iter())
+                .map(|NewWait { number, kind, root_run, timeout, request, farewell }| {
+                    (i64::from(*number), milliseconds(*timeout), *root_run, kind.as_str(), &request[..], farewell.as_deref())
+                })
+                .collect();
+        let sql = if numbers.is_empty() && ended.is_empty() && posts.is_empty() {
+            "select cogwheel.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+        } else {
+            lists.extend([&ended, &numbers, &timeouts].map(|list| (list as _, Type::INT8_ARRAY)));
+            lists.extend([(&roots as _, Type::UUID_ARRAY), (&kinds as _, Type::TEXT_ARRAY)]);
+            lists.extend([&requests as _, &farewells as _, &posts as _].map(|list| (list, Type::BYTEA_ARRAY)));
+            "select cogwheel.append_with_ties($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+                                              $15, $16, $17, $18, $19, $20, $21, $22)"
+        };
         match first(self.run(sql, &params, &lists).await?, Row::take::<String>)?.as_deref() {
             Some("kept") => Ok(Appended::Kept { has_mail: false }),
             Some("mail") => Ok(Appended::Kept { has_mail: true }),
@@ -134,6 +152,20 @@ impl Transactions for Postgres {
         };
         let sql = format!("select {DISTURBED} from cogwheel.deliver($1, $2, $3, $4, $5, $6) d {EACH_STOP}");
         read_disturbed(self.query(&sql, values![call.run, call.number, call.attempt, proxy, overdue, signal]).await?)
+    }
+
+    async fn settle(&self, Settlement { run, number, id, signal }: Settlement) -> Result<Option<Disturbed>> {
+        let sql = format!("select {DISTURBED} from cogwheel.settle($1, $2, $3, $4) d {EACH_STOP}");
+        read_disturbed(self.query(&sql, values![run, number, id, signal]).await?)
+    }
+
+    async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>> {
+        let sql = format!("select {DISTURBED} from cogwheel.tell($1, $2) d {EACH_STOP}");
+        read_disturbed(self.query(&sql, values![run, signal]).await?)
+    }
+
+    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>> {
+        claim_posts(self, "for update skip locked", limit, lease).await
     }
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster> {

@@ -56,6 +56,16 @@ impl Thread {
         )
     }
 
+    fn of_run(db: Db<'_>, run: Uuid) -> Result<Option<Self>> {
+        Self::find(db, "id = (select thread_id from runs where id = ?1)", values![run])
+    }
+
+    fn receive(&self, db: Db<'_>, signal: Bytes) -> Result<Disturbed> {
+        db.execute("insert into inbox (thread_id, signal) values (?1, ?2)", values![self.id, signal])?;
+        self.wake(db)?;
+        self.disturbed(db, false)
+    }
+
     fn save(&self, db: Db<'_>) -> Result<()> {
         let sql = "
             update threads set agent = ?2, position = ?3, epoch = ?4, journal_version = ?5, active_run = ?6, cancelling = ?7,
@@ -158,30 +168,31 @@ pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
         }
     }
 
-    let sql = "insert into runs (namespace, identity, end_user, id, thread_id, agent, idempotency_key, request_digest, message, trace_context, status, created_at)
-               values (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'queued', now_ms())";
+    let sql = "insert into runs (namespace, identity, end_user, id, thread_id, agent, idempotency_key, request_digest, message, trace_context, epilogue, status, created_at)
+               values (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 'queued', now_ms())";
     db.execute(
         sql,
         owned_by(
             &key.owner,
-            values![run, thread.id, &agent, idempotency_key.as_ref(), digest, message, accept.trace_context.as_ref()],
+            values![run, thread.id, &agent, idempotency_key.as_ref(), digest, message, accept.trace_context.as_ref(), accept.epilogue],
         ),
     )?;
     (thread.agent, thread.queued) = (agent, thread.queued + 1);
 
     let claimant = claimant.filter(|claimant| thread.journal_version <= claimant.journal_version);
+    thread.journal_version = thread.journal_version.max(accept.needs_version);
     let replica = claimant.as_ref().map(|claimant| claimant.replica);
     let was_idle = db.execute("insert or ignore into work values (?1, ?2, now_ms())", values![thread.id, replica])?;
     let accepted = match claimant.filter(|_| was_idle) {
         None => Accepted::Queued(thread.disturbed(db, when_busy == WhenBusy::Interrupt)?),
-        Some(Claimant { opening, journal_version, .. }) => {
+        Some(Claimant { opening, .. }) => {
             thread.epoch += 1;
             let claim = Claim { thread: thread.id, epoch: thread.epoch };
             match opening.filter(|opening| opening.thread == existing_id && opening.after == thread.position) {
                 None => Accepted::Claimed(claim),
                 Some(opening) => {
                     thread.start(db, run)?;
-                    thread.write(db, opening.entry, journal_version)?;
+                    thread.write(db, opening.entry, accept.needs_version)?;
                     Accepted::Started(claim)
                 }
             }
@@ -215,6 +226,7 @@ pub(super) fn append(db: Db<'_>, append: Append) -> Result<Appended> {
         return Ok(Appended::RunGone);
     }
     update_calls(db, &thread, &append)?;
+    update_ties(db, &thread, &append)?;
     if let Some(entry) = append.entry {
         thread.write(db, entry, append.journal_version)?;
     }
@@ -262,10 +274,26 @@ fn update_calls(db: Db<'_>, thread: &Thread, append: &Append) -> Result<()> {
     Ok(())
 }
 
+fn update_ties(db: Db<'_>, thread: &Thread, append: &Append) -> Result<()> {
+    let run = thread.active_run;
+    for NewWait { number, kind, root_run, timeout, request, farewell } in append.waits.iter().cloned() {
+        let sql = "
+            insert into waits (run_id, thread_id, namespace, created_at, number, deadline, root_run, kind, request, farewell)
+            select id, thread_id, namespace, now_ms(), ?2, now_ms() + ?3, ?4, ?5, ?6, ?7 from runs where id = ?1";
+        db.execute(sql, values![run, number, timeout, root_run, kind.as_str(), request, farewell])?;
+    }
+    for post in &append.posts {
+        let sql = "insert into outbox (run_id, namespace, post) select id, namespace, ?2 from runs where id = ?1";
+        db.execute(sql, values![run, post.clone()])?;
+    }
+    for &number in &append.waits_ended {
+        db.execute("delete from waits where run_id = ?1 and number = ?2 and settled_by is null", values![run, number])?;
+    }
+    Ok(())
+}
+
 pub(super) fn cancel(db: Db<'_>, run: Uuid) -> Result<Option<Disturbed>> {
-    let Some(mut thread) = Thread::find(db, "id = (select thread_id from runs where id = ?1)", values![run])? else {
-        return Ok(None);
-    };
+    let Some(mut thread) = Thread::of_run(db, run)? else { return Ok(None) };
     let active = thread.active_run == Some(run);
     if active {
         thread.request_cancel(db)?;
@@ -302,7 +330,7 @@ pub(super) fn erase(db: Db<'_>, key: &ThreadKey, id: ThreadId, how: Erase) -> Re
 }
 
 fn erase_contents(db: Db<'_>, thread: ThreadId) -> Result<()> {
-    ["journal", "snapshots", "inbox", "calls", "work"].iter().try_for_each(|table| {
+    ["journal", "snapshots", "inbox", "calls", "waits", "work"].iter().try_for_each(|table| {
         db.execute(&format!("delete from {table} where thread_id = ?1"), values![thread]).map(drop)
     })
 }
@@ -328,9 +356,24 @@ pub(super) fn deliver(db: Db<'_>, Delivery { call, from, signal }: Delivery) -> 
         )?,
     };
     let Some(thread) = Thread::find(db, "id = ?1", values![changed])? else { return Ok(None) };
-    db.execute("insert into inbox (thread_id, signal) values (?1, ?2)", values![thread.id, signal])?;
-    thread.wake(db)?;
-    thread.disturbed(db, false).map(Some)
+    thread.receive(db, signal).map(Some)
+}
+
+pub(super) fn tell(db: Db<'_>, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>> {
+    let thread = Thread::of_run(db, run)?.filter(|thread| thread.active_run == Some(run));
+    thread.map(|thread| thread.receive(db, signal)).transpose()
+}
+
+pub(super) fn settle(db: Db<'_>, Settlement { run, number, id, signal }: Settlement) -> Result<Option<Disturbed>> {
+    let Some(thread) = Thread::of_run(db, run)? else { return Ok(None) };
+    let sql = "
+        update waits set settled_by = ?3, request = x'', farewell = null
+        where run_id = ?1 and number = ?2 and settled_by is null and deadline > now_ms() and not ?4";
+    if db.execute(sql, values![run, number, id, thread.cancelling])? {
+        return tell(db, run, signal);
+    }
+    let settled_by = db.value("select settled_by from waits where run_id = ?1 and number = ?2", values![run, number])?;
+    (settled_by == Some(id)).then(|| thread.disturbed(db, false)).transpose()
 }
 
 pub(super) fn expire(db: Db<'_>, age: Duration, max_threads: u32) -> Result<u32> {

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use uuid::Uuid;
 
 use super::{Db, Sqlite, threads, translate};
-use crate::queries::{CLUSTER, all, read_claimed, read_cluster};
+use crate::queries::{CLUSTER, all, claim_posts, read_claimed, read_cluster};
 use crate::sql::values;
 use crate::*;
 
@@ -38,6 +39,18 @@ impl Transactions for Sqlite {
 
     async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {
         self.transact(|db| threads::deliver(db, delivery)).await
+    }
+
+    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>> {
+        self.transact(|db| threads::settle(db, settlement)).await
+    }
+
+    async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>> {
+        self.transact(move |db| threads::tell(db, run, signal)).await
+    }
+
+    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>> {
+        claim_posts(self, "", limit, lease).await
     }
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster> {

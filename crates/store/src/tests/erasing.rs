@@ -27,7 +27,7 @@ async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
         assert_eq!((record.status, record.entries), (RunStatus::Cancelled, None));
         assert_eq!(store.unstarted_message(id).await.unwrap(), None);
     }
-    assert_eq!(store.runs(RunsOf::Thread(&key("t")), None, 9).await.unwrap(), []);
+    assert_eq!(store.runs(RunsOf::Thread(&key("t")), RunFilter::default(), None, 9).await.unwrap(), []);
 
     store.save_snapshot(claim.thread, snapshot(2)).await.unwrap();
     assert_eq!(store.snapshot(claim.thread, 2).await.unwrap(), Some(StoredEntry { position: 3, bytes: Bytes::new() }));

@@ -5,6 +5,7 @@ mod erasing;
 mod leases;
 mod setup;
 mod threads;
+mod ties;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -82,6 +83,8 @@ fn message(thread: &str) -> Accept {
         agent: "default".into(),
         agent_is_assumed: false,
         message: Bytes::from_static(b"hello\0"),
+        needs_version: 1,
+        epilogue: None,
         trace_context: None,
         idempotency: None,
         when_busy: WhenBusy::Enqueue,

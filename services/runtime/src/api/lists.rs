@@ -4,7 +4,7 @@ use cogwheel_proto::v1::{
     AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
 };
 use cogwheel_resources::Kind;
-use cogwheel_store::{RunsOf, ThreadId};
+use cogwheel_store::{RunFilter, RunsOf, ThreadId};
 
 use super::{cut_page, page, results};
 use crate::Replica;
@@ -32,7 +32,7 @@ impl Replica {
             None if request.all => caller.require_admin().map(|()| RunsOf::Namespace(&caller.owner.namespace))?,
             None => RunsOf::Owner(&caller.owner),
         };
-        let mut runs = self.store().runs(of, before, limit + 1).await?;
+        let mut runs = self.store().runs(of, RunFilter::default(), before, limit + 1).await?;
         let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
         let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(|run| RunSummary {
             run_id: run.id.to_string(),

@@ -8,7 +8,7 @@ mod send;
 mod threads;
 
 use cogwheel_proto::v1::{self, Role, run_selector};
-use cogwheel_store::{Owner, RunRecord, RunsOf, ThreadKey};
+use cogwheel_store::{Owner, RunRecord, RunFilter, RunsOf, ThreadKey};
 
 pub use follow::EventStream;
 
@@ -148,7 +148,7 @@ impl Replica {
         match selector.and_then(|selector| selector.by) {
             Some(run_selector::By::RunId(id)) => self.open_run(caller, &id).await.map(Some),
             Some(run_selector::By::Thread(name)) => {
-                let latest = self.store().runs(RunsOf::Thread(&caller.thread(&name)?), None, 1).await?.pop();
+                let latest = self.store().runs(RunsOf::Thread(&caller.thread(&name)?), RunFilter::default(), None, 1).await?.pop();
                 Ok(latest.filter(|run| caller.may_open(run)))
             }
             None => Err(Error::invalid("The request names neither a run nor a thread.")),

@@ -10,7 +10,7 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::v1::{
     GraphReply, GraphRequest, StateRequest, ThreadMessage, ThreadRequest, ThreadState, ThreadVersion,
 };
-use cogwheel_store::{Erase, RunRecord, RunStatus, RunsOf, ThreadId};
+use cogwheel_store::{Erase, RunRecord, RunStatus, RunFilter, RunsOf, ThreadId};
 use prost::Message;
 
 use super::{DEFAULT_AGENT, cut_page, page, results};
@@ -26,7 +26,7 @@ impl Replica {
         let caller = self.admit_caller(request.caller)?;
         let key = self.open_thread(&caller, &request.thread).await?;
         let (limit, before) = page(request.page)?;
-        let mut runs = self.store().runs(RunsOf::Thread(&key), before, limit + 1).await?;
+        let mut runs = self.store().runs(RunsOf::Thread(&key), RunFilter::default(), before, limit + 1).await?;
         // A run that `messages` shows as running is named as active even if it ends meanwhile, so no answer is missed.
         let mut active = runs.iter().find(|run| run.status == RunStatus::Running).cloned();
         let Some(thread) = self.store().thread(&key).await? else { return Ok(empty_state()) };
