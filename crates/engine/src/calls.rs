@@ -4,12 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{CallClosed, CallOpened, CallReopened, CallReported, CallStatus, Target};
+use cogwheel_proto::journal::{
+    Awaited, CallClosed, CallOpened, CallReopened, CallReported, CallStatus, Target, UsageAdded,
+};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::plugin::{CallView, Phase};
-use crate::plugins::context;
+use crate::plugins::{context, controls};
 use crate::state::{Outcome, Thread};
 use crate::transition::{End, Transition};
 use crate::{Command, wording};
@@ -44,7 +46,7 @@ impl FromStr for CallId {
 }
 
 impl Transition<'_> {
-    /// Records the intent, and gives the call's number. Without a target, the caller closes it in the same commit.
+    /// Records the intent, and gives the call's number. In the same commit, the caller dispatches, holds or closes it.
     pub(crate) fn open_call(&mut self, step: u32, tool: &str, args: &Value, target: Option<Target>) -> u32 {
         let number = self.run.calls_opened + 1;
         self.emit(Kind::CallOpened(CallOpened {
@@ -54,7 +56,6 @@ impl Transition<'_> {
             args_json: args.to_string(),
             target,
         }));
-        self.dispatch(number);
         number
     }
 
@@ -74,6 +75,10 @@ impl Transition<'_> {
         if call.attempt != report.attempt {
             return Ok(());
         }
+        let (awaited, server) = (call.hold.map(|hold| hold.awaited), call.target.as_ref().map(|it| it.server.clone()));
+        if matches!(awaited, Some(Awaited::Owner | Awaited::Admin | Awaited::Reviewer)) {
+            return Ok(());
+        }
         let policy = self.env.toolbox.get(&step.tool).map(|tool| tool.policy).unwrap_or_default();
         if status == CallStatus::Unknown && policy.safe_to_repeat && !policy.denied && call.attempt < MAX_ATTEMPTS {
             self.emit(Kind::CallReopened(CallReopened { number, attempt: report.attempt + 1 }));
@@ -89,31 +94,48 @@ impl Transition<'_> {
             ),
             _ => (status, report.content),
         };
+        if let Some(usage) = report.usage {
+            self.emit(Kind::UsageAdded(UsageAdded { usage: Some(usage) }));
+        }
+        if let (Some(server), Some(Ok(command))) =
+            (server, report.state_command_json.as_deref().map(serde_json::from_str))
+        {
+            self.commit_command(controls::from_tool_server(&self.view(), &server, &command));
+        }
         self.close_call(number, Outcome { status, content, structured_json: report.structured_json })?;
-        self.advance()
+        match report.failure.filter(|_| awaited == Some(Awaited::Peer)) {
+            Some(failure) => Err(End::Failed(failure)),
+            None => self.advance(),
+        }
     }
 
     /// Gives every running call its one result, because the run is ending without them.
     pub(crate) fn abandon_calls(&mut self, status: CallStatus, started: impl Fn(u32) -> bool) {
-        let running = self.run.running_calls();
-        let running =
-            running.map(|(step, call)| (call.number, step.tool.clone(), call.attempt > 1 || started(call.number)));
-        for (number, tool, started) in running.collect::<Vec<_>>() {
+        let running = self.run.running_calls().map(|(step, call)| {
+            let (status, started) = match call.hold.map(|hold| hold.awaited) {
+                None => (status, call.attempt > 1 || started(call.number)),
+                Some(Awaited::Agent | Awaited::Peer) => (status, true),
+                Some(Awaited::Owner | Awaited::Admin | Awaited::Reviewer) => (CallStatus::Cancelled, false),
+            };
+            (call.number, step.tool.clone(), status, started, call.hold.is_none())
+        });
+        for (number, tool, status, started, is_dispatched) in running.collect::<Vec<_>>() {
             let content = match status {
                 CallStatus::Cancelled => wording::cancelled_call(started),
                 _ => wording::unknown_outcome("The run ended before the result arrived."),
             };
             self.record_outcome(number, tool, Outcome::new(status, content), started);
-            self.decision.commands.push(Command::StopTool(self.run.call_id(number)));
+            self.decision.commands.extend(is_dispatched.then(|| Command::StopTool(self.run.call_id(number))));
         }
     }
 
-    fn dispatch(&mut self, number: u32) {
+    pub(crate) fn dispatch(&mut self, number: u32) {
         let call = self.run.outstanding_calls().find(|call| call.id.number == number);
         self.decision.commands.extend(call.map(Command::CallTool));
     }
 
     fn record_outcome(&mut self, number: u32, tool: String, outcome: Outcome, started: bool) {
+        let held = self.run.running_call(number).is_some_and(|(_, call)| call.hold.is_some());
         let Outcome { status, mut content, mut structured_json } = outcome;
         // Most servers send the same JSON twice, and some send no text.
         let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
@@ -127,7 +149,7 @@ impl Transition<'_> {
             content,
             structured_json,
             started,
-            ..Default::default()
+            held,
         }));
     }
 }

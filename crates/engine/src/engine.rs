@@ -2,14 +2,16 @@
 
 use cogwheel_chat::{ModelError, Reply, Request};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Agent, CallReported, Entry, Event, Failure, RunStarted, Target};
+use cogwheel_proto::journal::{
+    Agent, ApprovalRelayed, CallDecided, CallReported, Entry, Event, Failure, Model, RunStarted, Target,
+};
 use uuid::Uuid;
 
 use crate::plugin::{Effect, Plugin, Registry};
 use crate::state::Thread;
 use crate::toolbox::Toolbox;
 use crate::transition::{End, Transition};
-use crate::{CallId, TextFilter, calls, plugins};
+use crate::{CallId, TextFilter, UserMessage, calls, plugins};
 
 /// Something that happened to a thread. One that does not apply to its state, such as a repeat, changes nothing.
 #[derive(Debug)]
@@ -17,8 +19,8 @@ pub enum Input {
     /// Without an agent, as when it was deleted while the message was queued, the run fails for the reason given.
     Message {
         run_id: Uuid,
-        text: String,
-        agent: Result<Agent, Failure>,
+        message: Box<UserMessage>,
+        agent: Result<Box<Agent>, Failure>,
     },
     /// `shown` is the text that the call's [`TextFilter`] let through to clients.
     ModelFinished {
@@ -27,7 +29,16 @@ pub enum Input {
     },
     CallReported {
         run_id: Uuid,
-        report: CallReported,
+        report: Box<CallReported>,
+    },
+    Decided {
+        run_id: Uuid,
+        decision: CallDecided,
+    },
+    /// A call of one of the run's sub-agents waits for a person.
+    Relayed {
+        run_id: Uuid,
+        relay: ApprovalRelayed,
     },
     /// Go on, if there is anything to do: a timer is due, or a `Resume` has been committed.
     Proceed,
@@ -49,7 +60,7 @@ pub enum Input {
 /// What the runtime does once the entry is committed.
 #[derive(Debug)]
 pub enum Command {
-    CallModel(ModelCall),
+    CallModel(Box<ModelCall>),
     CallTool(ToolCall),
     /// Nobody waits for this call any more.
     StopTool(CallId),
@@ -63,8 +74,19 @@ pub enum Command {
 pub struct ModelCall {
     /// For `x-cogwheel-node`.
     pub node: &'static str,
+    pub model: Model,
+    /// Its files are empty, since a thread's state does not hold their data.
     pub request: Request,
+    /// Where the data of each of those files is, in their order.
+    pub files: Vec<FileSource>,
     pub filter: TextFilter,
+}
+
+/// An attachment in a run's first entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileSource {
+    pub run_id: Uuid,
+    pub index: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +95,7 @@ pub struct ToolCall {
     pub attempt: u32,
     pub target: Target,
     pub args_json: String,
+    pub approved_by: Option<String>,
 }
 
 /// The world as the engine may see it.
@@ -117,6 +140,10 @@ impl Engine {
         Self { plugins: registry }
     }
 
+    pub fn built_in_tools(&self) -> impl Iterator<Item = &str> {
+        self.plugins.tool_names()
+    }
+
     /// Applies `inputs` to `thread` as one commit. If that commit is refused, `thread` must be thrown away.
     ///
     /// A message is taken only as the first input, and only by a thread with no run.
@@ -133,10 +160,11 @@ impl Engine {
     fn handle(&self, thread: &mut Thread, input: Input, env: Env<'_>, decision: &mut Decision) {
         let active = thread.run().map(|run| run.turn.run_id);
         match input {
-            Input::Message { run_id, text, agent } if active.is_none() && decision.entry.events.is_empty() => {
+            Input::Message { run_id, message, agent } if active.is_none() && decision.entry.events.is_empty() => {
                 let failure = agent.as_ref().err().cloned().map(End::Failed);
-                let agent = agent.ok().filter(|agent| thread.agent() != Some(agent));
-                let started = Kind::RunStarted(RunStarted { run_id: run_id.into(), text, agent, ..Default::default() });
+                let agent = agent.ok().map(|agent| *agent).filter(|agent| thread.agent() != Some(agent));
+                let UserMessage { text, extras } = *message;
+                let started = Kind::RunStarted(RunStarted { run_id: run_id.into(), text, agent, extras });
                 thread.apply(&started, env.now_ms);
                 decision.record(started);
                 Transition::drive(self, thread, env, decision, |run| failure.map_or_else(|| run.start(), Err));
@@ -145,7 +173,7 @@ impl Engine {
                 Transition::drive(self, thread, env, decision, |run| run.model_finished(reply, shown));
             }
             Input::CallReported { run_id, report } if thread.awaits(CallId { run_id, number: report.number }) => {
-                Transition::drive(self, thread, env, decision, |run| run.call_reported(report));
+                Transition::drive(self, thread, env, decision, |run| run.call_reported(*report));
             }
             Input::CallReported { run_id, report } => {
                 if let Some(note) = calls::late_result_note(thread, run_id, &report) {
@@ -156,10 +184,16 @@ impl Engine {
             Input::Cancel { run_id, shown, started } if active == Some(run_id) => {
                 Transition::drive(self, thread, env, decision, |run| run.cancel(shown, &started));
             }
+            Input::Decided { run_id, decision: decided } if active == Some(run_id) => {
+                Transition::drive(self, thread, env, decision, |run| run.person_decided(decided));
+            }
+            Input::Relayed { run_id, relay } if active == Some(run_id) => {
+                Transition::drive(self, thread, env, decision, |run| run.relay(relay));
+            }
             Input::Proceed => Transition::drive(self, thread, env, decision, |run| run.advance()),
             Input::Suspend => Transition::drive(self, thread, env, decision, |run| run.suspend()),
             Input::Resume { has_mail } => Transition::drive(self, thread, env, decision, |run| run.resume(has_mail)),
-            Input::Message { .. } | Input::Cancel { .. } => {}
+            Input::Message { .. } | Input::Cancel { .. } | Input::Decided { .. } | Input::Relayed { .. } => {}
         }
     }
 }

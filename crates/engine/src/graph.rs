@@ -31,6 +31,7 @@ pub enum NodeKind {
     Agent,
     Tools,
     Interpreter,
+    Peer,
     Output,
     Memorizer,
 }
@@ -79,7 +80,7 @@ impl Condition {
 
 impl Graph {
     pub fn named(name: &str) -> Option<&'static Self> {
-        [&DIRECTOR_DRIVES, &TOOL_LOOP].into_iter().find(|graph| graph.name == name)
+        [&DIRECTOR_DRIVES, &TOOL_LOOP, &REMOTE].into_iter().find(|graph| graph.name == name)
     }
 
     pub(crate) fn node(&self, id: &str) -> Option<&'static Node> {
@@ -100,7 +101,7 @@ const fn edge(from: &'static str, to: &'static str, condition: Option<Condition>
     Edge { from, to, condition }
 }
 
-const INPUT: Node = node("input", NodeKind::Input, "Takes the message");
+const INPUT: Node = node("input", NodeKind::Input, "Takes the message, and answers a click itself");
 pub(crate) const OUTPUT: Node = node("output", NodeKind::Output, "Completes the reply");
 
 pub static DIRECTOR_DRIVES: Graph = Graph {
@@ -115,6 +116,7 @@ pub static DIRECTOR_DRIVES: Graph = Graph {
         node("memorizer", NodeKind::Memorizer, "Merges the director's memory notes"),
     ],
     edges: &[
+        edge("input", "output", Some(Condition::Answered)),
         edge("input", "director", None),
         edge("director", "output", Some(Condition::Answered)),
         edge("director", "thinker", Some(Condition::HasSteps)),
@@ -137,9 +139,22 @@ pub static TOOL_LOOP: Graph = Graph {
         OUTPUT,
     ],
     edges: &[
+        edge("input", "output", Some(Condition::Answered)),
         edge("input", "agent", None),
         edge("agent", "tools", Some(Condition::HasSteps)),
         edge("agent", "output", None),
         edge("tools", "agent", None),
+    ],
+};
+
+/// The graph of an agent with `spec.remote`.
+pub static REMOTE: Graph = Graph {
+    name: "remote",
+    entry: "input",
+    nodes: &[INPUT, node("peer", NodeKind::Peer, "Hands the message to a remote agent, and waits"), OUTPUT],
+    edges: &[
+        edge("input", "output", Some(Condition::Answered)),
+        edge("input", "peer", None),
+        edge("peer", "output", None),
     ],
 };

@@ -4,32 +4,37 @@
 //! commits the entry, and only then runs the commands. After a crash it folds the journal into a [`Thread`] and
 //! steps it with [`Input::Resume`].
 
+mod answers;
+mod approvals;
 mod calls;
+mod compaction;
 mod engine;
 pub mod graph;
 mod inference;
+mod message;
 mod nodes;
 mod plan;
 pub mod plugin;
 pub mod plugins;
 mod prompts;
+mod schema;
 pub mod state;
 pub mod stream;
 mod text;
 pub mod toolbox;
 mod transition;
+mod version;
 mod wording;
 
 #[cfg(test)]
 mod tests;
 
 pub use calls::{CallId, InvalidCallId};
-pub use engine::{Command, Decision, Engine, Env, Input, ModelCall, ToolCall};
+pub use engine::{Command, Decision, Engine, Env, FileSource, Input, ModelCall, ToolCall};
 pub use inference::TextFilter;
+pub use message::{OutputSchema, UserMessage};
 pub use state::Thread;
-
-/// The version of the journal that this release writes, and the highest that it can read.
-pub const JOURNAL_VERSION: u32 = 1;
+pub use version::{JOURNAL_VERSION, version_needed};
 
 /// So that the manual's example is compiled and run.
 #[cfg(doctest)]

@@ -4,16 +4,21 @@ use std::sync::Arc;
 
 use cogwheel_chat::ToolSpec;
 use cogwheel_proto::journal::Target;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::text::{excerpt, prefix};
+use crate::plugin::Approver;
+use crate::schema::Schema;
+use crate::text::prefix;
 
 const MAX_NAME_BYTES: usize = 64;
-const MAX_REPORTED_FAULTS: usize = 5;
+/// The `server` of a call to another agent. No ToolServer has this name.
+pub const AGENTS: &str = "agent";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     pub denied: bool,
+    /// Who must agree to each call.
+    pub approver: Option<Approver>,
     /// It may be sent again when its outcome is unknown.
     pub safe_to_repeat: bool,
     /// It may run beside other such steps of a plan.
@@ -24,7 +29,9 @@ pub struct Policy {
 #[derive(Debug)]
 pub struct Signature {
     pub spec: ToolSpec,
-    validator: jsonschema::Validator,
+    /// What it adds to a request.
+    pub(crate) bytes: usize,
+    schema: Schema,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,48 +40,32 @@ pub struct UnusableSchema(String);
 
 impl Signature {
     pub fn new(spec: ToolSpec) -> Result<Self, UnusableSchema> {
-        if !spec.input_schema.is_object() || !numbers_fit(&spec.input_schema) {
-            return Err(UnusableSchema("it must be an object, with numbers of ordinary size".into()));
-        }
-        let validator = jsonschema::validator_for(&spec.input_schema);
-        let validator = validator.map_err(|error| UnusableSchema(excerpt(&error.to_string(), 300).into_owned()))?;
-        Ok(Self { spec, validator })
+        let schema = Schema::compile(&spec.input_schema).map_err(UnusableSchema)?;
+        Ok(Self { bytes: spec_bytes(&spec), spec, schema })
     }
 
     /// Says what is wrong with `args`, in words that let a model repair them.
     pub(crate) fn check(&self, args: &Value) -> Result<(), String> {
-        if !numbers_fit(args) {
-            return Err("The arguments hold a number that is out of range.".into());
-        }
-        let faults: Vec<_> = (self.validator.iter_errors(args).take(MAX_REPORTED_FAULTS))
-            .map(|error| match (error.instance_path().to_string(), error.to_string()) {
-                (path, fault) if path.is_empty() => excerpt(&fault, 300).into_owned(),
-                (path, fault) => format!("{}: {}", excerpt(&path, 100), excerpt(&fault, 300)),
-            })
-            .collect();
-        match faults.as_slice() {
-            [] => Ok(()),
-            _ => Err(format!("The arguments do not fit the schema of {}: {}.", self.spec.name, faults.join("; "))),
-        }
+        let name = &self.spec.name;
+        self.schema.check(args).map_err(|faults| format!("The arguments do not fit the schema of {name}: {faults}."))
     }
 }
 
-/// The validator compares numbers as floats, and cannot take one that overflows.
-fn numbers_fit(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => number.as_f64().is_some(),
-        Value::Array(items) => items.iter().all(numbers_fit),
-        Value::Object(fields) => fields.values().all(numbers_fit),
-        _ => true,
-    }
+pub(crate) fn spec_bytes(spec: &ToolSpec) -> usize {
+    const FRAMING_BYTES: usize = 32;
+    spec.name.len() + spec.description.len() + spec.input_schema.to_string().len() + FRAMING_BYTES
 }
 
-/// A tool of an MCP server.
+/// A tool of an MCP server, or another agent.
 #[derive(Debug)]
 pub struct Tool {
     pub signature: Signature,
     pub target: Target,
     pub policy: Policy,
+    /// A call that gives one of these needs an approval, whatever the policy.
+    pub approval_args: Vec<String>,
+    /// It is called when a run starts, instead of being offered, and its text joins the prompt.
+    pub gives_instructions: bool,
 }
 
 impl Tool {
@@ -84,17 +75,30 @@ impl Tool {
         input_schema: Value,
         policy: Policy,
     ) -> Result<Self, UnusableSchema> {
-        let spec = ToolSpec { name: name_for_models(&target), description, input_schema };
-        Ok(Self { signature: Signature::new(spec)?, target, policy })
+        let signature = Signature::new(ToolSpec { name: name_for_models(&target), description, input_schema })?;
+        Ok(Self { signature, target, policy, approval_args: Vec::new(), gives_instructions: false })
+    }
+
+    pub fn agent(name: &str, description: &str) -> Self {
+        let description =
+            format!("Asks the agent {name}, who sees nothing but `text`. {description}").trim_end().into();
+        let schema =
+            json!({"type": "object", "properties": {"text": {"type": "string", "minLength": 1}}, "required": ["text"]});
+        Self::new(Target { server: AGENTS.into(), tool: name.into() }, description, schema, Policy::default())
+            .expect("the schema is valid")
     }
 
     pub fn name(&self) -> &str {
         &self.signature.spec.name
     }
+
+    pub(crate) fn is_agent(&self) -> bool {
+        self.target.server == AGENTS
+    }
 }
 
 /// `server__tool`. A name that a provider would refuse is mended, and ends in a digest so that it stays unique.
-fn name_for_models(target: &Target) -> String {
+pub(crate) fn name_for_models(target: &Target) -> String {
     let name = format!("{}__{}", target.server, target.tool);
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if name.len() <= MAX_NAME_BYTES && name.chars().all(allowed) {
@@ -128,7 +132,7 @@ impl Toolbox {
     }
 
     /// What a model is offered.
-    pub(crate) fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.tools.iter().filter(|tool| !tool.policy.denied).map(|tool| &tool.signature.spec)
+    pub(crate) fn offered(&self) -> impl Iterator<Item = &Signature> {
+        self.tools.iter().filter(|tool| !tool.policy.denied && !tool.gives_instructions).map(|tool| &tool.signature)
     }
 }

@@ -2,12 +2,14 @@
 
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{
-    CallStatus, Ending, Failure, NodeEntered, Noted, OutputReset, OutputWritten, Resumed, RunEnded, Suspended,
+    CallStatus, ControlsShown, Ending, Failure, NodeEntered, Noted, OutputReset, OutputWritten, Resumed, RunEnded,
+    Suspended,
 };
 use serde_json::Value;
 
 use crate::graph::{Graph, NodeKind};
 use crate::plugin::{Phase, View};
+use crate::plugins::{controls, output};
 use crate::state::{Inference, Run, Thread};
 use crate::{Command, Decision, Engine, Env, nodes, wording};
 
@@ -152,7 +154,8 @@ impl<'a> Transition<'a> {
         }
         // A run that only waits for a tool is not what kills its owners, however many die meanwhile.
         let waiting = !has_mail && self.run.running_calls().next().is_some();
-        self.emit(Kind::Resumed(Resumed { suspect: !self.run.is_suspended() && !waiting }));
+        let after_crash = !self.run.is_suspended();
+        self.emit(Kind::Resumed(Resumed { suspect: after_crash && !waiting, after_crash }));
         if self.run.crashes >= MAX_CRASHES {
             return Err(wording::too_many_crashes(self.run.crashes));
         }
@@ -170,6 +173,12 @@ impl<'a> Transition<'a> {
             (Err(failure), End::Done) => failure,
             (_, end) => end,
         };
+        let output = output::verify(&self.run).filter(|_| matches!(end, End::Done));
+        let has_output = matches!(output, Some(Ok(())));
+        let end = output.and_then(Result::err).unwrap_or(end);
+        if let Some(json) = controls::shown_json(self.thread) {
+            self.emit(Kind::ControlsShown(ControlsShown { json }));
+        }
         let (ending, failure) = match end {
             End::Done => (Ending::Done, None),
             End::Failed(failure) => (Ending::Failed, Some(failure)),
@@ -180,7 +189,8 @@ impl<'a> Transition<'a> {
             failure,
             tally: Some(self.run.tally()),
             memory_json: self.thread.memory_json(),
-            ..Default::default()
+            has_output,
+            compacted: self.run.compacted,
         }
     }
 

@@ -146,26 +146,7 @@ impl Source {
     }
 
     fn text(&self) -> Result<String, LoadError> {
-        let unreadable = |line| LoadError::new(self.place(line), "is not UTF-8 or UTF-16 text; save the file as UTF-8");
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            let (pairs, odd_byte) = self.bytes.as_chunks();
-            let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-            text.ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| unreadable(1))
-        };
-        // Without a byte order mark, the zero half of the first character gives UTF-16 away.
-        let text = match self.bytes.as_slice() {
-            [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(u16::from_le_bytes)?,
-            [0xFE, 0xFF, ..] | [0, _, ..] => utf16(u16::from_be_bytes)?,
-            bytes => str::from_utf8(bytes)
-                .map_err(|error| unreadable(bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()))?
-                .to_owned(),
-        };
-        // The parser would take a NUL for the end of the file, and silently drop the rest.
-        if let Some((before, _)) = text.split_once('\0') {
-            return Err(unreadable(before.split('\n').count()));
-        }
-        // Files that were joined together have a mark at the start of each.
-        Ok(text.trim_start_matches('\u{FEFF}').replace("\n\u{FEFF}", "\n"))
+        crate::decode_text(&self.bytes).map_err(|error| LoadError::new(self.place(error.line), error.to_string()))
     }
 }
 

@@ -21,6 +21,7 @@ mod redact;
 mod resource;
 mod secret;
 mod shape;
+mod text;
 mod tool_server;
 mod tree;
 mod yaml;
@@ -40,6 +41,7 @@ pub use peers::{InboundPeer, Remote, RemoteProtocol, Webhook, WebhookEvent};
 pub use redact::HIDDEN;
 pub use resource::{API_VERSION, Kind, MAX_RESOURCE_BYTES, Metadata, Resource, Spec};
 pub use secret::{SecretRef, SecretValue};
+pub use text::{NotText, decode_text};
 pub use tool_server::{
     Approval, Builtin, PodResources, Retry, StateCommand, Storage, ToolPolicy, ToolRule, ToolServerSpec, ToolSource,
 };

@@ -51,7 +51,13 @@ pub trait Queries: Send + Sync {
     async fn threads(&self, owner: &Owner, before: Option<ThreadId>, limit: u32) -> Result<Vec<ThreadRecord>>;
     async fn run(&self, id: Uuid) -> Result<Option<RunRecord>>;
     /// Newest first, without those that a clear erased. `before` is a [`RunRecord::serial`].
-    async fn runs(&self, of: RunsOf<'_>, filter: RunFilter<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>>;
+    async fn runs(
+        &self,
+        of: RunsOf<'_>,
+        filter: RunFilter<'_>,
+        before: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<RunRecord>>;
     /// The text of a run that never started. Once it starts, the journal has it.
     async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>>;
 

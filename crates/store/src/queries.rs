@@ -64,7 +64,13 @@ impl<T: Sql> Queries for T {
         first(self.query(&sql, values![id]).await?, read_run)
     }
 
-    async fn runs(&self, of: RunsOf<'_>, filter: RunFilter<'_>, before: Option<i64>, limit: u32) -> Result<Vec<RunRecord>> {
+    async fn runs(
+        &self,
+        of: RunsOf<'_>,
+        filter: RunFilter<'_>,
+        before: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<RunRecord>> {
         let (scope, params) = match of {
             RunsOf::Thread(key) => (
                 "r.thread_id = (select id from cogwheel.threads where namespace = $3 and identity = $4 and end_user = $5 and name = $6)",
@@ -226,7 +232,12 @@ impl<T: Sql> Queries for T {
             select serial, identity, created_at, report from cogwheel.test_reports
             where namespace = $1 and ($4 or identity = $2 and end_user = $3) and serial < $5 order by serial desc limit $6";
         all(self.query(sql, owned_by(by, values![every, before.unwrap_or(i64::MAX), limit])).await?, |row| {
-            Ok(TestReport { serial: row.take()?, identity: row.take()?, created_at_ms: row.take()?, report: row.take()? })
+            Ok(TestReport {
+                serial: row.take()?,
+                identity: row.take()?,
+                created_at_ms: row.take()?,
+                report: row.take()?,
+            })
         })
     }
 

@@ -40,6 +40,8 @@ pub(crate) struct Provenance<'a> {
     pub(crate) call_id: &'a str,
     /// Absent in an MCP client's own call.
     pub(crate) thread: Option<&'a str>,
+    /// Whose token it is. `user` is only unique within that.
+    pub(crate) identity: &'a str,
     pub(crate) user: &'a str,
     pub(crate) approved_by: Option<&'a str>,
 }
@@ -184,6 +186,7 @@ impl Server {
         for (key, value) in [
             ("cogwheel.dev/call-id", Some(provenance.call_id)),
             ("cogwheel.dev/thread", provenance.thread),
+            ("cogwheel.dev/identity", Some(provenance.identity)),
             ("cogwheel.dev/user", Some(provenance.user)),
             ("cogwheel.dev/approved-by", provenance.approved_by),
             ("cogwheel.dev/namespace", Some(self.namespace())),
@@ -225,6 +228,7 @@ impl Tools for Arc<Catalogue> {
         let provenance = Provenance {
             call_id,
             thread: Some(&call.thread),
+            identity: &call.identity,
             user: &call.user,
             approved_by: call.approved_by.as_deref(),
         };

@@ -6,11 +6,15 @@ use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{NativeCalls, Planned, PlannedStep};
 
 use super::MAX_STEPS;
+use crate::inference::Asker;
+use crate::prompts;
 use crate::transition::{End, Flow, Transition};
-use crate::{TextFilter, prompts};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
-    transition.ask_model("agent", TextFilter::everything(), prompts::agent)
+    match transition.compact_if_due()? {
+        Flow::Stay => Ok(Flow::Stay),
+        Flow::Leave => transition.ask_model(Asker::Agent, prompts::agent),
+    }
 }
 
 pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &str) -> Result<Flow, End> {
@@ -20,14 +24,15 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     if reply.calls.len() > MAX_STEPS {
         return transition.reject_reply(format!("it has more than {MAX_STEPS} tool calls"), &reply, shown);
     }
-    let Reply { text, calls, reasoning, usage, .. } = reply;
-    transition.accept_reply(text, shown, usage)?;
-    if calls.is_empty() {
-        return Ok(Flow::Leave);
+    if reply.calls.is_empty() {
+        return Ok(transition.take_answer(reply.text.clone(), &reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
     }
 
-    let preamble = transition.run.turn.response.clone();
-    if !preamble.is_empty() {
+    let Reply { text: preamble, calls, reasoning, usage, .. } = reply;
+    // No check sees a preamble, so what a screen has held back of it stays unseen.
+    let public = if transition.screens().is_empty() { preamble.clone() } else { shown.to_owned() };
+    transition.accept_reply(public, shown, usage)?;
+    if !transition.run.turn.response.is_empty() {
         transition.reset_output("preamble");
     }
     let (reasoning_origin, reasoning) =

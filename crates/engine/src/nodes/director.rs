@@ -6,13 +6,19 @@ use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{Noted, Planned};
 use serde_json::json;
 
+use super::interpreter;
+use crate::answers::Author;
+use crate::inference::Asker;
 use crate::plan::Directive;
 use crate::plugins::memory;
+use crate::prompts;
 use crate::transition::{End, Flow, Transition};
-use crate::{TextFilter, prompts};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
-    transition.ask_model("director", TextFilter::director_response(), prompts::director)
+    match transition.compact_if_due()? {
+        Flow::Stay => Ok(Flow::Stay),
+        Flow::Leave => transition.ask_model(Asker::Director, prompts::director),
+    }
 }
 
 pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: &str) -> Result<Flow, End> {
@@ -26,8 +32,12 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
         Err(why) => return transition.reject_reply(why, reply, shown),
     };
 
-    if steps.is_empty() {
-        transition.accept_reply(response, shown, reply.usage)?;
+    if steps.is_empty() && !response.is_empty() {
+        match transition.take_answer(response, reply, shown)? {
+            None => return Ok(Flow::Stay),
+            Some(Author::Code) => interpreter::note_author(transition, Author::Code),
+            Some(Author::Model) => {}
+        }
     } else {
         if !shown.is_empty() {
             transition.reset_output("preamble");

@@ -2,13 +2,16 @@
 
 mod agent;
 mod director;
+mod input;
 mod interpreter;
 mod output;
+mod peer;
 mod tools;
 
 use cogwheel_chat::Reply;
-use cogwheel_proto::journal::NodeEntered;
 use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::planned::Source;
+use cogwheel_proto::journal::{NodeEntered, OwnCalls, Planned, PlannedStep};
 
 use crate::graph::{self, NodeKind};
 use crate::plugins::memory;
@@ -20,11 +23,12 @@ pub(crate) const MAX_STEPS: usize = 64;
 /// Does whatever the node can do now.
 pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Flow, End> {
     match node {
-        NodeKind::Input => Ok(Flow::Leave),
+        NodeKind::Input => input::work(transition),
         NodeKind::Director => director::work(transition),
         NodeKind::Agent => agent::work(transition),
         NodeKind::Tools => tools::work(transition),
         NodeKind::Interpreter => interpreter::work(transition),
+        NodeKind::Peer => peer::work(transition),
         NodeKind::Output => Ok(output::work(transition)),
         NodeKind::Memorizer => {
             transition.commit_command(memory::merge_notes(&transition.view()));
@@ -43,8 +47,8 @@ pub(crate) fn read_reply(
     match node {
         NodeKind::Director => director::read_reply(transition, &reply, shown),
         NodeKind::Agent => agent::read_reply(transition, reply, shown),
-        NodeKind::Interpreter => interpreter::read_reply(transition, reply, shown),
-        NodeKind::Input | NodeKind::Tools | NodeKind::Output | NodeKind::Memorizer => Ok(Flow::Stay),
+        NodeKind::Interpreter => interpreter::read_reply(transition, &reply, shown),
+        NodeKind::Input | NodeKind::Tools | NodeKind::Peer | NodeKind::Output | NodeKind::Memorizer => Ok(Flow::Stay),
     }
 }
 
@@ -52,4 +56,10 @@ pub(crate) fn read_reply(
 pub(crate) fn wrap_up(transition: &mut Transition<'_>) -> Result<(), End> {
     transition.emit(Kind::NodeEntered(NodeEntered { node: graph::OUTPUT.id.into() }));
     transition.advance()
+}
+
+/// Starts a round of calls that no model asked for.
+fn plan_own_calls(transition: &mut Transition<'_>, tools: Vec<String>) {
+    let steps = tools.into_iter().map(|tool| PlannedStep { tool, ..PlannedStep::default() }).collect();
+    transition.emit(Kind::Planned(Planned { steps, source: Some(Source::Own(OwnCalls {})) }));
 }

@@ -1,22 +1,25 @@
 //! Runs the latest round: the thinker of `director-drives`, and the tools node of `tool-loop`.
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{CallStatus, ResultReused};
+use cogwheel_proto::journal::{Awaited, CallStatus, ResultReused};
 use serde_json::{Value, json};
 
 use crate::plan::references;
 use crate::plugin::{CallView, Phase, Verdict};
 use crate::state::{Outcome, Round, Step};
+use crate::toolbox::Tool;
 use crate::transition::{End, Flow, Transition};
 use crate::wording;
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
+    transition.expire_holds()?;
     // A step that the engine settles itself may make the next ones ready at once.
     loop {
         let ready = ready_steps(transition);
         if ready.is_empty() {
+            transition.await_holds()?;
             let running = transition.run.running_calls().next().is_some();
             return Ok(if running { Flow::Stay } else { Flow::Leave });
         }
@@ -37,11 +40,13 @@ fn is_halted(round: &Round) -> bool {
 
 fn ready_steps(transition: &Transition<'_>) -> Vec<(u32, Step)> {
     let Some(round) = transition.run.turn.rounds.last().filter(|round| !is_halted(round)) else { return Vec::new() };
-    let read_only = |step: &Step| transition.env.toolbox.get(&step.tool).is_none_or(|tool| tool.policy.read_only);
+    // Each sub-agent works in a thread of its own.
+    let is_parallel = |tool: &Tool| tool.policy.read_only || tool.is_agent();
+    let parallel = |step: &Step| transition.env.toolbox.get(&step.tool).is_none_or(is_parallel);
     let is_ready = |earlier: &[Step], step: &Step| {
         let mut unsettled = earlier.iter().filter(|earlier| earlier.outcome().is_none());
         round.director_plan().is_none()
-            || unsettled.all(|earlier| read_only(earlier) && read_only(step) && !references::refers_to(step, earlier))
+            || unsettled.all(|earlier| parallel(earlier) && parallel(step) && !references::refers_to(step, earlier))
     };
     let room = MAX_PARALLEL_CALLS.saturating_sub(round.steps.iter().filter(|step| step.is_running()).count());
     (0..)
@@ -69,18 +74,28 @@ fn start(transition: &mut Transition<'_>, index: u32, step: &Step) -> Result<Opt
     }
 
     let remote = transition.env.toolbox.get(tool);
-    let checked = match remote.map(|tool| &tool.signature).or_else(|| transition.engine.plugins.signature(tool)) {
+    let checked = match transition.view().signature(tool) {
         Some(signature) => signature.check(&args),
         None => Err(wording::no_such_tool(tool, &transition.view())),
     };
+    let target = remote.map(|tool| tool.target.clone());
     let call = CallView { tool, args: &args, outcome: None };
     match (transition.ask_gates(call)?, checked) {
         (Some(Verdict::Block(why)), _) => settle(transition, &args, Outcome::new(CallStatus::Denied, why)),
         (_, Err(why)) => settle(transition, &args, Outcome::new(CallStatus::Error, why)),
         (Some(Verdict::Supply(content)), Ok(())) => settle(transition, &args, Outcome::new(CallStatus::Ok, content)),
+        (Some(Verdict::Suspend(approver)), Ok(())) => {
+            let number = transition.open_call(index, tool, &args, target);
+            transition.hold_call(number, approver.into());
+            Ok(None)
+        }
         (None, Ok(())) => {
             transition.run_phase(Phase::BeforeTool, Some(call))?;
-            let number = transition.open_call(index, tool, &args, remote.map(|tool| tool.target.clone()));
+            let number = transition.open_call(index, tool, &args, target);
+            match remote.is_some_and(Tool::is_agent) {
+                true => transition.hold_call(number, Awaited::Agent),
+                false => transition.dispatch(number),
+            }
             Ok(remote.is_none().then_some(number))
         }
     }
@@ -111,7 +126,13 @@ fn reusable_call(transition: &Transition<'_>, tool: &str, args: &Value) -> Optio
         return None;
     }
     let number = |step: &Step| step.call.as_ref().map(|call| call.number);
-    let successes =
-        past.iter().flat_map(|round| &round.steps).rev().filter(|step| step.succeeded() && step.called(tool, args));
+    // What was read before a later write may be out of date.
+    let writes = |step: &Step| {
+        let is_new = step.call.as_ref().is_some_and(|call| call.target.is_some() && !call.reused);
+        is_new && transition.env.toolbox.get(&step.tool).is_some_and(|tool| !tool.policy.read_only)
+    };
+    let earlier = past.iter().chain([round]).flat_map(|round| &round.steps).rev();
+    let earlier = earlier.take_while(|step| !(read_only && writes(step)));
+    let successes = earlier.filter(|step| step.succeeded() && step.called(tool, args));
     successes.filter_map(number).find(|candidate| !round.steps.iter().any(|step| number(step) == Some(*candidate)))
 }

@@ -70,7 +70,8 @@ impl Directive {
         };
         let response = match object.remove("response") {
             Some(Value::String(text)) if !text.trim().is_empty() => text,
-            Some(Value::Number(number)) => number.to_string(),
+            // Asked for structured output, models write it in place.
+            Some(value @ (Value::Number(_) | Value::Object(_) | Value::Array(_))) => value.to_string(),
             _ => String::new(),
         };
         let plan = DirectorPlan {

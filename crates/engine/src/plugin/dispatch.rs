@@ -5,7 +5,7 @@ use cogwheel_proto::journal::{CallStatus, StateChanged};
 use serde_json::Value;
 
 use super::command::{Agenda, AgendaUpdate};
-use super::{CallView, Phase, Scope, StateCommand, Stop, Verdict, View};
+use super::{CallView, Phase, Scope, StateCommand, Stop, ToolOutput, Verdict, View};
 use crate::state::Outcome;
 use crate::transition::{End, Transition};
 use crate::{Command, nodes, wording};
@@ -18,7 +18,7 @@ impl Transition<'_> {
     pub(crate) fn run_phase(&mut self, phase: Phase, call: Option<CallView<'_>>) -> Result<(), End> {
         self.settle_actions(phase, call)?;
         let hooks: Vec<_> = self.engine.plugins.hooks.iter().filter(|(at, _)| *at == phase).collect();
-        self.run_together(&hooks, call, |(_, hook), view| ((), hook(view)));
+        self.run_together(&hooks, call, |(_, hook), view| hook(view));
         self.settle_actions(phase, call)
     }
 
@@ -52,11 +52,18 @@ impl Transition<'_> {
             Some((number, plugins.built_in(&step.tool)?.handler, serde_json::from_str::<Value>(&call.args_json).ok()?))
         });
         let calls: Vec<_> = calls.collect();
-        let outcomes = self.run_together(&calls, None, |(number, handler, args), view| match handler(view, args) {
-            Ok(output) => ((*number, Outcome::new(CallStatus::Ok, output.result.to_string())), output.command),
-            Err(why) => ((*number, Outcome::new(CallStatus::Error, why)), StateCommand::new()),
-        });
-        outcomes.into_iter().try_for_each(|(number, outcome)| self.close_call(number, outcome))
+        // One after the other, since a call may count on what an earlier one made.
+        for (number, handler, args) in calls {
+            let outcome = match handler(&self.view(), &args) {
+                Ok(ToolOutput { result, command }) => {
+                    self.commit_command(command);
+                    Outcome::new(CallStatus::Ok, result.as_str().map_or_else(|| result.to_string(), str::to_owned))
+                }
+                Err(why) => Outcome::new(CallStatus::Error, why),
+            };
+            self.close_call(number, outcome)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn commit_command(&mut self, command: StateCommand) {
@@ -77,24 +84,21 @@ impl Transition<'_> {
     }
 
     /// All of `handlers` read the same state, so the order of plugins matters only where they clash.
-    fn run_together<H, T>(
+    fn run_together<H>(
         &mut self,
         handlers: &[H],
         call: Option<CallView<'_>>,
-        run: impl Fn(&H, &View<'_>) -> (T, StateCommand),
-    ) -> Vec<T> {
+        run: impl Fn(&H, &View<'_>) -> StateCommand,
+    ) {
         let view = View { call, ..self.view() };
         let first_tries: Vec<_> = handlers.iter().map(|handler| run(handler, &view)).collect();
         let mut written = Vec::new();
-        let mut outputs = Vec::new();
         for (handler, first_try) in handlers.iter().zip(first_tries) {
-            let clashes = first_try.1.exclusive_keys().any(|key| written.contains(&key));
-            let (output, command) = if clashes { run(handler, &View { call, ..self.view() }) } else { first_try };
+            let clashes = first_try.exclusive_keys().any(|key| written.contains(&key));
+            let command = if clashes { run(handler, &View { call, ..self.view() }) } else { first_try };
             written.extend(command.exclusive_keys());
             self.commit_command(command);
-            outputs.push(output);
         }
-        outputs
     }
 
     fn settle_actions(&mut self, phase: Phase, call: Option<CallView<'_>>) -> Result<(), End> {
@@ -118,7 +122,7 @@ impl Transition<'_> {
                 )));
             }
             self.commit_command(StateCommand::new().update::<Agenda>(AgendaUpdate::Keep(later)));
-            self.run_together(&due, call, |(handler, action), view| ((), handler(view, &action.payload)));
+            self.run_together(&due, call, |(handler, action), view| handler(view, &action.payload));
         }
         Ok(())
     }

@@ -5,16 +5,15 @@ mod command;
 mod dispatch;
 mod registry;
 
-use cogwheel_chat::ToolSpec;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use command::{Effect, StateCommand};
-pub use registry::Registry;
+pub use registry::{BuiltInTool, Registry};
 
 use crate::state::{Outcome, Run, Thread};
-use crate::toolbox::Toolbox;
+use crate::toolbox::{Signature, Toolbox};
 
 /// Whatever it registers must be pure: it may be called again after a crash, or after a clash with another plugin.
 pub trait Plugin: Sync {
@@ -45,7 +44,7 @@ pub enum Scope {
     Thread,
 }
 
-/// What happens when two hooks or tools that read the same state both update a key.
+/// What happens when two hooks or actions that read the same state both update a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Merge {
     /// The second is run again on the first one's result, so that neither write is lost.
@@ -74,13 +73,41 @@ pub trait Action: Serialize + DeserializeOwned + 'static {
     fn run(self, view: &View<'_>) -> StateCommand;
 }
 
-/// What a gate may say about a call. Of several verdicts the greatest wins, so a block beats a supplied result.
+/// What a gate may say about a call. Of several verdicts the greatest wins, so a block beats a suspension,
+/// and that beats a supplied result.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     /// Use this as the result, without running the tool.
     Supply(String),
+    /// Run the call only once it is approved.
+    Suspend(Approver),
     /// Deny the call, for this reason.
     Block(String),
+}
+
+/// From the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Approver {
+    /// A model.
+    Reviewer,
+    /// The thread's owner, or an admin.
+    Owner,
+    Admin,
+}
+
+/// Holds back the part of a streamed answer that a check may still object to.
+pub trait Screen: Send {
+    /// Appends what may be shown. That must be a prefix of all the pieces so far.
+    fn push(&mut self, piece: &str, shown: &mut String);
+}
+
+/// What a check says about a model's whole answer.
+pub enum Judgement {
+    Accept(StateCommand),
+    /// The model is told why and asked again, once. If that fails too, code words the answer.
+    Object(String),
+    /// No model may word this answer.
+    LeaveToCode,
 }
 
 /// Why a run should end after a round of tool calls.
@@ -95,6 +122,7 @@ pub enum Stop {
 /// What a built-in tool gives.
 #[derive(Default)]
 pub struct ToolOutput {
+    /// A string is given to the model as it is, and anything else as JSON.
     pub result: Value,
     pub command: StateCommand,
 }
@@ -130,8 +158,27 @@ impl View<'_> {
     }
 
     /// The tools that a model is offered: those of the agent's servers, then the built-in ones.
-    pub fn offered_tools(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.toolbox.offered().chain(self.plugins.tools.iter().map(|tool| &tool.signature.spec))
+    pub fn offered_tools(&self) -> impl Iterator<Item = &Signature> {
+        let built_in = self.plugins.tools.iter().filter(|tool| match &self.run.agent.built_in_tools {
+            Some(chosen) if !tool.is_essential => chosen.names.contains(&tool.signature.spec.name),
+            _ => (tool.suits)(self),
+        });
+        self.toolbox.offered().chain(built_in.map(|tool| &tool.signature))
+    }
+
+    /// Whether the model needs short prompts and few choices.
+    pub fn is_small_model(&self) -> bool {
+        self.run.model().is_some_and(|model| model.small)
+    }
+
+    /// A tool that can be called. One that merely does not suit the model can.
+    pub(crate) fn signature(&self, name: &str) -> Option<&Signature> {
+        let chosen = self.run.agent.built_in_tools.as_ref();
+        let allowed = |tool: &&BuiltInTool| {
+            tool.is_essential || chosen.is_none_or(|chosen| chosen.names.iter().any(|it| it == name))
+        };
+        let built_in = || self.plugins.built_in(name).filter(allowed).map(|tool| &tool.signature);
+        self.toolbox.get(name).map(|tool| &tool.signature).or_else(built_in)
     }
 
     fn raw(&self, key: &str, scope: Scope) -> Option<&Value> {

@@ -6,19 +6,35 @@ use std::collections::BTreeMap;
 use cogwheel_chat::ToolSpec;
 use serde_json::Value;
 
-use super::{Action, CallView, Phase, StateCommand, StateKey, Stop, ToolOutput, Verdict, View};
+use super::{Action, CallView, Judgement, Phase, Screen, StateCommand, StateKey, Stop, ToolOutput, Verdict, View};
 use crate::toolbox::Signature;
 
 type Hook = fn(&View<'_>) -> StateCommand;
 type Gate = fn(&View<'_>, CallView<'_>) -> Option<Verdict>;
 type StopCondition = fn(&View<'_>) -> Option<Stop>;
+type ScreenMaker = fn(&View<'_>) -> Option<Box<dyn Screen>>;
+type AnswerCheck = fn(&View<'_>, &str) -> Judgement;
 type ActionHandler = fn(&View<'_>, &Value) -> StateCommand;
 /// The error is the tool's result, in words for the model.
 type ToolHandler = fn(&View<'_>, &Value) -> Result<ToolOutput, String>;
 
-pub(super) struct BuiltInTool {
+pub struct BuiltInTool {
     pub(super) signature: Signature,
     pub(super) handler: ToolHandler,
+    pub(super) suits: fn(&View<'_>) -> bool,
+    /// An agent's `builtinTools` cannot leave it out.
+    pub(super) is_essential: bool,
+}
+
+impl BuiltInTool {
+    /// When it is offered, unless the agent names its built-in tools. By default, to all but small models.
+    pub fn offer_when(&mut self, suits: fn(&View<'_>) -> bool) {
+        self.suits = suits;
+    }
+
+    pub(crate) fn essential(&mut self) {
+        self.is_essential = true;
+    }
 }
 
 /// Handlers are plain functions, so a plugin cannot keep state that a crash would lose.
@@ -32,6 +48,8 @@ pub struct Registry {
     pub(super) tools: Vec<BuiltInTool>,
     pub(super) gates: Vec<Gate>,
     pub(super) stop_conditions: Vec<StopCondition>,
+    pub(crate) screens: Vec<ScreenMaker>,
+    pub(crate) answer_checks: Vec<AnswerCheck>,
 }
 
 impl Registry {
@@ -52,10 +70,22 @@ impl Registry {
     }
 
     /// A tool that only computes or changes thread state. Its arguments have passed `input_schema`.
-    pub fn tool(&mut self, name: &str, description: &str, input_schema: Value, handler: ToolHandler) {
-        assert!(self.signature(name).is_none() && !name.contains("__"), "the tool name {name} is taken");
+    pub fn tool(
+        &mut self,
+        name: &str,
+        description: &str,
+        input_schema: Value,
+        handler: ToolHandler,
+    ) -> &mut BuiltInTool {
+        assert!(self.built_in(name).is_none() && !name.contains("__"), "the tool name {name} is taken");
         let signature = Signature::new(ToolSpec { name: name.into(), description: description.into(), input_schema });
-        self.tools.push(BuiltInTool { signature: signature.expect("a built-in tool's schema is valid"), handler });
+        let signature = signature.expect("a built-in tool's schema is valid");
+        self.tools.push_mut(BuiltInTool {
+            signature,
+            handler,
+            suits: |view| !view.is_small_model(),
+            is_essential: false,
+        })
     }
 
     pub fn gate(&mut self, gate: Gate) {
@@ -66,8 +96,17 @@ impl Registry {
         self.stop_conditions.push(condition);
     }
 
-    pub(crate) fn signature(&self, name: &str) -> Option<&Signature> {
-        self.built_in(name).map(|tool| &tool.signature)
+    /// It is made for each model request that may give an answer.
+    pub fn screen(&mut self, make: ScreenMaker) {
+        self.screens.push(make);
+    }
+
+    pub fn answer_check(&mut self, check: AnswerCheck) {
+        self.answer_checks.push(check);
+    }
+
+    pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| tool.signature.spec.name.as_str())
     }
 
     pub(super) fn built_in(&self, name: &str) -> Option<&BuiltInTool> {

@@ -129,6 +129,11 @@ pub(crate) fn due(view: &View<'_>) -> Vec<ContextMessage> {
     view.get::<Board>().into_iter().filter(Posted::is_due).map(|posted| posted.message).collect()
 }
 
+/// Unlike a scheduled message, it is kept even if the run asks no model again.
+pub(crate) fn post(command: StateCommand, message: ContextMessage) -> StateCommand {
+    command.update::<Board>(BoardUpdate::Post(message))
+}
+
 /// Posts a message directly, for when the thread may have no run to schedule it in.
 pub(crate) fn note_for_next_request(thread: &Thread, key: String, text: String) -> Kind {
     let mut board = decode::<Board>(thread.keys.get(Board::NAME));

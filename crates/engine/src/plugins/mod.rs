@@ -1,15 +1,29 @@
 //! The plugins that every agent has.
 
 mod calculator;
+pub(crate) mod checklist;
 mod clock;
 pub mod context;
-#[allow(dead_code, unused_imports)]
 pub(crate) mod controls;
+mod figures;
 mod limits;
 pub(crate) mod memory;
+pub(crate) mod output;
+pub(crate) mod paging;
 mod policy;
 
 use crate::plugin::Plugin;
 
-pub(crate) const STANDARD: [&dyn Plugin; 6] =
-    [&policy::Policy, &limits::Limits, &context::Context, &memory::Memorizer, &calculator::Calculator, &clock::Clock];
+pub(crate) const STANDARD: [&dyn Plugin; 11] = [
+    &policy::Policy,
+    &limits::Limits,
+    &context::Context,
+    &memory::Memorizer,
+    &figures::Figures,
+    &output::Output,
+    &calculator::Calculator,
+    &clock::Clock,
+    &paging::Paging,
+    &checklist::Checklist,
+    &controls::Controls,
+];

@@ -2,13 +2,20 @@
 
 use cogwheel_proto::journal::CallStatus;
 
-use crate::plugin::{CallView, Plugin, Registry, Verdict, View};
+use serde_json::Value;
+
+use crate::plugin::{Approver, CallView, Plugin, Registry, Verdict, View};
+
+/// How many agents may stand below the one that a client asked.
+const MAX_DEPTH: u32 = 4;
 
 pub(super) struct Policy;
 
 impl Plugin for Policy {
     fn register(&self, registry: &mut Registry) {
         registry.gate(denied_tool);
+        registry.gate(approval);
+        registry.gate(too_deep);
         registry.gate(repeat_of_unknown_call);
     }
 }
@@ -16,6 +23,18 @@ impl Plugin for Policy {
 fn denied_tool(view: &View<'_>, call: CallView<'_>) -> Option<Verdict> {
     let denied = view.toolbox.get(call.tool)?.policy.denied;
     denied.then(|| Verdict::Block(format!("The policy of its tool server does not allow {}.", call.tool)))
+}
+
+fn approval(view: &View<'_>, call: CallView<'_>) -> Option<Verdict> {
+    let tool = view.toolbox.get(call.tool)?;
+    let is_given = |value: &Value| !matches!(value.to_string().as_str(), "null" | "false" | "\"\"" | "[]" | "{}");
+    let asks_for_more = tool.approval_args.iter().filter_map(|name| call.args.get(name)).any(is_given);
+    tool.policy.approver.or(asks_for_more.then_some(Approver::Owner)).map(Verdict::Suspend)
+}
+
+fn too_deep(view: &View<'_>, call: CallView<'_>) -> Option<Verdict> {
+    let at_limit = view.toolbox.get(call.tool)?.is_agent() && view.run.parent()?.depth >= MAX_DEPTH;
+    at_limit.then(|| Verdict::Block(format!("Agents may call agents at most {MAX_DEPTH} deep. Answer without it.")))
 }
 
 /// A model that reads "unknown" tends to try again, which could do the same thing twice.

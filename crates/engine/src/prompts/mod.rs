@@ -1,66 +1,52 @@
 //! What models are asked. Whatever changes least comes first, so that a provider can cache the prefix.
 
 mod agent;
+mod budget;
+mod compactor;
 mod conversation;
 mod director;
 mod interpreter;
+mod reviewer;
+mod tools;
+mod transcript;
 
-use cogwheel_proto::journal::Agent;
+use cogwheel_chat::Request;
 
 pub(crate) use agent::agent;
+pub(crate) use budget::{BYTES_PER_TOKEN, Budget, Layout};
+pub(crate) use compactor::compactor;
 pub(crate) use director::director;
 pub(crate) use interpreter::interpreter;
+pub(crate) use reviewer::reviewer;
 
+use crate::FileSource;
 use crate::plugin::View;
-use crate::state::Step;
+use crate::plugins::paging::{self, Text};
+use crate::state::{Step, Turn};
 use crate::stream::status_name;
 use crate::text::excerpt;
 
-/// Fewer than most text needs, so that a request rarely overflows.
-const BYTES_PER_TOKEN: usize = 3;
-const SMALLEST_SHARE: usize = 400;
+#[derive(Default)]
+pub(crate) struct Prompt {
+    pub(crate) request: Request,
+    pub(crate) files: Vec<FileSource>,
+}
 
-/// How many bytes a request may hold.
+impl From<Request> for Prompt {
+    fn from(request: Request) -> Self {
+        Self { request, files: Vec::new() }
+    }
+}
+
+/// How much of each result a request shows.
 #[derive(Clone, Copy)]
-pub(crate) struct Budget(usize);
-
-impl Budget {
-    pub(crate) const MAX_OVERFLOWS: u32 = 4;
-
-    pub(crate) fn of(agent: &Agent) -> Self {
-        let Some(model) = &agent.model else { return Self(0) };
-        let context = model.context_tokens;
-        let for_reply = model.max_output_tokens.unwrap_or(8192.min(context / 4)).min(context / 2);
-        Self((context - for_reply) as usize * BYTES_PER_TOKEN)
-    }
-
-    /// Once the provider has found a request too long, the setting is known to be wrong. The room is then a half, an
-    /// eighth and a thirty-second of what there is to send, and at last none.
-    fn now(view: &View<'_>) -> Self {
-        let configured = Self::of(&view.run.agent);
-        let to_send = || configured.0.min(view.thread.history_bytes + view.run.turn.weight());
-        match view.run.overflows {
-            0 => configured,
-            overflows @ ..Self::MAX_OVERFLOWS => Self(to_send() >> (2 * overflows - 1)),
-            _ => Self(0),
-        }
-    }
-
-    pub(crate) fn bytes(self) -> usize {
-        self.0
-    }
-
-    /// The room for each of `parts` texts that belong together, such as the results of one round.
-    pub(crate) fn share(self, parts: usize) -> usize {
-        (self.0 / 4 / parts.max(1)).max(SMALLEST_SHARE)
-    }
+struct Detail {
+    limit: usize,
+    /// Whether the model can ask for the rest.
+    pageable: bool,
 }
 
-fn is_small(view: &View<'_>) -> bool {
-    view.run.agent.model.as_ref().is_some_and(|model| model.small)
-}
-
-fn paragraphs<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+pub(crate) fn paragraphs<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     let mut text = String::new();
     for part in parts.into_iter().filter(|part| !part.as_ref().trim().is_empty()) {
         text.push_str(if text.is_empty() { "" } else { "\n\n" });
@@ -69,10 +55,28 @@ fn paragraphs<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     text
 }
 
-/// A step's status, and its result in at most `limit` bytes. A step that never ran has one too.
-fn result_of(step: &Step, limit: usize) -> (&'static str, String) {
-    let Some(outcome) = step.outcome() else { return ("not run", "This call was not made.".into()) };
-    let mut text = excerpt(&outcome.content, limit).into_owned();
+/// The user's message, followed by each text file in at most `limit` bytes.
+pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> String {
+    let files = (1..).zip(&turn.attachments).filter_map(|(number, file)| {
+        let text = paging::first_page(file.text.as_ref()?, limit, pageable.then_some(Text::Attachment(number)));
+        Some(format!("The attached file {:?}:\n{text}", file.name))
+    });
+    paragraphs([turn.text.clone()].into_iter().chain(files))
+}
+
+/// The agent's prompt, what the message adds to it, and what tool servers do, in that order.
+fn standing_instructions(view: &View<'_>) -> String {
+    let briefing = excerpt(view.run.briefing.as_deref().unwrap_or_default(), Budget::now(view).briefing_limit());
+    paragraphs([&view.run.agent.prompt, view.run.instructions(), &briefing])
+}
+
+/// A step's status and its result. A step that never ran has them too.
+fn result_of(step: &Step, Detail { limit, pageable }: Detail) -> (&'static str, String) {
+    let (Some(call), Some(outcome)) = (&step.call, step.outcome()) else {
+        return ("not run", "This call was not made.".into());
+    };
+    let mut text =
+        paging::first_page(&outcome.content, limit, pageable.then_some(Text::Call(call.number))).into_owned();
     if let Some(structured) = outcome.structured_json.as_ref().filter(|json| text.len() + json.len() <= limit) {
         text = format!("{text}\n{structured}");
     }

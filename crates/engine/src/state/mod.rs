@@ -8,16 +8,19 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Agent, Entry, RunEnded, StateChanged};
+use cogwheel_proto::journal::{Agent, Compacted, Ending, Entry, Errand, History, RunEnded, RunStarted, StateChanged};
 use serde_json::Value;
 use uuid::Uuid;
 
 pub(crate) use run::Inference;
 pub use run::Run;
-pub use turn::{Call, Outcome, Round, Step, Turn};
+pub use run::planning_model;
+pub(crate) use turn::attachment_weight;
+pub use turn::{Call, Hold, Outcome, Round, Step, Turn};
 
 use crate::CallId;
 use crate::plugin::StateKey;
+use crate::plugins::controls;
 use crate::plugins::memory::MemoryKey;
 use crate::prompts::Budget;
 
@@ -39,6 +42,8 @@ impl Keys {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Thread {
     agent: Option<Arc<Agent>>,
+    /// Stands for all that came before `history`. Empty until the thread is compacted.
+    pub(crate) summary: Arc<str>,
     /// The latest ended runs, as many as the model's context can use. The rest stay in the journal only.
     pub(crate) history: VecDeque<Arc<Turn>>,
     pub(crate) history_bytes: usize,
@@ -67,6 +72,16 @@ impl Thread {
         self.keys.get(MemoryKey::NAME).map(Value::to_string).unwrap_or_default()
     }
 
+    /// The controls that are shown, as a JSON array, unless the thread never had any.
+    pub fn controls_json(&self) -> Option<String> {
+        controls::shown_json(self)
+    }
+
+    /// The latest ended runs, oldest first. Very long texts in them are cut.
+    pub fn conversation(&self) -> impl Iterator<Item = &Turn> {
+        self.history.iter().map(AsRef::as_ref)
+    }
+
     /// Whether the run is waiting for this call's result.
     pub fn awaits(&self, id: CallId) -> bool {
         self.run.as_ref().is_some_and(|run| run.turn.run_id == id.run_id && run.running_call(id.number).is_some())
@@ -75,21 +90,22 @@ impl Thread {
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
         let run = self.run().map_or(0, |run| run.turn.weight());
-        self.history_bytes + run + self.agent().map_or(0, |agent| agent.prompt.len()) + size_of::<Self>()
+        self.summary.len()
+            + self.history_bytes
+            + run
+            + self.agent().map_or(0, |agent| agent.prompt.len())
+            + size_of::<Self>()
     }
 
     pub(crate) fn apply(&mut self, event: &Kind, at_ms: i64) {
         match event {
-            Kind::RunStarted(started) => {
-                if let Some(agent) = &started.agent {
-                    self.agent = Some(Arc::new(agent.clone()));
-                }
-                let run_id = Uuid::from_slice(&started.run_id).unwrap_or_default();
-                self.run = Some(Run::new(run_id, started.text.clone(), self.agent.clone().unwrap_or_default(), at_ms));
-            }
+            Kind::RunStarted(started) => self.start(started, at_ms),
             Kind::RunEnded(ended) => self.archive(ended),
             Kind::StateChanged(change) if change.thread_scoped => self.keys.set(change),
             event => {
+                if let Kind::Compacted(compacted) = event {
+                    self.compact(compacted);
+                }
                 if let Some(run) = &mut self.run {
                     run.apply(event);
                 }
@@ -97,17 +113,55 @@ impl Thread {
         }
     }
 
+    fn start(&mut self, started: &RunStarted, at_ms: i64) {
+        if let Some(agent) = &started.agent {
+            self.agent = Some(Arc::new(agent.clone()));
+        }
+        if let Some(history) = started.extras.as_ref().and_then(|extras| extras.history.as_ref()) {
+            self.import(history);
+        }
+        self.run = Some(Run::new(started, self.agent.clone().unwrap_or_default(), at_ms));
+    }
+
+    fn import(&mut self, history: &History) {
+        (self.summary, self.history, self.history_bytes) = Default::default();
+        for turn in history.messages.chunk_by(|earlier, later| earlier.from_user || !later.from_user) {
+            let said = |by_user: bool| {
+                let texts = turn.iter().filter(|message| message.from_user == by_user).map(|message| &*message.text);
+                texts.collect::<Vec<_>>().join("\n\n")
+            };
+            let (run_id, ending) = (Uuid::nil(), Some(Ending::Done));
+            self.remember(Turn { run_id, text: said(true), response: said(false), ending, ..Turn::default() });
+        }
+    }
+
+    fn compact(&mut self, Compacted { summary, cut }: &Compacted) {
+        self.summary = summary.as_str().into();
+        while self.history.len() > cut.unwrap_or_default().turns_after as usize {
+            self.forget_oldest();
+        }
+    }
+
     fn archive(&mut self, ended: &RunEnded) {
-        let Some(run) = self.run.take() else { return };
-        let budget = Budget::of(&run.agent);
-        let mut turn = run.turn;
-        turn.ending = Some(ended.ending());
-        turn.failure.clone_from(&ended.failure);
+        if let Some(run) = self.run.take().filter(|run| run.errand() == Errand::Answer) {
+            self.remember(Turn { ending: Some(ended.ending()), failure: ended.failure.clone(), ..run.turn });
+        }
+    }
+
+    fn remember(&mut self, mut turn: Turn) {
+        let agent = self.agent.clone().unwrap_or_default();
+        let budget = Budget::of(&agent);
         turn.shrink_to(budget);
         self.history_bytes += turn.weight();
         self.history.push_back(Arc::new(turn));
-        while self.history_bytes > budget.bytes() && self.history.len() > 1 {
-            self.history_bytes -= self.history.pop_front().map_or(0, |oldest| oldest.weight());
+        // What no longer fits a request must stay until the next run has summarised it.
+        let room = if agent.compact_at_tokens > 0 { 2 * budget.bytes() } else { budget.bytes() };
+        while self.history_bytes > room && self.history.len() > 1 {
+            self.forget_oldest();
         }
+    }
+
+    fn forget_oldest(&mut self) {
+        self.history_bytes -= self.history.pop_front().map_or(0, |oldest| oldest.weight());
     }
 }

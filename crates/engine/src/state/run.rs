@@ -1,13 +1,18 @@
 //! A run in progress.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{Agent, DirectorPlan, Omission, Tally};
+use cogwheel_proto::journal::{
+    Agent, ApprovalRelayed, Attachment, Cut, DirectorPlan, Errand, Extras, Model, ModelFailed, Omission, Parent, Role,
+    RunStarted, Tally,
+};
 use uuid::Uuid;
 
-use super::{Call, Keys, Outcome, Round, Step, Turn};
+use super::{Call, Hold, Keys, Outcome, Round, Step, Turn};
+use crate::graph::DIRECTOR_DRIVES;
 use crate::{CallId, ToolCall};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,24 +39,55 @@ pub struct Run {
     pub agent: Arc<Agent>,
     pub started_at_ms: i64,
     pub node: String,
+    /// The message's, without what went to `turn` and to the thread.
+    pub(crate) extras: Arc<Extras>,
+    /// What tool servers gave as instructions, once they have been asked.
+    pub(crate) briefing: Option<Arc<str>>,
     pub(crate) keys: Keys,
     pub(crate) inference: Inference,
+    /// Of the latest model request.
+    pub(crate) role: Role,
+    /// What the compactor was last asked to summarise.
+    pub(crate) cut: Cut,
+    pub(crate) compacted: bool,
     pub(crate) retries: Option<Retries>,
-    /// How often the provider has said that the context is too long.
+    pub(crate) fell_back: bool,
+    /// How often in a row the provider has said that the context is too long.
     pub(crate) overflows: u32,
+    /// How much of the conversation a request may hold, since the provider said so.
+    pub(crate) room: Option<usize>,
     pub(crate) omits_rejected_turns: bool,
     /// Why the model's last reply could not be used.
     pub(crate) rejection: Option<String>,
     pub(crate) calls_opened: u32,
     /// Owners that died since the run last made progress.
     pub(crate) crashes: u32,
+    /// The calls of sub-agents whose wait for a person has been announced.
+    relayed: BTreeSet<CallId>,
     suspended: bool,
     usage: Tally,
 }
 
 impl Run {
-    pub(super) fn new(run_id: Uuid, text: String, agent: Arc<Agent>, started_at_ms: i64) -> Self {
-        Self { turn: Turn { run_id, text, ..Turn::default() }, agent, started_at_ms, ..Self::default() }
+    pub(super) fn new(started: &RunStarted, agent: Arc<Agent>, started_at_ms: i64) -> Self {
+        let run_id = Uuid::from_slice(&started.run_id).unwrap_or_default();
+        let mut turn = Turn { run_id, text: started.text.clone(), ..Turn::default() };
+        let extras = started.extras.as_ref().map(|extras| {
+            let without_data = |Attachment { name, media_type, text, size, .. }: &Attachment| {
+                let (name, media_type, text) = (name.clone(), media_type.clone(), text.clone());
+                Attachment { name, media_type, text, size: *size, data: Vec::new() }
+            };
+            turn.attachments = extras.attachments.iter().map(without_data).collect();
+            Extras {
+                output_schema_json: extras.output_schema_json.clone(),
+                dashboard_json: extras.dashboard_json.clone(),
+                instructions: extras.instructions.clone(),
+                errand: extras.errand,
+                parent: extras.parent.clone(),
+                ..Extras::default()
+            }
+        });
+        Self { turn, agent, started_at_ms, extras: extras.unwrap_or_default().into(), ..Self::default() }
     }
 
     pub fn tally(&self) -> Tally {
@@ -65,14 +101,54 @@ impl Run {
 
     /// The calls that are open or running in a proxy.
     pub fn outstanding_calls(&self) -> impl Iterator<Item = ToolCall> {
-        self.running_calls().filter_map(|(_, call)| {
+        self.running_calls().filter(|(_, call)| call.hold.is_none()).filter_map(|(_, call)| {
             Some(ToolCall {
                 id: self.call_id(call.number),
                 attempt: call.attempt,
                 target: call.target.clone()?,
                 args_json: call.args_json.clone(),
+                approved_by: call.approved_by.clone(),
             })
         })
+    }
+
+    /// Whether neither a model nor a proxy is at work for it, so that nothing happens until a timer or mail comes.
+    pub fn is_dormant(&self) -> bool {
+        self.inference != Inference::Requested && self.outstanding_calls().next().is_none()
+    }
+
+    /// Present in a sub-agent's run.
+    pub fn parent(&self) -> Option<&Parent> {
+        self.extras.parent.as_ref()
+    }
+
+    /// What the message adds to the agent's prompt.
+    pub fn instructions(&self) -> &str {
+        &self.extras.instructions
+    }
+
+    pub(crate) fn errand(&self) -> Errand {
+        self.extras.errand()
+    }
+
+    pub(crate) fn model_for(&self, node: &str) -> Option<&Model> {
+        self.agent.fallback_model.as_ref().filter(|_| self.fell_back).or_else(|| model_of(&self.agent, node))
+    }
+
+    /// The model that the current node asks or, if it asks none, the one that plans.
+    pub(crate) fn model(&self) -> Option<&Model> {
+        self.model_for(if self.node == "interpreter" { &self.node } else { planner_of(&self.agent) })
+    }
+
+    pub(crate) fn has_relayed(&self, relay: &ApprovalRelayed) -> bool {
+        self.relayed.contains(&relayed_call(relay))
+    }
+
+    /// The earliest first.
+    pub(crate) fn held_calls(&self) -> impl Iterator<Item = (&Step, &Call, Hold)> {
+        let mut held: Vec<_> = self.running_calls().filter_map(|(step, call)| Some((step, call, call.hold?))).collect();
+        held.sort_by_key(|(_, call, _)| call.number);
+        held.into_iter()
     }
 
     /// Whether its last owner let go on purpose.
@@ -96,25 +172,20 @@ impl Run {
     pub(crate) fn apply(&mut self, event: &Kind) {
         match event {
             Kind::NodeEntered(entered) => self.node.clone_from(&entered.node),
-            Kind::ModelRequested(_) => self.inference = Inference::Requested,
+            Kind::ModelRequested(requested) => {
+                (self.inference, self.role) = (Inference::Requested, requested.role());
+                self.cut = requested.cut.unwrap_or_default();
+            }
             Kind::ModelReplied(replied) => {
                 (self.inference, self.retries, self.crashes) = (Inference::Idle, None, 0);
                 self.rejection.clone_from(&replied.rejection);
-                self.usage.model_calls += 1;
-                self.usage.input_tokens = self.usage.input_tokens.saturating_add(replied.input_tokens);
-                self.usage.output_tokens = self.usage.output_tokens.saturating_add(replied.output_tokens);
-            }
-            Kind::ModelFailed(failure) => {
-                self.inference = Inference::BackingOff { until_ms: failure.retry_at_ms };
-                match failure.omission() {
-                    Omission::History => self.overflows += 1,
-                    Omission::RejectedTurns => self.omits_rejected_turns = true,
-                    Omission::None => {
-                        let failed = self.retries.map_or(0, |retries| retries.failed) + 1;
-                        self.retries = Some(Retries { failed, give_up_at_ms: failure.give_up_at_ms });
-                    }
+                if self.role == Role::Node {
+                    self.overflows = 0;
                 }
+                let (input_tokens, output_tokens) = (replied.input_tokens, replied.output_tokens);
+                self.count(Tally { model_calls: 1, input_tokens, output_tokens, ..Tally::default() });
             }
+            Kind::ModelFailed(failure) => self.prepare_next_try(failure),
             Kind::OutputWritten(written) => self.turn.response.push_str(&written.text),
             Kind::OutputReset(_) => {
                 self.turn.response.clear();
@@ -129,10 +200,26 @@ impl Run {
             Kind::CallOpened(opened) => {
                 self.calls_opened = self.calls_opened.max(opened.number);
                 let (number, args_json, target) = (opened.number, opened.args_json.clone(), opened.target.clone());
-                self.start_step(
-                    opened.step,
-                    Call { number, attempt: 1, args_json, target, outcome: None, reused: false },
-                );
+                self.start_step(opened.step, Call { number, attempt: 1, args_json, target, ..Call::default() });
+            }
+            Kind::CallHeld(held) => {
+                if let Some(call) = self.running_call_mut(held.number) {
+                    call.hold = Some(Hold { awaited: held.awaited(), deadline_ms: held.deadline_ms });
+                }
+            }
+            Kind::CallDecided(decided) => {
+                if let Some(call) = self.running_call_mut(decided.number) {
+                    (call.hold, call.approved_by) = (None, decided.approved.then(|| decided.by.clone()));
+                }
+            }
+            Kind::ApprovalRelayed(relay) => _ = self.relayed.insert(relayed_call(relay)),
+            Kind::UsageAdded(added) => self.count(added.usage.unwrap_or_default()),
+            Kind::Compacted(compacted) => {
+                self.compacted = true;
+                self.turn.compacted_rounds = compacted.cut.unwrap_or_default().rounds_before as usize;
+            }
+            Kind::Briefed(_) => {
+                self.briefing = Some(self.turn.rounds.pop().map(briefing_in).unwrap_or_default().into())
             }
             Kind::CallReopened(reopened) => {
                 if let Some(call) = self.running_call_mut(reopened.number) {
@@ -143,6 +230,7 @@ impl Run {
                 self.crashes = 0;
                 if let Some(call) = self.running_call_mut(closed.number) {
                     let (content, structured_json) = (closed.content.clone(), closed.structured_json.clone());
+                    call.hold = None;
                     call.outcome = Some(Arc::new(Outcome { status: closed.status(), content, structured_json }));
                 }
             }
@@ -160,7 +248,35 @@ impl Run {
                 self.crashes += u32::from(resumed.suspect);
                 self.suspended = false;
             }
-            _ => {}
+            Kind::RunStarted(_)
+            | Kind::RunEnded(_)
+            | Kind::StateChanged(_)
+            | Kind::Noted(_)
+            | Kind::ControlsShown(_) => {}
+        }
+    }
+
+    fn count(&mut self, Tally { model_calls, input_tokens, output_tokens, .. }: Tally) {
+        self.usage.model_calls = self.usage.model_calls.saturating_add(model_calls);
+        self.usage.input_tokens = self.usage.input_tokens.saturating_add(input_tokens);
+        self.usage.output_tokens = self.usage.output_tokens.saturating_add(output_tokens);
+    }
+
+    fn prepare_next_try(&mut self, failure: &ModelFailed) {
+        self.inference = Inference::BackingOff { until_ms: failure.retry_at_ms };
+        match failure.omission() {
+            Omission::History => {
+                self.overflows += 1;
+                self.room = failure.room_bytes.and_then(|bytes| bytes.try_into().ok());
+            }
+            Omission::RejectedTurns => self.omits_rejected_turns = true,
+            Omission::None if failure.falls_back => {
+                (self.fell_back, self.retries, self.overflows, self.room) = (true, None, 0, None);
+            }
+            Omission::None => {
+                let failed = self.retries.map_or(0, |retries| retries.failed) + 1;
+                self.retries = Some(Retries { failed, give_up_at_ms: failure.give_up_at_ms });
+            }
         }
     }
 
@@ -180,4 +296,31 @@ impl Run {
         let mut calls = self.turn.rounds.last_mut()?.steps.iter_mut().filter_map(|step| step.call.as_mut());
         calls.find(|call| call.number == number && call.outcome.is_none())
     }
+}
+
+/// The model that reads the user's messages. A remote agent has none.
+pub fn planning_model(agent: &Agent) -> Option<&Model> {
+    model_of(agent, planner_of(agent))
+}
+
+fn planner_of(agent: &Agent) -> &'static str {
+    if agent.graph == DIRECTOR_DRIVES.name { "director" } else { "agent" }
+}
+
+fn model_of<'a>(agent: &'a Agent, node: &str) -> Option<&'a Model> {
+    let own = agent.node_models.iter().find(|own| own.node == node);
+    own.and_then(|own| own.model.as_ref()).or(agent.model.as_ref())
+}
+
+fn relayed_call(relay: &ApprovalRelayed) -> CallId {
+    let run_id = Uuid::from_slice(&relay.run_id).unwrap_or_default();
+    CallId { run_id, number: relay.held.as_ref().map_or(0, |held| held.number) }
+}
+
+fn briefing_in(round: Round) -> String {
+    let texts = round.steps.iter().map(|step| match step.outcome().filter(|_| step.succeeded()) {
+        Some(outcome) => outcome.content.clone(),
+        None => format!("[The instructions of {} could not be read.]", step.tool),
+    });
+    texts.collect::<Vec<_>>().join("\n\n")
 }

@@ -2,7 +2,8 @@
 
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{
-    CallClosed, CallOpened, Entry, Event, OutputWritten, Planned, PlannedStep, RunEnded, RunStarted, StateChanged,
+    CallClosed, CallOpened, Compacted, Entry, Errand, Event, Extras, OutputWritten, Planned, PlannedStep, RunEnded,
+    RunStarted, StateChanged,
 };
 
 use super::{Round, Step, Thread};
@@ -15,9 +16,18 @@ impl Thread {
         }
         let mut events = Vec::new();
         let mut agent = self.agent().cloned();
+        // An errand leaves no turn behind, so it can carry what belongs to none.
+        if !self.summary.is_empty() || (self.history.is_empty() && agent.is_some()) {
+            let extras = Some(Extras { errand: Errand::Compact.into(), ..Extras::default() });
+            events.push(Kind::RunStarted(RunStarted { agent: agent.take(), extras, ..RunStarted::default() }));
+            events.push(Kind::Compacted(Compacted { summary: self.summary.to_string(), cut: None }));
+            events.push(Kind::RunEnded(RunEnded::default()));
+        }
         for turn in &self.history {
+            let attachments = Some(turn.attachments.clone()).filter(|attachments| !attachments.is_empty());
+            let extras = attachments.map(|attachments| Extras { attachments, ..Extras::default() });
             let (run_id, text) = (turn.run_id.into(), turn.text.clone());
-            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take(), ..Default::default() }));
+            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take(), extras }));
             events.extend(turn.rounds.iter().flat_map(round_events));
             events.push(Kind::OutputWritten(OutputWritten { text: turn.response.clone() }));
             let (ending, failure) = (turn.ending.unwrap_or_default().into(), turn.failure.clone());

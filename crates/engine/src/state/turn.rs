@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cogwheel_chat::ErrorKind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{CallStatus, DirectorPlan, Ending, Failure, Target};
+use cogwheel_proto::journal::{Attachment, Awaited, CallStatus, DirectorPlan, Ending, Failure, Target};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -19,7 +19,11 @@ const FRAMING_BYTES: usize = 64;
 pub struct Turn {
     pub run_id: Uuid,
     pub text: String,
+    /// Images and PDFs are here without their data.
+    pub attachments: Vec<Attachment>,
     pub rounds: Vec<Round>,
+    /// How many of the first rounds the thread's summary stands for.
+    pub(crate) compacted_rounds: usize,
     pub response: String,
     /// Absent while the run goes on.
     pub ending: Option<Ending>,
@@ -43,17 +47,26 @@ pub struct Step {
     pub call: Option<Call>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Call {
     pub number: u32,
     pub attempt: u32,
     /// A JSON object.
     pub args_json: String,
     pub target: Option<Target>,
+    pub hold: Option<Hold>,
+    pub approved_by: Option<String>,
     /// Absent while it runs.
     pub outcome: Option<Arc<Outcome>>,
     /// Whether this is an earlier step's call, whose result was taken over.
     pub reused: bool,
+}
+
+/// Why no proxy has a call that is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub awaited: Awaited,
+    pub deadline_ms: i64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,8 +110,9 @@ impl Step {
         own.and_then(|call| serde_json::from_str(&call.args_json).ok()).is_some_and(|own| same_json(&own, args))
     }
 
-    fn weight(&self) -> usize {
-        let result = self.outcome().map_or(0, |outcome| outcome.content.len());
+    fn weight(&self, result_limit: usize) -> usize {
+        let bytes = |outcome: &Outcome| outcome.content.len() + outcome.structured_json.as_ref().map_or(0, String::len);
+        let result = self.outcome().map_or(0, bytes).min(result_limit);
         FRAMING_BYTES + self.tool.len() + self.planned_args.len() + result
     }
 }
@@ -131,13 +145,24 @@ impl Round {
         }
     }
 
-    fn weight(&self) -> usize {
+    /// With each result cut to `result_limit`.
+    pub(crate) fn weight(&self, result_limit: usize) -> usize {
         let said = match &self.source {
             Source::Director(plan) => plan.goal.len(),
             Source::Native(calls) => calls.preamble.len() + calls.reasoning.len(),
             Source::Own(_) => 0,
         };
-        FRAMING_BYTES + said + self.steps.iter().map(Step::weight).sum::<usize>()
+        FRAMING_BYTES + said + self.steps.iter().map(|step| step.weight(result_limit)).sum::<usize>()
+    }
+}
+
+/// Providers count a picture as about 1,500 tokens, and a PDF by its pages.
+pub(crate) fn attachment_weight(attachment: &Attachment) -> usize {
+    const PICTURE_BYTES: usize = 4500;
+    match &attachment.text {
+        Some(text) => FRAMING_BYTES + text.len(),
+        None if attachment.media_type.starts_with("image/") => PICTURE_BYTES,
+        None => (attachment.size as usize / 16).clamp(PICTURE_BYTES, 20 * PICTURE_BYTES),
     }
 }
 
@@ -155,7 +180,9 @@ impl Turn {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        2 * FRAMING_BYTES + self.text.len() + self.response.len() + self.rounds.iter().map(Round::weight).sum::<usize>()
+        let attachments: usize = self.attachments.iter().map(attachment_weight).sum();
+        let rounds: usize = self.rounds.iter().map(|round| round.weight(usize::MAX)).sum();
+        2 * FRAMING_BYTES + self.text.len() + attachments + rounds + self.response.len()
     }
 
     /// Keeps what later requests can use, so that one huge turn neither fills memory nor crowds out the others.
@@ -167,10 +194,14 @@ impl Turn {
         };
         shorten(&mut self.text, budget.share(1));
         shorten(&mut self.response, budget.share(1));
+        let limit = budget.share(self.attachments.len());
+        self.attachments.iter_mut().filter_map(|file| file.text.as_mut()).for_each(|text| shorten(text, limit));
+        self.rounds.drain(..std::mem::take(&mut self.compacted_rounds).min(self.rounds.len()));
+        self.rounds.retain(|round| !matches!(round.source, Source::Own(_)));
         for round in &mut self.rounds {
             let limit = budget.share(round.steps.len());
             for call in round.steps.iter_mut().filter_map(|step| step.call.as_mut()) {
-                (call.attempt, call.target, call.reused) = (1, None, false);
+                (call.attempt, call.target, call.approved_by, call.reused) = (1, None, None, false);
                 call.args_json = String::new();
                 if let Some(outcome) = call.outcome.as_mut().map(Arc::make_mut) {
                     outcome.structured_json = None;
@@ -179,7 +210,7 @@ impl Turn {
             }
         }
         let mut room = budget.bytes() / 2;
-        let fits = |round: &&Round| room.checked_sub(round.weight()).map(|left| room = left).is_some();
+        let fits = |round: &&Round| room.checked_sub(round.weight(usize::MAX)).map(|left| room = left).is_some();
         let kept = self.rounds.iter().rev().take_while(fits).count();
         self.rounds.drain(..self.rounds.len() - kept);
     }

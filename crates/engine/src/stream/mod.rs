@@ -1,20 +1,16 @@
 //! Turns a run's journal entries, and the text that its owner is streaming, into public events.
 
 mod cursor;
+mod events;
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{CallStatus, Ending, Entry, RunEnded};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 pub use cursor::{Cursor, InvalidCursor};
 
-use crate::CallId;
-use crate::text::excerpt;
-
-/// Escaping can make text six times as long, and an event that no transport takes would end its stream for good.
-const MAX_CONTENT_BYTES: usize = 8 << 20;
+use crate::OutputSchema;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PublicEvent {
@@ -31,6 +27,8 @@ pub struct PublicEvent {
 pub struct Conclusion {
     pub response: String,
     pub node: String,
+    /// A JSON array, unless the thread never had any controls.
+    pub controls_json: Option<String>,
     pub ended: RunEnded,
 }
 
@@ -38,16 +36,25 @@ impl Conclusion {
     /// Reads it from a run's last entry.
     pub fn of(entry: &Entry) -> Option<Self> {
         let (mut response, mut node) = (String::new(), &entry.node);
+        let mut controls_json = None;
         for event in entry.events.iter().filter_map(|event| event.kind.as_ref()) {
             match event {
                 Kind::NodeEntered(entered) => node = &entered.node,
                 Kind::OutputWritten(written) => response.push_str(&written.text),
                 Kind::OutputReset(_) => response.clear(),
-                Kind::RunEnded(ended) => return Some(Self { response, node: node.clone(), ended: ended.clone() }),
+                Kind::ControlsShown(shown) => controls_json = Some(shown.json.clone()),
+                Kind::RunEnded(ended) => {
+                    return Some(Self { response, node: node.clone(), controls_json, ended: ended.clone() });
+                }
                 _ => {}
             }
         }
         None
+    }
+
+    /// The value that matches the message's `output_schema`.
+    pub fn output_json(&self) -> Option<&str> {
+        self.ended.has_output.then(|| OutputSchema::json_in(&self.response))
     }
 }
 
@@ -60,11 +67,17 @@ pub struct Projector {
     open_output: Option<Cursor>,
     node: String,
     finished: bool,
+    shows_inner_events: bool,
 }
 
 impl Projector {
     pub fn new(run_id: Uuid, after: Cursor) -> Self {
-        Self { run_id, after, open_output: None, node: String::new(), finished: false }
+        Self { run_id, after, open_output: None, node: String::new(), finished: false, shows_inner_events: false }
+    }
+
+    /// One that also tells of nodes, model calls, retries and takeovers, for a timeline.
+    pub fn with_inner_events(run_id: Uuid) -> Self {
+        Self { shows_inner_events: true, ..Self::new(run_id, Cursor::default()) }
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -87,8 +100,6 @@ impl Projector {
             let (id, at_ms) = (Cursor::at(position, index), entry.at_ms);
             match &event.kind {
                 _ if self.finished => break,
-                Some(Kind::NodeEntered(entered)) => self.node.clone_from(&entered.node),
-                Some(Kind::ModelRequested(_)) => self.open_output = Some(id),
                 Some(Kind::OutputWritten(written)) => {
                     let output = self.open_output.take().unwrap_or(id);
                     events.extend(self.delta(output, &written.text, at_ms)?);
@@ -97,11 +108,13 @@ impl Projector {
                     events.extend(self.last_event(id, Conclusion::of(entry).unwrap_or_default(), at_ms))
                 }
                 Some(event) => {
-                    if matches!(
-                        event,
-                        Kind::ModelReplied(_) | Kind::ModelFailed(_) | Kind::OutputReset(_) | Kind::Suspended(_)
-                    ) {
-                        self.open_output = None;
+                    match event {
+                        Kind::NodeEntered(entered) => self.node.clone_from(&entered.node),
+                        Kind::ModelRequested(_) => self.open_output = Some(id),
+                        Kind::ModelReplied(_) | Kind::ModelFailed(_) | Kind::OutputReset(_) | Kind::Suspended(_) => {
+                            self.open_output = None;
+                        }
+                        _ => {}
                     }
                     if id > self.after {
                         events.extend(self.describe(id, event, at_ms));
@@ -148,49 +161,18 @@ impl Projector {
     }
 
     fn describe(&mut self, id: Cursor, event: &Kind, at_ms: i64) -> Option<PublicEvent> {
-        let call_id = |number| CallId { run_id: self.run_id, number }.to_string();
-        let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();
-        let (name, fields) = match event {
-            Kind::RunStarted(_) => ("run_started", json!({"node": "input"})),
-            Kind::OutputReset(reset) => ("output_reset", json!({"reason": reset.reason})),
-            Kind::Planned(planned) => {
-                let Some(Source::Director(plan)) = &planned.source else { return None };
-                let steps: Vec<_> =
-                    planned.steps.iter().map(|step| step_json(&step.id, &step.tool, &step.args)).collect();
-                let plan = json!({"goal": plan.goal, "present_as": plan.present_as, "continue": plan.continues, "tool_sequence": steps});
-                ("director_plan", json!({ "plan": plan }))
-            }
-            Kind::CallOpened(call) => (
-                "tool_call",
-                json!({"call_id": call_id(call.number), "tool": call.tool, "args": parse(&call.args_json)}),
-            ),
-            Kind::CallClosed(call) => {
-                let (status, content) = (status_name(call.status()), excerpt(&call.content, MAX_CONTENT_BYTES));
-                let mut fields =
-                    json!({"call_id": call_id(call.number), "tool": call.tool, "status": status, "content": content});
-                if call.status() == CallStatus::Cancelled {
-                    fields["started"] = call.started.into();
-                }
-                ("tool_result", fields)
-            }
-            Kind::Noted(noted) => {
-                let mut event = self.event(id, &noted.name, parse(&noted.fields_json), at_ms);
-                event.data.extend(noted.node.as_ref().map(|node| ("node".to_owned(), node.as_str().into())));
-                return Some(event);
-            }
-            _ => return None,
-        };
+        let inner = || events::inner(self.run_id, event).filter(|_| self.shows_inner_events);
+        let (name, fields) = inner().or_else(|| events::public(self.run_id, event))?;
         Some(self.event(id, name, fields, at_ms))
     }
 
     fn event(&mut self, id: Cursor, name: &str, fields: Value, at_ms: i64) -> PublicEvent {
         self.after = id;
-        let ts = jiff::Timestamp::from_millisecond(at_ms).unwrap_or_default();
         let head = [
             ("event", name.into()),
             ("node", self.node.clone()),
             ("run_id", self.run_id.to_string()),
-            ("ts", format!("{ts:.3}")),
+            ("ts", events::timestamp(at_ms)),
         ];
         let mut data: Map<_, _> = head.into_iter().map(|(key, value)| (key.to_owned(), Value::String(value))).collect();
         if let Value::Object(fields) = fields {

@@ -116,7 +116,11 @@ fn empty_results_and_tables_need_no_interpreter() {
 
     bench.say("List them").reply(json!({"present_as": "table", "tool_sequence": [look("a")]}));
     bench.report(CallStatus::Ok, json!({"columns": ["name", "n"], "rows": [["a|<b>\n", 1], [null, 2]]}));
-    assert_eq!(bench.response(), "| name | n |\n| --- | --- |\n| a\\|\\<b>  | 1 |\n|  | 2 |");
+    assert_eq!(bench.response(), "The result has 2 rows, in the table.");
+    assert_eq!(
+        bench.fields("controls", "controls")[0][0]["data"],
+        json!([{"name": "a|<b>\n", "n": 1}, {"name": null, "n": 2}])
+    );
 }
 
 #[test]

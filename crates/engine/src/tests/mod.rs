@@ -1,6 +1,10 @@
 //! Drives the engine by hand. Every step is also folded from its stored bytes, to show that the journal is enough.
 
+mod approvals;
+mod compaction;
 mod director;
+mod figures;
+mod messages;
 mod plugins;
 mod reading;
 mod recovery;
@@ -10,14 +14,14 @@ mod tool_loop;
 use std::sync::Arc;
 
 use cogwheel_chat::{self as chat, ModelError, Reply, Request};
-use cogwheel_proto::journal::{Agent, CallReported, CallStatus, Ending, Entry, Model, Target};
+use cogwheel_proto::journal::{Agent, CallReported, CallStatus, Ending, Entry, Extras, Model, Target};
 use prost::Message;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::stream::{Conclusion, Cursor, Projector, PublicEvent};
 use crate::toolbox::{Policy, Tool, Toolbox};
-use crate::{Command, Engine, Env, Input, ModelCall, Thread, ToolCall};
+use crate::{Command, Engine, Env, Input, ModelCall, Thread, ToolCall, UserMessage};
 
 struct Bench {
     engine: Engine,
@@ -44,7 +48,7 @@ impl Bench {
             )
         };
         let tools = vec![
-            tool("look", json!({}), Policy { read_only: true, safe_to_repeat: true, denied: false }),
+            tool("look", json!({}), Policy { read_only: true, safe_to_repeat: true, ..Policy::default() }),
             tool(
                 "charge",
                 json!({"properties": {"cents": {"type": "integer"}}, "required": ["cents"]}),
@@ -75,7 +79,7 @@ impl Bench {
         self.entries.extend(Some(decision.entry).filter(|entry| !entry.events.is_empty()));
         for command in decision.commands {
             match command {
-                Command::CallModel(call) => self.model_call = Some(call),
+                Command::CallModel(call) => self.model_call = Some(*call),
                 Command::CallTool(call) => self.calls.push(call),
                 other => self.other_commands.push(other),
             }
@@ -84,8 +88,16 @@ impl Bench {
     }
 
     fn say(&mut self, text: &str) -> &mut Self {
+        self.send(text.into())
+    }
+
+    fn say_with(&mut self, text: &str, extras: Extras) -> &mut Self {
+        self.send(UserMessage { text: text.into(), extras: Some(extras) })
+    }
+
+    fn send(&mut self, message: UserMessage) -> &mut Self {
         (self.run_id, self.entries, self.calls) = (Uuid::from_u128(self.run_id.as_u128() + 1), Vec::new(), Vec::new());
-        self.step(Input::Message { run_id: self.run_id, text: text.into(), agent: Ok(self.agent.clone()) })
+        self.step(Input::Message { run_id: self.run_id, message: message.into(), agent: Ok(self.agent.clone().into()) })
     }
 
     fn finish_model_call(&mut self, streamed: &str, reply: Result<Reply, ModelError>) -> &mut Self {
@@ -124,7 +136,31 @@ impl Bench {
             structured_json: None,
             ..Default::default()
         };
-        self.step(Input::CallReported { run_id: call.id.run_id, report })
+        self.step(Input::CallReported { run_id: call.id.run_id, report: report.into() })
+    }
+
+    fn add_tool(&mut self, name: &str, policy: Policy, change: impl FnOnce(&mut Tool)) -> &mut Self {
+        let mut tool =
+            Tool::new(Target { server: "bank".into(), tool: name.into() }, String::new(), json!({}), policy).unwrap();
+        change(&mut tool);
+        self.toolbox.tools.push(tool.into());
+        self
+    }
+
+    /// Who is asking a model now.
+    fn asker(&self) -> Option<&str> {
+        self.model_call.as_ref().map(|call| call.node)
+    }
+
+    /// All the text that clients were ever shown, whether or not it was reset.
+    fn shown(&self) -> String {
+        self.fields("delta", "text").iter().filter_map(Value::as_str).collect()
+    }
+
+    fn assert_snapshot_is_faithful(&self) {
+        let mut loaded = Thread::default();
+        loaded.fold(&self.thread.snapshot().unwrap());
+        assert_eq!(loaded, self.thread);
     }
 
     fn request(&self) -> &Request {

@@ -87,15 +87,25 @@ fn with(plugin: &dyn Plugin) -> Bench {
 fn parallel_updates_of_a_commutative_key_add_up_and_outlive_the_run() {
     let mut bench = with(&Toys);
     bench.call(&[("add", ""), ("add", "")]);
-    assert_eq!(bench.fields("tool_result", "content"), ["0", "0"], "both read the same state");
     assert_eq!(bench.reply("ok").say("Again").call(&[("add", "")]).fields("tool_result", "content"), ["6"]);
 }
 
 #[test]
 fn a_clash_on_an_exclusive_key_loses_no_write_and_run_keys_end_with_the_run() {
     let mut bench = with(&Toys);
-    assert_eq!(bench.call(&[("grow", ""), ("grow", "")]).fields("tool_result", "content"), [r#""o""#, r#""oo""#]);
-    assert_eq!(bench.reply("ok").say("Again").call(&[("grow", "")]).fields("tool_result", "content"), [r#""o""#]);
+    assert_eq!(bench.call(&[("grow", ""), ("grow", "")]).fields("tool_result", "content"), ["o", "oo"]);
+    assert_eq!(bench.reply("ok").say("Again").call(&[("grow", "")]).fields("tool_result", "content"), ["o"]);
+
+    struct Growers;
+    impl Plugin for Growers {
+        fn register(&self, registry: &mut Registry) {
+            Toys.register(registry);
+            for _ in 0..2 {
+                registry.hook(Phase::RunStart, |view| StateCommand::new().update::<Word>(view.get::<Word>() + "h"));
+            }
+        }
+    }
+    assert_eq!(with(&Growers).call(&[("grow", "")]).fields("tool_result", "content"), ["hho"]);
 }
 
 #[test]

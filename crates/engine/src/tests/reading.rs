@@ -1,11 +1,11 @@
 //! Reading the director's reply, whole and as it streams.
 
 use super::*;
-use crate::TextFilter;
 use crate::plan::Directive;
+use crate::plan::ResponseScanner;
 
 fn streamed(reply: &str) -> String {
-    let (mut filter, mut shown) = (TextFilter::director_response(), String::new());
+    let (mut filter, mut shown) = (ResponseScanner::default(), String::new());
     reply.chars().for_each(|c| filter.push(&c.to_string(), &mut shown));
     shown
 }

@@ -53,5 +53,5 @@ fn it_words_one_row_and_code_lays_out_several() {
     assert!(bench.prompt().contains("Result: name: A"));
     bench.reply("A.").say("Who else?").plan(json!([look("b")]));
     bench.report(CallStatus::Ok, json!({"columns": ["name"], "rows": [["B"], ["C"]]}));
-    assert_eq!(bench.response(), "| name |\n| --- |\n| B |\n| C |");
+    assert_eq!(bench.fields("controls", "controls")[0][0]["data"], json!([{"name": "B"}, {"name": "C"}]));
 }

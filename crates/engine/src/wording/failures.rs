@@ -1,9 +1,12 @@
 //! The ways in which a run fails. The codes are public.
 
 use cogwheel_chat::{ErrorKind, ModelError};
+use cogwheel_proto::journal::Failure;
 
 use crate::text::excerpt;
 use crate::transition::End;
+
+const COMPACTION_FAILED: &str = "compaction_failed";
 
 fn code_and_title(kind: ErrorKind) -> (&'static str, &'static str) {
     match kind {
@@ -53,4 +56,25 @@ pub(crate) fn unknown_graph(name: &str) -> End {
 
 pub(crate) fn plugin_failed(message: String) -> End {
     End::failed("plugin_failed", "A plugin failed", message, "")
+}
+
+pub(crate) fn compaction_failed(why: &str, detail: &str) -> End {
+    let message = format!("{why} Nothing was lost. The next message goes on without a new summary.");
+    End::failed(COMPACTION_FAILED, "The conversation could not be summarised", message, excerpt(detail, 2000))
+}
+
+pub(crate) fn is_compaction_failure(failure: &Failure) -> bool {
+    failure.code == COMPACTION_FAILED
+}
+
+pub(crate) fn invalid_output(why: &str) -> End {
+    let message = "The run gave no answer that matches `output_schema`. `response` says what there is. \
+                   Send the message again, simplify the schema, or use a more capable model.";
+    End::failed("invalid_output", "There is no structured output", message, excerpt(why, 2000))
+}
+
+pub(crate) fn peer_timed_out(seconds: u32) -> End {
+    let message =
+        format!("The remote agent did not reply within {seconds} s. Its `remote.timeoutSeconds` sets this limit.");
+    End::failed("remote_timeout", "The remote agent did not reply", message, "")
 }

@@ -1,18 +1,20 @@
 //! Everything that the engine says in its own words, to users and to models.
 
 mod failures;
+mod report;
 mod table;
 
-use cogwheel_proto::journal::{CallReported, CallStatus};
-use serde_json::Value;
+use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus};
 
 pub(crate) use failures::{
-    model_error_code, model_failed, plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
+    compaction_failed, invalid_output, is_compaction_failure, model_error_code, model_failed, peer_timed_out,
+    plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
 };
+pub(crate) use report::{has_nothing_to_report, lists, report};
 pub(crate) use table::Table;
 
 use crate::plugin::View;
-use crate::state::{Outcome, Round, Step, Turn};
+use crate::state::{Round, Step, Turn};
 use crate::text::excerpt;
 
 const QUOTE_BYTES: usize = 400;
@@ -26,6 +28,17 @@ pub(crate) fn cancelled_call(started: bool) -> String {
         true => "The call was cancelled after it had started, so it may have had an effect.".into(),
         false => "The call was cancelled before it started.".into(),
     }
+}
+
+pub(crate) const POLICY_CHANGED: &str = "The tool's policy became stricter while the call waited. Ask for it again.";
+
+pub(crate) fn denied(decided: &CallDecided) -> String {
+    let by = match decided.by.as_str() {
+        "(reviewer)" => " by the reviewer",
+        "(deadline)" => "",
+        _ => " by a person",
+    };
+    format!("The call was denied{by}, and did not run. {}", decided.reason).trim_end().into()
 }
 
 pub(crate) fn late_result(step: &Step, report: &CallReported) -> String {
@@ -43,32 +56,11 @@ pub(crate) fn no_such_tool(name: &str, view: &View<'_>) -> String {
         return format!("The tool server {} cannot be used now: {}", missing.name, missing.reason);
     }
     let name = excerpt(name, 100);
-    let known = view.offered_tools().map(|spec| spec.name.as_str());
+    let known = view.offered_tools().map(|tool| tool.spec.name.as_str());
     let distance = |known: &&str| if known.ends_with(&*name) { 0 } else { strsim::levenshtein(known, &name) };
     match known.min_by_key(distance) {
         Some(nearest) => format!("There is no tool named {name}. The nearest name is {nearest}."),
         None => format!("There is no tool named {name}."),
-    }
-}
-
-pub(crate) fn is_empty_result(outcome: &Outcome) -> bool {
-    match outcome.json() {
-        Some(Value::Null) => true,
-        Some(Value::Array(items)) => items.is_empty(),
-        Some(Value::Object(fields)) if fields.is_empty() => true,
-        Some(json) => Table::read(&json).is_some_and(|table| table.is_empty()),
-        None => outcome.content.trim().is_empty(),
-    }
-}
-
-pub(crate) fn nothing_returned(round: &Round) -> String {
-    format!("There are no results: {} ran, and returned nothing.", tool_names(round.steps.iter()))
-}
-
-pub(crate) fn unfinished(turn: &Turn) -> String {
-    match tool_names(turn.steps().filter(|step| step.succeeded())).as_str() {
-        "" => "I could not complete that.".into(),
-        done => format!("I could not complete that. These steps did succeed: {done}."),
     }
 }
 
@@ -85,7 +77,11 @@ pub(crate) fn unknown_calls(turn: &Turn) -> impl Iterator<Item = String> {
 /// The failures that a plan ended with.
 pub(crate) fn failed_steps(turn: &Turn) -> impl Iterator<Item = String> {
     let last_plan = turn.rounds.last().filter(|round| round.director_plan().is_some());
-    last_plan.into_iter().flat_map(|round| &round.steps).filter_map(|step| {
+    last_plan.into_iter().flat_map(failures_in)
+}
+
+fn failures_in(round: &Round) -> impl Iterator<Item = String> {
+    round.steps.iter().filter_map(|step| {
         let outcome = step.outcome()?;
         let verb = match outcome.status {
             CallStatus::Ok | CallStatus::Unknown => return None,
@@ -95,14 +91,4 @@ pub(crate) fn failed_steps(turn: &Turn) -> impl Iterator<Item = String> {
         };
         Some(format!("{} {verb}: {}", step.tool, excerpt(outcome.content.trim(), QUOTE_BYTES)))
     })
-}
-
-fn tool_names<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
-    let mut names = Vec::new();
-    for step in steps {
-        if !names.contains(&step.tool.as_str()) {
-            names.push(&step.tool);
-        }
-    }
-    names.join(", ")
 }

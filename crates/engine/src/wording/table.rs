@@ -1,17 +1,19 @@
-//! Rows from a tool, as a Markdown table.
+//! Rows in a tool's result.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
+use crate::state::Round;
 use crate::text::excerpt;
 
-const MAX_ROWS: usize = 100;
+const MAX_ROWS: usize = 1000;
 const MAX_COLUMNS: usize = 50;
 const MAX_CELL_BYTES: usize = 300;
 
 pub(crate) struct Table {
+    /// No two are the same.
     columns: Vec<String>,
     /// The first rows only.
-    rows: Vec<Vec<String>>,
+    rows: Vec<Vec<Value>>,
     row_count: usize,
     /// The tool had more than it returned.
     truncated: bool,
@@ -30,53 +32,65 @@ impl Table {
             return None;
         }
         let cells = |row: &Value| {
-            let value = |(index, name): (usize, &&str)| cell(row.get(index).or_else(|| row.get(*name)));
-            columns.iter().enumerate().map(value).collect()
+            let value = |(index, name): (usize, &&str)| row.get(index).or_else(|| row.get(*name)).cloned();
+            columns.iter().enumerate().map(value).map(Option::unwrap_or_default).collect()
         };
+        let mut unique = Vec::new();
+        for name in &columns {
+            // A join can give two columns one name.
+            let mut name = (*name).to_owned();
+            while unique.contains(&name) {
+                name.push('\'');
+            }
+            unique.push(name);
+        }
         Some(Self {
             rows: rows.iter().take(MAX_ROWS).map(cells).collect(),
-            columns: columns.iter().map(|name| escape(name)).collect(),
+            columns: unique,
             row_count: rows.len(),
             truncated: result.get("truncated").is_some_and(|truncated| *truncated == true),
         })
     }
 
+    pub(crate) fn all_in(round: &Round) -> Vec<Self> {
+        let results = round.steps.iter().filter(|step| step.succeeded()).filter_map(|step| step.outcome()?.json());
+        results.filter_map(|result| Self::read(&result)).collect()
+    }
+
+    /// A sum over no rows gives one row of nulls.
     pub(crate) fn is_empty(&self) -> bool {
-        self.row_count == 0
+        self.row_count <= 1 && self.rows.iter().flatten().all(Value::is_null)
     }
 
     pub(crate) fn is_list(&self) -> bool {
         self.row_count > 1
     }
 
-    pub(crate) fn to_markdown(&self) -> String {
-        let rule = vec!["---".to_owned(); self.columns.len()];
-        let lines = [&self.columns, &rule].into_iter().chain(&self.rows);
-        let table = lines.map(|cells| format!("| {} |", cells.join(" | "))).collect::<Vec<_>>().join("\n");
+    pub(crate) fn caption(&self) -> String {
+        match (self.row_count, self.truncated) {
+            (1, false) => "The result is in the table.".into(),
+            (rows, false) => format!("The result has {rows} rows, in the table."),
+            (rows, true) => format!("The result has more than the {rows} rows that were returned, in the table."),
+        }
+    }
+
+    /// Such as `37`, or `name: Kettle, price: 65`.
+    pub(crate) fn first_row(&self) -> String {
+        let cell = |(name, value): (&String, &Value)| {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = excerpt(&text, MAX_CELL_BYTES);
+            if self.columns.len() == 1 { text.into_owned() } else { format!("{name}: {text}") }
+        };
+        self.columns.iter().zip(self.rows.first().into_iter().flatten()).map(cell).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn to_control(&self) -> Value {
+        let row = |cells: &Vec<Value>| self.columns.iter().cloned().zip(cells.iter().cloned()).collect::<Map<_, _>>();
+        let mut control =
+            json!({"type": "table", "columns": self.columns, "data": self.rows.iter().map(row).collect::<Vec<_>>()});
         if self.truncated || self.row_count > self.rows.len() {
-            format!("{table}\n\nThere are more rows than these.")
-        } else {
-            table
+            control["truncated"] = true.into();
         }
+        control
     }
-}
-
-fn cell(value: Option<&Value>) -> String {
-    match value {
-        None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => escape(text),
-        Some(other) => escape(&other.to_string()),
-    }
-}
-
-/// A value must not end its cell, or become a link, an image or HTML.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in excerpt(text, MAX_CELL_BYTES).chars() {
-        if matches!(c, '\\' | '|' | '[' | '<' | '`' | '*') {
-            escaped.push('\\');
-        }
-        escaped.push(if c.is_control() { ' ' } else { c });
-    }
-    escaped
 }

@@ -17,14 +17,17 @@ use crate::queries::first;
 use crate::sql::{Row, Sql, Value, mismatch};
 use crate::{Error, Migration, Result, check_readable};
 
-const MIGRATIONS: &[Migration] = &[Migration {
-    version: 1,
-    readable_by: 1,
-    sql: concat!(
-        include_str!("../../migrations/postgres/0001_tables.sql"),
-        include_str!("../../migrations/postgres/0001_functions.sql")
-    ),
-}, Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") }];
+const MIGRATIONS: &[Migration] = &[
+    Migration {
+        version: 1,
+        readable_by: 1,
+        sql: concat!(
+            include_str!("../../migrations/postgres/0001_tables.sql"),
+            include_str!("../../migrations/postgres/0001_functions.sql")
+        ),
+    },
+    Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") },
+];
 
 /// "cogwheel" in ASCII.
 const MIGRATION_LOCK: i64 = 0x636f_6777_6865_656c;

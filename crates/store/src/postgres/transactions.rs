@@ -99,11 +99,19 @@ impl Transactions for Postgres {
             release_for,
             GRANT_DEADLINE
         ];
-        let (ended, posts): (_, Vec<&[u8]>) = (widen(append.waits_ended), append.posts.iter().map(AsRef::as_ref).collect());
+        let (ended, posts): (_, Vec<&[u8]>) =
+            (widen(append.waits_ended), append.posts.iter().map(AsRef::as_ref).collect());
         let (numbers, timeouts, roots, kinds, requests, farewells): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             (append.waits.iter())
                 .map(|NewWait { number, kind, root_run, timeout, request, farewell }| {
-                    (i64::from(*number), milliseconds(*timeout), *root_run, kind.as_str(), &request[..], farewell.as_deref())
+                    (
+                        i64::from(*number),
+                        milliseconds(*timeout),
+                        *root_run,
+                        kind.as_str(),
+                        &request[..],
+                        farewell.as_deref(),
+                    )
                 })
                 .collect();
         let sql = if numbers.is_empty() && ended.is_empty() && posts.is_empty() {

@@ -19,8 +19,10 @@ use crate::queries::first;
 use crate::sql::{Column, Row, Sql, Value, milliseconds, values};
 use crate::{Error, Migration, Result, check_readable};
 
-const MIGRATIONS: &[Migration] =
-    &[Migration { version: 1, readable_by: 1, sql: include_str!("../../migrations/sqlite/0001_tables.sql") }, Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/sqlite/0002_waits.sql") }];
+const MIGRATIONS: &[Migration] = &[
+    Migration { version: 1, readable_by: 1, sql: include_str!("../../migrations/sqlite/0001_tables.sql") },
+    Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/sqlite/0002_waits.sql") },
+];
 
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,

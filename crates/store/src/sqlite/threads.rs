@@ -174,7 +174,16 @@ pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
         sql,
         owned_by(
             &key.owner,
-            values![run, thread.id, &agent, idempotency_key.as_ref(), digest, message, accept.trace_context.as_ref(), accept.epilogue],
+            values![
+                run,
+                thread.id,
+                &agent,
+                idempotency_key.as_ref(),
+                digest,
+                message,
+                accept.trace_context.as_ref(),
+                accept.epilogue
+            ],
         ),
     )?;
     (thread.agent, thread.queued) = (agent, thread.queued + 1);
@@ -372,7 +381,8 @@ pub(super) fn settle(db: Db<'_>, Settlement { run, number, id, signal }: Settlem
     if db.execute(sql, values![run, number, id, thread.cancelling])? {
         return tell(db, run, signal);
     }
-    let settled_by = db.value("select settled_by from waits where run_id = ?1 and number = ?2", values![run, number])?;
+    let settled_by =
+        db.value("select settled_by from waits where run_id = ?1 and number = ?2", values![run, number])?;
     (settled_by == Some(id)).then(|| thread.disturbed(db, false)).transpose()
 }
 

@@ -138,8 +138,14 @@ async fn lists_are_private_and_paged(store: &dyn Store) {
     let owner = key("").owner;
     let page = store.runs(RunsOf::Owner(&owner), RunFilter::default(), None, 2).await.unwrap();
     assert_eq!(ids(&page), [messages[2].run, messages[1].run]);
-    assert_eq!(ids(&store.runs(RunsOf::Owner(&owner), RunFilter::default(), Some(page[1].serial), 2).await.unwrap()), [messages[0].run]);
-    assert_eq!(ids(&store.runs(RunsOf::Thread(&key("a")), RunFilter::default(), None, 9).await.unwrap()), [messages[2].run, messages[0].run]);
+    assert_eq!(
+        ids(&store.runs(RunsOf::Owner(&owner), RunFilter::default(), Some(page[1].serial), 2).await.unwrap()),
+        [messages[0].run]
+    );
+    assert_eq!(
+        ids(&store.runs(RunsOf::Thread(&key("a")), RunFilter::default(), None, 9).await.unwrap()),
+        [messages[2].run, messages[0].run]
+    );
     assert_eq!(store.runs(RunsOf::Namespace("shop"), RunFilter::default(), None, 9).await.unwrap().len(), 4);
     let threads = store.threads(&owner, None, 9).await.unwrap();
     assert_eq!(threads.iter().map(|thread| (&*thread.name, thread.queued)).collect::<Vec<_>>(), [("b", 1), ("a", 2)]);

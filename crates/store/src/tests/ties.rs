@@ -48,7 +48,8 @@ async fn the_first_settlement_wins_and_its_repeat_is_harmless(store: &dyn Store)
 
 async fn a_wait_cannot_be_settled_after_a_cancel_or_its_deadline(store: &dyn Store) {
     let (claim, run) = start(store, join(store).await, "t").await;
-    let waits = vec![NewWait { timeout: Duration::ZERO, ..wait(1, WaitKind::Owner, run) }, wait(2, WaitKind::Admin, run)];
+    let waits =
+        vec![NewWait { timeout: Duration::ZERO, ..wait(1, WaitKind::Owner, run) }, wait(2, WaitKind::Admin, run)];
     store.append(Append { waits, ..entry(claim, 1) }).await.unwrap();
     assert!(!settle(store, run, 1, 1).await);
     assert!(store.wait(run, 2).await.unwrap().unwrap().is_open);
@@ -68,7 +69,8 @@ async fn a_root_shows_the_approvals_of_its_sub_agents(store: &dyn Store) {
     let (owner, other) = (key("a").owner, Owner { identity: "other".into(), ..key("a").owner });
     for of in [ApprovalsOf::Run(parent), ApprovalsOf::Owner(&owner), ApprovalsOf::Namespace("shop")] {
         let approvals = store.approvals(of, 0, 9).await.unwrap();
-        let found: Vec<_> = approvals.iter().map(|it| (it.root.id, it.wait.run, it.wait.number, it.wait.kind)).collect();
+        let found: Vec<_> =
+            approvals.iter().map(|it| (it.root.id, it.wait.run, it.wait.number, it.wait.kind)).collect();
         assert_eq!(found, [(parent, child, 3, WaitKind::Admin)]);
     }
     assert_eq!(store.approvals(ApprovalsOf::Owner(&other), 0, 9).await.unwrap(), []);

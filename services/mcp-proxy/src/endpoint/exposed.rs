@@ -197,7 +197,13 @@ impl Visit {
         let span = mcp::calling(request.method(), (request.method() == mcp::CALL_TOOL).then_some(dialogue.subject.1));
         span.set(names::TOOL_SERVER, server.name()).set(names::TOOL_CALL, &call_id);
         let ours = request.get_meta_mut();
-        *ours = server.meta(Provenance { call_id: &call_id, thread: None, user, approved_by: None });
+        *ours = server.meta(Provenance {
+            call_id: &call_id,
+            thread: None,
+            identity: &caller.name,
+            user,
+            approved_by: None,
+        });
         for (key, value) in span.fields() {
             ours.insert(key.to_owned(), value.into());
         }

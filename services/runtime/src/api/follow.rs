@@ -34,7 +34,8 @@ pub type EventStream = BoxStream<'static, Result<RunEvent>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Interest {
     Everything,
-    LastEvent,
+    /// The last event, and each request for an approval.
+    Outcome,
 }
 
 enum Source {
@@ -91,7 +92,7 @@ impl Replica {
         self.ensure_connected()?;
         let run =
             self.store().run(request.run_id.parse().map_err(|_| run_not_found())?).await?.ok_or_else(run_not_found)?;
-        let interest = if request.last_only { Interest::LastEvent } else { Interest::Everything };
+        let interest = if request.last_only { Interest::Outcome } else { Interest::Everything };
         Ok(Follower { only_as_owner: true, ..Follower::new(self.clone(), run, request.after.parse()?, interest) }
             .into_stream())
     }
@@ -133,8 +134,17 @@ impl Follower {
         }
     }
 
-    pub(super) async fn result(mut self) -> Result<RunResult> {
-        self.next().await?.and_then(|event| event.result).ok_or_else(run_not_found)
+    /// `None` if the run waits for a person instead of ending.
+    pub(super) async fn result(mut self) -> Result<Option<RunResult>> {
+        loop {
+            if let Some(result) = self.next().await?.ok_or_else(run_not_found)?.result {
+                return Ok(Some(result));
+            }
+            // The approval that this event asked for may have been given since.
+            if self.replica.store().run(self.run.id).await?.is_some_and(|run| run.awaits_person) {
+                return Ok(None);
+            }
+        }
     }
 
     fn into_stream(self) -> EventStream {
@@ -176,7 +186,7 @@ impl Follower {
         if self.only_as_owner && !own {
             self.finished = true;
         } else if let Some(peer) = owner.and_then(|owner| self.replica.membership.peer(owner)) {
-            let last_only = self.interest == Interest::LastEvent;
+            let last_only = self.interest == Interest::Outcome;
             let request =
                 RelayRequest { run_id: self.run.id.to_string(), after: self.projector.cursor().to_string(), last_only };
             // Connecting is part of the stream, so that it too is given up when the peer goes.
@@ -307,7 +317,7 @@ impl Follower {
         self.finished = self.projector.is_finished();
         for PublicEvent { id, name, data, conclusion } in events {
             self.pause = Duration::ZERO;
-            if self.interest == Interest::Everything || conclusion.is_some() {
+            if self.interest == Interest::Everything || conclusion.is_some() || name == "approval_requested" {
                 let result = conclusion.map(|conclusion| results::concluded(&self.run, conclusion));
                 self.ready.push_back(RunEvent {
                     id: id.to_string(),

@@ -1,14 +1,14 @@
 //! Lists of threads, runs and agents.
 
 use cogwheel_proto::v1::{
-    AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
+    self, AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
 };
 use cogwheel_resources::Kind;
-use cogwheel_store::{RunFilter, RunsOf, ThreadId};
+use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf, ThreadId};
 
-use super::{cut_page, page, results};
-use crate::Replica;
+use super::{cut_page, page, results, storable};
 use crate::error::Result;
+use crate::{Replica, catalogue};
 
 impl Replica {
     pub async fn list_threads(&self, request: ListRequest) -> Result<ThreadPage> {
@@ -25,25 +25,26 @@ impl Replica {
     }
 
     pub async fn list_runs(&self, request: ListRunsRequest) -> Result<RunPage> {
+        let (status, awaits_person) = match request.status() {
+            v1::RunStatus::Unspecified => (None, None),
+            v1::RunStatus::Queued => (Some(RunStatus::Queued), None),
+            v1::RunStatus::Running => (Some(RunStatus::Running), Some(false)),
+            v1::RunStatus::Waiting => (Some(RunStatus::Running), Some(true)),
+            v1::RunStatus::Done => (Some(RunStatus::Done), None),
+            v1::RunStatus::Failed => (Some(RunStatus::Failed), None),
+            v1::RunStatus::Cancelled => (Some(RunStatus::Cancelled), None),
+        };
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
+        let filter = RunFilter { status, awaits_person, agent: request.agent.as_deref().map(storable).transpose()? };
         let thread = request.thread.map(|name| caller.thread(&name)).transpose()?;
         let of = match &thread {
             Some(thread) => RunsOf::Thread(thread),
             None if request.all => caller.require_admin().map(|()| RunsOf::Namespace(&caller.owner.namespace))?,
             None => RunsOf::Owner(&caller.owner),
         };
-        let mut runs = self.store().runs(of, RunFilter::default(), before, limit + 1).await?;
+        let mut runs = self.store().runs(of, filter, before, limit + 1).await?;
         let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
-        let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(|run| RunSummary {
-            run_id: run.id.to_string(),
-            thread: run.key.name,
-            agent: run.agent,
-            status: results::public_status(run.status).into(),
-            identity: run.key.owner.identity,
-            end_user: run.key.owner.end_user,
-            created_at_ms: run.created_at_ms,
-            ended_at_ms: run.ended_at_ms,
-        });
+        let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(summary);
         Ok(RunPage { items: items.collect(), next_cursor })
     }
 
@@ -58,7 +59,7 @@ impl Replica {
             let not_ready_reason = catalogue.agent(namespace, name).err().map(|problem| problem.detail);
             let summary = AgentSummary { name: name.clone(), not_ready_reason, ..AgentSummary::default() };
             let Ok(spec) = catalogue.agent_spec(namespace, name) else { return summary };
-            let (description, graph) = (spec.description.clone(), spec.graph.as_str().into());
+            let (description, graph) = (spec.description.clone(), catalogue::graph_name(spec).into());
             AgentSummary {
                 description,
                 graph,
@@ -71,5 +72,18 @@ impl Replica {
             names.filter(|name| Some(*name) > after.as_ref()).take(limit as usize + 1).map(summary).collect();
         let next_cursor = cut_page(&mut items, limit, |agent| agent.name.clone());
         Ok(AgentPage { items, next_cursor })
+    }
+}
+
+pub(super) fn summary(run: RunRecord) -> RunSummary {
+    RunSummary {
+        run_id: run.id.to_string(),
+        status: results::public_status(&run).into(),
+        thread: run.key.name,
+        agent: run.agent,
+        identity: run.key.owner.identity,
+        end_user: run.key.owner.end_user,
+        created_at_ms: run.created_at_ms,
+        ended_at_ms: run.ended_at_ms,
     }
 }

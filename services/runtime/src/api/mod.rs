@@ -1,14 +1,18 @@
 //! What clients can ask of any replica. The edge has verified who they are, and here it is decided what they may see.
 
+mod approvals;
 mod follow;
 mod lists;
+pub(crate) mod message;
+mod oversight;
 mod resources;
 mod results;
 mod send;
+mod state;
 mod threads;
 
 use cogwheel_proto::v1::{self, Role, run_selector};
-use cogwheel_store::{Owner, RunRecord, RunFilter, RunsOf, ThreadKey};
+use cogwheel_store::{Owner, RunFilter, RunRecord, RunsOf, ThreadKey};
 
 pub use follow::EventStream;
 
@@ -32,9 +36,12 @@ impl Caller {
     }
 
     /// An admin who acts for an end user sees what that user sees.
+    fn oversees(&self) -> bool {
+        self.is_admin && self.owner.end_user.is_empty()
+    }
+
     fn may_open(&self, run: &RunRecord) -> bool {
-        let oversees =
-            self.is_admin && self.owner.end_user.is_empty() && run.key.owner.namespace == self.owner.namespace;
+        let oversees = self.oversees() && run.key.owner.namespace == self.owner.namespace;
         (oversees || run.key.owner == self.owner) && self.may_use(&run.agent)
     }
 
@@ -148,7 +155,11 @@ impl Replica {
         match selector.and_then(|selector| selector.by) {
             Some(run_selector::By::RunId(id)) => self.open_run(caller, &id).await.map(Some),
             Some(run_selector::By::Thread(name)) => {
-                let latest = self.store().runs(RunsOf::Thread(&caller.thread(&name)?), RunFilter::default(), None, 1).await?.pop();
+                let latest = self
+                    .store()
+                    .runs(RunsOf::Thread(&caller.thread(&name)?), RunFilter::default(), None, 1)
+                    .await?
+                    .pop();
                 Ok(latest.filter(|run| caller.may_open(run)))
             }
             None => Err(Error::invalid("The request names neither a run nor a thread.")),

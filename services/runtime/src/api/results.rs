@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cogwheel_engine::stream::{Conclusion, Cursor};
 use cogwheel_proto::journal::{Ending, Entry, Failure, RunEnded};
-use cogwheel_proto::v1::{self, CancelRequest, DecideRequest, ResultRequest, RunError, RunResult};
+use cogwheel_proto::v1::{self, CancelRequest, ResultRequest, RunError, RunResult};
 use cogwheel_store::{RunRecord, RunStatus};
 use prost::Message;
 use tokio::time::timeout;
@@ -42,22 +42,13 @@ impl Replica {
         self.await_result(run, CANCEL_WAIT).await
     }
 
-    /// No tool's policy can ask for a decision in this release, so no call is ever open to one.
-    pub async fn decide(&self, request: DecideRequest) -> Result<RunResult> {
-        self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
-        Err(Error::refused(
-            409,
-            "call_not_pending",
-            "That call is not waiting for a decision. The run's `pending` lists those that are.",
-        ))
-    }
-
+    /// The wait also ends when a person is needed.
     pub(super) async fn await_result(self: &Arc<Self>, mut run: RunRecord, wait: Duration) -> Result<RunResult> {
-        if !run.status.has_ended() && !wait.is_zero() {
+        if !run.status.has_ended() && !run.awaits_person && !wait.is_zero() {
             let after = run.entries.map_or_else(Cursor::default, |entries| Cursor::at(entries.last, 0));
-            let follower = Follower::new(self.clone(), run.clone(), after, Interest::LastEvent);
-            if let Ok(result) = timeout(wait.min(LONGEST_WAIT), follower.result()).await {
-                return result;
+            let follower = Follower::new(self.clone(), run.clone(), after, Interest::Outcome);
+            if let Some(result) = timeout(wait.min(LONGEST_WAIT), follower.result()).await.unwrap_or(Ok(None))? {
+                return Ok(result);
             }
             run = self.store().run(run.id).await?.ok_or_else(run_not_found)?;
         }
@@ -76,6 +67,12 @@ impl Replica {
         // It may have ended since its row was read, but it never goes back to the queue.
         if run.status == RunStatus::Running {
             result.set_status(v1::RunStatus::Running);
+        }
+        if run.awaits_person {
+            result.pending = self.pending(run.id).await?;
+        }
+        if !result.pending.is_empty() {
+            result.set_status(v1::RunStatus::Waiting);
         }
         Ok(result)
     }
@@ -107,8 +104,8 @@ pub(super) fn bare_conclusion(status: RunStatus) -> Conclusion {
 /// `progress` is that of the run's thread, where it may be another run's turn.
 pub(super) fn unfinished(run_id: Uuid, thread: &str, agent: &str, progress: Progress) -> RunResult {
     let running = progress.run_id == Some(run_id);
-    let Progress { node, tally, memory_json, .. } =
-        if running { progress } else { Progress { memory_json: progress.memory_json, ..Progress::default() } };
+    let Progress { node, tally, memory_json, controls_json, .. } = progress;
+    let (node, tally) = if running { (node, tally) } else { Default::default() };
     RunResult {
         run_id: run_id.to_string(),
         thread: thread.into(),
@@ -117,7 +114,7 @@ pub(super) fn unfinished(run_id: Uuid, thread: &str, agent: &str, progress: Prog
         node,
         steps_done: tally.steps_done,
         steps_total: tally.steps_total,
-        controls_json: "[]".into(),
+        controls_json: controls_json.unwrap_or_else(|| "[]".into()),
         memorizer_json: memorizer_json(memory_json),
         model_calls: tally.model_calls,
         input_tokens: tally.input_tokens,
@@ -126,24 +123,38 @@ pub(super) fn unfinished(run_id: Uuid, thread: &str, agent: &str, progress: Prog
     }
 }
 
-pub(super) fn concluded(run: &RunRecord, Conclusion { response, node, ended }: Conclusion) -> RunResult {
+pub(super) fn concluded(run: &RunRecord, conclusion: Conclusion) -> RunResult {
+    let output_json = conclusion.output_json().map(str::to_owned);
+    let Conclusion { response, node, controls_json, ended } = conclusion;
     let status = match ended.ending() {
         Ending::Done => v1::RunStatus::Done,
         Ending::Failed => v1::RunStatus::Failed,
         Ending::Cancelled => v1::RunStatus::Cancelled,
     };
-    let progress =
-        Progress { run_id: Some(run.id), node, tally: ended.tally.unwrap_or_default(), memory_json: ended.memory_json };
+    let progress = Progress {
+        run_id: Some(run.id),
+        node,
+        tally: ended.tally.unwrap_or_default(),
+        memory_json: ended.memory_json,
+        controls_json,
+    };
     let error = ended.failure.map(|Failure { code, title, message, detail }| RunError { code, title, message, detail });
-    RunResult { status: status.into(), response, error, ..unfinished(run.id, &run.key.name, &run.agent, progress) }
+    RunResult {
+        status: status.into(),
+        response,
+        error,
+        output_json,
+        ..unfinished(run.id, &run.key.name, &run.agent, progress)
+    }
 }
 
 pub(super) fn memorizer_json(stored: String) -> String {
     if stored.is_empty() { r#"{"facts":[]}"#.into() } else { stored }
 }
 
-pub(super) fn public_status(status: RunStatus) -> v1::RunStatus {
-    match status {
+pub(super) fn public_status(run: &RunRecord) -> v1::RunStatus {
+    match run.status {
+        _ if run.awaits_person => v1::RunStatus::Waiting,
         RunStatus::Queued => v1::RunStatus::Queued,
         RunStatus::Running => v1::RunStatus::Running,
         RunStatus::Done => v1::RunStatus::Done,

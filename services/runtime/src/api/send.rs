@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION};
+use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed};
 use cogwheel_proto::journal::Agent;
-use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest, UserMessage};
+use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest};
 use cogwheel_server::trace::Span;
 use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, ThreadKey, WhenBusy};
 use prost::Message;
 use uuid::Uuid;
 
-use super::{Caller, DEFAULT_AGENT, results, run_not_found, storable};
+use super::{Caller, DEFAULT_AGENT, message, results, run_not_found, storable};
 use crate::error::Result;
 use crate::owner::{self, Loaded, Progress};
 use crate::{Error, Replica};
@@ -25,6 +25,9 @@ struct Submission {
     caller: Caller,
     run_id: Uuid,
     key: ThreadKey,
+    /// Absent means the thread's last.
+    agent: Option<String>,
+    when_busy: WhenBusy,
     message: UserMessage,
     idempotency: Option<Idempotency>,
 }
@@ -44,7 +47,10 @@ impl Replica {
         }
         let (active_run, queued) = thread.as_ref().map_or((None, 0), |thread| (thread.active_run, thread.queued));
         let agent = message.agent.as_deref().or(thread.as_ref().map(|thread| &*thread.agent)).unwrap_or(DEFAULT_AGENT);
-        let obstacle = match (self.agent_for(&caller, agent).await, message.when_busy()) {
+        let agent = self.agent_for(&caller, agent).await;
+        let when_busy = message.when_busy();
+        let fits = agent.and_then(|agent| message::check_readable(&message::read(message)?, &agent));
+        let obstacle = match (fits, when_busy) {
             (Err(Error::Refused(problem)), _) => Some(problem),
             (Err(error), _) => return Err(error),
             (Ok(_), v1::WhenBusy::Reject) if active_run.is_some() || queued > 0 => Some(busy()),
@@ -62,7 +68,13 @@ impl Replica {
             None => None,
         };
         let key = self.open_thread(&caller, &message.thread).await?;
-        let submission = Submission { caller: caller.clone(), run_id, key, message, idempotency };
+        let when_busy = match message.when_busy() {
+            v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
+            v1::WhenBusy::Reject => WhenBusy::Reject,
+            v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
+        };
+        let (agent, message) = (message.agent.clone(), message::read(message)?);
+        let submission = Submission { caller: caller.clone(), run_id, key, agent, when_busy, message, idempotency };
         // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
         let accepting = Span::current().scope(self.clone().accept(submission));
         let accepted = self.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)??;
@@ -79,14 +91,15 @@ impl Replica {
 
     /// Gives the new run's result so far, or else the id of the run that this request made before.
     async fn accept(self: Arc<Self>, submission: Submission) -> Result<std::result::Result<RunResult, Uuid>> {
-        let Submission { caller, key, message, .. } = &submission;
+        let Submission { caller, key, agent: named, message, .. } = &submission;
         let cached = self.cache.get(key).unwrap_or_default();
-        let guess = message.agent.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
+        let guess = named.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
         let mut name = guess.unwrap_or(DEFAULT_AGENT).to_owned();
+        let readable = |agent| message::check_readable(message, &agent).map(|()| agent);
         for _ in 0..MAX_AGENT_GUESSES {
-            let outcome = match self.agent_for(caller, &name).await {
+            let outcome = match self.agent_for(caller, &name).await.and_then(readable) {
                 Ok(agent) => self.try_accept(&submission, agent, cached.clone()).await?,
-                Err(error) if message.agent.is_some() => return Err(error),
+                Err(error) if named.is_some() => return Err(error),
                 Err(error) => {
                     let last = self.store().thread(key).await?.map_or(DEFAULT_AGENT.into(), |thread| thread.agent);
                     Try::OtherAgent(Some(last).filter(|last| *last != name).ok_or(error)?)
@@ -102,10 +115,11 @@ impl Replica {
     }
 
     async fn try_accept(self: &Arc<Self>, submission: &Submission, agent: Agent, mut loaded: Loaded) -> Result<Try> {
-        let Submission { run_id, key, message, idempotency, .. } = submission;
+        let Submission { run_id, key, when_busy, message, idempotency, .. } = submission;
         // Unless the run starts, nothing vouches for the cached state, and its memory may have been erased.
         let queued = Progress::default();
         let name = agent.name.clone();
+        let queued_version = if message.extras.is_some() { JOURNAL_VERSION } else { 1 };
         let slot = self.try_slot(&key.owner.namespace);
         let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));
         let opening = decision.as_ref().map(|decision| Opening {
@@ -117,15 +131,13 @@ impl Replica {
             thread: key.clone(),
             run: *run_id,
             agent: name.clone(),
-            agent_is_assumed: message.agent.is_none(),
-            message: Bytes::copy_from_slice(message.text.as_bytes()),
+            agent_is_assumed: submission.agent.is_none(),
+            message: message::to_queue(message.clone()),
+            needs_version: decision.as_ref().map_or(queued_version, |decision| version_needed(&decision.entry)),
+            epilogue: None,
             trace_context: Span::current().saved(),
             idempotency: idempotency.clone(),
-            when_busy: match message.when_busy() {
-                v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
-                v1::WhenBusy::Reject => WhenBusy::Reject,
-                v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
-            },
+            when_busy: *when_busy,
             max_queued: self.parts.tuning.max_queued,
             claimant: slot.as_ref().map(|_| Claimant { replica: self.id(), journal_version: JOURNAL_VERSION, opening }),
         };
@@ -142,7 +154,7 @@ impl Replica {
             }
             // An owner looks for the next run by itself when it has ended one.
             (Accepted::Queued(disturbed), ..) => {
-                if disturbed.owner.is_none() || message.when_busy() == v1::WhenBusy::Interrupt {
+                if disturbed.owner.is_none() || *when_busy == WhenBusy::Interrupt {
                     self.notify_owner(disturbed);
                 }
                 queued
@@ -163,12 +175,15 @@ impl Replica {
         if self.listings_due_by(namespace, &agent.tool_servers).is_some() {
             return None;
         }
-        let toolbox = self.catalogue.listings.toolbox(namespace, &agent.tool_servers);
-        let input =
-            Input::Message { run_id: submission.run_id, text: submission.message.text.clone(), agent: Ok(agent) };
+        let toolbox = self.catalogue.toolbox(namespace, Some(&agent));
+        let input = Input::Message {
+            run_id: submission.run_id,
+            message: submission.message.clone().into(),
+            agent: Ok(agent.into()),
+        };
         let decision = self.engine.step(&mut loaded.state, [input], Env { now_ms: self.now_ms(), toolbox: &toolbox });
-        // An opening only starts a run. One that also ends it takes the ordinary way.
-        loaded.state.run().map(|_| decision)
+        // An opening only starts a run. One that also opens a call, or ends the run, takes the ordinary way.
+        loaded.state.run().filter(|run| run.turn.rounds.is_empty()).map(|_| decision)
     }
 
     async fn agent_for(&self, caller: &Caller, name: &str) -> Result<Agent> {
@@ -193,7 +208,7 @@ impl Replica {
 }
 
 /// It is stored, so what goes into it never changes for a request that an earlier release could take.
-fn fingerprint(message: &UserMessage) -> Bytes {
+fn fingerprint(message: &v1::UserMessage) -> Bytes {
     Bytes::copy_from_slice(&digest(&SHA256, &message.encode_to_vec()).as_ref()[..16])
 }
 

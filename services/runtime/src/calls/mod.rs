@@ -35,8 +35,11 @@ impl Replica {
             v1::CallStatus::Cancelled => journal::CallStatus::Cancelled,
         };
         let (call, proxy) = identify(request.call, &request.proxy_id)?;
-        let report =
-            CallReported { structured_json: request.structured_json, ..reported(call, status, request.content) };
+        let report = CallReported {
+            structured_json: request.structured_json,
+            state_command_json: request.state_command_json,
+            ..reported(call, status, request.content)
+        };
         // The owner can commit the result together with what follows from it, which saves the trip through the inbox.
         if self.owners.hand_report(call.run, report.clone()).await {
             return Ok(());

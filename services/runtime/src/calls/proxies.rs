@@ -39,6 +39,7 @@ struct State {
 
 struct Attached {
     id: ReplicaId,
+    version: String,
     outbox: mpsc::Sender<RuntimeMessage>,
     since: Instant,
     heard_at: Instant,
@@ -115,6 +116,10 @@ impl Proxies {
         ids
     }
 
+    pub(crate) fn version_of(&self, id: ReplicaId) -> Option<String> {
+        self.state.lock().attached.values().find(|proxy| proxy.id == id).map(|proxy| proxy.version.clone())
+    }
+
     pub(crate) fn attached_since(&self) -> Option<Instant> {
         self.state.lock().attached.values().map(|proxy| proxy.since).min()
     }
@@ -135,7 +140,8 @@ impl Replica {
     pub fn attach(self: &Arc<Self>, hello: &v1::Hello) -> Result<(ProxyLink, mpsc::Receiver<RuntimeMessage>)> {
         let (outbox, messages) = mpsc::channel(QUEUE_LENGTH);
         let now = Instant::now();
-        let proxy = Attached { id: parse_id(&hello.proxy_id)?, outbox, since: now, heard_at: now, accepting: false };
+        let (id, version) = (parse_id(&hello.proxy_id)?, hello.version.clone());
+        let proxy = Attached { id, version, outbox, since: now, heard_at: now, accepting: false };
         let mut state = self.proxies.state.lock();
         if self.halted.is_cancelled() {
             return Err(Error::shutting_down());

@@ -1,8 +1,12 @@
 //! Resolves an agent to what a run keeps of it.
 
+use std::sync::Arc;
+
+use cogwheel_engine::graph;
+use cogwheel_engine::toolbox::Tool;
 use cogwheel_proto::journal;
 use cogwheel_proto::v1::Problem;
-use cogwheel_resources::{AgentSpec, Kind, ModelSpec, Provider, Spec};
+use cogwheel_resources::{AgentSpec, AttachmentKind, Figures, Kind, ModelSpec, Provider, Remote, Spec};
 
 use super::model_pool::address_digest;
 use super::{Revision, key};
@@ -30,12 +34,27 @@ impl Revision {
 
     pub(crate) fn agent(&self, namespace: &str, name: &str) -> Result<journal::Agent, Problem> {
         let spec = self.agent_spec(namespace, name)?;
-        let model = match self.spec(namespace, Kind::Model, &spec.model) {
-            Some(Ok(Spec::Model(model))) => pin_model(&spec.model, model),
-            Some(Err(reason)) => {
-                return Err(not_ready(name, &format!("its Model {:?} is unusable, as {reason}", spec.model)));
-            }
-            _ => return Err(not_ready(name, &format!("its Model {:?} does not exist: apply it", spec.model))),
+        let pin = |model: &String| match self.spec(namespace, Kind::Model, model) {
+            Some(Ok(Spec::Model(spec))) => Ok(pin_model(model, spec)),
+            Some(Err(reason)) => Err(not_ready(name, &format!("its Model {model:?} is unusable, as {reason}"))),
+            _ => Err(not_ready(name, &format!("its Model {model:?} does not exist: apply it"))),
+        };
+        let model = Some(&spec.model).filter(|_| spec.remote.is_none()).map(pin).transpose()?;
+        let node_models = spec
+            .models
+            .iter()
+            .map(|(node, model)| Ok(journal::NodeModel { node: node.into(), model: Some(pin(model)?) }));
+        // A small model's summaries would be slow and wrong, so its oldest turns are left out instead.
+        let by_context = if model.as_ref().is_none_or(|model| model.small) && spec.models.compactor.is_none() {
+            0
+        } else {
+            u32::MAX
+        };
+        let figures = match spec.figures() {
+            Figures::Off => journal::Figures::Off,
+            Figures::Warn => journal::Figures::Warn,
+            Figures::Enforce => journal::Figures::Enforce,
+            Figures::Always => journal::Figures::Always,
         };
         let limits = &spec.limits;
         let examples = spec.examples.iter().map(|example| journal::Example {
@@ -45,7 +64,7 @@ impl Revision {
         Ok(journal::Agent {
             name: name.into(),
             prompt: spec.prompt.clone(),
-            graph: spec.graph.as_str().into(),
+            graph: graph_name(spec).into(),
             tool_servers: spec.tool_servers.clone(),
             examples: examples.collect(),
             limits: Some(journal::Limits {
@@ -56,10 +75,28 @@ impl Revision {
                 identical_calls: limits.identical_calls,
                 stop_after_tool: limits.stop_after_tool.clone(),
             }),
-            model: Some(model),
-            ..Default::default()
+            model,
+            figures: figures.into(),
+            compact_at_tokens: spec.compaction.as_ref().and_then(|it| it.at_tokens).unwrap_or(by_context),
+            approval_timeout_seconds: spec.approval_timeout_seconds(),
+            node_models: node_models.collect::<Result<_, Problem>>()?,
+            fallback_model: spec.fallback_model.as_ref().map(pin).transpose()?,
+            agents: spec.agents.clone(),
+            built_in_tools: spec.builtin_tools.clone().map(|names| journal::BuiltInTools { names }),
+            remote_timeout_seconds: spec.remote.as_ref().map_or(0, Remote::timeout_seconds),
         })
     }
+
+    /// Another agent as a tool.
+    pub(super) fn agent_tool(&self, namespace: &str, name: &str) -> Option<Arc<Tool>> {
+        let entry = self.entries.get(&key(namespace, Kind::Agent, name))?;
+        let Spec::Agent(spec) = &entry.resource.as_ref().ok()?.spec else { return None };
+        Some(entry.as_tool.get_or_init(|| Tool::agent(name, &spec.description).into()).clone())
+    }
+}
+
+pub(crate) fn graph_name(spec: &AgentSpec) -> &'static str {
+    if spec.remote.is_some() { graph::REMOTE.name } else { spec.graph.as_str() }
 }
 
 fn pin_model(resource: &str, spec: &ModelSpec) -> journal::Model {
@@ -71,7 +108,8 @@ fn pin_model(resource: &str, spec: &ModelSpec) -> journal::Model {
         max_output_tokens: spec.max_output_tokens,
         max_attempts: spec.max_attempts(),
         small: spec.provider == Provider::Local,
-        ..Default::default()
+        reads_images: spec.reads(AttachmentKind::Image),
+        reads_pdfs: spec.reads(AttachmentKind::Pdf),
     }
 }
 

@@ -82,7 +82,12 @@ impl Replica {
             Spec::Model(spec) => {
                 self.parts.models.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
             }
-            Spec::Agent(_) => Ok(()),
+            Spec::Agent(spec) => {
+                let known: Vec<_> = self.engine.built_in_tools().collect();
+                let unknown = spec.builtin_tools.iter().flatten().find(|name| !known.contains(&name.as_str()));
+                let reason = |name| format!("`builtinTools` has {name:?}, which is none of: {}", known.join(", "));
+                unknown.map_or(Ok(()), |name| Err(invalid(resource, &reason(name))))
+            }
         }
     }
 
@@ -155,8 +160,9 @@ impl Replica {
 /// It is only a warning, because resources may be applied in any order.
 pub(crate) fn dangling_reference(resource: &Resource, exists: impl Fn(Kind, &str) -> bool) -> Option<String> {
     let Spec::Agent(agent) = &resource.spec else { return None };
-    let mut references =
-        [(Kind::Model, &agent.model)].into_iter().chain(agent.tool_servers.iter().map(|name| (Kind::ToolServer, name)));
+    let servers = agent.tool_servers.iter().map(|name| (Kind::ToolServer, name));
+    let agents = agent.agents.iter().map(|name| (Kind::Agent, name));
+    let mut references = agent.model_names().map(|name| (Kind::Model, name)).chain(servers).chain(agents);
     references
         .find(|(kind, name)| !exists(*kind, name))
         .map(|(kind, name)| format!("its {} {name:?} does not exist", kind.as_str()))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cogwheel_engine::plugin::Approver;
 use cogwheel_engine::toolbox::{MissingServer, Policy, Tool, Toolbox};
 use cogwheel_proto::journal::Target;
 use cogwheel_proto::v1::{ListedTool, Listing};
@@ -52,11 +53,21 @@ impl Server {
         for tool in &listed {
             let rule = self.spec.policy_for(&tool.name);
             let safe_to_repeat = rule.retry == Retry::Safe;
-            let policy = Policy { denied: rule.approval != Approval::Allow, safe_to_repeat, read_only: tool.read_only };
+            let approver = match rule.approval {
+                Approval::Allow | Approval::Deny => None,
+                Approval::Ask => Some(Approver::Owner),
+                Approval::Admin => Some(Approver::Admin),
+                Approval::Review => Some(Approver::Reviewer),
+            };
+            let policy =
+                Policy { denied: rule.approval == Approval::Deny, approver, safe_to_repeat, read_only: tool.read_only };
+            let (approval_args, gives_instructions) = (tool.approval_args.clone(), tool.gives_instructions);
             let target = Target { server: name.into(), tool: tool.name.clone() };
             let schema = serde_json::from_str(&tool.input_schema_json).unwrap_or_default();
             match Tool::new(target, tool.description.clone(), schema, policy) {
-                Ok(tool) if tools.iter().all(|other| other.name() != tool.name()) => tools.push(Arc::new(tool)),
+                Ok(tool) if tools.iter().all(|other| other.name() != tool.name()) => {
+                    tools.push(Arc::new(Tool { approval_args, gives_instructions, ..tool }))
+                }
                 Ok(_) => {
                     set_aside.push(format!("the tool {:?} is listed twice, and only the first is used", tool.name))
                 }
@@ -122,7 +133,7 @@ impl Listings {
         Some(ServerStatus { error: server.status.error.clone().or(unlisted), ..server.status.clone() })
     }
 
-    pub(crate) fn toolbox(&self, namespace: &str, servers: &[String]) -> Toolbox {
+    pub(super) fn toolbox(&self, namespace: &str, servers: &[String]) -> Toolbox {
         let mut toolbox = Toolbox::default();
         for name in servers {
             let absent =

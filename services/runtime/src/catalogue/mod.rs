@@ -8,15 +8,18 @@ mod model_pool;
 mod sealing;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::digest::{SHA256, digest};
+use cogwheel_engine::toolbox::{Tool, Toolbox};
+use cogwheel_proto::journal::Agent;
 use cogwheel_proto::v1;
 use cogwheel_resources::{Kind, Resource, Spec};
 use cogwheel_server::KeyList;
 use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut, StoredResource};
 use parking_lot::RwLock;
 
+pub(crate) use agents::graph_name;
 pub(crate) use apply::{Edit, dangling_reference};
 use listings::Listings;
 use model_pool::ModelPool;
@@ -48,6 +51,8 @@ pub(crate) struct Entry {
     digest: Vec<u8>,
     /// Or why it cannot be read. One such resource never keeps the others from working.
     pub(crate) resource: std::result::Result<Resource, String>,
+    /// Of an agent that another calls.
+    as_tool: OnceLock<Arc<Tool>>,
 }
 
 pub(crate) fn key(namespace: &str, kind: Kind, name: &str) -> ResourceKey {
@@ -64,6 +69,14 @@ impl Catalogue {
         self.current.read().clone()
     }
 
+    /// The agent's tools as they are now.
+    pub(crate) fn toolbox(&self, namespace: &str, agent: Option<&Agent>) -> Toolbox {
+        let Some(agent) = agent else { return Toolbox::default() };
+        let mut toolbox = self.listings.toolbox(namespace, &agent.tool_servers);
+        toolbox.tools.extend(agent.agents.iter().filter_map(|name| self.current().agent_tool(namespace, name)));
+        toolbox
+    }
+
     fn open(&self, stored: &StoredResource) -> Entry {
         let opened = self.sealer.open(&stored.key, &stored.sealed);
         let digest = opened.as_ref().map(|opened| digest(&SHA256, opened.json.as_bytes()).as_ref().to_vec());
@@ -77,7 +90,14 @@ impl Catalogue {
             tracing::warn!(resource = ?stored.key, reason, "a resource cannot be used");
         }
         let (manager, sealed) = (stored.manager.clone(), stored.sealed.clone());
-        Entry { manager, revision: stored.revision, sealed, digest: digest.unwrap_or_default(), resource }
+        Entry {
+            manager,
+            revision: stored.revision,
+            sealed,
+            digest: digest.unwrap_or_default(),
+            resource,
+            as_tool: OnceLock::new(),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use axum::Router;
 use cogwheel_proto::MAX_MESSAGE_BYTES;
 use cogwheel_proto::v1::calls_server::{Calls, CallsServer};
 use cogwheel_proto::v1::inventory_server::{Inventory, InventoryServer};
+use cogwheel_proto::v1::oversight_server::{Oversight, OversightServer};
 use cogwheel_proto::v1::peers_server::{Peers, PeersServer};
 use cogwheel_proto::v1::runtime_server::{Runtime, RuntimeServer};
 use cogwheel_proto::v1::{self, Empty, proxy_message};
@@ -32,6 +33,7 @@ pub(crate) fn routes(replica: &Arc<Replica>, token: &ClusterToken) -> Router {
         .add_service(InterceptedService::new(runtime, token.checker()))
         .add_service(InterceptedService::new(calls, token.checker()))
         .add_service(InterceptedService::new(InventoryServer::new(service.clone()), token.checker()))
+        .add_service(InterceptedService::new(OversightServer::new(service.clone()), token.checker()))
         .add_service(InterceptedService::new(PeersServer::new(service), token.checker()))
         .prepare()
         .into_axum_router()
@@ -130,6 +132,29 @@ impl Runtime for Service {
 
     async fn delete_resource(&self, request: Request<v1::DeleteResourceRequest>) -> Reply<Empty> {
         done(self.0.delete_resource(request.into_inner()).await)
+    }
+}
+
+#[tonic::async_trait]
+impl Oversight for Service {
+    async fn list_approvals(&self, request: Request<v1::ListRequest>) -> Reply<v1::ApprovalPage> {
+        reply(self.0.list_approvals(request.into_inner()).await)
+    }
+
+    async fn get_timeline(&self, request: Request<v1::TimelineRequest>) -> Reply<v1::Timeline> {
+        reply(self.0.timeline(request.into_inner()).await)
+    }
+
+    async fn list_replicas(&self, request: Request<v1::ListRequest>) -> Reply<v1::ReplicaList> {
+        reply(self.0.list_replicas(request.into_inner()).await)
+    }
+
+    async fn add_test_report(&self, request: Request<v1::AddTestReportRequest>) -> Reply<Empty> {
+        done(self.0.add_test_report(request.into_inner()).await)
+    }
+
+    async fn list_test_reports(&self, request: Request<v1::ListRequest>) -> Reply<v1::TestReportPage> {
+        reply(self.0.list_test_reports(request.into_inner()).await)
     }
 }
 

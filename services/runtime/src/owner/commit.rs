@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use cogwheel_engine::plugin::Effect;
-use cogwheel_engine::{Command, Decision, Env, Input, JOURNAL_VERSION, ToolCall};
-use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Ending, Entry};
+use cogwheel_engine::{Command, Decision, Env, Input, ToolCall};
 use cogwheel_proto::v1;
-use cogwheel_store::{Append, Appended, Release, RunStatus};
+use cogwheel_store::{Append, Appended, Release};
 use prost::Message;
 use tokio::time::{Instant, sleep};
-use uuid::Uuid;
 
 use super::inference;
+use super::rows::{self, until};
 use super::task::{Dispatches, Task};
 use crate::Error;
 
@@ -53,16 +51,15 @@ impl Task {
             inputs.push(Input::Suspend);
         }
         let (agent, before_start) = match inputs.first() {
-            Some(Input::Message { agent, .. }) => (agent.as_ref().ok(), Some(self.loaded.state.clone())),
+            Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(self.loaded.state.clone())),
             _ => (self.loaded.state.agent(), None),
         };
-        let toolbox = replica
-            .catalogue
-            .listings
-            .toolbox(&self.key.owner.namespace, agent.map_or(&[], |agent| &agent.tool_servers));
+        let toolbox = replica.catalogue.toolbox(&self.key.owner.namespace, agent);
         let env = Env { now_ms: replica.now_ms(), toolbox: &toolbox };
         let mut decision = replica.engine.step(&mut self.loaded.state, inputs, env);
-        if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| *wait > LONGEST_WAIT_IN_MEMORY) {
+        let is_dormant = self.loaded.state.run().is_some_and(|run| run.is_dormant());
+        if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| is_dormant && *wait > LONGEST_WAIT_IN_MEMORY)
+        {
             decision
                 .entry
                 .events
@@ -70,7 +67,9 @@ impl Task {
             release = Some(wait);
         }
 
-        let mut append = Append { consumed_signals: consumed, answered, ..self.append_for(&decision.entry) };
+        let mut append =
+            Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
+        rows::add_entry(&mut append, &decision.entry, self.loaded.state.run());
         append.release = release.map_or(Release::IfIdle, Release::For);
         let is_busy = self.loaded.state.run().is_some() && release.is_none();
         let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
@@ -93,25 +92,6 @@ impl Task {
             self.has_mail.notify_one();
         }
         Ok(())
-    }
-
-    /// The store's rows for runs and calls follow from the entry, and change in the same commit.
-    fn append_for(&self, entry: &Entry) -> Append {
-        let mut append = Append::new(self.claim, self.loaded.position);
-        if !entry.events.is_empty() {
-            (append.entry, append.journal_version) = (Some(entry.encode_to_vec().into()), JOURNAL_VERSION);
-        }
-        for event in entry.events.iter().filter_map(|event| event.kind.as_ref()) {
-            match event {
-                Kind::RunStarted(started) => append.starts = Uuid::from_slice(&started.run_id).ok(),
-                Kind::CallOpened(call) if call.target.is_some() => append.opened.push((call.number, 1)),
-                Kind::CallReopened(call) => append.opened.push((call.number, call.attempt)),
-                Kind::CallClosed(call) => append.closed.push(call.number),
-                Kind::RunEnded(ended) => append.ends = Some(status_of(ended.ending())),
-                _ => {}
-            }
-        }
-        append
     }
 
     /// Does what follows from a decision that has been committed.
@@ -152,11 +132,15 @@ impl Task {
                 let (replica, live, namespace) =
                     (self.replica.clone(), self.live.clone(), self.key.owner.namespace.clone());
                 let (run, node) = (self.loaded.state.run(), self.observer.node_span());
-                self.inference = run.map(|run| inference::start(replica, live, namespace, run, call, node));
+                self.inference = run.map(|run| inference::start(replica, live, namespace, run, *call, node));
             }
             Command::CallTool(call) => self.dispatches = self.dispatch(call),
             Command::StopTool(call) => self.replica.proxies.stop(call),
-            Command::SetTimer { at_ms } => self.timer = Some(Instant::now() + until(at_ms, self.replica.now_ms())),
+            Command::SetTimer { at_ms } => {
+                // When the earliest is due, the engine sets the others again.
+                let due = Instant::now() + until(at_ms, self.replica.now_ms());
+                self.timer = Some(self.timer.map_or(due, |earlier| earlier.min(due)));
+            }
             Command::Effect(Effect::Log(message)) => tracing::info!(run = ?self.tracked_run, message),
         }
     }
@@ -167,7 +151,7 @@ impl Task {
         self.dispatches = ungranted.fold(Dispatches::Granted, |_, call| self.dispatch(call));
     }
 
-    fn dispatch(&self, ToolCall { id, attempt, target, args_json }: ToolCall) -> Dispatches {
+    fn dispatch(&self, ToolCall { id, attempt, target, args_json, approved_by }: ToolCall) -> Dispatches {
         let owner = &self.key.owner;
         let dispatch = v1::Dispatch {
             call: Some(v1::CallAttempt { call_id: id.to_string(), attempt }),
@@ -178,7 +162,8 @@ impl Task {
             thread: self.key.name.clone(),
             user: if owner.end_user.is_empty() { &owner.identity } else { &owner.end_user }.clone(),
             trace_context: self.observer.call_context(id.number),
-            ..Default::default()
+            approved_by,
+            identity: owner.identity.clone(),
         };
         if self.replica.proxies.dispatch(dispatch) {
             Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)
@@ -209,20 +194,9 @@ where
 }
 
 fn timer_of(decision: &Decision, now_ms: i64) -> Option<Duration> {
-    decision.commands.iter().find_map(|command| match command {
+    let timers = decision.commands.iter().filter_map(|command| match command {
         Command::SetTimer { at_ms } => Some(until(*at_ms, now_ms)),
         _ => None,
-    })
-}
-
-fn until(at_ms: i64, now_ms: i64) -> Duration {
-    Duration::from_millis(at_ms.saturating_sub(now_ms).try_into().unwrap_or(0))
-}
-
-pub(super) fn status_of(ending: Ending) -> RunStatus {
-    match ending {
-        Ending::Done => RunStatus::Done,
-        Ending::Failed => RunStatus::Failed,
-        Ending::Cancelled => RunStatus::Cancelled,
-    }
+    });
+    timers.min()
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use cogwheel_chat::{ModelError, Reply};
-use cogwheel_engine::ModelCall;
+use cogwheel_chat::{ErrorKind, Message, ModelError, Reply, Request};
 use cogwheel_engine::state::Run;
+use cogwheel_engine::{FileSource, ModelCall};
 use cogwheel_models::Origin;
 use cogwheel_server::trace::Span;
 use futures::FutureExt;
@@ -26,10 +26,11 @@ pub(super) fn start(
     call: ModelCall,
     node_span: &Span,
 ) -> Inference {
-    let (run_id, model) = (run.turn.run_id.to_string(), run.agent.model.clone().unwrap_or_default());
-    let ModelCall { node, request, mut filter } = call;
+    let run_id = run.turn.run_id.to_string();
+    let ModelCall { node, model, mut request, files, mut filter } = call;
     let node_span = node_span.clone();
     async move {
+        load_files(&replica, &mut request, &files).await?;
         let (client, _permit) =
             replica.catalogue.models.admit(replica.parts.models.as_ref(), &namespace, &model).await?;
         let mut on_text = |piece: &str| live.write(|shown| filter.push(piece, shown));
@@ -45,6 +46,26 @@ pub(super) fn start(
         })
     }
     .boxed()
+}
+
+async fn load_files(replica: &Replica, request: &mut Request, sources: &[FileSource]) -> Result<(), ModelError> {
+    let mut slots = request.messages.iter_mut().filter(|message| matches!(message, Message::File(_)));
+    for of_one_run in sources.chunk_by(|a, b| a.run_id == b.run_id) {
+        let started = replica.start_of_run(of_one_run[0].run_id).await;
+        let started = started.map_err(|error| {
+            ModelError::new(ErrorKind::Unavailable, format!("An attachment cannot be read: {error}"))
+        })?;
+        let mut stored = started.and_then(|started| started.extras).unwrap_or_default().attachments;
+        for (source, slot) in of_one_run.iter().zip(&mut slots) {
+            let Message::File(file) = slot else { continue };
+            match stored.get_mut(source.index) {
+                Some(attachment) => file.data = std::mem::take(&mut attachment.data),
+                // Retention has removed its run.
+                None => *slot = Message::User(format!("[The attached file {:?} is no longer stored.]", file.name)),
+            }
+        }
+    }
+    Ok(())
 }
 
 fn count(reply: &Result<Reply, ModelError>, began: Instant) {

@@ -44,13 +44,14 @@ pub(crate) struct Progress {
     pub(crate) node: String,
     pub(crate) tally: Tally,
     pub(crate) memory_json: String,
+    pub(crate) controls_json: Option<String>,
 }
 
 impl Progress {
     pub(crate) fn of(thread: &Thread) -> Self {
         let (run_id, node, tally) =
             thread.run().map(|run| (Some(run.turn.run_id), run.node.clone(), run.tally())).unwrap_or_default();
-        Self { run_id, node, tally, memory_json: thread.memory_json() }
+        Self { run_id, node, tally, memory_json: thread.memory_json(), controls_json: thread.controls_json() }
     }
 }
 

@@ -6,6 +6,7 @@ mod live;
 mod loaded;
 mod model_span;
 mod observer;
+mod rows;
 mod slots;
 mod task;
 
@@ -28,7 +29,7 @@ use crate::Tuning;
 /// A result that a proxy brought straight to the owner.
 struct Report {
     run_id: Uuid,
-    report: CallReported,
+    report: Box<CallReported>,
     /// Dropped instead if the result has to go through the inbox.
     committed: oneshot::Sender<()>,
 }
@@ -75,7 +76,7 @@ impl Owners {
     /// Says whether a task here has committed the result.
     pub(crate) async fn hand_report(&self, run_id: Uuid, report: CallReported) -> bool {
         let (committed, answer) = oneshot::channel();
-        let report = Report { run_id, report, committed };
+        let report = Report { run_id, report: report.into(), committed };
         {
             let tasks = self.tasks.lock();
             let handle = tasks.by_run.get(&run_id).and_then(|claim| tasks.by_thread.get(&claim.thread));

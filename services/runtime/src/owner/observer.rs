@@ -11,7 +11,7 @@ use cogwheel_server::trace::{Span, SpanKind};
 use cogwheel_store::ThreadId;
 use uuid::Uuid;
 
-use super::commit::status_of;
+use super::rows::status_of;
 use crate::metrics::METRICS;
 
 /// Each owner has its own spans for its part of a run. They all hang under the request that sent the message.

@@ -18,6 +18,7 @@ use super::inference::Inference;
 use super::observer::Observer;
 use super::{Handle, Live, Loaded, Report, Slot};
 use crate::Replica;
+use crate::api::message;
 use crate::metrics::METRICS;
 
 /// As many as a run has calls at once.
@@ -139,7 +140,8 @@ impl Task {
                 }
                 () = if_any(self.timer.map(sleep_until)) => {
                     self.timer = None;
-                    self.step(Step::of(Input::Proceed)).await?;
+                    // A decision may have come just in time, and its hint been lost.
+                    self.read_mail().await?;
                 }
                 () = dispatches_due(&replica, self.dispatches) => self.read_mail().await?,
             }
@@ -185,16 +187,18 @@ impl Task {
         if let Some(next) = mail.next_run.filter(|_| active.is_none() && mail.signals.is_empty()) {
             return self.start_run(next).await;
         }
-        let mut reports: Vec<_> = (mail.signals.iter())
-            .filter_map(|stored| {
-                let Signal { run_id, kind: Some(signal::Kind::Report(report)) } =
-                    Signal::decode(stored.bytes.clone()).ok()?
-                else {
-                    return None;
-                };
-                Some((Uuid::from_slice(&run_id).ok()?, report))
-            })
-            .collect();
+        let (mut reports, mut others) = (Vec::new(), Vec::new());
+        for Signal { run_id, kind } in
+            mail.signals.iter().filter_map(|stored| Signal::decode(stored.bytes.clone()).ok())
+        {
+            let run_id = Uuid::from_slice(&run_id).unwrap_or_default();
+            match kind {
+                Some(signal::Kind::Report(report)) => reports.push((run_id, Box::new(report))),
+                Some(signal::Kind::Decision(decision)) => others.push(Input::Decided { run_id, decision }),
+                Some(signal::Kind::Relay(relay)) => others.push(Input::Relayed { run_id, relay }),
+                None => {}
+            }
+        }
         // If a call was given up and its result came after all, the result wins.
         reports.sort_by_key(|(_, report)| report.status() == CallStatus::Unknown);
         // Results first: a call that has finished is not cancelled.
@@ -203,8 +207,9 @@ impl Task {
         let stopped = reports
             .extract_if(.., |(run_id, report)| Some(*run_id) == cancelled && report.status() == CallStatus::Cancelled);
         let started: Vec<_> = stopped.map(|(_, report)| report.number).chain(mail.granted).collect();
-        let mut inputs: Vec<_> =
-            reports.into_iter().map(|(run_id, report)| Input::CallReported { run_id, report }).collect();
+        // Decisions before all else, so that one which came in time is not taken for a missed deadline.
+        let reports = reports.into_iter().map(|(run_id, report)| Input::CallReported { run_id, report });
+        let mut inputs: Vec<_> = others.into_iter().chain(reports).collect();
         match cancelled {
             Some(run_id) => inputs.push(Input::Cancel { run_id, shown: self.close_inference(), started }),
             None => {
@@ -226,7 +231,7 @@ impl Task {
             () = replica.await_listings(namespace, servers) => {}
         }
         let agent = match agent {
-            Ok(agent) => Ok(agent),
+            Ok(agent) => Ok(agent.into()),
             Err(crate::Error::Refused(problem)) => Err(Failure {
                 code: problem.code,
                 title: "The agent cannot be used".into(),
@@ -236,8 +241,8 @@ impl Task {
             Err(error) => return Err(Over::Stuck(error)),
         };
         self.observer.continue_trace(request_span(&replica, id).await);
-        let text = String::from_utf8_lossy(&message).into_owned();
-        self.step(Step::of(Input::Message { run_id: id, text, agent })).await
+        let message = message::from_queue(&message).map_err(Over::Stuck)?.into();
+        self.step(Step::of(Input::Message { run_id: id, message, agent })).await
     }
 }
 

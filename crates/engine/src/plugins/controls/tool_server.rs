@@ -8,7 +8,7 @@ use super::panel::{MAX_VARIABLES, Panel};
 use super::read;
 use super::table::Table;
 use crate::plugin::{Effect, StateCommand, View};
-use crate::plugins::context::ContextMessage;
+use crate::plugins::context::{self, ContextMessage};
 use crate::text::excerpt;
 
 const MAX_CONTEXT_MESSAGES: usize = 8;
@@ -23,7 +23,7 @@ pub(crate) fn from_tool_server(view: &View<'_>, server: &str, command: &Value) -
     let changes = change_panel(view, command).unwrap_or_else(|why| StateCommand::new().effect(ignored(why)));
     let read_message = |message: &Value| context_message(server, message);
     match read::each("context messages", MAX_CONTEXT_MESSAGES, command.get("context"), read_message) {
-        Ok(messages) => messages.iter().fold(changes, StateCommand::schedule),
+        Ok(messages) => messages.into_iter().fold(changes, context::post),
         Err(why) => changes.effect(ignored(why)),
     }
 }

@@ -1,0 +1,95 @@
+//! Replaces the older part of a conversation with a summary. A cut falls between turns or between rounds, so it never
+//! parts a call from its result, and the prompts and the current message are no part of what is cut.
+
+use cogwheel_chat::Reply;
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Compacted, Cut};
+
+use crate::inference::Asker;
+use crate::plugin::View;
+use crate::plugins::checklist;
+use crate::prompts::{self, BYTES_PER_TOKEN, Layout, paragraphs};
+use crate::state::Inference;
+use crate::text::excerpt;
+use crate::transition::{End, Flow, Transition};
+use crate::wording;
+
+const SMALLEST_SUMMARY_BYTES: usize = 1500;
+const LARGEST_SUMMARY_BYTES: usize = 32 << 10;
+
+impl Transition<'_> {
+    /// For a node that is about to plan. It may do so once this says `Leave`.
+    pub(crate) fn compact_if_due(&mut self) -> Result<Flow, End> {
+        if self.run.inference == Inference::Requested {
+            return Ok(Flow::Stay);
+        }
+        self.summarise(due(&self.view()))
+    }
+
+    /// Keeps only the latest turn, or none if that is all there is.
+    pub(crate) fn compact_on_request(&mut self) -> Result<Flow, End> {
+        let turns = self.thread.history.len();
+        self.summarise(if turns > 1 || self.run.compacted { turns.saturating_sub(1) } else { turns })
+    }
+
+    /// Asks about as many of the oldest `parts` as one request holds. The caller comes back for the rest.
+    fn summarise(&mut self, parts: usize) -> Result<Flow, End> {
+        if parts == 0 || self.run.model_for("compactor").is_none() {
+            return Ok(Flow::Leave);
+        }
+        let view = self.view();
+        let (prompt, parts) = prompts::compactor(&view, parts, summary_limit(&view));
+        let turns = self.thread.history.len();
+        let count = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+        let cut = Cut {
+            turns_after: count(turns.saturating_sub(parts)),
+            rounds_before: count(self.run.turn.compacted_rounds + parts.saturating_sub(turns)),
+        };
+        self.ask_model(Asker::Compactor(cut), |_| prompt)
+    }
+
+    pub(crate) fn read_summary(&mut self, reply: &Reply) -> Result<(), End> {
+        self.count_reply(reply.usage, None);
+        let view = self.view();
+        if reply.text.trim().is_empty() {
+            return Err(wording::compaction_failed("The model's summary was empty.", ""));
+        }
+        let summary = paragraphs([&*excerpt(reply.text.trim(), summary_limit(&view)), &checklist::describe(&view)]);
+        self.emit(Kind::Compacted(Compacted { summary, cut: Some(self.run.cut) }));
+        Ok(())
+    }
+}
+
+/// How many of the oldest turns, and then rounds, should be summarised now.
+fn due(view: &View<'_>) -> usize {
+    let (thread, run, layout) = (view.thread, view.run, Layout::of(view));
+    // If summarising always fails, the thread must still take messages. The oldest turns are then left out.
+    let failed_before =
+        thread.history.back().is_some_and(|turn| turn.failure.as_ref().is_some_and(wording::is_compaction_failure));
+    let limit = limit(view, &layout);
+    if run.agent.compact_at_tokens == 0
+        || failed_before
+        || run.room == Some(0)
+        || layout.conversation_bytes(view) <= limit
+    {
+        return 0;
+    }
+    let turns = thread.history.iter().map(|turn| turn.weight());
+    let parts: Vec<_> = turns.chain(layout.round_weights(&run.turn)).collect();
+    // Keeping little puts off the next compaction, each of which costs a model call and the provider's cache.
+    let mut room = limit / 4;
+    let recent = parts.iter().rev().take_while(|&&weight| room.checked_sub(weight).map(|left| room = left).is_some());
+    // Without the latest round, the model would ask for the same calls again.
+    parts.len().saturating_sub(recent.count().max(usize::from(!run.turn.rounds.is_empty())))
+}
+
+/// How large the conversation may grow. If the rest of a request is large, that must not make every round compact.
+fn limit(view: &View<'_>, layout: &Layout) -> usize {
+    let at = (view.run.agent.compact_at_tokens as usize).saturating_mul(BYTES_PER_TOKEN);
+    let by_context = if view.run.room.is_some() { layout.room } else { layout.room / 5 * 4 };
+    at.saturating_sub(layout.fixed).max(at / 2).min(by_context)
+}
+
+fn summary_limit(view: &View<'_>) -> usize {
+    (Layout::of(view).room / 4).clamp(SMALLEST_SUMMARY_BYTES, LARGEST_SUMMARY_BYTES)
+}

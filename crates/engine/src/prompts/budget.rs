@@ -1,0 +1,93 @@
+//! How much a request may hold, and how that is shared out.
+
+use cogwheel_proto::journal::{Agent, Model};
+
+use crate::plugin::View;
+use crate::state::{Turn, attachment_weight, planning_model};
+
+/// Fewer than most text needs, so that a request rarely overflows.
+pub(crate) const BYTES_PER_TOKEN: usize = 3;
+const SMALLEST_SHARE: usize = 400;
+/// The history that is kept for a remote agent, whose context is unknown.
+const BYTES_WITHOUT_MODEL: usize = 96 << 10;
+/// The built-in instructions, and what else is small enough not to be counted.
+const ALLOWANCE_BYTES: usize = 600;
+
+/// How many bytes a request may hold.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget(usize);
+
+impl Budget {
+    /// That of the model which plans.
+    pub(crate) fn of(agent: &Agent) -> Self {
+        Self::for_model(planning_model(agent))
+    }
+
+    pub(super) fn now(view: &View<'_>) -> Self {
+        Self::for_model(view.run.model())
+    }
+
+    pub(super) fn for_model(model: Option<&Model>) -> Self {
+        let Some(model) = model else { return Self(BYTES_WITHOUT_MODEL) };
+        let context = model.context_tokens;
+        let for_reply = model.max_output_tokens.unwrap_or(8192.min(context / 4)).min(context / 2);
+        Self((context - for_reply) as usize * BYTES_PER_TOKEN)
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.0
+    }
+
+    /// The room for each of `parts` texts that belong together, such as the results of one round.
+    pub(crate) fn share(self, parts: usize) -> usize {
+        (self.0 / 4 / parts.max(1)).max(SMALLEST_SHARE)
+    }
+
+    pub(super) fn tools_limit(self) -> usize {
+        self.0 / 5 * 3
+    }
+
+    pub(super) fn briefing_limit(self) -> usize {
+        self.share(1)
+    }
+}
+
+/// What a planning request of the current run has room for. It is the same in each round, so that earlier rounds
+/// are shown as they were, and a provider's cache holds.
+pub(crate) struct Layout {
+    budget: Budget,
+    /// What is always sent: the instructions, the tools and the user's message.
+    pub(crate) fixed: usize,
+    /// For the summary, earlier turns and the run's rounds.
+    pub(crate) room: usize,
+}
+
+impl Layout {
+    pub(crate) fn of(view: &View<'_>) -> Self {
+        let (run, budget) = (view.run, Budget::now(view));
+        let tools = view.offered_tools().map(|tool| tool.bytes).sum::<usize>().min(budget.tools_limit());
+        let briefing = run.briefing.as_ref().map_or(0, |briefing| briefing.len().min(budget.briefing_limit()));
+        let examples: usize = run.agent.examples.iter().map(|it| it.user.len() + it.plan_json.len()).sum();
+        let attachments = &run.turn.attachments;
+        let attached: usize =
+            attachments.iter().map(|it| attachment_weight(it).min(budget.share(attachments.len()))).sum();
+        let prompts = run.agent.prompt.len() + run.instructions().len() + briefing + examples;
+        let fixed = ALLOWANCE_BYTES + tools + prompts + run.turn.text.len() + attached;
+        Self { budget, fixed, room: budget.0.saturating_sub(fixed).min(run.room.unwrap_or(usize::MAX)) }
+    }
+
+    /// For each of a round's `parts` results.
+    pub(crate) fn result_limit(&self, parts: usize) -> usize {
+        self.budget.share(parts).min(self.room / 2 / parts.max(1)).max(SMALLEST_SHARE)
+    }
+
+    /// Of the rounds that are not yet summarised, as they are shown.
+    pub(crate) fn round_weights(&self, turn: &Turn) -> impl Iterator<Item = usize> {
+        turn.rounds.iter().skip(turn.compacted_rounds).map(|round| round.weight(self.result_limit(round.steps.len())))
+    }
+
+    /// What wants to go into `room`.
+    pub(crate) fn conversation_bytes(&self, view: &View<'_>) -> usize {
+        view.thread.summary.len() + view.thread.history_bytes + self.round_weights(&view.run.turn).sum::<usize>()
+    }
+}

@@ -1,0 +1,37 @@
+//! The tools of a request. If they would crowd out the conversation, they lose their explanations, never their names.
+
+use cogwheel_chat::ToolSpec;
+use serde_json::Value;
+
+use super::Budget;
+use crate::plugin::View;
+use crate::text::prefix;
+use crate::toolbox::spec_bytes;
+
+pub(super) fn offered(view: &View<'_>) -> Vec<ToolSpec> {
+    let limit = Budget::now(view).tools_limit();
+    let mut tools: Vec<_> = view.offered_tools().map(|tool| tool.spec.clone()).collect();
+    if view.offered_tools().map(|tool| tool.bytes).sum::<usize>() <= limit {
+        return tools;
+    }
+    tools.iter_mut().for_each(|tool| strip_explanations(&mut tool.input_schema));
+    let essential: usize = tools.iter().map(|tool| spec_bytes(tool) - tool.description.len()).sum();
+    let each = limit.saturating_sub(essential) / tools.len();
+    tools.iter_mut().for_each(|tool| tool.description = prefix(&tool.description, each).into());
+    tools
+}
+
+/// An argument may itself be named `description`, but then it is a schema and not a string.
+fn strip_explanations(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => {
+            fields.retain(|key, value| {
+                !(matches!(key.as_str(), "description" | "title" | "$schema") && value.is_string())
+            });
+            let is_data = |key: &str| matches!(key, "const" | "default" | "enum");
+            fields.iter_mut().filter(|(key, _)| !is_data(key)).for_each(|(_, value)| strip_explanations(value));
+        }
+        Value::Array(items) => items.iter_mut().for_each(strip_explanations),
+        _ => {}
+    }
+}

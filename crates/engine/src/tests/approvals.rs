@@ -1,0 +1,187 @@
+//! Held calls: for people, the reviewer, sub-agents and peers.
+
+use cogwheel_chat::ErrorKind;
+use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallDecided, CallHeld, Failure, Parent, Tally};
+
+use super::*;
+use crate::plugin::Approver;
+use crate::version_needed;
+
+fn bench(graph: &str) -> Bench {
+    let mut bench = Bench::new(graph);
+    bench.agent.approval_timeout_seconds = 60;
+    for (name, approver) in [("pay", Approver::Owner), ("wipe", Approver::Admin), ("run", Approver::Reviewer)] {
+        bench.add_tool(name, Policy { approver: Some(approver), ..Policy::default() }, |_| {});
+    }
+    bench.toolbox.tools.push(Tool::agent("helper", "").into());
+    bench
+}
+
+impl Bench {
+    fn decide(&mut self, number: u32, approved: bool) -> &mut Self {
+        let decision = CallDecided { number, approved, by: "ops".into(), reason: "Because.".into(), review_json: None };
+        self.step(Input::Decided { run_id: self.run_id, decision })
+    }
+
+    fn agent_answers(&mut self, number: u32, report: CallReported) -> &mut Self {
+        self.step(Input::CallReported {
+            run_id: self.run_id,
+            report: CallReported { number, attempt: 1, ..report }.into(),
+        })
+    }
+}
+
+fn answer(text: &str) -> CallReported {
+    CallReported { status: CallStatus::Ok.into(), content: text.into(), ..CallReported::default() }
+}
+
+#[test]
+fn each_decision_reaches_its_own_call_once() {
+    let mut bench = bench("tool-loop");
+    bench.say("go").call(&[("bank__pay", "{}"), ("bank__look", "{}"), ("bank__wipe", "{}")]);
+    assert_eq!(bench.fields("approval_requested", "admin_only"), [false, true]);
+    assert!(!bench.thread.run().unwrap().is_dormant());
+    bench.report(CallStatus::Ok, "seen");
+    assert!(bench.calls.is_empty() && bench.thread.run().unwrap().is_dormant());
+
+    bench.decide(3, false).decide(1, true).decide(1, true).decide(3, true).decide(2, true);
+    assert_eq!(
+        bench.calls.iter().map(|call| (call.id.number, call.approved_by.as_deref())).collect::<Vec<_>>(),
+        [(1, Some("ops"))]
+    );
+    bench.report(CallStatus::Ok, "paid");
+    assert_eq!(bench.fields("tool_result", "status"), ["ok", "denied", "ok"]);
+    assert_eq!(bench.fields("approval_decided", "by"), ["ops", "ops"]);
+    assert!(bench.prompt().contains("denied by a person, and did not run. Because."));
+}
+
+#[test]
+fn a_result_cannot_stand_in_for_an_approval() {
+    let mut bench = bench("tool-loop");
+    bench.say("go").call(&[("bank__pay", "{}")]).agent_answers(1, answer("paid"));
+    assert_eq!(bench.fields("tool_result", "status"), [""; 0]);
+}
+
+#[test]
+fn the_deadline_denies() {
+    let mut bench = bench("director-drives");
+    bench.say("go").plan(json!([{"tool": "bank__pay"}]));
+    assert!(matches!(bench.other_commands[..], [Command::SetTimer { at_ms }] if at_ms == bench.now_ms + 60_000));
+    bench.now_ms += 59_999;
+    assert_eq!(bench.step(Input::Proceed).asker(), None);
+    bench.now_ms += 1;
+    bench.step(Input::Proceed).decide(1, true);
+    assert_eq!(bench.fields("approval_decided", "by"), ["(deadline)"]);
+    assert_eq!((bench.calls.len(), bench.asker()), (0, Some("director")));
+}
+
+#[test]
+fn a_cancel_closes_a_waiting_call_as_not_started() {
+    let mut bench = bench("tool-loop");
+    let run_id = bench.say("go").call(&[("bank__pay", "{}")]).run_id;
+    bench.step(Input::Cancel { run_id, shown: String::new(), started: Vec::new() }).decide(1, true);
+    assert_eq!((bench.fields("tool_result", "started"), bench.calls.len()), (vec![false.into()], 0));
+    assert!(bench.say("continue").prompt().contains("cancelled before it started"));
+}
+
+#[test]
+fn an_approval_does_not_outlast_a_stricter_policy() {
+    for policy in
+        [Policy { denied: true, ..Policy::default() }, Policy { approver: Some(Approver::Admin), ..Policy::default() }]
+    {
+        let mut bench = bench("tool-loop");
+        bench.say("go").call(&[("bank__pay", "{}")]).toolbox.tools.clear();
+        bench.add_tool("pay", policy, |_| {}).decide(1, true);
+        assert_eq!((bench.fields("tool_result", "status"), bench.calls.len()), (vec!["denied".into()], 0));
+    }
+}
+
+#[test]
+fn an_argument_can_ask_for_an_approval() {
+    let mut bench = bench("tool-loop");
+    bench.add_tool("shell", Policy::default(), |tool| tool.approval_args = vec!["paths".into()]);
+    bench.say("go").call(&[("bank__shell", r#"{"paths": []}"#), ("bank__shell", r#"{"paths": ["/opt"]}"#)]);
+    assert_eq!((bench.calls.len(), bench.fields("approval_requested", "args")), (1, vec![json!({"paths": ["/opt"]})]));
+}
+
+#[test]
+fn the_reviewer_approves_only_with_a_well_formed_low_score() {
+    let verdict = |score| json!({"risk_level": "x", "risk_score": score, "rationale": "So."}).to_string();
+    for (reply, approved) in [(verdict(79), true), (verdict(80), false), (verdict(-1), false), ("fine".into(), false)] {
+        let mut bench = bench("tool-loop");
+        bench.say("tidy up").call(&[("bank__look", "{}")]).report(CallStatus::Ok, "a \"quoted\" result");
+        bench.call(&[("bank__run", r#"{"command": "rm x"}"#)]);
+        let [chat::Message::User(case)] = &bench.request().messages[..] else { panic!() };
+        let case: Value = case.parse().unwrap();
+        assert_eq!((&case["user_request"], &case["call"]["args"]), (&json!("tidy up"), &json!({"command": "rm x"})));
+        assert!(case["recent_messages"][0].as_str().unwrap().contains("a \"quoted\" result"));
+        assert_eq!(bench.asker(), Some("reviewer"));
+
+        bench.reply(&reply);
+        assert_eq!((bench.calls.len(), bench.shown()), (usize::from(approved), String::new()), "{reply}");
+        assert!(bench.fields("approval_requested", "tool").is_empty());
+    }
+}
+
+#[test]
+fn a_reviewer_that_fails_denies_and_one_that_is_lost_is_asked_again() {
+    let mut bench = bench("tool-loop");
+    bench.say("go").call(&[("bank__run", "{}"), ("bank__run", "{}")]).model_call = None;
+    bench.step(Input::Resume { has_mail: false }).step(Input::Proceed);
+    bench.finish_model_call("", Err(ModelError::new(ErrorKind::Unauthorized, "No key.")));
+    bench.reply(json!({"risk_level": "low", "risk_score": 5, "rationale": "Harmless.", "evidence": ["e"]}));
+    assert_eq!(bench.fields("approval_decided", "decision"), ["deny", "approve"]);
+    assert_eq!(bench.events_after(Cursor::default()).last().unwrap().data["review"]["evidence"], json!(["e"]));
+    assert_eq!(bench.calls[0].id.number, 2);
+}
+
+#[test]
+fn sub_agents_run_side_by_side_and_their_usage_and_approvals_flow_up() {
+    let mut bench = bench("director-drives");
+    let ask = json!({"tool": "agent__helper", "args": {"text": "help"}});
+    let run_id = bench.say("go").plan(json!([ask, ask])).run_id;
+    assert_eq!((bench.fields("tool_call", "tool").len(), bench.calls.len()), (2, 0));
+    let held = CallHeld { number: 4, awaited: Awaited::Owner.into(), tool: "bank__pay".into(), ..CallHeld::default() };
+    for _ in 0..2 {
+        bench.step(Input::Relayed { run_id, relay: ApprovalRelayed { run_id: vec![9; 16], held: Some(held.clone()) } });
+    }
+    assert_eq!(bench.fields("approval_requested", "call_id"), [format!("{}-4", "09".repeat(16))]);
+
+    let usage = Some(Tally { model_calls: 3, input_tokens: 10, ..Tally::default() });
+    bench
+        .decide(1, true)
+        .agent_answers(2, CallReported { usage, ..answer("b") })
+        .agent_answers(1, answer("a"))
+        .reply("Both.");
+    let tally = bench.conclusion().ended.tally.unwrap();
+    assert_eq!((tally.model_calls, tally.input_tokens, bench.calls.len()), (5, 10, 0));
+}
+
+#[test]
+fn agents_go_at_most_four_deep() {
+    for (depth, results) in [(3, 0), (4, 1)] {
+        let mut bench = bench("tool-loop");
+        bench.say_with("go", Extras { parent: Some(Parent { depth, ..Parent::default() }), ..Extras::default() });
+        assert_eq!(bench.call(&[("agent__helper", r#"{"text": "x"}"#)]).fields("tool_result", "status").len(), results);
+    }
+}
+
+#[test]
+fn a_remote_run_ends_with_its_peers_answer_its_failure_or_the_deadline() {
+    let mut bench = Bench::new("remote");
+    (bench.agent.model, bench.agent.remote_timeout_seconds) = (None, 600);
+    assert_eq!(bench.say("one").agent_answers(1, answer("Hello.")).response(), "Hello.");
+    let failure = Some(Failure { code: "remote_refused".into(), ..Failure::default() });
+    let refused = CallReported { failure, status: CallStatus::Error.into(), ..CallReported::default() };
+    assert_eq!(bench.say("two").agent_answers(1, refused).failure_code(), "remote_refused");
+    bench.say("three").now_ms += 600_000;
+    assert_eq!(bench.step(Input::Proceed).failure_code(), "remote_timeout");
+    assert_eq!(bench.thread.conversation().map(|turn| &turn.text).collect::<Vec<_>>(), ["one", "two", "three"]);
+}
+
+#[test]
+fn only_what_is_new_needs_the_new_journal_version() {
+    let mut bench = bench("tool-loop");
+    bench.say("go").call(&[("bank__look", "{}")]).report(CallStatus::Ok, "seen").call(&[("bank__pay", "{}")]);
+    assert_eq!(bench.entries.iter().map(version_needed).collect::<Vec<_>>(), [1, 1, 1, 2]);
+}

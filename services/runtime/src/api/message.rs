@@ -1,0 +1,160 @@
+//! Checks what a message has besides its text, and puts the whole in the form that the engine and the queue take.
+
+use bytes::Bytes;
+use cogwheel_engine::{OutputSchema, UserMessage};
+use cogwheel_proto::journal::{self, Agent, Attachment, Errand, Extras, RunStarted};
+use cogwheel_proto::v1;
+use prost::Message;
+use serde_json::value::RawValue;
+
+use crate::Error;
+use crate::error::Result;
+
+const MAX_ATTACHMENTS: usize = 20;
+const MAX_ATTACHED_BYTES: usize = 15 << 20;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
+const MAX_DASHBOARD_BYTES: usize = 256 << 10;
+const MAX_PAST_MESSAGES: usize = 10_000;
+const MAX_HISTORY_BYTES: usize = 8 << 20;
+const MAX_INSTRUCTIONS_BYTES: usize = 1 << 20;
+
+/// Each type that is not text, and what its files have near their start.
+const SIGNATURES: [(&str, &[u8]); 5] = [
+    ("image/png", b"\x89PNG"),
+    ("image/jpeg", b"\xff\xd8\xff"),
+    ("image/gif", b"GIF8"),
+    ("image/webp", b"WEBP"),
+    ("application/pdf", b"%PDF"),
+];
+
+/// A queued message that is only text is stored as that. Any other starts with this byte, which no UTF-8 has.
+const ENVELOPE: u8 = 0xff;
+
+pub(super) fn read(message: v1::UserMessage) -> Result<UserMessage> {
+    let errand = match message.errand() {
+        v1::Errand::Answer => Errand::Answer,
+        v1::Errand::Compact => Errand::Compact,
+        v1::Errand::Import => Errand::Import,
+    };
+    let v1::UserMessage { text, attachments, output_schema_json, dashboard_json, history, instructions, .. } = message;
+    within("The number of attachments", attachments.len(), MAX_ATTACHMENTS)?;
+    within(
+        "The size of the attachments in bytes",
+        attachments.iter().map(|it| it.data.len()).sum(),
+        MAX_ATTACHED_BYTES,
+    )?;
+    within("The size of the instructions in bytes", instructions.len(), MAX_INSTRUCTIONS_BYTES)?;
+    if let Some(schema) = &output_schema_json {
+        within("The size of `output_schema` in bytes", schema.len(), MAX_SCHEMA_BYTES)?;
+        let unusable =
+            |why| Error::refused(400, "invalid_output_schema", format!("`output_schema` cannot be used: {why}."));
+        OutputSchema::parse(schema).map_err(unusable)?;
+    }
+    if let Some(dashboard) = &dashboard_json {
+        within("The size of `dashboard` in bytes", dashboard.len(), MAX_DASHBOARD_BYTES)?;
+        serde_json::from_str::<Vec<&RawValue>>(dashboard)
+            .map_err(|_| Error::invalid("`dashboard` must be a list of controls."))?;
+    }
+    let extras = Extras {
+        attachments: attachments.into_iter().map(attachment).collect::<Result<_>>()?,
+        output_schema_json,
+        dashboard_json,
+        history: history.map(past_messages).transpose()?,
+        instructions,
+        errand: errand.into(),
+        parent: None,
+    };
+    Ok(UserMessage { text, extras: Some(extras).filter(|extras| *extras != Extras::default()) })
+}
+
+/// Refuses a file that the agent's model would not see, rather than answer as if there were none.
+pub(super) fn check_readable(message: &UserMessage, agent: &Agent) -> Result<()> {
+    let model = cogwheel_engine::state::planning_model(agent);
+    let files = message.extras.iter().flat_map(|extras| &extras.attachments).filter(|file| file.text.is_none());
+    for file in files {
+        let (kind, is_readable) = match file.media_type.starts_with("image/") {
+            true => ("images", model.is_some_and(|model| model.reads_images)),
+            false => ("PDFs", model.is_some_and(|model| model.reads_pdfs)),
+        };
+        if !is_readable {
+            let reader = model.map_or("a remote agent".into(), |model| format!("its Model {:?}", model.resource));
+            let detail = format!(
+                "The agent {:?} cannot take {:?}, because {reader} reads no {kind}. Send it as text, or use another model.",
+                agent.name, file.name
+            );
+            return Err(Error::refused(400, "attachment_not_supported", detail));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn to_queue(UserMessage { text, extras }: UserMessage) -> Bytes {
+    match extras {
+        None => text.into(),
+        extras => {
+            [vec![ENVELOPE], RunStarted { text, extras, ..RunStarted::default() }.encode_to_vec()].concat().into()
+        }
+    }
+}
+
+pub(crate) fn from_queue(stored: &[u8]) -> Result<UserMessage> {
+    Ok(match stored {
+        [ENVELOPE, encoded @ ..] => {
+            let RunStarted { text, extras, .. } = RunStarted::decode(encoded)?;
+            UserMessage { text, extras }
+        }
+        text => UserMessage { text: String::from_utf8_lossy(text).into(), extras: None },
+    })
+}
+
+fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Result<Attachment> {
+    within("The length of an attachment's name in bytes", name.len(), MAX_NAME_BYTES)?;
+    let refuse = |code, why: &str| Error::refused(400, code, format!("The attachment {name:?} {why}."));
+    let media_type = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let media_type = if media_type == "image/jpg" { "image/jpeg".into() } else { media_type };
+    let size = data.len() as u64;
+    if let Some((_, signature)) = SIGNATURES.iter().find(|(known, _)| *known == media_type) {
+        // A provider would refuse it, with a less helpful message.
+        if !data[..data.len().min(1024)].windows(signature.len()).any(|window| window == *signature) {
+            return Err(refuse(
+                "invalid_attachment",
+                &format!("is not {media_type}: check its `media_type` and its base64"),
+            ));
+        }
+        return Ok(Attachment { name, media_type, data, text: None, size });
+    }
+    let subtype = media_type.rsplit(['/', '+', '-']).next().unwrap_or_default();
+    let is_text = media_type.starts_with("text/")
+        || ["json", "ndjson", "xml", "yaml", "toml", "sql", "javascript", "sh"].contains(&subtype);
+    if !is_text || media_type.len() > MAX_NAME_BYTES {
+        return Err(refuse(
+            "attachment_not_supported",
+            "has a type that cannot be read. Send text, PNG, JPEG, GIF, WebP or PDF",
+        ));
+    }
+    let text = cogwheel_resources::decode_text(&data).map_err(|why| refuse("invalid_attachment", &why.to_string()))?;
+    Ok(Attachment { name, media_type, data: Vec::new(), text: Some(text), size })
+}
+
+fn past_messages(v1::History { messages }: v1::History) -> Result<journal::History> {
+    within("The number of earlier messages", messages.len(), MAX_PAST_MESSAGES)?;
+    within(
+        "The size of the earlier messages in bytes",
+        messages.iter().map(|it| it.text.len()).sum(),
+        MAX_HISTORY_BYTES,
+    )?;
+    let past = |v1::PastMessage { from_user, text }| journal::PastMessage { from_user, text };
+    Ok(journal::History { messages: messages.into_iter().map(past).collect() })
+}
+
+fn within(what: &str, amount: usize, limit: usize) -> Result<()> {
+    if amount > limit {
+        return Err(Error::refused(
+            413,
+            "body_too_large",
+            format!("{what} is {amount}, and the limit is {limit}. Send less."),
+        ));
+    }
+    Ok(())
+}
