@@ -41,6 +41,13 @@ pub(super) fn in_digits(cursor: &mut Cursor, context: &Context) -> Option<Vec<Re
         readings.extend(values.iter().map(|value| vec![Claim::Amount(amount(value.shifted(places)))]));
     }
 
+    if scale.is_none()
+        && suffix.is_empty()
+        && let Some((places, unit)) = end_of_range(*cursor, lead)
+    {
+        readings
+            .extend(values.iter().map(|value| vec![Claim::Amount(Amount { unit, ..amount(value.shifted(places)) })]));
+    }
     if values.is_empty() {
         readings.push(vec![Claim::identifier(&numeral.text())]);
     }
@@ -109,6 +116,19 @@ fn scale(cursor: &mut Cursor, lead: Lead) -> Option<i32> {
     // A lone letter after a space is more often something else: "5 m of cable", "12 B items".
     let doubtful = spaced && !lead.money && (word == "b" || word == "m" && !capital);
     vocabulary::scale(&word).filter(|_| !doubtful && (word != "bio" || cursor.sees(|next| next == '.')))
+}
+
+/// The scale and unit that a range states only once, as in "2 to 3 million" and "10–20%".
+fn end_of_range(mut ahead: Cursor, lead: Lead) -> Option<(i32, Unit)> {
+    if ahead.one_of("-–").is_none() {
+        ahead.keyword(&["to", "and", "bis", "und"])?;
+        ahead.space()?;
+    }
+    ahead.take_if(vocabulary::is_currency_symbol);
+    ahead.sees(is_digit).then_some(())?;
+    Numeral::read(&mut ahead, false);
+    let places = ahead.attempt(|ahead| scale(ahead, lead)).unwrap_or(0);
+    Some((places, surroundings(&mut ahead, lead, None)(Decimal::whole(0)).unit))
 }
 
 /// Reads the unit after a number, and gives what makes an amount of each of its values.

@@ -18,6 +18,15 @@ pub(super) fn read(cursor: &mut Cursor) -> Option<Vec<Reading>> {
     if let Some(quarter @ 1..=4) = token.strip_prefix('q').and_then(|rest| rest.parse().ok()) {
         readings.push(vec![Claim::Key(Key::Quarter(quarter))]);
     }
+    if let Some(year @ 1900..2200) = token.strip_prefix("fy").and_then(|rest| rest.parse().ok()) {
+        readings.push(vec![Claim::date(Some(year), None, None)]);
+    }
+    // 415-555-0142 is also written (415) 555-0142.
+    if token.split('-').map(str::len).eq([3, 3, 4])
+        && let Some((area, local)) = token.split_once('-')
+    {
+        readings.extend(Decimal::parse(area, "").map(|area| vec![Claim::plain(area), Claim::identifier(local)]));
+    }
     let count = ["top-", "no.", "nr.", "ca.", "mid-"].iter().find_map(|word| token.strip_prefix(word));
     readings.extend(count.and_then(|count| Decimal::parse(count, "")).map(|count| vec![Claim::plain(count)]));
     Some(readings)

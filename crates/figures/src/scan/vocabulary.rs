@@ -6,12 +6,10 @@ pub(super) fn hedge(word: &str) -> Option<Hedge> {
     match word {
         "about" | "around" | "roughly" | "approximately" | "approx" | "some" | "close" | "circa" | "ca" | "etwa"
         | "rund" | "ungefähr" | "gerundet" | "rounded" => Some(Hedge::About),
-        "over" | "above" | "more" | "über" | "mehr" | "gut" => Some(Hedge::Over),
-        "under" | "below" | "less" | "fewer" | "nearly" | "almost" | "unter" | "weniger" | "fast" | "beinahe" => {
-            Some(Hedge::Under)
-        }
-        // It means "nearly", but also starts "knapp über".
-        "knapp" => Some(Hedge::Under),
+        "over" | "above" | "more" | "topped" | "tops" | "exceeded" | "exceeds" | "surpassed" | "über" | "mehr"
+        | "gut" => Some(Hedge::Over),
+        "under" | "below" | "less" | "fewer" | "nearly" | "almost" | "unter" | "weniger" | "fast" | "beinahe"
+        | "knapp" => Some(Hedge::Under),
         _ => None,
     }
 }

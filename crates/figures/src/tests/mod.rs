@@ -1,4 +1,6 @@
+mod corpus;
 mod forms;
+mod hostile;
 mod streaming;
 
 use crate::Sources;
