@@ -18,7 +18,7 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, Uri};
 
 use self::oidc::Oidc;
-pub use self::oidc::OidcArgs;
+pub use self::oidc::{Attempt, OidcArgs, SignIn, SignInArgs};
 pub use self::origin::AllowedOrigin;
 use self::rate_limit::RateLimit;
 pub use self::tokens::Tokens;
@@ -122,6 +122,12 @@ impl Access {
         self.count(&caller)?;
         caller.end_user = end_user(&caller, headers)?;
         Ok(caller)
+    }
+
+    /// As [`Access::authenticate`], for a token that did not come in a header.
+    pub async fn admit(&self, token: &str) -> Result<Caller, Problem> {
+        let caller = self.bearer_of(token, self.0.tokens.as_ref().unwrap_or(&Tokens::default())).await?;
+        self.count(&caller).map(|()| caller)
     }
 
     async fn bearer_of(&self, token: &str, tokens: &Tokens) -> Result<Caller, Problem> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::{constant_time, digest, hmac};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -103,6 +104,29 @@ impl ClusterToken {
         let bytes = signed_bytes(purpose, &payload);
         self.keys.verifiers.iter().any(|key| hmac::verify(key, &bytes, &tag).is_ok()).then_some(payload)
     }
+
+    /// As [`ClusterToken::sign`], but the payload is hidden too. `None` if the system gives no random numbers.
+    pub fn seal(&self, purpose: &str, payload: &[u8]) -> Option<String> {
+        let mut bytes = payload.to_vec();
+        let cipher = cipher(&self.keys.signer)?;
+        let nonce = cipher.seal_in_place_append_tag(Aad::from(purpose), &mut bytes).ok()?;
+        Some(URL_SAFE_NO_PAD.encode([nonce.as_ref().as_slice(), &bytes].concat()))
+    }
+
+    /// The payload, if one of the accepted tokens sealed it for this `purpose`.
+    pub fn unseal(&self, purpose: &str, sealed: &str) -> Option<Vec<u8>> {
+        let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
+        let (nonce, hidden) = bytes.split_first_chunk::<NONCE_LEN>()?;
+        self.keys.verifiers.iter().find_map(|key| {
+            let (nonce, mut hidden) = (Nonce::assume_unique_for_key(*nonce), hidden.to_vec());
+            Some(cipher(key)?.open_in_place(nonce, Aad::from(purpose), &mut hidden).ok()?.to_vec())
+        })
+    }
+}
+
+/// No signature reveals this key, because all that [`ClusterToken::sign`] signs starts with a length.
+fn cipher(key: &hmac::Key) -> Option<RandomizedNonceKey> {
+    RandomizedNonceKey::new(&AES_256_GCM, hmac::sign(key, b"sealing").as_ref()).ok()
 }
 
 fn sha256(bytes: &[u8]) -> digest::Digest {
@@ -144,6 +168,16 @@ mod tests {
         assert!(admits(&["b"], &["b", "a"]));
         assert!(!admits(&["a"], &["b", "a"]));
         assert!(token(&["a"]).checker().call(Request::new(())).is_err());
+    }
+
+    #[test]
+    fn a_seal_hides_its_payload_and_opens_for_its_key_and_purpose_alone() {
+        let sealed = token(&["a"]).seal("session", b"secret").unwrap();
+        assert!(!URL_SAFE_NO_PAD.decode(&sealed).unwrap().windows(6).any(|bytes| bytes == b"secret"));
+        assert_eq!(token(&["b", "a"]).unseal("session", &sealed).unwrap(), b"secret");
+        assert_eq!(token(&["b"]).unseal("session", &sealed), None);
+        assert_eq!(token(&["a"]).unseal("other", &sealed), None);
+        assert_eq!(token(&["a"]).unseal("session", &sealed[..8]), None);
     }
 
     #[test]

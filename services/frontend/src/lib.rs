@@ -16,6 +16,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::middleware::{from_fn, map_response};
 use cogwheel_api::Gateway;
+use cogwheel_server::access::SignInArgs;
 use cogwheel_server::{
     Access, AccessArgs, ClusterTokenArgs, Drain, DrainArgs, RuntimeArgs, Runtimes, StartError, bind, drain, health,
     parse_seconds, serve, trace,
@@ -51,6 +52,9 @@ pub struct Options {
     /// How long a send waits for its answer if the request does not say
     #[arg(long, env = "COGWHEEL_SEND_WAIT", value_name = "SECONDS", default_value = "0", value_parser = parse_seconds)]
     pub send_wait: Duration,
+
+    #[command(flatten)]
+    pub sign_in: SignInArgs,
 }
 
 #[derive(Debug, Clone)]
@@ -77,12 +81,13 @@ pub async fn run(config: Config) -> Result<(), StartError> {
     Ok(())
 }
 
-/// The API, with a fallback for unknown paths and without the health routes.
+/// The API and the console, with a fallback for unknown paths and without the health routes.
 pub fn router(runtimes: Runtimes, access: Access, drain: Drain, options: &Options) -> Router {
     let gateway = Gateway::new(runtimes, drain.clone());
+    let console = cogwheel_console::router(gateway.clone(), access.clone(), drain.clone(), &options.sign_in);
     let api = Api { gateway, access: access.clone(), drain, send_wait: options.send_wait };
     let routes = routes::all().with_state(api).layer(map_response(browsers::keep_as_data));
-    let routes = access.guard(browsers::allow_origins(routes, &access));
+    let routes = access.guard(browsers::allow_origins(routes, &access).merge(console));
     routes.layer(from_fn(health::measure)).layer(from_fn(trace::requests::http))
 }
 

@@ -21,9 +21,6 @@ use crate::{Api, a2a, openai, openapi};
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
 
-const WELCOME: &str = "This is Cogwheel's API. Its routes are described at /api/openapi.json.\n\
-                       To ask something, POST {\"text\": \"Hello\", \"wait\": 60} to /api/send.\n";
-
 pub(crate) fn all() -> Router<Api> {
     let (routes, declared) = OpenApiRouter::new()
         .routes(routes!(runs::check))
@@ -52,7 +49,6 @@ pub(crate) fn all() -> Router<Api> {
         .split_for_parts();
     let document = Arc::new(openapi::complete(declared));
     routes
-        .route("/", get(async || WELCOME))
         .route("/api/openapi.json", get(move || std::future::ready(Json(&*document).into_response())))
         .merge(a2a::routes())
         .merge(openai::routes())

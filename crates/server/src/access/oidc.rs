@@ -2,6 +2,7 @@
 
 mod claims;
 mod keys;
+mod sign_in;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 
 use self::claims::Mapping;
 use self::keys::{KeySet, Keys};
+pub use self::sign_in::{Attempt, SignIn, SignInArgs};
 use crate::{Problem, StartError};
 
 /// How far the issuer's clock may differ from ours.
@@ -87,27 +89,37 @@ impl Oidc {
     }
 
     pub(super) async fn caller(&self, token: &str) -> Result<Caller, Problem> {
+        self.mapping.caller(&self.claims(token, &self.audiences).await?)
+    }
+
+    async fn claims(&self, token: &str, audiences: &[String]) -> Result<Value, Problem> {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| unauthorized("This token is neither one of the server's COGWHEEL_TOKENS nor a signed JWT."))?;
         if header.alg.family() == AlgorithmFamily::Hmac {
             return Err(unauthorized("This JWT is signed with a shared secret. Have the issuer use RS256 or ES256."));
         }
-        if let Some(claims) = self.verify(token, &header, &self.keys.known())? {
-            return self.mapping.caller(&claims);
+        if let Some(claims) = self.verify(token, &header, &self.keys.known(), audiences)? {
+            return Ok(claims);
         }
         let keys = self.keys.fetched_again().await.ok_or_else(|| {
             let detail = "The OIDC issuer's keys cannot be fetched, so this JWT cannot be checked. Try again shortly.";
             Problem::new(503, "issuer_unavailable", detail).retry_after(5)
         })?;
-        let claims = self.verify(token, &header, &keys)?;
-        self.mapping.caller(&claims.ok_or_else(|| unauthorized("This JWT is not signed with a key of the issuer."))?)
+        let claims = self.verify(token, &header, &keys, audiences)?;
+        claims.ok_or_else(|| unauthorized("This JWT is not signed with a key of the issuer."))
     }
 
     /// The claims, or `None` if none of these keys signed them.
-    fn verify(&self, token: &str, header: &Header, keys: &KeySet) -> Result<Option<Value>, Problem> {
+    fn verify(
+        &self,
+        token: &str,
+        header: &Header,
+        keys: &KeySet,
+        audiences: &[String],
+    ) -> Result<Option<Value>, Problem> {
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.issuer]);
-        rules.set_audience(&self.audiences);
+        rules.set_audience(audiences);
         rules.set_required_spec_claims(&["iss", "aud", "exp"]);
         (rules.validate_nbf, rules.leeway) = (true, LEEWAY_SECONDS);
         for key in keys.fitting(header) {
@@ -117,7 +129,7 @@ impl Oidc {
                 Err(ErrorKind::ExpiredSignature) => "has expired. Get a new one".to_owned(),
                 Err(ErrorKind::ImmatureSignature) => "is not valid yet. Check the clocks".to_owned(),
                 Err(ErrorKind::InvalidIssuer) => format!("is not from the issuer {}", self.issuer),
-                Err(ErrorKind::InvalidAudience) => format!("is not for the audience {}", self.audiences.join(" or ")),
+                Err(ErrorKind::InvalidAudience) => format!("is not for the audience {}", audiences.join(" or ")),
                 Err(ErrorKind::MissingRequiredClaim(claim)) => format!("lacks the claim `{claim}`"),
                 Err(_) => "is malformed".to_owned(),
             };

@@ -1,1 +1,62 @@
-//! The web console.
+//! The web console: pages that are rendered here, and a little script that keeps them current.
+//!
+//! The script never builds markup from data. It fetches HTML and patches the page with it, so text from users, models
+//! and tools is escaped in one place.
+
+mod actions;
+mod assets;
+mod csv;
+mod links;
+mod live;
+mod pages;
+mod reply;
+mod responses;
+mod session;
+mod timeline;
+mod views;
+mod visit;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use axum::routing::{get, post};
+use cogwheel_api::Gateway;
+use cogwheel_server::access::{SignIn, SignInArgs};
+use cogwheel_server::{Access, Drain};
+
+#[derive(Debug, Clone)]
+struct Console {
+    gateway: Gateway,
+    access: Access,
+    drain: Drain,
+    oidc: Option<SignIn>,
+}
+
+/// `/`, and everything under `/console`. Only these routes accept the session cookie. They must get no CORS headers.
+pub fn router(gateway: Gateway, access: Access, drain: Drain, sign_in: &SignInArgs) -> Router {
+    let console = Console { oidc: sign_in.sign_in(&access), gateway, access, drain };
+    Router::new()
+        .route("/", get(pages::chat::page))
+        .route("/console/runs", get(pages::runs::page))
+        .route("/console/runs/{id}", get(pages::run::page))
+        .route("/console/runs/{id}/reply", get(live::finished))
+        .route("/console/runs/{id}/live", get(live::follow))
+        .route("/console/runs/{id}/tables/{index}", get(csv::download))
+        .route("/console/runs/{id}/cancel", post(actions::cancel))
+        .route("/console/runs/{id}/decisions", post(actions::decide))
+        .route("/console/approvals", get(pages::approvals::page))
+        .route("/console/agents", get(pages::agents::page))
+        .route("/console/agents/{name}", get(pages::agent::page).post(pages::agent::save))
+        .route("/console/replicas", get(pages::replicas::page))
+        .route("/console/tests", get(pages::tests::page))
+        .route("/console/send", post(actions::send))
+        .route("/console/clear", post(actions::clear))
+        .route("/console/compact", post(actions::compact))
+        .route("/console/delete", post(actions::delete))
+        .route("/console/sign-in", post(pages::sign_in::with_token))
+        .route("/console/sign-out", post(pages::sign_in::sign_out))
+        .route("/console/oidc/start", get(pages::sign_in::start))
+        .route("/console/oidc/callback", get(pages::sign_in::callback))
+        .route("/console/assets/{name}", get(assets::serve))
+        .route_layer(from_fn_with_state(console.clone(), responses::finish))
+        .with_state(console)
+}

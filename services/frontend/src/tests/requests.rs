@@ -74,7 +74,9 @@ async fn a_send_waits_as_the_request_or_the_flag_says() {
     script.reply::<v1::SendRequest, _>("Send", run(RunStatus::Queued));
     let waits: Seen<v1::ResultRequest> = script.reply("GetResult", run(RunStatus::Done));
     let runtime = script.start().await;
-    let frontend = Setup { options: Options { send_wait: LONG }, ..Setup::default() }.start(&[&runtime]).await;
+    let frontend = Setup { options: Options { send_wait: LONG, ..Options::default() }, ..Setup::default() }
+        .start(&[&runtime])
+        .await;
 
     assert_eq!(json(frontend.post("/api/send", r#"{"text": "hi", "wait": 0}"#)).await.0, 202);
     assert!(waits.lock().is_empty());

@@ -22,7 +22,7 @@ use crate::outbound::{self, causes};
 const REFRESH_EVERY: Duration = Duration::from_secs(300);
 const RETRY_EVERY: Duration = Duration::from_secs(15);
 const MIN_PAUSE: Duration = Duration::from_secs(3);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 const MAX_KEYS: usize = 100;
 
@@ -62,13 +62,22 @@ impl KeySet {
 struct Latest {
     /// From the last fetch that worked, however long ago: an outage of the issuer must not lock everyone out.
     keys: Arc<KeySet>,
+    endpoints: Endpoints,
     failed: bool,
+}
+
+/// Where people sign in. An issuer that serves only programs has none.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(super) struct Endpoints {
+    pub(super) authorization_endpoint: Option<String>,
+    pub(super) token_endpoint: Option<String>,
 }
 
 #[derive(Debug)]
 pub(super) struct Keys {
     latest: watch::Receiver<Latest>,
     wanted: Arc<Notify>,
+    pub(super) source: Source,
     _fetcher: AbortOnDropHandle<()>,
 }
 
@@ -81,12 +90,20 @@ impl Keys {
         source.client(&source.discovery).map_err(unfit)?;
 
         let ((published, latest), wanted) = (watch::channel(Latest::default()), Arc::new(Notify::new()));
-        let fetcher = tokio::spawn(source.follow(published, Arc::clone(&wanted)));
-        Ok(Self { latest, wanted, _fetcher: AbortOnDropHandle::new(fetcher) })
+        let fetcher = tokio::spawn(source.clone().follow(published, Arc::clone(&wanted)));
+        Ok(Self { latest, wanted, source, _fetcher: AbortOnDropHandle::new(fetcher) })
     }
 
     pub(super) fn known(&self) -> Arc<KeySet> {
         Arc::clone(&self.latest.borrow().keys)
+    }
+
+    /// `None` if the issuer has never been reached, and cannot be now.
+    pub(super) async fn endpoints(&self) -> Option<Endpoints> {
+        if self.known().0.is_empty() {
+            self.fetched_again().await?;
+        }
+        Some(self.latest.borrow().endpoints.clone())
     }
 
     /// Waits for the next fetch, so that the first JWT under a new key is accepted. `None` if that fetch fails.
@@ -100,7 +117,8 @@ impl Keys {
     }
 }
 
-struct Source {
+#[derive(Debug, Clone)]
+pub(super) struct Source {
     issuer: String,
     discovery: Url,
     ca_file: Option<PathBuf>,
@@ -110,6 +128,8 @@ struct Source {
 struct Discovery {
     issuer: String,
     jwks_uri: String,
+    #[serde(flatten)]
+    endpoints: Endpoints,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +149,7 @@ impl Source {
             }
             published.send_modify(|latest| {
                 match fetched {
-                    Ok(keys) => latest.keys = Arc::new(keys),
+                    Ok((keys, endpoints)) => (latest.keys, latest.endpoints) = (Arc::new(keys), endpoints),
                     Err(error) if !latest.failed => tracing::warn!(error, "cannot fetch the OIDC issuer's keys"),
                     Err(_) => {}
                 }
@@ -140,31 +160,27 @@ impl Source {
         }
     }
 
-    async fn fetch(&self) -> Result<KeySet, String> {
-        let Discovery { issuer, jwks_uri } = self.get(&self.discovery).await?;
+    async fn fetch(&self) -> Result<(KeySet, Endpoints), String> {
+        let Discovery { issuer, jwks_uri, endpoints } = self.get(&self.discovery).await?;
         if issuer != self.issuer {
             return Err(format!("it calls itself {issuer:?}, and --oidc-issuer must be exactly that"));
         }
         let address = trustworthy(&jwks_uri).map_err(|cause| format!("its jwks_uri cannot be used: {cause}"))?;
         let keys = KeySet::of(self.get::<Listing>(&address).await?.keys);
-        if keys.0.is_empty() { Err(format!("{address} lists no public key for signatures")) } else { Ok(keys) }
+        if keys.0.is_empty() {
+            Err(format!("{address} lists no public key for signatures"))
+        } else {
+            Ok((keys, endpoints))
+        }
     }
 
     async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, String> {
         let response = self.client(url)?.get(url.clone()).send().await;
-        let mut response = response.and_then(reqwest::Response::error_for_status).map_err(|error| causes(&error))?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| causes(&error))? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_DOCUMENT_BYTES {
-                return Err(format!("{url} gives more than {} MiB", MAX_DOCUMENT_BYTES >> 20));
-            }
-        }
-        serde_json::from_slice(&body).map_err(|error| format!("{url} does not give what OIDC prescribes: {error}"))
+        read(response.and_then(reqwest::Response::error_for_status).map_err(|error| causes(&error))?).await
     }
 
     /// A new one each time, so that a change of the CA file is noticed.
-    fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
+    pub(super) fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
         let read = |path: &PathBuf| {
             std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
         };
@@ -173,8 +189,20 @@ impl Source {
     }
 }
 
+pub(super) async fn read<T: DeserializeOwned>(mut response: reqwest::Response) -> Result<T, String> {
+    let url = response.url().clone();
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| causes(&error))? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_DOCUMENT_BYTES {
+            return Err(format!("{url} gives more than {} MiB", MAX_DOCUMENT_BYTES >> 20));
+        }
+    }
+    serde_json::from_slice(&body).map_err(|error| format!("{url} does not give what OIDC prescribes: {error}"))
+}
+
 /// Whoever could change these documents on their way could act as anyone.
-fn trustworthy(url: &str) -> Result<Url, String> {
+pub(super) fn trustworthy(url: &str) -> Result<Url, String> {
     let url = Url::parse(url).ok().filter(|url| url.scheme() == "https" || outbound::is_loopback(url));
     url.ok_or_else(|| "it must be an https:// URL, or an http:// one on this machine".to_owned())
 }

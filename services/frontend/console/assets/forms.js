@@ -1,0 +1,70 @@
+// Posts forms as JSON, and then refreshes the page.
+
+import { isPassing, on, refresh, report, request, say } from "./page.js";
+
+const RETRY_PAUSES_MS = [250, 500, 1000, 2000, 4000, 8000];
+
+/** @type {WeakSet<HTMLFormElement>} */
+const inFlight = new WeakSet();
+
+/** @param {number} bytes */
+export function randomHex(bytes) {
+  return [...crypto.getRandomValues(new Uint8Array(bytes))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/**
+ * Posts a message until a frontend takes it. Its idempotency key makes the repeats harmless.
+ *
+ * @param {{idempotency_key: string}} message
+ * @param {number[]} [pauses]
+ * @returns {Promise<void>}
+ */
+export async function deliver(message, pauses = RETRY_PAUSES_MS) {
+  try {
+    await request("/console/send", message);
+  } catch (error) {
+    if (!isPassing(error) || pauses.length === 0) throw error;
+    await new Promise((resolve) => setTimeout(resolve, pauses[0]));
+    await deliver(message, pauses.slice(1));
+  }
+}
+
+/**
+ * Does `work` unless the form is busy already, and shows its failure.
+ *
+ * @param {HTMLFormElement} form
+ * @param {() => Promise<void>} work
+ */
+export async function whileBusy(form, work) {
+  if (inFlight.has(form)) return;
+  inFlight.add(form);
+  form.ariaBusy = "true";
+  say("failure", "");
+  await work().catch(report);
+  form.ariaBusy = null;
+  inFlight.delete(form);
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {object} fields
+ */
+async function post(form, fields) {
+  const { done, then } = form.dataset;
+  await request(form.action, fields);
+  if (then) return location.assign(then);
+  if (done) say("connection", done);
+  await refresh();
+}
+
+export function enableForms() {
+  on("submit", "form[method=post]:not(#composer)", async (form, event) => {
+    event.preventDefault();
+    if (!(form instanceof HTMLFormElement) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+    const fields = Object.fromEntries(new FormData(form, event.submitter));
+    if (!("repeatable" in form.dataset)) return whileBusy(form, () => post(form, fields));
+    // Each click of a control counts, however quickly it follows the last.
+    form.dispatchEvent(new Event("sent", { bubbles: true }));
+    await deliver({ ...fields, idempotency_key: randomHex(16) }).then(refresh, report);
+  });
+}

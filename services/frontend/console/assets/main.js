@@ -1,0 +1,36 @@
+// Starts the script of every page.
+
+import { enableChat } from "./chat.js";
+import { enableForms } from "./forms.js";
+import { on, refresh, scheduleRefresh } from "./page.js";
+import { enableSorting } from "./tables.js";
+
+/**
+ * Opens the card or the row that a link names.
+ *
+ * @param {string} hash
+ */
+function reveal(hash) {
+  const target = hash && document.getElementById(hash.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+}
+
+function startChat() {
+  const transcript = document.getElementById("transcript");
+  if (!transcript) return;
+  document.removeEventListener("patched", startChat);
+  enableChat(transcript);
+}
+
+enableForms();
+enableSorting();
+on("click", "a[href^='#']", (link) => reveal(link.getAttribute("href") ?? ""));
+reveal(location.hash);
+// An error page turns into the chat once a runtime is back.
+document.addEventListener("patched", startChat);
+startChat();
+document.addEventListener(
+  "visibilitychange",
+  () => !document.hidden && document.querySelector("[data-refresh]") && refresh(),
+);
+scheduleRefresh();

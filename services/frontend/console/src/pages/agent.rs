@@ -1,0 +1,98 @@
+//! One agent. An admin may change its prompt and model, unless a file or the operator would change them back.
+
+use axum::extract::Path;
+use axum::response::NoContent;
+use cogwheel_api::{ApplyRequest, Problem, ResourceFilter, ResourceView};
+use cogwheel_resources::HIDDEN;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+
+use super::{Shown, agents, all_agents};
+use crate::links;
+use crate::views::layout::{Page, Section};
+use crate::views::parts::{callout, code};
+use crate::views::words::text;
+use crate::visit::{Body, Visit};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Edit {
+    model: String,
+    prompt: String,
+}
+
+pub(crate) async fn page(visit: Visit, Path(name): Path<String>) -> Shown {
+    let summary = all_agents(&visit).await?.into_iter().find(|agent| agent.name == name).ok_or_else(not_found)?;
+    let mut settings = html! { p.muted { "Only admins see an agent's prompt." } };
+    if visit.is_admin() {
+        let (agent, models) = tokio::try_join!(find(&visit, &name), list(&visit, "Model", None))?;
+        settings = editor(&agent, &models);
+    }
+    let content = html! { (agents::agent(&summary)) (settings) };
+    let title = format!("Agent {name}");
+    Ok(Page { refresh_seconds: None, ..Page::new(Section::Agents, &title, content) }.show(&visit).await)
+}
+
+/// The runtime checks the role.
+pub(crate) async fn save(visit: Visit, Path(name): Path<String>, Body(edit): Body<Edit>) -> Result<NoContent, Problem> {
+    let mut agent = find(&visit, &name).await?;
+    if let Some(reason) = why_locked(&agent) {
+        return Err(Problem::new(409, "agent_not_editable", reason));
+    }
+    if let Some(spec) = agent.resource.get_mut("spec").and_then(|spec| spec.as_object_mut()) {
+        spec.extend([("model".to_owned(), edit.model.into()), ("prompt".to_owned(), edit.prompt.into())]);
+    }
+    let resource = to_raw_value(&agent.resource).map_err(|error| Problem::new(500, "internal", error.to_string()))?;
+    visit.gateway.apply(&visit.caller, ApplyRequest { resources: vec![resource], dry_run: false }).await?;
+    Ok(NoContent)
+}
+
+async fn list(visit: &Visit, kind: &str, name: Option<&str>) -> Result<Vec<ResourceView>, Problem> {
+    let filter = ResourceFilter { kind: Some(kind.to_owned()), name: name.map(str::to_owned) };
+    Ok(visit.gateway.resources(&visit.caller, filter).await?.items)
+}
+
+async fn find(visit: &Visit, name: &str) -> Result<ResourceView, Problem> {
+    list(visit, "Agent", Some(name)).await?.pop().ok_or_else(not_found)
+}
+
+fn not_found() -> Problem {
+    Problem::new(404, "agent_not_found", "There is no such agent. It may have been deleted.")
+}
+
+fn why_locked(agent: &ResourceView) -> Option<&'static str> {
+    match agent.manager.as_str() {
+        "file" => {
+            Some("This agent comes from a file, or is the example. Edit its file, or start one with cogwheel init.")
+        }
+        "operator" => Some("The operator manages this agent. Change it with kubectl, or in your chart's values."),
+        _ if agent.resource["spec"].get("remote").is_some() => {
+            Some("A peer runs this agent, with its own prompt and model.")
+        }
+        _ if agent.resource.to_string().contains(HIDDEN) => {
+            Some("This agent holds secrets, which the console cannot read. Change it with cogwheel apply.")
+        }
+        _ => None,
+    }
+}
+
+fn editor(agent: &ResourceView, models: &[ResourceView]) -> Markup {
+    let (spec, locked) = (&agent.resource["spec"], why_locked(agent));
+    let model = text(&spec["model"]);
+    html! {
+        form.card.editor id="editor" method="post" action=(links::agent(&agent.name)) data-done="Saved. New runs use it." {
+            @if let Some(reason) = locked { (callout("quiet", html! { (reason) })) }
+            label for="model" { "Model" }
+            select id="model" name="model" disabled[locked.is_some()] {
+                option { (model) }
+                @for other in models.iter().filter(|other| other.name != model) { option { (other.name) } }
+            }
+            label for="prompt" { "Prompt" }
+            // A parser drops the first line break of a textarea.
+            textarea id="prompt" name="prompt" rows="12" readonly[locked.is_some()] { "\n" (text(&spec["prompt"])) }
+            @if locked.is_none() { button.button.primary { "Save" } }
+        }
+        details { summary.muted { "The whole resource" } (code(&format!("{:#}", agent.resource))) }
+    }
+}

@@ -1,0 +1,36 @@
+//! The inbox of calls that wait for a person.
+
+use cogwheel_api::{Approval, ListRequest, PendingCall};
+use maud::{Markup, html};
+
+use super::Shown;
+use crate::links;
+use crate::views::approval;
+use crate::views::icons::Icon;
+use crate::views::layout::{Page, Section};
+use crate::views::parts::{empty, sender, time};
+use crate::views::words::thread_title;
+use crate::visit::{Query, Visit};
+
+pub(crate) async fn page(visit: Visit, Query(request): Query<ListRequest>) -> Shown {
+    let approvals = visit.gateway.approvals(&visit.caller, request).await?;
+    let advice = html! { "A call waits here if its tool has " code { "approval: ask" } " or " code { "admin" } " in its ToolServer." };
+    let next = links::with_query("/console/approvals", &[("cursor", approvals.next_cursor.as_deref())]);
+    let content = html! {
+        @if approvals.items.is_empty() { (empty(Icon::Shield, "Nothing waits for you", advice)) }
+        @for approval in approvals.items { (entry(approval, visit.is_admin())) }
+        @if approvals.next_cursor.is_some() { a.button.earlier href=(next) { "Newer requests" } }
+    };
+    Ok(Page::new(Section::Approvals, "Approvals", content).show(&visit).await)
+}
+
+fn entry(approval: Approval, is_admin: bool) -> Markup {
+    let Approval { run_id, call_id, tool, args, admin_only, expires_at, .. } = approval;
+    let context = html! {
+        "The agent " strong { (approval.agent) } " asked " (time(approval.requested_at)) ", in "
+        a href=(links::run(&run_id)) { (thread_title(&approval.thread)) }
+        " of " (sender(&approval.identity, approval.end_user.as_deref())) ". "
+    };
+    let call = PendingCall { call_id, tool, args, admin_only, expires_at: Some(expires_at) };
+    approval::form(&run_id, &call, is_admin, context)
+}

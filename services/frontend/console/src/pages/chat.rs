@@ -1,0 +1,207 @@
+//! The first page: a thread, with the threads on one side, and its agent's graph and memory on the other.
+
+use cogwheel_api::{
+    AgentSummary, Graph, GraphRequest, ListRequest, ListRunsRequest, Memorizer, Problem, StateRequest, ThreadState,
+    ThreadSummary,
+};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Shown, all_agents, transcript};
+use crate::links;
+use crate::views::icons::Icon;
+use crate::views::layout::{self, Page, Section};
+use crate::views::parts::{callout, hidden};
+use crate::views::words::{label, plain, thread_title};
+use crate::views::{controls, graph};
+use crate::visit::{Query, Visit};
+
+const DEFAULT: &str = "default";
+/// More come as the reader scrolls up.
+const RUNS_PER_PAGE: u32 = 30;
+
+#[derive(Deserialize)]
+pub(crate) struct Address {
+    thread: Option<String>,
+    agent: Option<String>,
+    /// A chat that has no thread until its first message names one.
+    #[serde(default)]
+    new: bool,
+    /// Leads to earlier messages.
+    cursor: Option<String>,
+    /// Leads to more threads.
+    threads: Option<String>,
+}
+
+struct Thread<'a> {
+    name: &'a str,
+    state: ThreadState,
+    agent: Option<String>,
+}
+
+pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown {
+    let name = (!address.new).then(|| address.thread.as_deref().unwrap_or(DEFAULT));
+    let (thread, threads, agents) = tokio::try_join!(
+        open(&visit, name, address.cursor.clone()),
+        visit.gateway.threads(&visit.caller, ListRequest { cursor: address.threads.clone(), limit: None }),
+        all_agents(&visit),
+    )?;
+    let wishes = [address.agent.as_deref(), thread.as_ref().and_then(|thread| thread.agent.as_deref()), Some(DEFAULT)];
+    let named = |name| agents.iter().find(|agent| agent.name == name);
+    let agent = wishes.into_iter().flatten().find_map(named).or(agents.first());
+    let request = GraphRequest { thread: None, agent: agent.map(|agent| agent.name.clone()) };
+    // The chat works without its picture.
+    let graph = visit.gateway.graph(&visit.caller, request).await.ok();
+
+    let spoken = thread.as_ref().filter(|thread| !thread.state.messages.is_empty());
+    let messages = match spoken {
+        Some(thread) => transcript::show(&visit, thread.name, &thread.state).await,
+        None => html! {},
+    };
+    let content = html! {
+        div.chat {
+            div.conversation {
+                div.scroller id="transcript" tabindex="0" role="region" aria-label="Conversation" {
+                    div.column {
+                        (messages)
+                        @if spoken.is_none() { (welcome(agent)) }
+                        @if let Some(Thread { name, state, .. }) = &thread { (controls::dashboard(name, &state.controls)) }
+                    }
+                }
+                (composer(thread.as_ref(), &agents, agent))
+            }
+            (panel(graph.as_ref(), thread.as_ref().map(|thread| &thread.state.memorizer)))
+        }
+    };
+    let page = Page {
+        section: Section::Chat,
+        title: spoken.map_or("New chat", |thread| thread_title(thread.name)),
+        actions: actions(spoken),
+        sidebar: thread_list(&threads.items, threads.next_cursor.as_deref(), name),
+        content,
+        refresh_seconds: Some(10),
+    };
+    Ok(page.show(&visit).await)
+}
+
+async fn open<'a>(visit: &Visit, name: Option<&'a str>, cursor: Option<String>) -> Result<Option<Thread<'a>>, Problem> {
+    let Some(name) = name else { return Ok(None) };
+    let (Visit { gateway, caller, .. }, thread) = (visit, Some(name.to_owned()));
+    let (state, mut latest) = tokio::try_join!(
+        gateway.state(caller, StateRequest { thread: thread.clone(), cursor, limit: Some(RUNS_PER_PAGE) }),
+        gateway.runs(caller, ListRunsRequest { thread, limit: Some(1), ..ListRunsRequest::default() }),
+    )?;
+    Ok(Some(Thread { name, state, agent: latest.items.pop().map(|run| run.agent) }))
+}
+
+fn thread_list(threads: &[ThreadSummary], more: Option<&str>, current: Option<&str>) -> Markup {
+    html! {
+        nav.threads aria-label="Threads" {
+            a.button href=(links::new_chat(None)) { (Icon::Plus) "New chat" }
+            @if !threads.is_empty() { p.caption { "Threads" } }
+            @for ThreadSummary { name, active_run_id, .. } in threads {
+                a.thread href=(links::thread(name)) title=(name) aria-current=[(current == Some(name.as_str())).then_some("page")] {
+                    span { (thread_title(name)) }
+                    @if active_run_id.is_some() { span.working { span.unseen { "busy" } } }
+                }
+            }
+            @if more.is_some() {
+                a.thread.muted href=(links::with_query("/", &[("thread", current), ("threads", more)])) { "More threads" }
+            }
+        }
+    }
+}
+
+fn actions(thread: Option<&Thread>) -> Markup {
+    html! {
+        @if let Some(Thread { name, state, .. }) = thread {
+            form id="compact" method="post" action="/console/compact" {
+                (hidden("thread", name))
+                button.ghost disabled[state.active_run_id.is_some()]
+                    title="Give the model a summary in place of the history. The thread must be idle."
+                { (Icon::Compact) span.wide { "Compact" } }
+            }
+            form id="clear" method="post" action="/console/clear" data-confirm="Erase this thread's history, memory and controls?" {
+                (hidden("thread", name))
+                button.ghost title="Erase the history, memory and controls" { (Icon::Clear) span.wide { "Clear" } }
+            }
+            form id="delete" method="post" action="/console/delete" data-confirm="Delete this thread and its runs?"
+                data-then=(links::new_chat(None))
+            {
+                (hidden("thread", name))
+                button.ghost title="Delete the thread" { (Icon::Trash) span.wide { "Delete" } }
+            }
+        }
+        button.ghost.panel-toggle type="button" popovertarget="panel" aria-label="Graph and memory" { (Icon::Panel) }
+    }
+}
+
+fn welcome(agent: Option<&AgentSummary>) -> Markup {
+    html! {
+        div.empty.welcome id="welcome" {
+            (layout::logo())
+            @if let Some(agent) = agent {
+                h2 { "What would you like to know?" }
+                @if !agent.description.is_empty() { p { (agent.description) } }
+                p { "You will see each step that " strong { (agent.name) } " takes. Reload at any time: the answer carries on." }
+                p.chips { @for server in &agent.tool_servers { span.chip { (Icon::Tool) (server) } } }
+            } @else {
+                h2 { "There is no agent yet" }
+                p { code { "cogwheel init" } " writes one, and " code { "cogwheel apply -f agent.yaml" } " adds it." }
+            }
+        }
+    }
+}
+
+fn composer(thread: Option<&Thread>, agents: &[AgentSummary], chosen: Option<&AgentSummary>) -> Markup {
+    let active = thread.and_then(|thread| thread.state.active_run_id.as_deref());
+    html! {
+        div.column.writing {
+            @if let Some(AgentSummary { name, detail: Some(detail), ready: false, .. }) = chosen {
+                (callout("warn", html! { (detail) " " a href=(links::agent(name)) { "Open the agent" } }))
+            }
+            @if let Some(run) = active { form id="stop" method="post" action={ (links::run(run)) "/cancel" } {} }
+            form.composer id="composer" method="post" action="/console/send" data-thread=[thread.map(|thread| thread.name)] {
+                div.chips id="attachments" data-keep {}
+                textarea id="message" name="text" rows="1" aria-label="Message" autofocus
+                    placeholder=(if active.is_some() { "Add a message to the queue" } else { "Write a message" }) {}
+                div.row {
+                    label.ghost title="Attach text, images or PDFs" {
+                        (Icon::Attach) input.unseen id="files" type="file" multiple aria-label="Attach files";
+                    }
+                    select id="agent" name="agent" aria-label="Agent" {
+                        @for agent in agents { option value=(agent.name) selected[chosen == Some(agent)] { (agent.name) } }
+                    }
+                    span.hint { "Enter sends. Shift+Enter adds a line." }
+                    @if active.is_some() { button.button id="stop-button" form="stop" { (Icon::Stop) "Stop" } }
+                    button.button.primary.square id="send" aria-label="Send" { (Icon::Send) }
+                }
+            }
+        }
+    }
+}
+
+fn panel(graph: Option<&Graph>, memory: Option<&Memorizer>) -> Markup {
+    let memory = memory.filter(|memory| !(memory.facts.is_empty() && memory.fields.is_empty()));
+    let in_words = |value: &Value| match value {
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => plain(other),
+    };
+    html! {
+        aside.panel id="panel" popover tabindex="0" aria-label="Graph and memory" {
+            @if let Some(graph) = graph {
+                section { h2.caption { "Graph" span.chip { (graph.name) } } (graph::draw(graph, &[], None)) }
+            }
+            section id="memory" {
+                h2.caption { "Memory" }
+                @if let Some(Memorizer { facts, fields }) = memory {
+                    dl.facts { @for (name, value) in fields { dt { (label(name)) } dd { (in_words(value)) } } }
+                    ul.remembered { @for fact in facts { li { (plain(fact)) } } }
+                } @else {
+                    p.muted { "What the agent notes about you and the topic appears here." }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! One run: what it cost, what it waits for, and its timeline.
+
+use axum::extract::Path;
+use cogwheel_api::{GraphRequest, PendingCall, ResultRequest, RunResult, RunStatus, RunSummary};
+use jiff::Timestamp;
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::Shown;
+use crate::links;
+use crate::timeline::{Kind, Row, Rows, field};
+use crate::views::icons::Icon;
+use crate::views::layout::{Page, Section};
+use crate::views::parts::{badge, fields, sender, time, tone};
+use crate::views::words::{duration, gist, number, thread_title};
+use crate::views::{approval, graph, markdown, reply};
+use crate::visit::Visit;
+
+pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
+    let Visit { gateway, caller, .. } = &visit;
+    // In this order: the page stops refreshing once the result has ended, so the timeline must not be older.
+    let result = gateway.result(caller, ResultRequest { run_id: Some(id.clone()), ..ResultRequest::default() }).await?;
+    let timeline = gateway.timeline(caller, &id).await?;
+    let graph = gateway.graph(caller, GraphRequest { thread: None, agent: Some(result.agent.clone()) }).await.ok();
+
+    let (run, rows, is_live) = (&timeline.run, Rows::of(&timeline.moments), !result.status.has_ended());
+    let visited: Vec<_> = timeline.moments.iter().map(|moment| moment.node.as_str()).collect();
+    let end = run.ended_at.unwrap_or_else(Timestamp::now);
+    let approve = |call: &PendingCall| approval::form(&run.run_id, call, visit.is_admin(), html! {});
+    let content = html! {
+        (summary(run, &result, &rows, end))
+        @if is_live { p.callout.busy id="why" { span.working { (why_waiting(&result, &rows)) } } }
+        @for call in &result.pending { (approve(call)) }
+        @if let Some(error) = &result.error { (reply::failure(error)) }
+        div.split id="course" {
+            section {
+                h2.caption { "Timeline" }
+                div.card.timeline {
+                    @for (index, one) in rows.rows.iter().enumerate() { (row(index, one, run.created_at, end)) }
+                    @if rows.rows.is_empty() { p.muted { "Nothing is on record: the run has not started, or its thread was cleared." } }
+                }
+                @if !result.response.is_empty() {
+                    h2.caption { "Answer" }
+                    div.card.prose { (markdown::render(&result.response, &[])) }
+                }
+            }
+            @if let Some(graph) = &graph {
+                section {
+                    h2.caption { "Graph" }
+                    div.card { (graph::draw(graph, &visited, is_live.then_some(result.progress.node.as_str()))) }
+                }
+            }
+        }
+    };
+    let actions = html! {
+        @if visit.is(&run.identity, run.end_user.as_deref()) {
+            a.ghost href=(links::thread(&run.thread)) { (Icon::Chat) span.wide { "Open the chat" } }
+        }
+        @if is_live {
+            form method="post" action={ (links::run(&run.run_id)) "/cancel" } { button.button { (Icon::Stop) "Stop" } }
+        }
+    };
+    let title = format!("Run in {}", thread_title(&run.thread));
+    let page = Page { actions, refresh_seconds: is_live.then_some(1), ..Page::new(Section::Runs, &title, content) };
+    Ok(page.show(&visit).await)
+}
+
+fn summary(run: &RunSummary, result: &RunResult, rows: &Rows, end: Timestamp) -> Markup {
+    let figures = [
+        ("Time", duration(end.duration_since(run.created_at))),
+        ("Model calls", result.usage.model_calls.to_string()),
+        ("Tokens in", number(result.usage.input_tokens)),
+        ("Tokens out", number(result.usage.output_tokens)),
+        ("Retries", rows.retries.to_string()),
+        ("Takeovers", rows.takeovers.to_string()),
+    ];
+    html! {
+        p.meta {
+            (badge(result.status.as_str()))
+            span { "Agent " a href=(links::agent(&run.agent)) { (run.agent) } }
+            span { "Sent by " (sender(&run.identity, run.end_user.as_deref())) ", " (time(run.created_at)) }
+            code { (run.run_id) }
+        }
+        dl.stats { @for (name, value) in figures { div.card { dt { (name) } dd { (value) } } } }
+    }
+}
+
+fn why_waiting(result: &RunResult, rows: &Rows) -> Markup {
+    let open = |kind| rows.rows.iter().filter(move |row| row.kind == kind && row.end.is_none());
+    let tools: Vec<_> = open(Kind::Tool).map(|row| row.title.as_str()).collect();
+    let last_request = rows.rows.iter().rfind(|row| row.kind == Kind::Model).and_then(|row| row.moments.last());
+    let retry = last_request.and_then(|moment| field(moment, "retry_at_ms").as_i64()).filter(|&at| at > 0);
+    html! {
+        @if result.status == RunStatus::Queued {
+            "It starts when the thread's earlier runs have ended and a runtime has room."
+        } @else if !result.pending.is_empty() {
+            "It waits for a person to decide on the call below."
+        } @else if !tools.is_empty() {
+            "It waits for " (tools.join(", ")) ". If that takes long, check the tool server, and that a proxy is up."
+        } @else if open(Kind::Model).next().is_some() {
+            "It waits for the model to answer."
+        } @else if let Some(at) = retry.and_then(|at| Timestamp::from_millisecond(at).ok()) {
+            span { "The model failed. The next try is " (time(at)) "." }
+        } @else if result.status == RunStatus::Waiting {
+            "It waits for another agent, or for a timer."
+        } @else {
+            "It is at the node " (result.progress.node) "."
+        }
+    }
+}
+
+fn row(index: usize, row: &Row, first: Timestamp, last: Timestamp) -> Markup {
+    let whole = last.duration_since(first).as_secs_f64().max(0.001);
+    let percent = |at: Timestamp| (at.duration_since(first).as_secs_f64() / whole * 99.0).clamp(0.0, 99.0);
+    let end = row.end.unwrap_or(last);
+    let (left, width) = (percent(row.start), (percent(end) - percent(row.start)).max(1.0));
+    let kind = format!("{:?}", row.kind).to_lowercase();
+    html! {
+        details id={ "row-" (index) } data-kind=(kind) {
+            summary {
+                span.name { strong { (row.title) } span.gist { (gist(&row.note)) } @if let Some(status) = row.status { (badge(status)) } }
+                svg.span.(tone(row.status.unwrap_or_default())) aria-hidden="true" {
+                    rect x=(format!("{left:.2}%")) width=(format!("{width:.2}%")) height="100%" rx="2" {}
+                }
+                span.took { @if row.kind != Kind::Event { (duration(end.duration_since(row.start))) } }
+            }
+            div.body {
+                @for moment in &row.moments {
+                    p.meta { code { (moment.event) } span { (format!("{:.3}", moment.ts)) } a href={ "#row-" (index) } { "Link" } }
+                    @if !moment.fields.is_empty() { (fields(&Value::Object(moment.fields.clone()))) }
+                }
+            }
+        }
+    }
+}

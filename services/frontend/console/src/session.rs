@@ -1,0 +1,110 @@
+//! Sessions, as cookies that are sealed with the cluster token, so that every replica accepts them.
+
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum::http::header::COOKIE;
+use cogwheel_api::{Caller, Problem};
+use cogwheel_server::ClusterToken;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Console;
+
+pub(crate) const SESSION: Cookie = Cookie { name: "cogwheel_session", lifetime: Duration::from_hours(12) };
+/// Lasts while the person is at the OIDC issuer.
+pub(crate) const ATTEMPT: Cookie = Cookie { name: "cogwheel_sign_in", lifetime: Duration::from_mins(15) };
+/// The code of the problem when there is no session. That is no fault, so the sign-in page does not show it.
+pub(crate) const SIGNED_OUT: &str = "signed_out";
+/// Browsers drop a larger cookie without a word.
+const MAX_COOKIE_BYTES: usize = 4000;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Session {
+    /// It is checked at each request, so withdrawing it ends the session.
+    Token(String),
+    /// Whom the issuer vouched for.
+    Oidc { namespace: String, name: String, role: i32, agents: Vec<String> },
+}
+
+impl From<Caller> for Session {
+    fn from(Caller { namespace, name, role, agents, .. }: Caller) -> Self {
+        Self::Oidc { namespace, name, role, agents }
+    }
+}
+
+pub(crate) async fn caller(console: &Console, headers: &HeaderMap) -> Result<Caller, Problem> {
+    match SESSION.read(console.gateway.runtimes().cluster_token(), headers, Timestamp::now()) {
+        Some(Session::Token(token)) => console.access.admit(&token).await,
+        Some(Session::Oidc { namespace, name, role, agents }) if console.oidc.is_some() => {
+            let caller = Caller { namespace, name, role, agents, end_user: String::new() };
+            console.access.readmit(&caller).map(|()| caller)
+        }
+        _ => Err(Problem::new(401, SIGNED_OUT, "Sign in first.")),
+    }
+}
+
+pub(crate) struct Cookie {
+    name: &'static str,
+    lifetime: Duration,
+}
+
+impl Cookie {
+    /// A `Set-Cookie` value. It is `Lax`, so that a link to a run opens the run.
+    pub(crate) fn set(&self, key: &ClusterToken, value: &impl Serialize, is_https: bool) -> Result<String, Problem> {
+        let (name, seconds) = (self.name, self.lifetime.as_secs());
+        let expiry = Timestamp::now().as_second().saturating_add_unsigned(seconds);
+        let sealed = serde_json::to_vec(&(expiry, value)).ok().and_then(|json| key.seal(&self.purpose(), &json));
+        let sealed = sealed.ok_or_else(|| Problem::new(500, "internal", "The session could not be sealed."))?;
+        if sealed.len() > MAX_COOKIE_BYTES {
+            return Err(Problem::invalid("This identity is too large for a cookie. Use a shorter token."));
+        }
+        let secure = if is_https { "; Secure" } else { "" };
+        Ok(format!("{name}={sealed}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}"))
+    }
+
+    pub(crate) fn unset(&self) -> String {
+        format!("{}=; Max-Age=0; Path=/; HttpOnly; SameSite=Lax", self.name)
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(
+        &self,
+        key: &ClusterToken,
+        headers: &HeaderMap,
+        now: Timestamp,
+    ) -> Option<T> {
+        // Another site's cookie on this domain may hold any bytes.
+        let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        let (expiry, value): (i64, T) = cookies
+            .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(self.name)?.strip_prefix('='))
+            .find_map(|sealed| serde_json::from_slice(&key.unseal(&self.purpose(), sealed)?).ok())?;
+        (now.as_second() < expiry).then_some(value)
+    }
+
+    fn purpose(&self) -> String {
+        format!("{} 1", self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cookie_is_read_under_its_own_name_and_key_until_it_expires() {
+        let (key, now) = (ClusterToken::random().unwrap(), Timestamp::now());
+        let set = SESSION.set(&key, &"ann", true).unwrap();
+        assert!(set.ends_with("HttpOnly; SameSite=Lax; Secure"));
+        let pair = set.split(';').next().unwrap();
+        let headers = |line: String| HeaderMap::from_iter([(COOKIE, line.parse().unwrap())]);
+        let sent = headers(format!("other=é; {pair}"));
+
+        assert_eq!(SESSION.read(&key, &sent, now), Some("ann".to_owned()));
+        assert_eq!(SESSION.read::<String>(&key, &sent, now + Duration::from_hours(13)), None);
+        assert_eq!(SESSION.read::<String>(&ClusterToken::random().unwrap(), &sent, now), None);
+        assert_eq!(ATTEMPT.read::<String>(&key, &headers(pair.replace(SESSION.name, ATTEMPT.name)), now), None);
+        assert!(SESSION.set(&key, &"x".repeat(4000), false).is_err());
+    }
+}

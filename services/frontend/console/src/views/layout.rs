@@ -1,0 +1,153 @@
+//! What surrounds every page.
+
+use std::time::Duration;
+
+use axum::response::Html;
+use cogwheel_api::{ListRequest, Problem};
+use maud::{DOCTYPE, Markup, html};
+use tokio::time::timeout;
+
+use super::icons::Icon;
+use crate::visit::Visit;
+
+/// A page does not wait longer than this for the count beside "Approvals".
+const COUNT_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Section {
+    Chat,
+    Runs,
+    Approvals,
+    Agents,
+    Replicas,
+    Tests,
+}
+
+const SECTIONS: [(Section, &str, &str, Icon); 6] = [
+    (Section::Chat, "Chat", "/", Icon::Chat),
+    (Section::Runs, "Runs", "/console/runs", Icon::Runs),
+    (Section::Approvals, "Approvals", "/console/approvals", Icon::Shield),
+    (Section::Agents, "Agents", "/console/agents", Icon::Agent),
+    (Section::Replicas, "Replicas", "/console/replicas", Icon::Servers),
+    (Section::Tests, "Tests", "/console/tests", Icon::Flask),
+];
+
+pub(crate) struct Page<'a> {
+    pub(crate) section: Section,
+    pub(crate) title: &'a str,
+    /// Beside the title.
+    pub(crate) actions: Markup,
+    /// Under the navigation.
+    pub(crate) sidebar: Markup,
+    pub(crate) content: Markup,
+    /// How often the script fetches the page again.
+    pub(crate) refresh_seconds: Option<u32>,
+}
+
+impl<'a> Page<'a> {
+    /// A page that scrolls as a whole.
+    pub(crate) fn new(section: Section, title: &'a str, content: Markup) -> Self {
+        let content = html! { div.scroller tabindex="0" { div.page { (content) } } };
+        Self { section, title, actions: html! {}, sidebar: html! {}, content, refresh_seconds: Some(3) }
+    }
+
+    pub(crate) async fn show(self, visit: &Visit) -> Html<String> {
+        let approvals = timeout(COUNT_TIMEOUT, visit.gateway.approvals(&visit.caller, ListRequest::default())).await;
+        let waiting = approvals.ok().and_then(Result::ok).filter(|page| !page.items.is_empty());
+        let waiting = waiting.map(|page| format!("{}{}", page.items.len(), page.next_cursor.map_or("", |_| "+")));
+        let body = html! {
+            a.skip href="#main" { "Skip to the content" }
+            div.app data-refresh=[self.refresh_seconds] {
+                header.sidebar id="sidebar" popover {
+                    a.brand href="/" { (logo()) "Cogwheel" }
+                    (navigation(self.section, visit.is_admin(), waiting.as_deref()))
+                    (self.sidebar)
+                    (account(visit))
+                }
+                main id="main" tabindex="-1" {
+                    div.bar {
+                        button.ghost.menu type="button" popovertarget="sidebar" aria-label="Menu" { (Icon::Menu) }
+                        h1 { (self.title) }
+                        (self.actions)
+                    }
+                    (self.content)
+                }
+            }
+        };
+        Html(document(self.title, body).0)
+    }
+}
+
+fn navigation(current: Section, is_admin: bool, waiting: Option<&str>) -> Markup {
+    html! {
+        nav.sections aria-label="Sections" {
+            @for (section, name, path, icon) in SECTIONS {
+                @if is_admin || section != Section::Replicas {
+                    a href=(path) aria-current=[(section == current).then_some("page")] {
+                        (icon) (name)
+                        @if let (Section::Approvals, Some(count)) = (section, waiting) { span.count { (count) } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn account(visit: &Visit) -> Markup {
+    let role = visit.caller.role().as_str_name().trim_start_matches("ROLE_").to_lowercase();
+    html! {
+        div.account {
+            div { strong { (visit.caller.name) } span.muted { (role) " in " (visit.caller.namespace) } }
+            @if visit.has_session {
+                form method="post" action="/console/sign-out" data-then="/" {
+                    button.ghost aria-label="Sign out" title="Sign out" { (Icon::SignOut) }
+                }
+            }
+        }
+    }
+}
+
+pub(crate) fn logo() -> Markup {
+    html! { img.logo src="/console/assets/logo.svg" alt="" width="24" height="24"; }
+}
+
+/// A card in the middle of the window, for someone who may not be signed in.
+pub(crate) fn alone(title: &str, refresh_seconds: Option<u32>, content: Markup) -> Markup {
+    document(
+        title,
+        html! { main.alone data-refresh=[refresh_seconds] { div.card { (logo()) h1 { (title) } (content) } } },
+    )
+}
+
+pub(crate) fn problem(problem: &Problem) -> Markup {
+    let will_pass = matches!(problem.status, 429 | 503);
+    let content = html! {
+        p { (problem.detail) }
+        @if will_pass { p.muted { "This page tries again by itself." } }
+        a.button href="/" { "Back to the chat" }
+        p.muted { code { (problem.code) } }
+    };
+    alone(&problem.title, will_pass.then_some(3), content)
+}
+
+fn document(title: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1, interactive-widget=resizes-content";
+                title { (title) " · Cogwheel" }
+                link rel="icon" href="/console/assets/logo.svg";
+                @for sheet in ["base", "chat", "pages"] { link rel="stylesheet" href={ "/console/assets/" (sheet) ".css" }; }
+                script type="module" src="/console/assets/main.js" {}
+            }
+            body {
+                div id="page" { (body) }
+                noscript { p.toast { "The console needs JavaScript to send anything." } }
+                div.toasts { p.toast id="connection" role="status" {} p.toast.bad id="failure" role="alert" {} }
+                p.unseen id="announcement" role="status" {}
+            }
+        }
+    }
+}

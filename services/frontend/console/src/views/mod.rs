@@ -1,0 +1,12 @@
+//! Pieces of pages. They do no I/O, but for the frame's count of approvals.
+
+pub(crate) mod approval;
+pub(crate) mod call;
+pub(crate) mod controls;
+pub(crate) mod graph;
+pub(crate) mod icons;
+pub(crate) mod layout;
+pub(crate) mod markdown;
+pub(crate) mod parts;
+pub(crate) mod reply;
+pub(crate) mod words;

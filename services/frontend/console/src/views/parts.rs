@@ -1,0 +1,66 @@
+//! Small pieces that many pages have.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use serde_json::Value;
+
+use super::icons::Icon;
+use super::words;
+
+/// A status of a run, a call, a resource or a test, in the colour that fits it.
+pub(crate) fn badge(status: &str) -> Markup {
+    html! { span.badge.(tone(status)) { (status) } }
+}
+
+pub(crate) fn tone(status: &str) -> &'static str {
+    match status {
+        "done" | "ok" | "ready" | "pass" | "passed" | "success" => "good",
+        "failed" | "error" | "fail" | "denied" | "not ready" => "bad",
+        "waiting" | "unknown" | "warning" | "retry" | "takeover" => "warn",
+        "running" => "busy",
+        _ => "quiet",
+    }
+}
+
+pub(crate) fn time(at: Timestamp) -> Markup {
+    let exact = at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
+    html! { time datetime=(format!("{at:.3}")) title=(exact) { (words::relative(Timestamp::now().duration_since(at))) } }
+}
+
+pub(crate) fn empty(icon: Icon, title: &str, advice: Markup) -> Markup {
+    html! { div.empty { (icon) h2 { (title) } p { (advice) } } }
+}
+
+pub(crate) fn callout(tone: &str, content: Markup) -> Markup {
+    html! { div.callout.(tone) { (Icon::Alert) div { (content) } } }
+}
+
+/// A block that scrolls, which the keyboard must be able to reach.
+pub(crate) fn code(text: &str) -> Markup {
+    html! { pre.code tabindex="0" { (text) } }
+}
+
+/// An object's fields by name, whole. Strings are not escaped, so that a query or a patch reads as it was written.
+pub(crate) fn fields(value: &Value) -> Markup {
+    let show = |value: &Value| match value {
+        Value::String(text) => text.clone(),
+        other => format!("{other:#}"),
+    };
+    html! {
+        @match value {
+            Value::Object(fields) if fields.is_empty() => { p.muted { "None" } }
+            Value::Object(fields) => {
+                dl.fields tabindex="0" { @for (name, value) in fields { dt { (name) } dd { (show(value)) } } }
+            }
+            other => { (code(&show(other))) }
+        }
+    }
+}
+
+pub(crate) fn hidden(name: &str, value: &str) -> Markup {
+    html! { input type="hidden" name=(name) value=(value); }
+}
+
+pub(crate) fn sender(identity: &str, end_user: Option<&str>) -> Markup {
+    html! { (identity) @if let Some(user) = end_user { " for " (user) } }
+}

@@ -1,0 +1,85 @@
+//! Values, numbers and times, as people read them.
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+/// The most that a page shows of one argument list, result or thought.
+const MAX_EXCERPT_BYTES: usize = 32 << 10;
+
+/// A string's text. Anything else is empty.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Any value, with no quotes around a string.
+pub(crate) fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(MAX_EXCERPT_BYTES)) {
+        (all, "") => all.to_owned(),
+        (shown, rest) => format!("{shown}\n… and {} more, which /api/trace has", size(rest.len() as u64)),
+    }
+}
+
+/// The start of `text`, for a row that has one line.
+pub(crate) fn gist(text: &str) -> &str {
+    &text[..text.floor_char_boundary(160)]
+}
+
+/// `user_name` as "User name".
+pub(crate) fn label(name: &str) -> String {
+    let mut letters = name.chars().map(|letter| if letter == '_' { ' ' } else { letter });
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+pub(crate) fn number(value: u64) -> String {
+    if value < 1000 { value.to_string() } else { format!("{},{:03}", number(value / 1000), value % 1000) }
+}
+
+pub(crate) fn count(value: impl TryInto<u64>, noun: &str) -> String {
+    let value = value.try_into().unwrap_or_default();
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+}
+
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{} kB", bytes / 1000),
+        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+    }
+}
+
+pub(crate) fn duration(span: SignedDuration) -> String {
+    match span.as_secs() {
+        ..1 => format!("{} ms", span.as_millis().max(0)),
+        1..60 => format!("{:.1} s", span.as_secs_f64()),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// How long ago, or how far ahead if `age` is negative.
+pub(crate) fn relative(age: SignedDuration) -> String {
+    let amount = match age.as_secs().unsigned_abs() {
+        ..5 => return "just now".to_owned(),
+        seconds @ 5..60 => format!("{seconds} s"),
+        seconds @ 60..3600 => format!("{} min", seconds / 60),
+        seconds @ 3600..172_800 => format!("{} h", seconds / 3600),
+        seconds => count(seconds / 86_400, "day"),
+    };
+    if age.is_negative() { format!("in {amount}") } else { format!("{amount} ago") }
+}
+
+/// A new chat is named after its first message, and then ` #` and six hexadecimal digits that keep the name unique.
+pub(crate) fn thread_title(name: &str) -> &str {
+    match name.rsplit_once(" #") {
+        Some((title, tag)) if tag.len() == 6 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()) => title,
+        _ => name,
+    }
+}

@@ -1,0 +1,99 @@
+//! The parts of a request: who made it, from where, and what it carries.
+
+use std::time::Duration;
+
+use axum::body::to_bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, Uri};
+use cogwheel_api::limits::MAX_BODY_BYTES;
+use cogwheel_api::{Caller, Gateway, Problem, parse_body};
+use cogwheel_proto::v1::Role;
+use cogwheel_server::Access;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use crate::{Console, session};
+
+/// A page of another origin cannot add a header without leave by CORS, which the console never gives.
+const SCRIPT_HEADER: &str = "x-cogwheel-console";
+const BODY_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A request of someone who is signed in.
+pub(crate) struct Visit {
+    pub(crate) gateway: Gateway,
+    pub(crate) caller: Caller,
+    pub(crate) has_session: bool,
+    /// Whether it only brings an open page up to date.
+    pub(crate) is_refresh: bool,
+}
+
+impl Visit {
+    pub(crate) fn is_admin(&self) -> bool {
+        self.caller.role() == Role::Admin
+    }
+
+    /// Whether the threads of this identity and end user are the visitor's.
+    pub(crate) fn is(&self, identity: &str, end_user: Option<&str>) -> bool {
+        self.caller.name == identity && self.caller.end_user == end_user.unwrap_or_default()
+    }
+}
+
+impl FromRequestParts<Console> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Problem> {
+        let has_session = !console.access.is_local();
+        let caller = if has_session {
+            session::caller(console, &parts.headers).await?
+        } else {
+            console.access.authenticate(&parts.uri, &parts.headers).await?
+        };
+        Ok(Self { gateway: console.gateway.clone(), caller, has_session, is_refresh: is_from_script(&parts.headers) })
+    }
+}
+
+pub(crate) fn is_from_script(headers: &HeaderMap) -> bool {
+    headers.contains_key(SCRIPT_HEADER)
+}
+
+/// Against forged requests. `SameSite` alone would trust every sibling domain, and every port of `localhost`.
+pub(crate) fn refuse_other_sites(access: &Access, uri: &Uri, headers: &HeaderMap) -> Result<(), Problem> {
+    let is_own = match headers.get("sec-fetch-site") {
+        Some(site) => site == "same-origin",
+        None => access.check_origin(uri, headers).is_ok(),
+    };
+    if is_own && is_from_script(headers) {
+        return Ok(());
+    }
+    Err(Problem::new(403, "origin_not_allowed", "Only the console's own pages may do this. Programs use /api."))
+}
+
+/// A query whose empty parameters count as absent, since a form sends its blank fields too.
+pub(crate) struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<Console> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Console) -> Result<Self, Problem> {
+        let pairs = parts.uri.query().unwrap_or_default().split('&');
+        let given: Vec<_> = pairs.filter(|pair| pair.split_once('=').is_some_and(|(_, it)| !it.is_empty())).collect();
+        let uri: Uri = format!("/?{}", given.join("&")).parse().unwrap_or_default();
+        let query = axum::extract::Query::try_from_uri(&uri);
+        query.map(|query| Self(query.0)).map_err(|error| Problem::invalid(format!("This address is wrong. {error}.")))
+    }
+}
+
+/// A JSON object of at most `LIMIT` bytes.
+pub(crate) struct Body<T, const LIMIT: usize = MAX_BODY_BYTES>(pub T);
+
+impl<T: DeserializeOwned, const LIMIT: usize> FromRequest<Console> for Body<T, LIMIT> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &Console) -> Result<Self, Problem> {
+        let too_slow = |_| Problem::new(408, "request_timeout", "That took too long to arrive. Send it again.");
+        let too_large = |_| Problem::new(413, "body_too_large", "That is too large. Send less at a time.");
+        let bytes = timeout(BODY_TIMEOUT, to_bytes(request.into_body(), LIMIT)).await.map_err(too_slow)?;
+        parse_body(&bytes.map_err(too_large)?).map(Self)
+    }
+}

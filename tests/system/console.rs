@@ -1,0 +1,134 @@
+//! The console in Chromium. Each script of `tests/console` plays a person, and directs the model, the bank and the
+//! processes through this file, by one line of JSON for each wish.
+
+use std::process::Stdio;
+
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+use crate::harness::bank::Bank;
+use crate::harness::cluster::{Cluster, edge, token};
+use crate::harness::dev::Dev;
+use crate::harness::model::{Model, Request};
+use crate::harness::process::{command, setting};
+use crate::harness::service::Service;
+use crate::harness::wait;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Wish {
+    Model(ModelWish),
+    /// Ends the bank's next call with this result.
+    Bank(Value),
+    KillOwner(()),
+    /// Starts one more frontend with these flags, and gives its address.
+    StartFrontend(Vec<String>),
+    DrainFrontend(()),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ModelWish {
+    /// Takes the next request, which the others are then about, and gives its body.
+    Listen(()),
+    Think(String),
+    Say(String),
+    Answer(String),
+    Call(Vec<(String, Value)>),
+    Plan(Value),
+    Refuse(u16),
+}
+
+enum Servers {
+    Cluster(Box<Cluster>, Vec<Service>),
+    Dev(Box<Dev>),
+}
+
+impl Servers {
+    async fn cluster(runtimes: usize) -> Self {
+        Self::Cluster(Box::new(Cluster::with_runtimes(runtimes).await), Vec::new())
+    }
+
+    fn parts(&self) -> (&str, &Model, &Bank) {
+        match self {
+            Self::Cluster(cluster, _) => (&cluster.api.url, &cluster.model, &cluster.bank),
+            Self::Dev(dev) => (&dev.api.url, &dev.model, &dev.bank),
+        }
+    }
+
+    async fn grant(&mut self, wish: Wish, request: &mut Option<Request>) -> Value {
+        match (wish, self) {
+            (Wish::Model(wish), servers) => return direct(servers.parts().1, wish, request).await,
+            (Wish::Bank(result), servers) => servers.parts().2.call().await.succeed(result),
+            (Wish::KillOwner(()), Self::Cluster(cluster, _)) => _ = cluster.kill_owner().await,
+            (Wish::DrainFrontend(()), Self::Cluster(cluster, _)) => cluster.frontend.drain().await,
+            (Wish::StartFrontend(flags), Self::Cluster(cluster, others)) => {
+                let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+                others.push(Service::start("frontend", edge("frontend", &cluster.runtimes, &flags)).await);
+                return json!(others.last().unwrap().api.url);
+            }
+            (_, Self::Dev(_)) => panic!("dev is one process"),
+        }
+        Value::Null
+    }
+}
+
+async fn direct(model: &Model, wish: ModelWish, request: &mut Option<Request>) -> Value {
+    match wish {
+        ModelWish::Listen(()) => return request.insert(model.request().await).body.clone(),
+        ModelWish::Think(text) => request.as_ref().unwrap().delta(json!({"reasoning_content": text})),
+        ModelWish::Say(text) => request.as_mut().unwrap().say(&text),
+        ModelWish::Answer(text) => request.take().unwrap().answer(&text),
+        ModelWish::Call(calls) => {
+            let calls: Vec<_> = calls.iter().map(|(tool, args)| (tool.as_str(), args.clone())).collect();
+            request.take().unwrap().call_all(&calls);
+        }
+        ModelWish::Plan(plan) => request.take().unwrap().plan(plan),
+        ModelWish::Refuse(status) => request.take().unwrap().refuse(StatusCode::from_u16(status).unwrap(), "Not now."),
+    }
+    Value::Null
+}
+
+async fn play(script: &str, mut servers: Servers) {
+    let (url, _, bank) = servers.parts();
+    let stage = json!({"url": url, "bank": bank.url(), "tokens": {"admin": token::ADMIN, "alice": token::ALICE}});
+    let home = tempfile::tempdir().unwrap();
+    let mut node = command("node");
+    node.arg(format!("{}/tests/{script}.js", setting("TEST_CONSOLE"))).arg(stage.to_string()).env("HOME", home.path());
+    node.envs(std::env::vars().filter(|(name, _)| name.starts_with("TEST_CONSOLE_")));
+    node.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut node = tokio::process::Command::from(node).kill_on_drop(true).spawn().unwrap();
+
+    let (mut replies, mut wishes) = (node.stdin.take().unwrap(), BufReader::new(node.stdout.take().unwrap()).lines());
+    let mut request = None;
+    while let Some(wish) = wait::expect_within(PATIENCE, script, wishes.next_line()).await.unwrap() {
+        let reply = servers.grant(serde_json::from_str(&wish).unwrap(), &mut request).await;
+        replies.write_all(format!("{reply}\n").as_bytes()).await.unwrap();
+    }
+    assert!(node.wait().await.unwrap().success(), "{script}.js failed: see its output");
+}
+
+/// A script may inspect many pages between two wishes.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+
+#[tokio::test]
+async fn a_conversation_in_dev_has_tools_controls_memory_and_no_live_markup() {
+    play("conversation", Servers::Dev(Box::new(Dev::start().await))).await;
+}
+
+#[tokio::test]
+async fn an_answer_carries_on_through_a_reload_a_lost_connection_a_rollout_and_a_kill() {
+    play("recovery", Servers::cluster(2).await).await;
+}
+
+#[tokio::test]
+async fn an_admin_oversees_approvals_runs_agents_replicas_and_tests() {
+    play("oversight", Servers::cluster(1).await).await;
+}
+
+#[tokio::test]
+async fn a_sign_in_holds_on_every_replica_and_opens_only_the_console() {
+    play("sign-in", Servers::cluster(1).await).await;
+}
