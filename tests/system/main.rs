@@ -10,6 +10,7 @@ mod access;
 mod api;
 mod busy;
 mod cli;
+mod console;
 mod dev;
 mod graphs;
 mod identities;
