@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use cogwheel_api::Attachment;
 use cogwheel_api::limits::{MAX_BODY_BYTES, MAX_TEXT_BYTES};
+use cogwheel_resources::decode_text;
 use serde_json::Value;
 
 /// What fits in a request, in base64, beside the longest message.
@@ -27,7 +28,8 @@ pub(super) fn attachments(paths: &[PathBuf]) -> anyhow::Result<Vec<Attachment>> 
 pub(super) fn schema(path: &Path) -> anyhow::Result<Value> {
     let (bytes, name) = (read(path, MAX_TEXT_BYTES)?, path.display());
     ensure!(bytes.len() <= MAX_TEXT_BYTES, "{name} is over {} MiB", MAX_TEXT_BYTES >> 20);
-    let text = text(&bytes).with_context(|| format!("{name} is not UTF-8 or UTF-16 text; save it as UTF-8"))?;
+    let text =
+        decode_text(&bytes).ok().with_context(|| format!("{name} is not UTF-8 or UTF-16 text; save it as UTF-8"))?;
     let schema: Value = serde_json::from_str(&text).with_context(|| format!("{name} is not JSON"))?;
     ensure!(schema.is_object(), "{name} must hold a JSON Schema, such as {{\"type\": \"object\"}}");
     Ok(schema)
@@ -52,7 +54,7 @@ fn attachment(path: &Path, bytes: &[u8]) -> anyhow::Result<Attachment> {
         [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
         [b'%', b'P', b'D', b'F', b'-', ..] => "application/pdf",
         _ => {
-            let text = text(bytes).with_context(|| {
+            let text = decode_text(bytes).ok().with_context(|| {
                 format!(
                     "{} is not a PNG, JPEG, GIF, WebP or PDF, nor text in UTF-8 or UTF-16; convert it",
                     path.display()
@@ -71,20 +73,6 @@ fn text_type(path: &Path) -> &'static str {
         Some("html" | "htm") => "text/html",
         _ => "text/plain",
     }
-}
-
-/// Windows tools write UTF-16, or put a byte order mark before UTF-8.
-fn text(bytes: &[u8]) -> Option<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] => utf16(u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] => utf16(u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes).ok()?.to_owned(),
-    };
-    (!text.contains('\0')).then(|| text.trim_start_matches('\u{feff}').to_owned())
 }
 
 #[cfg(test)]

@@ -106,6 +106,11 @@ impl Call {
         _ = self.result.send(success(value));
     }
 
+    /// Ends it with this whole MCP result.
+    pub(crate) fn finish(self, result: Value) {
+        _ = self.result.send(result);
+    }
+
     pub(crate) fn fail(self, message: &str) {
         _ = self.result.send(json!({"content": [{"type": "text", "text": message}], "isError": true}));
     }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod compaction;
+mod controls;
 mod director;
 mod figures;
 mod messages;

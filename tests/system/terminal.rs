@@ -1,0 +1,173 @@
+//! Controls, files and approvals on the command line.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::controls::counter;
+use crate::harness::cluster::{Cluster, token};
+use crate::harness::process::{self, Process};
+use crate::harness::resources::{charge, resource};
+use crate::harness::wait;
+
+async fn cluster_that_asks() -> Cluster {
+    let cluster = Cluster::start().await;
+    let tools = json!([{"name": "charge", "approval": "ask"}, {"name": "export", "approval": "admin"}]);
+    cluster.apply(&resource("ToolServer", "bank", json!({"url": cluster.bank.url(), "tools": tools}))).await.success();
+    cluster
+}
+
+/// The run's pending calls, once there are this many.
+async fn pending(cluster: &Cluster, run: &str, count: usize) -> Vec<Value> {
+    wait::find("calls to wait", async || {
+        cluster.api.result(run).await["pending"].as_array().filter(|calls| calls.len() == count).cloned()
+    })
+    .await
+}
+
+/// A client command whose standard streams are a terminal.
+fn on_a_terminal(cluster: &Cluster, args: &[&str]) -> Command {
+    let script = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    let mut command = process::command("python3");
+    command.args(["-c", script, &process::binary()]).args(args);
+    command.env("COGWHEEL_URL", &cluster.api.url).env("COGWHEEL_TOKEN", token::ADMIN).env("NO_COLOR", "1");
+    command
+}
+
+#[tokio::test]
+async fn a_table_is_drawn_harmlessly_with_its_own_answer_only() {
+    let cluster = Cluster::start().await;
+    let script = async {
+        let step = json!({"tool": "bank__get_rate", "args": {}});
+        cluster.model.request().await.plan(json!({"present_as": "table", "tool_sequence": [step]}));
+        cluster.bank.call().await.succeed(json!({"columns": ["name", "rate"], "rows": [["\x1b[2J", 5], ["Yen", 120]]}));
+    };
+    let (output, ()) = tokio::join!(cluster.run(&["ask", "Rates?"]), async {
+        script.await;
+        cluster.model.answering("The rates.", cluster.api.get("/api/result?wait=50")).await;
+    });
+
+    let table = "name        rate\n────────────────\n\\u001b[2J      5\nYen          120\n";
+    assert!(output.success().ends_with(table), "{output:?}");
+    assert!(!output.stderr.contains('\x1b') && !output.stderr.contains("its turn"), "{output:?}");
+    assert_eq!(cluster.run(&["result"]).await.success(), output.stdout);
+    assert_eq!(cluster.model.answering("Welcome.", cluster.run(&["ask", "Thanks."])).await.success(), "Welcome.\n");
+    assert!(cluster.run(&["get", "thread", "default"]).await.success().ends_with(table));
+}
+
+#[tokio::test]
+async fn in_chat_a_number_clicks_its_button() {
+    let cluster = Cluster::start().await;
+    let script = async {
+        cluster.model.request().await.call_all(&[counter()]);
+        cluster.model.request().await.answer("Here.");
+    };
+
+    let (output, ()) = tokio::join!(process::run_with_input(cluster.cli(&["chat"]), "A counter.\n2\n"), script);
+
+    let drawn = |count| format!("\ncount: {count}\n[1] Up\n[2] Down\n");
+    assert_eq!(output.success(), format!("Here.\n{}count is now 4.\n{}", drawn(5), drawn(4)));
+    assert!(cluster.run(&["ask", "ACTION: inc"]).await.success().contains("count: 5\n[1] Up  (ACTION: inc)\n"));
+}
+
+#[tokio::test]
+async fn ask_sends_files_and_prints_structured_output() {
+    let (cluster, folder) = (Cluster::start().await, tempfile::tempdir().unwrap());
+    let schema = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    std::fs::write(folder.path().join("schema.json"), format!("\u{feff}{schema}\r\n")).unwrap();
+    let utf16 = "\u{feff}We are in Köln.".encode_utf16().flat_map(u16::to_le_bytes);
+    std::fs::write(folder.path().join("note.txt"), utf16.collect::<Vec<_>>()).unwrap();
+    let ask = |flags: &[&str]| {
+        let mut command = cluster.cli(&["ask", "Where?", "--agent", "looper"]);
+        command.args(flags).current_dir(&folder);
+        process::run(command)
+    };
+    let script = async {
+        let request = cluster.model.request().await;
+        assert!(request.body.to_string().contains("We are in Köln."), "{}", request.body);
+        request.answer(r#"{"city": "Köln"}"#);
+    };
+
+    let (output, ()) = tokio::join!(ask(&["--attach", "note.txt", "--output-schema", "schema.json"]), script);
+
+    assert_eq!(output.json(), json!({"city": "Köln"}));
+    assert!(ask(&["--attach", "missing.png"]).await.failure().contains("cannot read missing.png"));
+    assert!(ask(&["--output-schema", "note.txt"]).await.failure().contains("note.txt is not JSON"));
+}
+
+#[tokio::test]
+async fn ask_says_what_waits_and_goes_on_once_it_is_approved() {
+    let cluster = cluster_that_asks().await;
+    let mut ask = Process::start("ask", cluster.cli(&["ask", "Charge the customer."]));
+    let request = cluster.model.request().await;
+    let run = request.run().to_owned();
+    request.call("bank__charge", charge());
+    let call = pending(&cluster, &run, 1).await[0]["call_id"].as_str().unwrap().to_owned();
+
+    let says_how =
+        |text: &str| text.contains("\"cents\": 500") && text.contains(&format!("cogwheel approve {run} {call}"));
+    wait::until("ask to say what waits", async || says_how(&ask.log())).await;
+    let result = cluster.run(&["result", &run, "--wait", "50"]).await;
+    assert!(says_how(&result.stderr) && result.status.code() == Some(5), "{result:?}");
+    let inbox = cluster.run(&["get", "approvals"]).await;
+    assert!([&run, &call, "bank__charge"].iter().all(|cell| inbox.success().contains(cell)), "{inbox:?}");
+    let behind = Process::start("ask", cluster.cli(&["ask", "Hello?"]));
+    wait::until("the next ask to say why it waits", async || says_how(&behind.log())).await;
+    assert!(behind.log().contains("Waiting for its turn."));
+    assert_eq!(cluster.bank.count("charge"), 0);
+
+    assert_eq!(cluster.run(&["approve", &run]).await.success(), format!("call/{call} approved (bank__charge)\n"));
+
+    cluster.finish_charge(&run, cluster.bank.call().await).await;
+    assert!(ask.exited().await.success() && ask.log().ends_with("Charged.\n"), "{}", ask.log());
+    assert!(cluster.run(&["approve", &run]).await.failure().contains("the run is done"));
+    assert_eq!(cluster.run(&["get", "approvals", "-o", "json"]).await.json()["items"], json!([]));
+}
+
+#[tokio::test]
+async fn one_of_several_calls_must_be_named_and_a_denial_gives_its_reason() {
+    let cluster = cluster_that_asks().await;
+    let run = cluster.api.send_to("looper", "Charge and export.").await;
+    cluster.model.request().await.call_all(&[("bank__charge", charge()), ("bank__export", json!({}))]);
+    let calls = pending(&cluster, &run, 2).await;
+
+    assert!(cluster.run(&["approve", &run]).await.failure().contains("2 calls"));
+    for call in &calls {
+        cluster.run(&["deny", &run, call["call_id"].as_str().unwrap(), "--reason", "Not today"]).await.success();
+    }
+
+    let request = cluster.model.request().await;
+    assert!(request.prompt().contains("Not today"), "{}", request.prompt());
+    assert_eq!(cluster.bank.count("charge") + cluster.bank.count("export"), 0);
+}
+
+#[tokio::test]
+async fn chat_asks_for_a_decision_and_never_takes_silence_for_one() {
+    let cluster = cluster_that_asks().await;
+    let chat = |input| process::run_with_input(cluster.cli(&["chat", "--agent", "looper"]), input);
+    let call = async || cluster.model.request().await.call("bank__charge", charge());
+
+    let (output, ()) = tokio::join!(chat("Charge.\ny\n"), async {
+        call().await;
+        cluster.bank.call().await.succeed(json!({"receipt": "paid"}));
+        cluster.model.request().await.answer("Charged.");
+    });
+    assert_eq!(output.success(), "Charged.\n");
+
+    let (output, ()) = tokio::join!(chat("Again.\n"), call());
+    assert!(output.status.code() == Some(5) && output.stderr.contains("cogwheel approve"), "{output:?}");
+
+    // A person who comes back is asked about the call that still waits.
+    let typed = "maybe\nn once is enough\n/compact\n/exit\n";
+    let (output, ()) = tokio::join!(process::run_with_input(on_a_terminal(&cluster, &["chat"]), typed), async {
+        let request = cluster.model.request().await;
+        assert!(request.prompt().contains("once is enough"), "{}", request.prompt());
+        request.answer("Not charged.");
+        let request = cluster.model.request().await;
+        assert_eq!(request.node(), "compactor");
+        request.answer("One charge was made.");
+    });
+    assert_eq!(output.success().matches("Approve?").count(), 2, "{output:?}");
+    assert!(output.stdout.contains("Not charged.") && output.stdout.contains("is compacted"), "{output:?}");
+    assert_eq!(cluster.bank.count("charge"), 1);
+}
