@@ -140,3 +140,20 @@ fn rule(conditions: &[(u8, SeccompCmpOp, i32)]) -> Result<SeccompRule, BackendEr
     });
     SeccompRule::new(conditions.collect::<Result<_, _>>()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::{UnixDatagram, UnixStream};
+
+    use super::*;
+
+    /// On a new kernel, no command gets these filters.
+    #[test]
+    fn where_landlock_cannot_confine_unix_sockets_only_a_connected_pair_can_be_made() {
+        let filtered = || {
+            filters(true, false).unwrap().iter().for_each(|filter| seccompiler::apply_filter(filter).unwrap());
+            [UnixStream::pair().is_ok(), UnixDatagram::pair().is_ok(), UnixDatagram::unbound().is_ok()]
+        };
+        assert_eq!(std::thread::spawn(filtered).join().unwrap(), [true, false, false]);
+    }
+}
