@@ -19,6 +19,7 @@ mod mcp;
 mod mcp_clients;
 mod messages;
 mod observability;
+mod protocols;
 mod quickstart;
 mod resources;
 mod secrets;

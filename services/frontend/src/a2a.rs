@@ -16,6 +16,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use cogwheel_api::limits::MAX_WAIT;
 use cogwheel_api::{Caller, RunResult};
+use http::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -40,10 +41,13 @@ pub(crate) fn routes() -> Router<Api> {
 async fn serve(State(api): State<Api>, Path(agent): Path<String>, Auth(caller): Auth, request: Request) -> Response {
     let version = rpc::check_version(request.uri(), request.headers());
     let origin = card::origin(request.uri(), request.headers());
-    let call = match read_body(request, &api).await.map_err(Error::from).and_then(|body| Call::parse(&body)) {
-        Ok(call) => call,
-        Err(error) => return rpc::respond(Value::Null, Err(error)),
-    };
+    let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let is_called_json = content_type.is_none_or(|name| name.contains("json"));
+    let call =
+        match read_body(request, &api).await.map_err(Error::from).and_then(|body| Call::parse(&body, is_called_json)) {
+            Ok(call) => call,
+            Err(error) => return rpc::respond(Value::Null, Err(error)),
+        };
     let server = Server { api, caller, agent };
     let outcome = async {
         version?;

@@ -1,20 +1,16 @@
 //! A message to a task that waits for approval decides its calls.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use cogwheel_api::{Decision, DecisionRequest, PendingCall, RunResult, TraceRequest};
+use cogwheel_api::{Decision, DecisionRequest, Event, PendingCall, Problem, RunResult, TraceRequest};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
 
 use super::message::{Message, Part};
 use super::rpc::{Code, Error};
 use super::{Server, task};
 use crate::adapter;
-
-/// A decision is stored at once, but shows in the result only when the run's owner has taken it up.
-const UPTAKE_TIMEOUT: Duration = Duration::from_secs(30);
-const UPTAKE_POLL: Duration = Duration::from_millis(50);
 
 /// A data part.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -42,15 +38,17 @@ impl Server {
         // A plain "approve" that is sent again must not approve a later call, which its sender has never seen. The
         // journal remembers the message, in the decision's reason.
         let mark = format!("(A2A message {})", adapter::fingerprint(&json!(message.message_id)));
-        let is_repeat = !verdicts.is_empty() && self.trace_has(&run, &mark).await?;
+        let names_calls = verdicts.iter().all(|verdict| verdict.call_id.is_some());
+        let is_repeat = !verdicts.is_empty() && self.has_decided(&run, &mark, names_calls).await?;
         if !is_repeat && task::state(&run) != task::INPUT_REQUIRED {
             let refusal = "The task does not wait for input. To go on, send its `contextId` without a `taskId`.";
             return Err(Error::new(Code::UnsupportedOperation, refusal));
         }
         let mut run = run;
         if !is_repeat {
-            let decisions = decisions(verdicts, &run.pending, &mark)?;
-            run = self.decide(run, decisions).await?;
+            for decision in decisions(verdicts, &run.pending, &mark)? {
+                run = self.api.gateway.decide(&self.caller, &run.run_id, decision).await?;
+            }
         }
         if wait.is_zero() || task::state(&run) == task::INPUT_REQUIRED {
             return Ok(run);
@@ -58,22 +56,41 @@ impl Server {
         Ok(adapter::read(&self.api.gateway, &self.caller, &run.run_id, wait).await?)
     }
 
-    async fn trace_has(&self, run: &RunResult, mark: &str) -> Result<bool, Error> {
-        let request = TraceRequest { run_id: Some(run.run_id.clone()), ..TraceRequest::default() };
-        Ok(self.api.gateway.trace(&self.caller, request).await?.lines.iter().any(|line| line.get().contains(mark)))
+    /// A sub-agent's call is decided in the sub-agent's own run, whose id starts the call's.
+    async fn has_decided(&self, run: &RunResult, mark: &str, names_calls: bool) -> Result<bool, Error> {
+        let has_mark = |events: &[Event]| {
+            let decided = events.iter().filter(|event| event.event == "approval_decided");
+            decided.filter_map(|event| event.fields.get("reason")?.as_str()).any(|reason| reason.ends_with(mark))
+        };
+        let events = self.events(&run.run_id).await?;
+        if has_mark(&events) {
+            return Ok(true);
+        }
+        let own_id = run.run_id.replace('-', "");
+        let sub_agent_runs: BTreeSet<_> = events
+            .iter()
+            .filter(|event| event.event == "approval_requested")
+            .filter_map(|event| event.fields.get("call_id")?.as_str())
+            .filter(|id| run.pending.iter().all(|call| call.call_id != *id))
+            .filter_map(|id| Some(id.rsplit_once('-')?.0).filter(|id| *id != own_id))
+            .collect();
+        for id in sub_agent_runs {
+            match self.events(id).await {
+                Ok(events) if has_mark(&events) => return Ok(true),
+                Err(problem) if problem.status != 404 => return Err(problem.into()),
+                Err(_) if !names_calls => {
+                    return Err(Error::invalid("Name the call, in a data part with its `call_id`."));
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
-    async fn decide(&self, mut run: RunResult, decisions: Vec<DecisionRequest>) -> Result<RunResult, Error> {
-        let decided: Vec<_> = decisions.iter().map(|decision| decision.call_id.clone()).collect();
-        for decision in decisions {
-            run = self.api.gateway.decide(&self.caller, &run.run_id, decision).await?;
-        }
-        let deadline = Instant::now() + UPTAKE_TIMEOUT;
-        while run.pending.iter().any(|call| decided.contains(&call.call_id)) && Instant::now() < deadline {
-            sleep(UPTAKE_POLL).await;
-            run = self.run(&run.run_id).await?;
-        }
-        Ok(run)
+    async fn events(&self, run_id: &str) -> Result<Vec<Event>, Problem> {
+        let request = TraceRequest { run_id: Some(run_id.to_owned()), ..TraceRequest::default() };
+        let lines = self.api.gateway.trace(&self.caller, request).await?.lines;
+        Ok(lines.iter().filter_map(|line| serde_json::from_str(line.get()).ok()).collect())
     }
 }
 

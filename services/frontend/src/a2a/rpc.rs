@@ -31,13 +31,16 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn parse(body: &[u8]) -> Result<Self, Error> {
+    /// JSON is taken whatever the content type says: `curl -d` calls everything a form.
+    pub(super) fn parse(body: &[u8], is_called_json: bool) -> Result<Self, Error> {
         parse_body(body).map_err(|problem| match serde_json::from_slice::<IgnoredAny>(body) {
             Ok(_) if !body.trim_ascii_start().starts_with(b"{") => {
                 Error::new(Code::InvalidRequest, "Send one JSON-RPC request object. Batches are not supported.")
             }
             Ok(_) => Error::new(Code::InvalidRequest, problem.detail),
-            Err(_) if problem.detail.contains("JSON object") => Error::new(Code::Parse, "The body is not JSON."),
+            Err(_) if !is_called_json => {
+                Error::new(Code::ContentTypeNotSupported, format!("Send application/json. {}", problem.detail))
+            }
             Err(_) => Error::new(Code::Parse, problem.detail),
         })
     }
@@ -179,7 +182,7 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let code = match (problem.code.as_str(), problem.status) {
             ("run_not_found", _) => return Self::task_not_found(),
-            (code, _) if is_about_media_type(code) => return Self::new(Code::ContentTypeNotSupported, problem.detail),
+            ("attachment_not_supported", _) => return Self::new(Code::ContentTypeNotSupported, problem.detail),
             (_, 400 | 413 | 422) => Code::InvalidParams,
             (_, 409) => Code::UnsupportedOperation,
             (_, 429 | 500..) => Code::Internal,
@@ -187,8 +190,4 @@ impl From<Problem> for Error {
         };
         Self { code, message: problem.detail.clone(), problem: Some(Box::new(problem)) }
     }
-}
-
-fn is_about_media_type(code: &str) -> bool {
-    code.contains("unsupported") && code.contains("attachment")
 }
