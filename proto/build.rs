@@ -7,13 +7,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=cogwheel");
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
 
-    let journal = protox::compile(["cogwheel/v1/journal.proto"], ["."])?;
+    let journal = protox::compile(["cogwheel/v1/journal.proto", "cogwheel/v1/outbox.proto"], ["."])?;
     prost_build::Config::new().out_dir(&out).compile_fds(journal)?;
 
     #[cfg(feature = "grpc")]
     {
-        let files =
-            ["runtime", "calls", "peers", "inventory", "oversight"].map(|name| format!("cogwheel/v1/{name}.proto"));
+        let files = ["runtime", "calls", "peers", "inventory", "oversight", "callbacks"]
+            .map(|name| format!("cogwheel/v1/{name}.proto"));
         tonic_prost_build::configure().out_dir(&out).compile_fds(protox::compile(files, ["."])?)?;
     }
     Ok(())

@@ -6,6 +6,12 @@ pub mod journal {
     include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.journal.rs"));
 }
 
+/// What waits to be sent to sub-agents, peers and webhooks.
+#[allow(clippy::all)]
+pub mod outbox {
+    include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.outbox.rs"));
+}
+
 /// The services and their messages.
 #[cfg(feature = "grpc")]
 #[allow(clippy::all)]

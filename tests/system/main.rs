@@ -9,6 +9,7 @@ mod harness;
 mod access;
 mod api;
 mod busy;
+mod callback_peers;
 mod cli;
 mod console;
 mod controls;
@@ -21,14 +22,17 @@ mod messages;
 mod observability;
 mod protocols;
 mod quickstart;
+mod remote;
 mod resources;
 mod secrets;
 mod streams;
 mod testcases;
 mod terminal;
+mod sub_agents;
 mod tls;
 mod tool_servers;
 mod tools;
+mod webhooks;
 mod workspace;
 
 // What happens when something goes wrong.

@@ -65,6 +65,15 @@ fn pending(call: v1::PendingCall) -> Result<PendingCall, Problem> {
     Ok(PendingCall { call_id, tool, args: json("arguments", &args_json)?, admin_only, expires_at })
 }
 
+/// For a result that is passed on without a link to its events.
+impl TryFrom<v1::RunResult> for RunResult {
+    type Error = Problem;
+
+    fn try_from(run: v1::RunResult) -> Result<Self, Problem> {
+        result(run, String::new())
+    }
+}
+
 pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
     Ok(RunResult {
         status: status(run.status())?,

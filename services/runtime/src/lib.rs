@@ -12,6 +12,7 @@ mod error;
 mod grpc;
 mod metrics;
 mod models;
+mod outbox;
 mod owner;
 mod replica;
 mod service;

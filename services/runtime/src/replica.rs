@@ -12,6 +12,7 @@ use crate::calls::Proxies;
 use crate::catalogue::Catalogue;
 use crate::cluster::{self, Membership};
 use crate::error::Result;
+use crate::outbox::{self, Outbox};
 use crate::owner::{Cache, Owners};
 use crate::{Models, Network, Trust, Tuning};
 
@@ -42,6 +43,7 @@ pub struct Replica {
     /// Threads that clients have looked at, which may be in the middle of a run.
     pub(crate) viewed: Cache,
     pub(crate) proxies: Proxies,
+    pub(crate) outbox: Outbox,
     pub(crate) membership: Membership,
     pub(crate) halted: CancellationToken,
 }
@@ -56,12 +58,14 @@ impl Replica {
             cache: Cache::default(),
             viewed: Cache::default(),
             proxies: Proxies::default(),
+            outbox: Outbox::default(),
             membership: Membership::default(),
             halted: CancellationToken::new(),
             parts,
         });
         replica.reseal_catalogue().await?;
         cluster::join(&replica).await?;
+        replica.spawn(outbox::work(replica.clone()));
         Ok(replica)
     }
 
@@ -81,6 +85,7 @@ impl Replica {
         drain.draining().await;
         let hand_over = async {
             self.owners.idle().await;
+            self.outbox.idle().await;
             self.halt();
             cluster::leave(self).await;
         };

@@ -14,6 +14,7 @@ pub(crate) mod nginx;
 pub(crate) mod peers;
 pub(crate) mod postgres;
 pub(crate) mod process;
+pub(crate) mod receiver;
 pub(crate) mod resources;
 pub(crate) mod service;
 pub(crate) mod sse;

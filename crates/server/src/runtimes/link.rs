@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_proto::MAX_MESSAGE_BYTES;
+use cogwheel_proto::v1::callbacks_client::CallbacksClient;
 use cogwheel_proto::v1::calls_client::CallsClient;
 use cogwheel_proto::v1::inventory_client::InventoryClient;
 use cogwheel_proto::v1::oversight_client::OversightClient;
@@ -93,6 +94,10 @@ impl Link {
 
     pub fn calls(&self) -> CallsClient<Transport> {
         CallsClient::new(self.transport()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn callbacks(&self) -> CallbacksClient<Transport> {
+        CallbacksClient::new(self.transport())
     }
 
     pub fn peers(&self) -> PeersClient<Transport> {

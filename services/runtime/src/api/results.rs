@@ -43,7 +43,7 @@ impl Replica {
     }
 
     /// The wait also ends when a person is needed.
-    pub(super) async fn await_result(self: &Arc<Self>, mut run: RunRecord, wait: Duration) -> Result<RunResult> {
+    pub(crate) async fn await_result(self: &Arc<Self>, mut run: RunRecord, wait: Duration) -> Result<RunResult> {
         if !run.status.has_ended() && !run.awaits_person && !wait.is_zero() {
             let after = run.entries.map_or_else(Cursor::default, |entries| Cursor::at(entries.last, 0));
             let follower = Follower::new(self.clone(), run.clone(), after, Interest::Outcome);

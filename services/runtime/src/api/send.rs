@@ -6,15 +6,16 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed};
-use cogwheel_proto::journal::Agent;
+use cogwheel_proto::journal::{Agent, Errand};
 use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest};
 use cogwheel_server::trace::Span;
-use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, ThreadKey, WhenBusy};
+use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, Owner, ThreadKey, WhenBusy};
 use prost::Message;
 use uuid::Uuid;
 
 use super::{Caller, DEFAULT_AGENT, message, results, run_not_found, storable};
 use crate::error::Result;
+use crate::outbox::Ties;
 use crate::owner::{self, Loaded, Progress};
 use crate::{Error, Replica};
 
@@ -30,6 +31,7 @@ struct Submission {
     when_busy: WhenBusy,
     message: UserMessage,
     idempotency: Option<Idempotency>,
+    ties: Ties,
 }
 
 enum Try {
@@ -63,21 +65,7 @@ impl Replica {
     pub async fn send(self: &Arc<Self>, request: SendRequest) -> Result<RunResult> {
         let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
         let run_id = request.run_id.parse().map_err(|_| Error::invalid("A run's id is a UUID."))?;
-        let idempotency = match request.idempotency_key {
-            Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
-            None => None,
-        };
-        let key = self.open_thread(&caller, &message.thread).await?;
-        let when_busy = match message.when_busy() {
-            v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
-            v1::WhenBusy::Reject => WhenBusy::Reject,
-            v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
-        };
-        let (agent, message) = (message.agent.clone(), message::read(message)?);
-        let submission = Submission { caller: caller.clone(), run_id, key, agent, when_busy, message, idempotency };
-        // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
-        let accepting = Span::current().scope(self.clone().accept(submission));
-        let accepted = self.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)??;
+        let accepted = self.submit(&caller, run_id, message, request.idempotency_key, Ties::default()).await?;
 
         let wait = Duration::from_millis(request.wait_ms.into());
         let run_id = match accepted {
@@ -87,6 +75,48 @@ impl Replica {
         };
         let run = self.store().run(run_id).await?.filter(|run| caller.may_open(run)).ok_or_else(run_not_found)?;
         self.await_result(run, wait).await
+    }
+
+    /// Accepts a message that an agent or a peer sends in `owner`'s name, and gives its run's id.
+    pub(crate) async fn send_for(
+        self: &Arc<Self>,
+        owner: Owner,
+        run_id: Uuid,
+        message: v1::UserMessage,
+        idempotency_key: Option<String>,
+        ties: Ties,
+    ) -> Result<Uuid> {
+        let caller = Caller { owner, is_admin: false, agents: Vec::new() };
+        Ok(self.submit(&caller, run_id, message, idempotency_key, ties).await?.err().unwrap_or(run_id))
+    }
+
+    async fn submit(
+        self: &Arc<Self>,
+        caller: &Caller,
+        run_id: Uuid,
+        message: v1::UserMessage,
+        idempotency_key: Option<String>,
+        ties: Ties,
+    ) -> Result<std::result::Result<RunResult, Uuid>> {
+        let idempotency = match idempotency_key {
+            Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
+            None => None,
+        };
+        let key = self.open_thread(caller, &message.thread).await?;
+        let when_busy = match message.when_busy() {
+            v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
+            v1::WhenBusy::Reject => WhenBusy::Reject,
+            v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
+        };
+        let (agent, mut message) = (message.agent.clone(), message::read(message)?);
+        if let Some(parent) = &ties.parent {
+            message.extras.get_or_insert_default().parent = Some(parent.clone());
+        }
+        let submission =
+            Submission { caller: caller.clone(), run_id, key, agent, when_busy, message, idempotency, ties };
+        // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
+        let accepting = Span::current().scope(self.clone().accept(submission));
+        self.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)?
     }
 
     /// Gives the new run's result so far, or else the id of the run that this request made before.
@@ -127,6 +157,7 @@ impl Replica {
             after: loaded.position,
             entry: decision.entry.encode_to_vec().into(),
         });
+        let answers = message.extras.as_ref().is_none_or(|extras| extras.errand() == Errand::Answer);
         let accept = Accept {
             thread: key.clone(),
             run: *run_id,
@@ -134,7 +165,7 @@ impl Replica {
             agent_is_assumed: submission.agent.is_none(),
             message: message::to_queue(message.clone()),
             needs_version: decision.as_ref().map_or(queued_version, |decision| version_needed(&decision.entry)),
-            epilogue: None,
+            epilogue: self.epilogue(&key.owner.namespace, &name, &submission.ties).filter(|_| answers),
             trace_context: Span::current().saved(),
             idempotency: idempotency.clone(),
             when_busy: *when_busy,

@@ -83,6 +83,9 @@ impl Lease {
         }
         self.renewed_at = Some(Instant::now());
 
+        if cluster.posts_due {
+            replica.outbox.wake();
+        }
         self.update_peers(&cluster);
         self.update_tasks(&cluster, tasks_before);
         self.start_chores(cluster.catalogue_revision, self.steady_for() >= proxy_lease);

@@ -1,11 +1,13 @@
 //! A replica's gRPC services. They only translate.
 
+mod callbacks;
 mod network;
 
 use std::sync::Arc;
 
 use axum::Router;
 use cogwheel_proto::MAX_MESSAGE_BYTES;
+use cogwheel_proto::v1::callbacks_server::CallbacksServer;
 use cogwheel_proto::v1::calls_server::{Calls, CallsServer};
 use cogwheel_proto::v1::inventory_server::{Inventory, InventoryServer};
 use cogwheel_proto::v1::oversight_server::{Oversight, OversightServer};
@@ -29,9 +31,11 @@ pub(crate) fn routes(replica: &Arc<Replica>, token: &ClusterToken) -> Router {
     let service = Service(replica.clone());
     let runtime = RuntimeServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let calls = CallsServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let callbacks = CallbacksServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     Routes::from(Router::new())
         .add_service(InterceptedService::new(runtime, token.checker()))
         .add_service(InterceptedService::new(calls, token.checker()))
+        .add_service(InterceptedService::new(callbacks, token.checker()))
         .add_service(InterceptedService::new(InventoryServer::new(service.clone()), token.checker()))
         .add_service(InterceptedService::new(OversightServer::new(service.clone()), token.checker()))
         .add_service(InterceptedService::new(PeersServer::new(service), token.checker()))

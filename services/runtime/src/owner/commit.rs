@@ -56,6 +56,9 @@ impl Task {
         };
         let toolbox = replica.catalogue.toolbox(&self.key.owner.namespace, agent);
         let env = Env { now_ms: replica.now_ms(), toolbox: &toolbox };
+        let namespace = &self.key.owner.namespace;
+        let running = self.loaded.state.run();
+        let posts_at_end = running.is_some_and(|run| replica.may_have_epilogue(namespace, run));
         let mut decision = replica.engine.step(&mut self.loaded.state, inputs, env);
         let is_dormant = self.loaded.state.run().is_some_and(|run| run.is_dormant());
         if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| is_dormant && *wait > LONGEST_WAIT_IN_MEMORY)
@@ -70,6 +73,9 @@ impl Task {
         let mut append =
             Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
         rows::add_entry(&mut append, &decision.entry, self.loaded.state.run());
+        if let Some(run) = self.loaded.state.run() {
+            replica.add_posts(&mut append, &decision.entry, namespace, run);
+        }
         append.release = release.map_or(Release::IfIdle, Release::For);
         let is_busy = self.loaded.state.run().is_some() && release.is_none();
         let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
@@ -77,6 +83,9 @@ impl Task {
         } else {
             persist(|| replica.store().append(append.clone())).await?
         };
+        if !append.posts.is_empty() || !append.waits_ended.is_empty() || (posts_at_end && append.ends.is_some()) {
+            replica.outbox.wake();
+        }
         match appended {
             Appended::Fenced => return Err(Over::Fenced),
             Appended::RunGone => self.loaded.state = before_start.ok_or(Over::Fenced)?,

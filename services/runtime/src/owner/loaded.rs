@@ -65,7 +65,7 @@ impl Loaded {
 
 impl Replica {
     /// The thread at `position` or later. Only what the cache lacks is read.
-    pub(super) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
+    pub(crate) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
         let cached = [&self.cache, &self.viewed].into_iter().filter_map(|cache| cache.get(key));
         let cached = cached
             .filter(|cached| cached.id == Some(id) && cached.position <= position)

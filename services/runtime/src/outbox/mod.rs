@@ -1,0 +1,168 @@
+//! What a run sends outside its thread: to sub-agents, peers and webhooks.
+//!
+//! A post is committed with its cause, and any replica may then carry it out. It stays until it is done, so each duty
+//! is safe to repeat, or notes beforehand that it must not be.
+
+mod answer;
+mod ask;
+mod children;
+mod endpoints;
+mod inbound;
+mod posts;
+mod runs;
+mod webhook;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_proto::outbox::duty::Kind;
+use cogwheel_proto::outbox::{Duty, Post};
+use cogwheel_remote::RemoteError;
+use cogwheel_store::Ticket;
+use prost::Message;
+use tokio::sync::{Notify, watch};
+use uuid::Uuid;
+
+use self::endpoints::Endpoints;
+pub(crate) use self::posts::Ties;
+pub(crate) use self::worker::work;
+use crate::Replica;
+use crate::error::Result;
+use crate::metrics::METRICS;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+/// How long a receiver may be down without missing anything.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Default)]
+pub(crate) struct Outbox {
+    wake: Notify,
+    /// The posts in hand, and the claim that is on its way.
+    busy: watch::Sender<usize>,
+    endpoints: Endpoints,
+}
+
+impl Outbox {
+    /// Only a hint: each renewal of the lease also says whether posts are due.
+    pub(crate) fn wake(&self) {
+        self.wake.notify_one();
+    }
+
+    pub(crate) async fn idle(&self) {
+        _ = self.busy.subscribe().wait_for(|busy| *busy == 0).await;
+    }
+}
+
+/// What is left of a duty after one try.
+enum Next {
+    Done,
+    /// Nothing went wrong, but it is too early.
+    Wait(Duration),
+    /// It failed, and counts as such.
+    Retry(Duration),
+}
+
+/// One try at one duty.
+struct Attempt<'a> {
+    replica: &'a Arc<Replica>,
+    ticket: Ticket,
+    run: Uuid,
+    namespace: &'a str,
+    failures: u32,
+    /// When the first of those failures began, or else this try.
+    since_ms: i64,
+}
+
+impl Attempt<'_> {
+    async fn perform(&self, kind: &mut Kind) -> Result<Next> {
+        let goes_out = matches!(kind, Kind::AskPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_));
+        let share = goes_out.then(|| self.replica.outbox.endpoints.share(self.namespace));
+        if matches!(share, Some(None)) {
+            return Ok(Next::Wait(FIRST_PAUSE));
+        }
+        if goes_out {
+            // This replica may not have heard yet of the change that the post's author had seen.
+            self.replica.refresh_catalogue().await?;
+        }
+        match kind {
+            Kind::StartChild(start) => self.start_child(start).await,
+            Kind::CancelChild(cancel) => self.cancel_child(cancel.number).await,
+            Kind::ReportToParent(parent) => self.report_to_parent(parent).await,
+            Kind::RelayApproval(relay) => self.relay_approval(relay).await,
+            Kind::AskPeer(ask) => self.ask_peer(ask).await,
+            Kind::AnswerPeer(answer) => self.answer_peer(answer).await,
+            Kind::CallWebhook(call) => self.call_webhook(call).await,
+        }
+    }
+
+    /// The pause before another try, unless that would begin more than `patience` after the first.
+    fn pause(&self, first: Duration, patience: Duration, error: &RemoteError) -> Option<Duration> {
+        backoff(first, self.failures, error.retry_after, patience.saturating_sub(self.elapsed(self.since_ms)))
+    }
+
+    fn elapsed(&self, since_ms: i64) -> Duration {
+        millis(self.replica.now_ms().saturating_sub(since_ms))
+    }
+
+    /// For a post that nobody here waits for, so only the log can tell of its failure.
+    fn delivered(
+        &self,
+        what: &str,
+        outcome: std::result::Result<(), RemoteError>,
+        may_retry: fn(&RemoteError) -> bool,
+    ) -> Next {
+        let (next, label) = match outcome {
+            Ok(()) => (Next::Done, "delivered"),
+            Err(error) => match self.pause(FIRST_PAUSE, DELIVERY_PATIENCE, &error).filter(|_| may_retry(&error)) {
+                Some(pause) => {
+                    tracing::info!(run = %self.run, %error, ?pause, "{what} failed, and will be tried again");
+                    (Next::Retry(pause), "retried")
+                }
+                None => {
+                    tracing::warn!(run = %self.run, %error, "{what} is given up");
+                    (Next::Done, "given_up")
+                }
+            },
+        };
+        METRICS.deliveries.with_label_values(&[label]).inc();
+        next
+    }
+}
+
+fn backoff(first: Duration, failures: u32, asked: Option<Duration>, time_left: Duration) -> Option<Duration> {
+    let doubled = first.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_PAUSE);
+    Some(doubled.max(asked.unwrap_or_default())).filter(|pause| *pause <= time_left)
+}
+
+fn millis(count: i64) -> Duration {
+    Duration::from_millis(count.try_into().unwrap_or(0))
+}
+
+fn encode(kinds: impl IntoIterator<Item = Kind>) -> bytes::Bytes {
+    let duties = kinds.into_iter().map(|kind| Duty { kind: Some(kind), ..Duty::default() });
+    Post { duties: duties.collect() }.encode_to_vec().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delivery_is_tried_for_a_day_and_no_longer() {
+        let (mut spent, mut pauses) = (Duration::ZERO, Vec::new());
+        while let Some(pause) = backoff(FIRST_PAUSE, pauses.len() as u32, None, DELIVERY_PATIENCE - spent) {
+            spent += pause;
+            pauses.push(pause.as_secs());
+        }
+        assert_eq!((&pauses[..3], pauses.last(), pauses.len()), (&[1, 2, 4][..], Some(&3600), 34));
+        assert!(DELIVERY_PATIENCE - spent < LONGEST_PAUSE);
+    }
+
+    #[test]
+    fn a_receiver_may_ask_for_a_longer_pause_but_not_for_a_shorter_one() {
+        let pause = |asked| backoff(FIRST_PAUSE, 2, Some(Duration::from_secs(asked)), Duration::from_secs(60));
+        assert_eq!([0, 30, 61].map(|asked| pause(asked).map(|pause| pause.as_secs())), [Some(4), Some(30), None]);
+    }
+}

@@ -1,0 +1,131 @@
+//! Claims the posts that are due, keeps each claim while its post is in hand, and records what is left of it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cogwheel_proto::outbox::{Duty, Post};
+use cogwheel_store::Ticket;
+use prost::Message;
+use tokio::time::sleep;
+
+use super::runs::insist;
+use super::{Attempt, FIRST_PAUSE, Next, millis};
+use crate::{Error, Replica};
+
+const MAX_IN_HAND: usize = 1024;
+const BATCH: usize = 32;
+/// A post that is due sooner gets a timer, because the poll would be late for it.
+const SOON: Duration = Duration::from_secs(2);
+/// A post from a newer release is left to the replicas of that release.
+const FOREIGN_PAUSE: Duration = Duration::from_secs(5);
+
+/// Keeps a drain waiting.
+struct Busy(Arc<Replica>);
+
+impl Busy {
+    fn new(replica: &Arc<Replica>) -> Self {
+        replica.outbox.busy.send_modify(|busy| *busy += 1);
+        Self(replica.clone())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.outbox.busy.send_modify(|busy| *busy -= 1);
+    }
+}
+
+pub(crate) async fn work(replica: Arc<Replica>) {
+    loop {
+        replica.outbox.wake.notified().await;
+        let room = MAX_IN_HAND.saturating_sub(*replica.outbox.busy.borrow()).min(BATCH);
+        if room == 0 || replica.parts.drain.is_draining() {
+            continue;
+        }
+        let _claiming = Busy::new(&replica);
+        // After a failure, the next renewal wakes this again.
+        let posts = replica.store().claim_posts(room as u32, lease(&replica)).await.unwrap_or_default();
+        if posts.len() == room {
+            replica.outbox.wake();
+        }
+        for post in posts {
+            replica.spawn(carry(Busy::new(&replica), post));
+        }
+    }
+}
+
+/// Longer than a thread's: losing a claim can make a peer's answer unknown.
+pub(super) fn lease(replica: &Replica) -> Duration {
+    replica.parts.tuning.proxy_lease()
+}
+
+async fn carry(busy: Busy, claimed: cogwheel_store::Post) {
+    let (replica, ticket) = (&busy.0, claimed.ticket);
+    let mut post = Post::decode(claimed.bytes.clone()).unwrap_or_else(|error| {
+        tracing::error!(run = %claimed.run, %error, "a damaged post is dropped");
+        Post::default()
+    });
+    if post.duties.iter().any(|duty| duty.kind.is_none()) {
+        _ = replica.store().reschedule_post(ticket, FOREIGN_PAUSE, None).await;
+        return;
+    }
+    let trying = async {
+        for mut duty in std::mem::take(&mut post.duties) {
+            if duty.due_at_ms > replica.now_ms() || !try_once(replica, &claimed, &mut duty).await {
+                post.duties.push(duty);
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        () = trying => {}
+        never = keep_claim(replica, ticket) => match never {},
+    }
+
+    // If these fail, the claim runs out, and the post is tried again as it was.
+    let Some(due_at_ms) = post.duties.iter().map(|duty| duty.due_at_ms).min() else {
+        _ = insist(|| replica.store().finish_post(ticket)).await;
+        return;
+    };
+    let (delay, rest) = (millis(due_at_ms - replica.now_ms()), bytes::Bytes::from(post.encode_to_vec()));
+    _ = insist(|| replica.store().reschedule_post(ticket, delay, Some(rest.clone()))).await;
+    if delay <= SOON {
+        let sleeper = replica.clone();
+        replica.spawn(async move {
+            sleep(delay).await;
+            sleeper.outbox.wake();
+        });
+    }
+}
+
+/// Says whether the duty is done.
+async fn try_once(replica: &Arc<Replica>, post: &cogwheel_store::Post, duty: &mut Duty) -> bool {
+    let Some(kind) = &mut duty.kind else { return true };
+    let since_ms = if duty.failures == 0 { replica.now_ms() } else { duty.failing_since_ms };
+    let (ticket, run, failures) = (post.ticket, post.run, duty.failures);
+    let attempt = Attempt { replica, ticket, run, namespace: &post.namespace, failures, since_ms };
+    let pause = match attempt.perform(kind).await {
+        Ok(Next::Done) => return true,
+        Ok(Next::Wait(pause)) => pause,
+        Ok(Next::Retry(pause)) => {
+            (duty.failures, duty.failing_since_ms) = (failures.saturating_add(1), since_ms);
+            pause
+        }
+        Err(Error::Unavailable(_)) => FIRST_PAUSE,
+        Err(Error::Refused(problem)) => {
+            tracing::warn!(%run, reason = problem.detail, "a post is dropped");
+            return true;
+        }
+    };
+    duty.due_at_ms = replica.now_ms().saturating_add(pause.as_millis().try_into().unwrap_or(i64::MAX));
+    false
+}
+
+/// A try goes on even if its claim is lost, because an answer that it gets may still be the first.
+async fn keep_claim(replica: &Replica, ticket: Ticket) -> Infallible {
+    loop {
+        sleep(lease(replica) / 4).await;
+        _ = replica.store().reschedule_post(ticket, lease(replica), None).await;
+    }
+}
