@@ -79,6 +79,9 @@ pub(crate) enum Tools {
     /// Files and a sandboxed shell, in one folder
     #[command(after_help = "Example:\n  cogwheel tools workspace --root my-project --listen 127.0.0.1:9000")]
     Workspace(serve::Logged<cogwheel_tool_workspace::Config>),
+    /// A browser in which a step counts only when a check on the page passes
+    #[command(after_help = "Example:\n  cogwheel tools browser --allow-host shop.example.com --listen 127.0.0.1:9000")]
+    Browser(serve::Logged<cogwheel_tool_browser::Config>),
     /// Watch over one of the workspace's commands
     #[command(hide = true)]
     Supervise,
@@ -106,6 +109,9 @@ impl Cli {
             Self::Tools(Tools::Workspace(server)) => {
                 let serve = async |config| cogwheel_tool_workspace::run(config, &["tools", "supervise"]).await;
                 server.run("cogwheel-tool-workspace", serve).await
+            }
+            Self::Tools(Tools::Browser(server)) => {
+                server.run("cogwheel-tool-browser", cogwheel_tool_browser::run).await
             }
             Self::Tools(Tools::Supervise) => Ok(cogwheel_tool_workspace::supervise().map(|()| Exit::Success)?),
             Self::Chart(step) => take_chart_step(*step).await,

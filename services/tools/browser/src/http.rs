@@ -1,0 +1,30 @@
+//! The server's own two requests: to a browser's debugging port, and to the CAPTCHA handler.
+
+use std::time::Duration;
+
+use cogwheel_server::outbound;
+use serde_json::Value;
+use url::Url;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 64 << 10;
+
+/// A POST of `body`, or else a GET. A reply that is not JSON is null. No error holds the URL, which may have a key.
+pub(crate) async fn request(url: &Url, body: Option<&Value>) -> Result<Value, String> {
+    let describe = |error: reqwest::Error| outbound::causes(&error.without_url());
+    let client = outbound::client(url, None).map_err(|error| error.to_string())?;
+    let request = match body {
+        Some(body) => client.post(url.clone()).json(body),
+        None => client.get(url.clone()),
+    };
+    let response = request.timeout(TIMEOUT).send().await;
+    let mut response = response.and_then(reqwest::Response::error_for_status).map_err(describe)?;
+    let mut reply = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(describe)? {
+        reply.extend(chunk);
+        if reply.len() > MAX_REPLY_BYTES {
+            return Err(format!("the reply has more than {MAX_REPLY_BYTES} bytes"));
+        }
+    }
+    Ok(serde_json::from_slice(&reply).unwrap_or_default())
+}
