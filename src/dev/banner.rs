@@ -22,6 +22,7 @@ pub(super) fn show(url: &str, needs_token: bool, project: &Project, data: &DataF
     let mut lines = vec![
         format!("Cogwheel {} is listening on {url}", env!("CARGO_PKG_VERSION")),
         String::new(),
+        format!("  Console {url}"),
         format!("  Agents  {}{origin}", if agents.is_empty() { "none".to_owned() } else { agents.join(", ") }),
         format!("  API     {url}/api/openapi.json"),
         format!("  MCP     {url}/mcp"),

@@ -104,6 +104,18 @@ async function controls() {
   assert.equal(await page.locator(".result-table").count(), 1);
 }
 
+/** The page then holds more runs than a refresh brings. */
+async function threadThatOutgrowsItsPage() {
+  const before = await page.locator(".turn").count();
+  for (const count of [12, 22, 32]) {
+    for (let click = 0; click < 10; click++) await api("POST", "/api/send", { text: "ACTION: add", wait: 50 });
+    await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+    await see(".reading", `count: ${count}`);
+  }
+  assert.equal(await page.locator(".turn").count(), before + 30);
+  assert.ok(await page.locator("#earlier").isHidden());
+}
+
 async function markupStaysText() {
   const markup = `<img src="${stage.url}/pixel" onerror="alert(1)"><script>alert(1)</script>`;
   await page.getByRole("link", { name: "New chat" }).click();
@@ -167,15 +179,18 @@ async function longThread() {
   await page.waitForFunction(
     () => ([...document.querySelectorAll(".answer")].at(-1)?.getBoundingClientRect().bottom ?? Infinity) < innerHeight,
   );
+  assert.equal(await page.locator(".bubble, .answer").count(), 60);
+
+  await write("One more.");
+  await model({ answer: "The last." });
+  await see(".answer", "The last.");
+  await idle();
   await page.waitForFunction(() => {
     document.getElementById("transcript")?.scrollTo(0, 0);
-    return document.querySelector(".bubble")?.textContent === "Message 0.";
+    return document.getElementById("earlier")?.hidden;
   });
   const shown = await page.locator(".bubble, .answer p").allTextContents();
-  assert.deepEqual(
-    shown,
-    messages.map((message) => message.text),
-  );
+  assert.deepEqual(shown, [...messages.map((message) => message.text), "One more.", "The last."]);
 }
 
 async function agentOfAFileIsNotEditable() {
@@ -190,6 +205,7 @@ await play(
   toolCallAndCheckedFigure,
   table,
   controls,
+  threadThatOutgrowsItsPage,
   markupStaysText,
   attachStopCompactAndClear,
   longThread,

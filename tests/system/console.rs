@@ -12,7 +12,7 @@ use crate::harness::bank::Bank;
 use crate::harness::cluster::{Cluster, edge, token};
 use crate::harness::dev::Dev;
 use crate::harness::model::{Model, Request};
-use crate::harness::process::{command, setting};
+use crate::harness::process::{cogwheel, command, setting};
 use crate::harness::service::Service;
 use crate::harness::wait;
 
@@ -26,6 +26,8 @@ enum Wish {
     /// Starts one more frontend with these flags, and gives its address.
     StartFrontend(Vec<String>),
     DrainFrontend(()),
+    /// Starts the browser tool server for this host, and gives its address.
+    StartBrowser(String),
 }
 
 #[derive(Deserialize)]
@@ -67,6 +69,11 @@ impl Servers {
             (Wish::StartFrontend(flags), Self::Cluster(cluster, others)) => {
                 let flags: Vec<_> = flags.iter().map(String::as_str).collect();
                 others.push(Service::start("frontend", edge("frontend", &cluster.runtimes, &flags)).await);
+                return json!(others.last().unwrap().api.url);
+            }
+            (Wish::StartBrowser(host), Self::Cluster(_, others)) => {
+                let flags = ["tools", "browser", "--allow-host", &host, "--page-timeout", "120"];
+                others.push(Service::start("browser", cogwheel(&flags)).await);
                 return json!(others.last().unwrap().api.url);
             }
             (_, Self::Dev(_)) => panic!("dev is one process"),
@@ -126,6 +133,11 @@ async fn an_answer_carries_on_through_a_reload_a_lost_connection_a_rollout_and_a
 #[tokio::test]
 async fn an_admin_oversees_approvals_runs_agents_replicas_and_tests() {
     play("oversight", Servers::cluster(1).await).await;
+}
+
+#[tokio::test]
+async fn a_sub_agents_run_and_a_browsers_steps_can_be_followed() {
+    play("traces", Servers::cluster(1).await).await;
 }
 
 #[tokio::test]

@@ -40,21 +40,26 @@ async function loadSteps(reply) {
   else reply.removeAttribute("data-more");
 }
 
+/** The address of the messages before the oldest one on the page. */
+function earlier() {
+  return document.querySelector(".turn")?.getAttribute("data-earlier");
+}
+
 /**
  * @param {HTMLElement} transcript
- * @param {Element} link
+ * @param {Element} button
  */
-async function loadEarlier(transcript, link) {
-  if (link.ariaBusy) return;
-  link.ariaBusy = "true";
-  const page = parse(await request(link.getAttribute("href") ?? "").finally(() => (link.ariaBusy = null)));
+async function loadEarlier(transcript, button) {
+  const address = earlier();
+  if (!address || button.ariaBusy) return;
+  button.ariaBusy = "true";
+  const page = parse(await request(address).finally(() => (button.ariaBusy = null)));
+  if (earlier() !== address) return;
   const fromEnd = transcript.scrollHeight - transcript.scrollTop;
+  document.querySelector(".turn")?.removeAttribute("data-earlier");
   document.getElementById("turns")?.prepend(...page.querySelectorAll(".turn"));
-  const further = page.getElementById("earlier")?.getAttribute("href");
-  if (further) link.setAttribute("href", further);
-  else link.setAttribute("hidden", "");
-  transcript.scrollTop = transcript.scrollHeight - fromEnd;
   changed();
+  transcript.scrollTop = transcript.scrollHeight - fromEnd;
 }
 
 /** @param {HTMLElement} transcript */
@@ -74,13 +79,11 @@ export function enableChat(transcript) {
     { root: transcript, rootMargin: "400px" },
   );
   const update = () => {
+    document.getElementById("earlier")?.toggleAttribute("hidden", !earlier());
     for (const element of transcript.querySelectorAll("[data-more], #earlier")) nearby.observe(element);
     follow();
   };
-  on("click", "#earlier", (link, event) => {
-    event.preventDefault();
-    loadEarlier(transcript, link).catch(report);
-  });
+  on("click", "#earlier", (button) => loadEarlier(transcript, button).catch(report));
   document.addEventListener("patched", update);
   document.addEventListener("visibilitychange", follow);
   update();

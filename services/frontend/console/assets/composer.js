@@ -110,6 +110,12 @@ export function enableComposer(form, box) {
     void whileBusy(form, () => send(form, box));
   });
 
+  on("click", "[data-suggestion]", (button) => {
+    box.value = button.textContent;
+    box.focus();
+    form.requestSubmit();
+  });
+
   box.addEventListener("paste", (event) => attach(event.clipboardData?.files ?? []));
   on("dragover", ".conversation", (_, event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
   on("drop", ".conversation", (_, event) => {

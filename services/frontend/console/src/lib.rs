@@ -6,6 +6,7 @@
 mod actions;
 mod assets;
 mod csv;
+mod delegation;
 mod links;
 mod live;
 mod pages;
@@ -41,6 +42,7 @@ pub fn router(gateway: Gateway, access: Access, drain: Drain, sign_in: &SignInAr
         .route("/console/runs/{id}/reply", get(live::finished))
         .route("/console/runs/{id}/live", get(live::follow))
         .route("/console/runs/{id}/tables/{index}", get(csv::download))
+        .route("/console/runs/{id}/calls/{call}", get(delegation::open_child))
         .route("/console/runs/{id}/cancel", post(actions::cancel))
         .route("/console/runs/{id}/decisions", post(actions::decide))
         .route("/console/approvals", get(pages::approvals::page))

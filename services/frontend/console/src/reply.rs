@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::delegation::child_behind;
 use crate::views::controls::{Control, Table};
 use crate::views::words::{excerpt, text};
 use crate::visit::Visit;
@@ -46,6 +47,11 @@ pub(crate) enum Step {
         explanation: String,
     },
     Call(Box<Call>),
+    /// A sub-agent's call needed approval. What came of it is in that agent's run.
+    Relayed {
+        tool: String,
+        run_id: String,
+    },
     Notice(&'static str),
 }
 
@@ -174,6 +180,9 @@ impl Reply {
 
     fn update_call(&mut self, event: Value) {
         let id = text(&event["call_id"]).to_owned();
+        if let Some(child) = child_behind(&id, &self.run_id) {
+            return self.push(Step::Relayed { tool: text(&event["tool"]).to_owned(), run_id: child.to_owned() });
+        }
         let index = *self.calls.entry(id.clone()).or_insert(self.steps.len());
         if index == self.steps.len() {
             self.push(Step::Call(Box::new(Call { id, status: "running".to_owned(), ..Call::default() })));

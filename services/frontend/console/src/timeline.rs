@@ -6,8 +6,9 @@ use cogwheel_api::Moment;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::views::call::decided;
-use crate::views::words::{label, number, plain, text};
+use crate::views::browser_step;
+use crate::views::call::{decided, values};
+use crate::views::words::{label, number, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
@@ -54,6 +55,7 @@ impl<'a> Rows<'a> {
         let get = |name| text(field(moment, name));
         match moment.event.as_str() {
             "run_started" => {}
+            "suspended" => self.mark(moment, "Let go", "Its runtime released it, and nothing was lost", None),
             "message" => self.mark(moment, "Message", get("text"), None),
             "node_entered" => self.begin(moment, Kind::Node, &moment.node, ""),
             "model_requested" => self.begin(moment, Kind::Model, &format!("Model {}", get("model")), get("role")),
@@ -68,10 +70,17 @@ impl<'a> Rows<'a> {
                 let status = if is_retried { "retry" } else { "failed" };
                 self.end(moment, Kind::Model, Some(status), Some(get("message").to_owned()));
             }
-            "tool_call" => self.begin(moment, Kind::Tool, get("tool"), &plain(field(moment, "args"))),
+            "tool_call" => self.begin(moment, Kind::Tool, get("tool"), &values(field(moment, "args"))),
             "tool_result" => {
                 self.end(moment, Kind::Approval, None, None);
-                self.end(moment, Kind::Tool, Some(get("status")), None);
+                let step = &field(moment, "structured")["step"];
+                let verdict = browser_step::verdict(step);
+                let note = verdict.map(|_| browser_step::summary(step).to_owned());
+                self.end(moment, Kind::Tool, verdict.or(Some(get("status"))), note);
+            }
+            // This run never hears of the decision on a sub-agent's call.
+            "approval_requested" if !self.open.contains_key(&(Kind::Tool, get("call_id"))) => {
+                self.mark(moment, "Approval for a sub-agent", get("tool"), None);
             }
             "approval_requested" => self.begin(moment, Kind::Approval, "Approval", get("tool")),
             "approval_decided" => {

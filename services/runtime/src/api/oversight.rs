@@ -2,17 +2,20 @@
 
 use std::collections::VecDeque;
 
+use cogwheel_engine::CallId;
 use cogwheel_engine::stream::{Projector, PublicEvent};
+use cogwheel_engine::toolbox::AGENTS;
 use cogwheel_proto::journal::Entry;
 use cogwheel_proto::v1::{
     AddTestReportRequest, ListRequest, Moment, ReplicaList, ReplicaSummary, TestReport, TestReportPage, Timeline,
     TimelineRequest,
 };
 use prost::Message;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{cut_page, lists, page, state};
 use crate::error::Result;
+use crate::outbox::child_id;
 use crate::{Error, Replica};
 
 const MAX_MOMENTS: usize = 5000;
@@ -88,7 +91,15 @@ impl Replica {
 fn fields_of(PublicEvent { name, mut data, conclusion, .. }: PublicEvent) -> (String, Value) {
     data.retain(|key, _| !matches!(key.as_str(), "event" | "run_id" | "ts"));
     data.extend(conclusion.map(|conclusion| ("response".into(), conclusion.response.into())));
+    let child = delegation(&data).filter(|_| name == "tool_call").map(child_id);
+    data.extend(child.map(|id| ("child_run_id".into(), id.to_string().into())));
     (name, data.into())
+}
+
+/// The call, if its tool is another agent.
+fn delegation(event: &Map<String, Value>) -> Option<CallId> {
+    let (server, _) = event.get("tool")?.as_str()?.split_once("__")?;
+    event.get("call_id")?.as_str()?.parse().ok().filter(|_| server == AGENTS)
 }
 
 fn moment(at_ms: i64, name: String, mut fields: Value) -> Moment {

@@ -53,7 +53,7 @@ async fn list(visit: &Visit, kind: &str, name: Option<&str>) -> Result<Vec<Resou
     Ok(visit.gateway.resources(&visit.caller, filter).await?.items)
 }
 
-async fn find(visit: &Visit, name: &str) -> Result<ResourceView, Problem> {
+pub(super) async fn find(visit: &Visit, name: &str) -> Result<ResourceView, Problem> {
     list(visit, "Agent", Some(name)).await?.pop().ok_or_else(not_found)
 }
 

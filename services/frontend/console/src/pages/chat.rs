@@ -8,14 +8,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Shown, all_agents, transcript};
-use crate::links;
+use super::{Shown, all_agents, transcript, welcome};
 use crate::views::icons::Icon;
-use crate::views::layout::{self, Page, Section};
+use crate::views::layout::{Page, Section};
 use crate::views::parts::{callout, hidden};
 use crate::views::words::{label, plain, thread_title};
 use crate::views::{controls, graph};
 use crate::visit::{Query, Visit};
+use crate::{delegation, links};
 
 const DEFAULT: &str = "default";
 /// More come as the reader scrolls up.
@@ -57,7 +57,7 @@ pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown 
     let spoken = thread.as_ref().filter(|thread| !thread.state.messages.is_empty());
     let messages = match spoken {
         Some(thread) => transcript::show(&visit, thread.name, &thread.state).await,
-        None => html! {},
+        None => welcome::show(&visit, agent).await,
     };
     let content = html! {
         div.chat {
@@ -65,7 +65,6 @@ pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown 
                 div.scroller id="transcript" tabindex="0" role="region" aria-label="Conversation" {
                     div.column {
                         (messages)
-                        @if spoken.is_none() { (welcome(agent)) }
                         @if let Some(Thread { name, state, .. }) = &thread { (controls::dashboard(name, &state.controls)) }
                     }
                 }
@@ -74,9 +73,10 @@ pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown 
             (panel(graph.as_ref(), thread.as_ref().map(|thread| &thread.state.memorizer)))
         }
     };
+    let title = spoken.map_or_else(|| "New chat".to_owned(), |thread| thread_title(thread.name));
     let page = Page {
         section: Section::Chat,
-        title: spoken.map_or("New chat", |thread| thread_title(thread.name)),
+        title: &title,
         actions: actions(spoken),
         sidebar: thread_list(&threads.items, threads.next_cursor.as_deref(), name),
         content,
@@ -96,6 +96,8 @@ async fn open<'a>(visit: &Visit, name: Option<&'a str>, cursor: Option<String>) 
 }
 
 fn thread_list(threads: &[ThreadSummary], more: Option<&str>, current: Option<&str>) -> Markup {
+    // A sub-agent's thread is reached from the call that it answers.
+    let threads: Vec<_> = threads.iter().filter(|thread| delegation::of_thread(&thread.name).is_none()).collect();
     html! {
         nav.threads aria-label="Threads" {
             a.button href=(links::new_chat(None)) { (Icon::Plus) "New chat" }
@@ -134,23 +136,6 @@ fn actions(thread: Option<&Thread>) -> Markup {
             }
         }
         button.ghost.panel-toggle type="button" popovertarget="panel" aria-label="Graph and memory" { (Icon::Panel) }
-    }
-}
-
-fn welcome(agent: Option<&AgentSummary>) -> Markup {
-    html! {
-        div.empty.welcome id="welcome" {
-            (layout::logo())
-            @if let Some(agent) = agent {
-                h2 { "What would you like to know?" }
-                @if !agent.description.is_empty() { p { (agent.description) } }
-                p { "You will see each step that " strong { (agent.name) } " takes. Reload at any time: the answer carries on." }
-                p.chips { @for server in &agent.tool_servers { span.chip { (Icon::Tool) (server) } } }
-            } @else {
-                h2 { "There is no agent yet" }
-                p { code { "cogwheel init" } " writes one, and " code { "cogwheel apply -f agent.yaml" } " adds it." }
-            }
-        }
     }
 }
 

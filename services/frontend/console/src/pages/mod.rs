@@ -10,6 +10,7 @@ pub(crate) mod runs;
 pub(crate) mod sign_in;
 pub(crate) mod tests;
 mod transcript;
+mod welcome;
 
 use axum::response::Html;
 use cogwheel_api::limits::MAX_PAGE_SIZE;

@@ -7,14 +7,14 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::Shown;
-use crate::links;
 use crate::timeline::{Kind, Row, Rows, field};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{badge, fields, sender, time, tone};
 use crate::views::words::{duration, gist, number, thread_title};
-use crate::views::{approval, graph, markdown, reply};
+use crate::views::{approval, browser_step, graph, markdown, reply};
 use crate::visit::Visit;
+use crate::{delegation, links};
 
 pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let Visit { gateway, caller, .. } = &visit;
@@ -25,6 +25,8 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
 
     let (run, rows, is_live) = (&timeline.run, Rows::of(&timeline.moments), !result.status.has_ended());
     let visited: Vec<_> = timeline.moments.iter().map(|moment| moment.node.as_str()).collect();
+    let message = timeline.moments.iter().find(|moment| moment.event == "message");
+    let message = message.and_then(|moment| field(moment, "text").as_str()).filter(|text| !text.is_empty());
     let end = run.ended_at.unwrap_or_else(Timestamp::now);
     let approve = |call: &PendingCall| approval::form(&run.run_id, call, visit.is_admin(), html! {});
     let content = html! {
@@ -34,6 +36,7 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         @if let Some(error) = &result.error { (reply::failure(error)) }
         div.split id="course" {
             section {
+                @if let Some(message) = message { h2.caption { "Message" } p.card.said tabindex="0" { (message) } }
                 h2.caption { "Timeline" }
                 div.card.timeline {
                     @for (index, one) in rows.rows.iter().enumerate() { (row(index, one, run.created_at, end)) }
@@ -60,7 +63,7 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
             form method="post" action={ (links::run(&run.run_id)) "/cancel" } { button.button { (Icon::Stop) "Stop" } }
         }
     };
-    let title = format!("Run in {}", thread_title(&run.thread));
+    let title = format!("Run: {}", thread_title(&run.thread));
     let page = Page { actions, refresh_seconds: is_live.then_some(1), ..Page::new(Section::Runs, &title, content) };
     Ok(page.show(&visit).await)
 }
@@ -79,6 +82,7 @@ fn summary(run: &RunSummary, result: &RunResult, rows: &Rows, end: Timestamp) ->
             (badge(result.status.as_str()))
             span { "Agent " a href=(links::agent(&run.agent)) { (run.agent) } }
             span { "Sent by " (sender(&run.identity, run.end_user.as_deref())) ", " (time(run.created_at)) }
+            @if let Some((_, caller)) = delegation::of_thread(&run.thread) { a href=(links::run(caller)) { "The run that called it" } }
             code { (run.run_id) }
         }
         dl.stats { @for (name, value) in figures { div.card { dt { (name) } dd { (value) } } } }
@@ -88,6 +92,7 @@ fn summary(run: &RunSummary, result: &RunResult, rows: &Rows, end: Timestamp) ->
 fn why_waiting(result: &RunResult, rows: &Rows) -> Markup {
     let open = |kind| rows.rows.iter().filter(move |row| row.kind == kind && row.end.is_none());
     let tools: Vec<_> = open(Kind::Tool).map(|row| row.title.as_str()).collect();
+    let agents: Option<Vec<_>> = tools.iter().map(|tool| delegation::agent_of(tool)).collect();
     let last_request = rows.rows.iter().rfind(|row| row.kind == Kind::Model).and_then(|row| row.moments.last());
     let retry = last_request.and_then(|moment| field(moment, "retry_at_ms").as_i64()).filter(|&at| at > 0);
     html! {
@@ -95,6 +100,8 @@ fn why_waiting(result: &RunResult, rows: &Rows) -> Markup {
             "It starts when the thread's earlier runs have ended and a runtime has room."
         } @else if !result.pending.is_empty() {
             "It waits for a person to decide on the call below."
+        } @else if let Some(agents) = agents.filter(|agents| !agents.is_empty()) {
+            "It waits for the answer of " (agents.join(", ")) ". The row of each call leads to that agent's run."
         } @else if !tools.is_empty() {
             "It waits for " (tools.join(", ")) ". If that takes long, check the tool server, and that a proxy is up."
         } @else if open(Kind::Model).next().is_some() {
@@ -125,6 +132,13 @@ fn row(index: usize, row: &Row, first: Timestamp, last: Timestamp) -> Markup {
                 span.took { @if row.kind != Kind::Event { (duration(end.duration_since(row.start))) } }
             }
             div.body {
+                @for moment in &row.moments {
+                    @let step = &field(moment, "structured")["step"];
+                    @if browser_step::verdict(step).is_some() { (browser_step::checks(step)) }
+                    @if let Some(child) = field(moment, "child_run_id").as_str() {
+                        p { a href=(links::run(child)) { "Open the sub-agent's run" } }
+                    }
+                }
                 @for moment in &row.moments {
                     p.meta { code { (moment.event) } span { (format!("{:.3}", moment.ts)) } a href={ "#row-" (index) } { "Link" } }
                     @if !moment.fields.is_empty() { (fields(&Value::Object(moment.fields.clone()))) }

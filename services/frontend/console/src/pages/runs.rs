@@ -69,6 +69,11 @@ fn filters(filter: &ListRunsRequest, agents: &[AgentSummary], is_admin: bool) ->
     }
 }
 
+/// Ids begin with the time, so their ends tell them apart.
+fn short(run_id: &str) -> &str {
+    &run_id[run_id.floor_char_boundary(run_id.len().saturating_sub(6))..]
+}
+
 fn table(runs: &[RunSummary]) -> Markup {
     html! {
         div.grid id="runs" tabindex="0" {
@@ -80,7 +85,7 @@ fn table(runs: &[RunSummary]) -> Markup {
                 tbody {
                     @for run in runs {
                         tr.linked id={ "run-" (run.run_id) } {
-                            td { a href=(links::run(&run.run_id)) { (thread_title(&run.thread)) } }
+                            td { a href=(links::run(&run.run_id)) { (thread_title(&run.thread)) } code.muted.roomy { (short(&run.run_id)) } }
                             td { (badge(run.status.as_str())) }
                             td.roomy { (run.agent) }
                             td.roomy { (sender(&run.identity, run.end_user.as_deref())) }

@@ -25,11 +25,11 @@ pub(super) async fn show(visit: &Visit, thread: &str, state: &ThreadState) -> Ma
     let earlier = state.next_cursor.as_deref();
     let earlier = earlier.map(|cursor| links::with_query("/", &[("thread", Some(thread)), ("cursor", Some(cursor))]));
     html! {
-        @if let Some(address) = &earlier { a.button.earlier id="earlier" href=(address) data-keep { "Earlier messages" } }
+        button.button.earlier id="earlier" type="button" hidden[earlier.is_none()] data-keep { "Earlier messages" }
         div.turns id="turns" data-partial[earlier.is_some()] {
-            @for messages in runs {
+            @for (index, messages) in runs.iter().enumerate() {
                 @if let Some(first) = messages.first() {
-                    div.turn id={ "turn-" (first.run_id) } { (turn(visit, messages, whole.get(&first.run_id).copied())) }
+                    (turn(visit, messages, whole.get(&first.run_id).copied(), earlier.as_deref().filter(|_| index == 0)))
                 }
             }
         }
@@ -37,14 +37,19 @@ pub(super) async fn show(visit: &Visit, thread: &str, state: &ThreadState) -> Ma
 }
 
 /// A run has a message, an answer once it has ended, and perhaps markers. An import has any messages at all.
-fn turn(visit: &Visit, messages: &[Message], whole: Option<&Reply>) -> Markup {
+///
+/// The oldest turn on a page leads to those before it, since a page that stays open holds more than a refresh brings.
+fn turn(visit: &Visit, messages: &[Message], whole: Option<&Reply>, earlier: Option<&str>) -> Markup {
+    let Some(last) = messages.last() else { return html! {} };
     let said: Vec<_> = messages.iter().filter(|message| message.marker.is_none()).collect();
     let reply = match said[..] {
         [question, answer] if question.role == "user" && answer.role == "assistant" => Some(Reply::of_message(answer)),
         [question] if question.role == "user" => Some(Reply::new(&question.run_id, question.status)),
         _ => None,
     };
-    html! {
+    // Each new run leaves a refresh less room for an import, so the page keeps as much of it as it has.
+    let is_past = reply.is_none() && last.status.has_ended();
+    let content = html! {
         @for message in messages {
             @if message.marker.is_some() {
                 (marker(message))
@@ -55,7 +60,9 @@ fn turn(visit: &Visit, messages: &[Message], whole: Option<&Reply>) -> Markup {
             }
         }
         @if let Some(reply) = &reply { (views::reply::whole(whole.unwrap_or(reply), visit)) }
-    }
+    };
+    let kind = if is_past { "past" } else { "turn" };
+    html! { div.turn id={ (kind) "-" (last.run_id) } data-keep[is_past] data-earlier=[earlier] { (content) } }
 }
 
 fn question(message: &Message) -> Markup {

@@ -6,55 +6,58 @@ use serde_json::Value;
 use super::icons::Icon;
 use super::parts::{badge, callout, code, fields};
 use super::words::{gist, plain, text};
+use super::{browser_step, markdown};
+use crate::delegation::agent_of;
+use crate::links;
 use crate::reply::Call;
 
 pub(crate) fn anchor(call_id: &str) -> String {
     format!("call-{call_id}")
 }
 
-pub(crate) fn card(call: &Call) -> Markup {
-    let structured = serde_json::from_str::<Value>(&call.content).ok();
-    let values: Vec<_> = call.args.as_object().into_iter().flat_map(|args| args.values().map(plain)).collect();
-    let verdict = call.browser_step["verdict"].as_str().filter(|_| call.browser_step["checks"].is_array());
+pub(crate) fn card(call: &Call, run_id: &str) -> Markup {
+    let (agent, verdict) = (agent_of(&call.tool), browser_step::verdict(&call.browser_step));
+    let (icon, summary) = match (agent, verdict) {
+        (Some(_), _) => (Icon::Agent, values(&call.args)),
+        (_, Some(_)) => (Icon::Globe, browser_step::summary(&call.browser_step).to_owned()),
+        _ => (Icon::Tool, values(&call.args)),
+    };
     html! {
         details.call id=(anchor(&call.id)) {
             summary {
-                (Icon::Tool) code { (call.tool) } span.gist { (gist(&values.join(", "))) }
+                (icon) code { (call.tool) } span.gist { (gist(&summary)) }
                 (badge(verdict.unwrap_or(&call.status))) (Icon::Chevron)
             }
             div.body {
+                @if verdict.is_some() { (browser_step::checks(&call.browser_step)) }
                 p.caption { "Arguments" }
                 (fields(&call.args))
                 @if let Some(decision) = &call.decision { p.decision { (Icon::Shield) (decided(decision)) } }
                 @if call.status == "unknown" {
                     (callout("warn", html! { "This call may have run, or may still be running. Check before you repeat it." }))
                 }
-                @if verdict.is_some() { (checks(&call.browser_step)) }
-                @if !call.content.is_empty() {
+                @if agent.is_some() && call.status == "ok" {
+                    p.caption { "Answer" }
+                    div.prose { (markdown::render(&call.content, &[])) }
+                } @else if !call.content.is_empty() {
                     p.caption { "Result" }
-                    (code(&structured.map_or_else(|| call.content.clone(), |json| format!("{json:#}"))))
+                    (code(&indented(&call.content)))
+                }
+                @if let Some(agent) = agent.filter(|_| call.status != "denied") {
+                    p { a href={ (links::run(run_id)) "/calls/" (call.id) } { "Open the run of " (agent) } }
                 }
             }
         }
     }
 }
 
-fn checks(step: &Value) -> Markup {
-    html! {
-        p.caption { "Checks on " (text(&step["after"]["url"])) }
-        @if step["verdict"] == "unverified" { p.muted { "The agent stated no expectation, so nothing was checked." } }
-        @if let Some(message) = step["error"]["message"].as_str() { (callout("bad", html! { (message) })) }
-        @for check in step["checks"].as_array().into_iter().flatten() {
-            p.check {
-                (badge(if check["passed"] == true { "passed" } else { "failed" }))
-                span {
-                    code { (plain(&check["predicate"])) }
-                    @if check["required"] == false { span.muted { " optional" } }
-                    @if let Some(detail) = check["detail"].as_str() { br; (detail) }
-                }
-            }
-        }
-    }
+/// The arguments on one line, without their names.
+pub(crate) fn values(args: &Value) -> String {
+    args.as_object().into_iter().flat_map(|args| args.values().map(plain)).collect::<Vec<_>>().join(", ")
+}
+
+fn indented(content: &str) -> String {
+    serde_json::from_str::<Value>(content).map_or_else(|_| content.to_owned(), |json| format!("{json:#}"))
 }
 
 /// An `approval_decided` event in words.

@@ -1,6 +1,7 @@
 //! Pieces of pages. They do no I/O, but for the frame's count of approvals.
 
 pub(crate) mod approval;
+pub(crate) mod browser_step;
 pub(crate) mod call;
 pub(crate) mod controls;
 pub(crate) mod graph;

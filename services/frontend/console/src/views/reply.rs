@@ -37,7 +37,7 @@ pub(crate) fn changed_since(revision: u64, reply: &Reply, visit: &Visit) -> Mark
         {
             @for (index, one) in reply.steps.iter().enumerate() {
                 div.step id={ "step-" (id) "-" (index) } data-keep[one.revision <= revision] {
-                    @if one.revision > revision { (step(&one.value)) }
+                    @if one.revision > revision { (step(&one.value, id)) }
                 }
             }
             @for pending in &reply.pending { (approval::form(id, pending, visit.is_admin(), html! {})) }
@@ -54,7 +54,7 @@ pub(crate) fn changed_since(revision: u64, reply: &Reply, visit: &Visit) -> Mark
     }
 }
 
-fn step(step: &Step) -> Markup {
+fn step(step: &Step, run_id: &str) -> Markup {
     html! {
         @match step {
             Step::Thinking(thought) => {
@@ -73,7 +73,10 @@ fn step(step: &Step) -> Markup {
                     }
                 }
             }
-            Step::Call(one) => { (call::card(one)) }
+            Step::Call(one) => { (call::card(one, run_id)) }
+            Step::Relayed { tool, run_id } => {
+                p.notice { a href=(links::run(run_id)) { "A sub-agent" } " asked for approval to call " code { (tool) } "." }
+            }
             Step::Notice(notice) => { p.notice { (notice) } }
         }
     }

@@ -3,6 +3,8 @@
 use jiff::SignedDuration;
 use serde_json::Value;
 
+use crate::delegation;
+
 /// The most that a page shows of one argument list, result or thought.
 const MAX_EXCERPT_BYTES: usize = 32 << 10;
 
@@ -77,9 +79,11 @@ pub(crate) fn relative(age: SignedDuration) -> String {
 }
 
 /// A new chat is named after its first message, and then ` #` and six hexadecimal digits that keep the name unique.
-pub(crate) fn thread_title(name: &str) -> &str {
+pub(crate) fn thread_title(name: &str) -> String {
     match name.rsplit_once(" #") {
-        Some((title, tag)) if tag.len() == 6 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()) => title,
-        _ => name,
+        Some((title, tag)) if tag.len() == 6 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()) => title.to_owned(),
+        _ => {
+            delegation::of_thread(name).map_or_else(|| name.to_owned(), |(agent, _)| format!("{agent}, as a sub-agent"))
+        }
     }
 }
