@@ -13,7 +13,7 @@ use super::{Attempt, Next, Ties};
 use crate::Error;
 use crate::error::Result;
 
-fn child_id(call: CallId) -> Uuid {
+pub(crate) fn child_id(call: CallId) -> Uuid {
     derived_id(&format!("child of {call}"))
 }
 
