@@ -108,11 +108,12 @@ def read_questions(path: Path) -> list[tuple[str, str, str]]:
     def words(text: str) -> str:
         return " ".join(re.findall(r"\w+", text.lower()))
 
-    examples = {words(user) for user in re.findall(r"user: (.+)", (SHOP / "agent.yaml").read_text(encoding="utf-8"))}
+    agent = (SHOP / "agent.yaml").read_text(encoding="utf-8")
+    examples = {words(text) for text in re.findall(r"(?:user|query): (.+)", agent)}
     kinds = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     questions = [(kind, text, sql) for kind, entries in kinds.items() for text, sql in entries.items()]
-    if copied := [text for _, text, _ in questions if words(text) in examples]:
-        sys.exit(f"These questions are among the agent's examples: {copied}")
+    if copied := [text for _, text, sql in questions if {words(text), words(sql)} & examples]:
+        sys.exit(f"These questions, or their queries, are among the agent's examples: {copied}")
     return questions or sys.exit(f"{path} has no questions.")
 
 

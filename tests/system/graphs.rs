@@ -134,7 +134,10 @@ async fn a_call_that_does_not_fit_its_tool_goes_back_to_the_model_unsent() {
         let request = model.request().await;
         assert!(request.prompt().contains("bank__print_money"), "{}", request.prompt());
         request.answer("I cannot.");
-        assert!(api.events(&run).await.result()["response"].as_str().unwrap().starts_with("I cannot."));
+        // Where figures are enforced, no model words what follows an error.
+        let opening = if agent == "looper" { "I cannot." } else { "I could not complete that." };
+        let response = api.response(&run).await;
+        assert!(response.starts_with(opening), "{response}");
     }
     assert_eq!(bank.count("charge") + bank.count("print_money"), 0);
 }
