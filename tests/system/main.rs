@@ -14,6 +14,7 @@ mod callback_peers;
 mod cli;
 mod console;
 mod controls;
+mod cost;
 mod dev;
 mod graphs;
 mod identities;

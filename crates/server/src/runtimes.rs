@@ -5,6 +5,7 @@ mod link;
 mod replica;
 
 use std::error::Error as _;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -41,6 +42,16 @@ pub struct RuntimeArgs {
 impl RuntimeArgs {
     pub fn connect(&self, token: ClusterToken) -> Runtimes {
         Runtimes::new(self.runtime.clone(), token, self.hold)
+    }
+}
+
+/// Ranks the replicas, alike on every caller. A replica that comes or goes moves only its own share of the calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Affinity(u64);
+
+impl Affinity {
+    pub fn of(subject: impl Hash) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(subject))
     }
 }
 
@@ -92,7 +103,27 @@ impl Runtimes {
     }
 
     /// As [`Runtimes::call`], with another hold time. Even with none, each replica that may be up is tried once.
-    pub async fn call_holding<T, F>(&self, hold: Duration, mut attempt: impl FnMut(Link) -> F) -> Result<T, Problem>
+    pub async fn call_holding<T, F>(&self, hold: Duration, attempt: impl FnMut(Link) -> F) -> Result<T, Problem>
+    where
+        F: Future<Output = Result<tonic::Response<T>, Status>>,
+    {
+        self.try_all(None, hold, attempt).await
+    }
+
+    /// As [`Runtimes::call`], but calls with one affinity go to one replica for as long as that is ready.
+    pub async fn call_near<T, F>(&self, affinity: Affinity, attempt: impl FnMut(Link) -> F) -> Result<T, Problem>
+    where
+        F: Future<Output = Result<tonic::Response<T>, Status>>,
+    {
+        self.try_all(Some(affinity), self.0.hold, attempt).await
+    }
+
+    async fn try_all<T, F>(
+        &self,
+        affinity: Option<Affinity>,
+        hold: Duration,
+        mut attempt: impl FnMut(Link) -> F,
+    ) -> Result<T, Problem>
     where
         F: Future<Output = Result<tonic::Response<T>, Status>>,
     {
@@ -101,7 +132,7 @@ impl Runtimes {
         let mut excuse = None;
         loop {
             let recovered = self.0.recovered.notified();
-            for replica in self.candidates() {
+            for replica in self.candidates(affinity) {
                 // It may have failed others while this call was trying the one before.
                 if replica.health() == Health::Down {
                     continue;
@@ -134,11 +165,13 @@ impl Runtimes {
         }
     }
 
-    /// The ready replicas in turn, then the unready ones: one that has just been told to stop still serves.
-    fn candidates(&self) -> Vec<Replica> {
+    /// The ready replicas, by affinity or in turn, then the unready ones: one that has just been told to stop still serves.
+    fn candidates(&self, affinity: Option<Affinity>) -> Vec<Replica> {
         let replicas = self.0.replicas.borrow().clone();
         let (mut ready, unready): (Vec<_>, Vec<_>) = replicas.into_iter().partition(Replica::is_ready);
-        if let Some(first) = self.0.turn.fetch_add(1, Ordering::Relaxed).checked_rem(ready.len()) {
+        if let Some(affinity) = affinity {
+            ready.sort_by_cached_key(|replica| Affinity::of((affinity, replica.link().address())));
+        } else if let Some(first) = self.0.turn.fetch_add(1, Ordering::Relaxed).checked_rem(ready.len()) {
             ready.rotate_left(first);
         }
         ready.extend(unready);

@@ -69,9 +69,6 @@ pub trait Queries: Send + Sync {
     /// What waits for the thread's owner, as of one instant. `None` if the claim is lost.
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>>;
 
-    /// Lets `proxy` run the call, unless it is closed or another has it. `lease` is how long it is trusted to be
-    /// alive even with no lease of its own.
-    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool>;
     /// Calls whose proxy has no lease, or that no proxy has taken in time.
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>>;
     /// Ends a lease early, which makes the replica's threads claimable.
@@ -96,12 +93,16 @@ pub trait Queries: Send + Sync {
     async fn observe(&self, resource: &ResourceKey, revision: i64, observed: Bytes) -> Result<()>;
 }
 
-/// Operations of several steps. Each locks its thread's row first, so they take turns and lose no wake-up.
+/// Operations that each back end makes in its own way. Those of several steps lock their thread's row first, so they
+/// take turns and lose no wake-up.
 #[async_trait]
 pub trait Transactions: Send + Sync {
     async fn accept(&self, accept: Accept) -> Result<Accepted>;
     /// An append is a value that needs nothing else, so that many can share a statement.
     async fn append(&self, append: Append) -> Result<Appended>;
+    /// Lets `proxy` run the call, unless it is closed or another has it. `lease` is how long it is trusted to be
+    /// alive even with no lease of its own.
+    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool>;
     /// Does nothing if there is a newer one, or the thread has been cleared since.
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()>;
     /// Ends a queued run. For a running one it closes its calls to grants, and leaves the rest to its owner.

@@ -145,14 +145,6 @@ impl<T: Sql> Queries for T {
         Ok(mail)
     }
 
-    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
-        let sql = "
-            update cogwheel.calls set proxy = $4, due_at = cogwheel.now_ms() + $5
-            where run_id = $1 and number = $2 and attempt = $3 and not closed and (proxy is null or proxy = $4)
-            returning number";
-        Ok(!self.query(sql, values![call.run, call.number, call.attempt, proxy, lease]).await?.is_empty())
-    }
-
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>> {
         let sql = "
             select run_id, number, attempt, proxy from cogwheel.calls c
@@ -294,6 +286,7 @@ pub(crate) fn read_claimed(row: &mut Row) -> Result<Claimed> {
 }
 
 /// What a runtime learns when it renews, as rows for [`read_cluster`]. `$1` is the runtime.
+/// An owned thread is always due, and saying so keeps the runs that wait from being read.
 pub(crate) const CLUSTER: &str = "
     select 'catalogue', revision, cast(0 as bigint), cast(null as uuid), '', exists (
         select 1 from cogwheel.work w
@@ -305,7 +298,8 @@ pub(crate) const CLUSTER: &str = "
     select 'peer', 0, 0, id, address, false from cogwheel.replicas where kind = 'runtime' and id <> $1
     union all
     select 'owned', t.id, t.epoch, null, '', t.cancelling or exists (select 1 from cogwheel.inbox i where i.thread_id = t.id)
-    from cogwheel.work w join cogwheel.threads t on t.id = w.thread_id where w.owner = $1";
+    from cogwheel.work w join cogwheel.threads t on t.id = w.thread_id
+    where w.wake_at <= cogwheel.now_ms() and w.owner = $1";
 
 pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
     let mut cluster = Cluster::default();
@@ -366,6 +360,14 @@ fn read_wait(row: &mut Row) -> Result<Wait> {
         is_open: row.take()?,
         request: row.take()?,
     })
+}
+
+pub(crate) async fn grant(sql: &impl Sql, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
+    let statement = "
+        update cogwheel.calls set proxy = $4, due_at = cogwheel.now_ms() + $5
+        where run_id = $1 and number = $2 and attempt = $3 and not closed and (proxy is null or proxy = $4)
+        returning number";
+    Ok(!sql.query(statement, values![call.run, call.number, call.attempt, proxy, lease]).await?.is_empty())
 }
 
 /// `lock` is how a back end keeps two claimants from waiting for each other.

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use cogwheel_proto::v1;
-use cogwheel_server::runtimes::ATTEMPT_TIMEOUT;
+use cogwheel_server::runtimes::{ATTEMPT_TIMEOUT, Affinity, Link};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tonic::{Code, Response, Status, Streaming};
 use uuid::Uuid;
 
 use super::Gateway;
@@ -92,17 +93,28 @@ impl Gateway {
         wait: Duration,
     ) -> Result<RunResult, Problem> {
         let deadline = Instant::now() + wait;
+        let affinity = Affinity::of((&caller.namespace, &caller.name, &caller.end_user, &message.thread));
         let request = v1::SendRequest {
             caller: Some(caller.clone()),
             // Minted once, so that a try whose reply was lost and its repeat are one run.
             run_id: Uuid::now_v7().to_string(),
             message: Some(message),
             idempotency_key,
-            // Waiting in this call would hide the acceptance from us if the runtime died meanwhile.
             wait_ms: 0,
         };
-        let accepted = self.call(request, |mut runtime, request| async move { runtime.send(request).await }).await;
-        let mut run = self.present(caller, accepted.map_err(warn_of_repeats)?)?;
+        let sending = self.runtimes.call_near(affinity, |link| send(link, request.clone(), deadline));
+        let (mut run, later) = self.until_drained(sending).await.map_err(warn_of_repeats)?;
+        if let Some(mut later) = later {
+            // If this fails, the wait goes on below, on any replica.
+            tokio::select! {
+                biased;
+                newer = timeout(wait.min(WAIT_PART) + WAIT_GRACE, later.message()) => {
+                    run = newer.ok().and_then(Result::ok).flatten().unwrap_or(run);
+                }
+                () = self.drain.expiring() => {}
+            }
+        }
+        let mut run = self.present(caller, run)?;
 
         while self.waits_on(&run, deadline) {
             let selector = by_id(&run.run_id);
@@ -139,9 +151,7 @@ impl Gateway {
         let fetch = |until: Instant| {
             let run = &run;
             self.runtimes.call(move |link| {
-                // Counted again for each try, so that a repeat on another replica does not prolong the wait.
-                let left = until.saturating_duration_since(Instant::now());
-                let wait_ms = u32::try_from(left.as_micros().div_ceil(1000)).unwrap_or(u32::MAX);
+                let wait_ms = milliseconds_until(until);
                 let request = v1::ResultRequest { caller: Some(caller.clone()), run: Some(run.clone()), wait_ms };
                 async move { link.runtime().get_result(request).await }
             })
@@ -194,6 +204,35 @@ impl Gateway {
         };
         Ok(Trace { lines: trace.events.into_iter().map(line).collect::<Result<_, _>>()? })
     }
+}
+
+/// Gives the accepted run, and what may bring its result. A plain wait would hide the acceptance if the runtime died.
+async fn send(
+    link: Link,
+    request: v1::SendRequest,
+    deadline: Instant,
+) -> Result<Response<(v1::RunResult, Option<Streaming<v1::RunResult>>)>, Status> {
+    let wait_ms = milliseconds_until(deadline.min(Instant::now() + WAIT_PART));
+    if wait_ms > 0 {
+        match link.runtime().send_and_wait(v1::SendRequest { wait_ms, ..request.clone() }).await {
+            Ok(results) => {
+                let mut results = results.into_inner();
+                let accepted =
+                    results.message().await?.ok_or_else(|| Status::unavailable("its reply was cut short"))?;
+                return Ok(Response::new((accepted, Some(results))));
+            }
+            // A runtime of an earlier release.
+            Err(status) if status.code() == Code::Unimplemented => {}
+            Err(status) => return Err(status),
+        }
+    }
+    Ok(link.runtime().send(request).await?.map(|accepted| (accepted, None)))
+}
+
+/// Counted again for each try, so that a repeat on another replica does not prolong a wait.
+fn milliseconds_until(time: Instant) -> u32 {
+    let left = time.saturating_duration_since(Instant::now());
+    u32::try_from(left.as_micros().div_ceil(1000)).unwrap_or(u32::MAX)
 }
 
 fn message(request: SendRequest) -> Result<v1::UserMessage, Problem> {

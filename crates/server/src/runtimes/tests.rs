@@ -78,6 +78,28 @@ async fn calls_take_turns_among_the_replicas_that_can_serve() {
 }
 
 #[tokio::test]
+async fn calls_with_an_affinity_keep_their_replica_while_it_lives() {
+    let fakes = [Fake::start("a").await, Fake::start("b").await, Fake::start("c").await];
+    let runtimes = connect(&fakes.each_ref().map(|fake| fake.address), LONG);
+    until_ready(&runtimes, 3).await;
+    let homes = async || {
+        let check = |link: Link| async move { link.runtime().check(v1::CheckRequest::default()).await };
+        let calls = (0..60).map(|thread| runtimes.call_near(Affinity::of(thread), check));
+        futures::future::join_all(calls).await.into_iter().map(|answer| answer.unwrap_err().code).collect::<Vec<_>>()
+    };
+
+    let before = homes().await;
+    assert!(["a", "b", "c"].iter().all(|name| before.iter().any(|home| home == name)));
+    assert_eq!(homes().await, before);
+
+    fakes[2].task.abort();
+    until_ready(&runtimes, 2).await;
+    for (before, after) in before.iter().zip(homes().await) {
+        assert_eq!(*before == after, before != "c");
+    }
+}
+
+#[tokio::test]
 async fn a_call_is_held_until_a_runtime_starts() {
     let port = TcpSocket::new_v4().unwrap();
     port.bind("127.0.0.1:0".parse().unwrap()).unwrap();

@@ -1,18 +1,20 @@
 //! The Postgres back end. Statements are unnamed and take one round trip, so a transaction pooler works.
 
+mod batch;
 mod connect;
 mod transactions;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{Manager, Object, Pool};
-use tokio::time::timeout;
+use deadpool_postgres::{Manager, Object, Pool, QueueMode};
+use tokio::time::{Instant, timeout};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 pub use connect::ConnectOptions;
 
+use self::batch::Batches;
 use crate::queries::first;
 use crate::sql::{Row, Sql, Value, mismatch};
 use crate::{Error, Migration, Result, check_readable};
@@ -27,6 +29,7 @@ const MIGRATIONS: &[Migration] = &[
         ),
     },
     Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") },
+    Migration { version: 3, readable_by: 1, sql: include_str!("../../migrations/postgres/0003_batches.sql") },
 ];
 
 /// "cogwheel" in ASCII.
@@ -42,16 +45,19 @@ pub struct Postgres {
     pool: Pool,
     /// A connection of its own, so that a busy pool never costs the lease.
     renewals: Pool,
+    batches: Batches,
 }
 
 impl Postgres {
     pub async fn open(url: &str, connections: usize) -> Result<Self> {
         let ConnectOptions { config, tls } = ConnectOptions::parse(url)?;
         let pool = |size: usize| {
-            let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(size.max(1)).build();
-            pool.map_err(|error| Error::Setup(error.to_string()))
+            let pool = Pool::builder(Manager::new(config.clone(), tls.clone())).max_size(size.max(1));
+            // The connection that was used last has its plans and pages at hand.
+            pool.queue_mode(QueueMode::Lifo).build().map_err(|error| Error::Setup(error.to_string()))
         };
-        let store = Self { pool: pool(connections)?, renewals: pool(1)? };
+        let (pool, renewals) = (pool(connections)?, pool(1)?);
+        let store = Self { batches: Batches::new(pool.clone()), pool, renewals };
         timeout(MIGRATION_TIMEOUT, store.migrate()).await.map_err(|_| timed_out())??;
         Ok(store)
     }
@@ -123,11 +129,15 @@ async fn execute(pool: &Pool, limit: Duration, sql: &str, values: &[Value], arra
         }
     });
     let params: Vec<_> = params.chain(arrays.iter().cloned()).collect();
+    request(pool, limit, sql, &params).await?.iter().map(convert).collect()
+}
+
+async fn request(pool: &Pool, limit: Duration, sql: &str, params: &[Param<'_>]) -> Result<Vec<tokio_postgres::Row>> {
     let statement = async {
         let mut lent = Lent(None);
         let client = lent.0.insert(pool.get().await.map_err(unavailable)?);
         // After an error too: a server that a failover made read-only is left by reconnecting.
-        let rows = client.query_typed(sql, &params).await.map_err(unavailable)?;
+        let rows = client.query_typed(sql, params).await.map_err(unavailable)?;
         drop(lent.0.take());
         Ok(rows)
     };
@@ -136,7 +146,20 @@ async fn execute(pool: &Pool, limit: Duration, sql: &str, values: &[Value], arra
         // The idle connections went the same way, and each would cost another time-out to find out.
         pool.retain(|_, _| false);
     }
-    rows?.iter().map(convert).collect()
+    rows
+}
+
+/// Makes a write in a batch if it can be, and else alone. A database that did not answer is not asked twice.
+async fn batched_or_alone<T>(
+    batched: impl Future<Output = Option<T>>,
+    alone: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let began = Instant::now();
+    match timeout(STATEMENT_TIMEOUT, batched).await {
+        Ok(Some(made)) => Ok(made),
+        Ok(None) if began.elapsed() < STATEMENT_TIMEOUT => alone.await,
+        _ => Err(timed_out()),
+    }
 }
 
 fn convert(row: &tokio_postgres::Row) -> Result<Row> {

@@ -22,6 +22,7 @@ use crate::{Error, Migration, Result, check_readable};
 const MIGRATIONS: &[Migration] = &[
     Migration { version: 1, readable_by: 1, sql: include_str!("../../migrations/sqlite/0001_tables.sql") },
     Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/sqlite/0002_waits.sql") },
+    Migration { version: 3, readable_by: 1, sql: include_str!("../../migrations/sqlite/0003_due_work.sql") },
 ];
 
 pub struct Sqlite {

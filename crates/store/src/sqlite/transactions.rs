@@ -21,6 +21,10 @@ impl Transactions for Sqlite {
         self.transact(|db| threads::append(db, append)).await
     }
 
+    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
+        crate::queries::grant(self, call, proxy, lease).await
+    }
+
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()> {
         let sql = "
             insert into snapshots select thread_id, position, ?3 from journal where thread_id = ?1 and position = ?2

@@ -1,5 +1,6 @@
 //! One suite, run on both back ends. Postgres is the server that `TEST_POSTGRES_URL` names.
 
+mod batches;
 mod calls;
 mod erasing;
 mod leases;
@@ -43,11 +44,15 @@ fn server_url() -> String {
     std::env::var("TEST_POSTGRES_URL").expect("TEST_POSTGRES_URL names a Postgres; tests/run starts one")
 }
 
-async fn administer(url: &str, sql: &str) {
+async fn connect(url: &str) -> tokio_postgres::Client {
     let ConnectOptions { config, tls } = ConnectOptions::parse(url).unwrap();
     let (client, connection) = config.connect(tls).await.unwrap();
     tokio::spawn(connection);
-    client.batch_execute(sql).await.unwrap();
+    client
+}
+
+async fn administer(url: &str, sql: &str) {
+    connect(url).await.batch_execute(sql).await.unwrap();
 }
 
 async fn new_database() -> String {

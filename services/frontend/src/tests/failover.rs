@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cogwheel_proto::v1::run_selector::By;
 use cogwheel_proto::v1::{self, RunStatus};
+use futures::{FutureExt, StreamExt, stream};
 use serde_json::json;
 use tonic::Status;
 
@@ -42,6 +43,26 @@ async fn an_accepted_send_is_reported_as_accepted_though_every_runtime_dies() {
     assert_eq!((status, &result["run_id"]), (202, &json!(RUN)));
 
     assert_eq!(problem(frontend.post("/api/send", r#"{"text": "hi"}"#)).await, "503 runtime_unavailable");
+}
+
+#[tokio::test]
+async fn a_waiting_send_is_one_call_and_goes_on_waiting_if_that_breaks() {
+    let mut script = Script::default();
+    let sends = script.on_stream("SendAndWait", |request: v1::SendRequest| {
+        let breaks = request.message.is_some_and(|message| message.text == "break");
+        let second = if breaks { Err(Status::unavailable("draining")) } else { Ok(run(RunStatus::Done)) };
+        let second = tokio::task::yield_now().map(|()| second);
+        Ok(stream::iter([Ok(run(RunStatus::Running))]).chain(stream::once(second)).boxed())
+    });
+    let waits = script.reply::<v1::ResultRequest, _>("GetResult", run(RunStatus::Done));
+    let runtime = script.start().await;
+    let frontend = Setup::default().start(&[&runtime]).await;
+
+    for (text, calls) in [("hi", (1, 0)), ("break", (2, 1))] {
+        let (status, result) = json(frontend.post("/api/send", json!({"text": text, "wait": 60}).to_string())).await;
+        assert_eq!((status, &result["status"]), (200, &json!("done")));
+        assert_eq!((sends.lock().len(), waits.lock().len()), calls);
+    }
 }
 
 #[tokio::test]

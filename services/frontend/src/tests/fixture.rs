@@ -77,12 +77,24 @@ impl Script {
         &mut self,
         answer: impl Fn(v1::FollowRequest) -> Result<Events, Status> + Send + Sync + 'static,
     ) -> Seen<v1::FollowRequest> {
+        self.on_stream("Follow", answer)
+    }
+
+    pub(super) fn on_stream<Q, R>(
+        &mut self,
+        rpc: &str,
+        answer: impl Fn(Q) -> Result<BoxStream<'static, Result<R, Status>>, Status> + Send + Sync + 'static,
+    ) -> Seen<Q>
+    where
+        Q: Message + Default + Clone + 'static,
+        R: Message + 'static,
+    {
         let (seen, answer) = recorded(answer);
         let service = service_fn(move |request| std::future::ready(answer(request).map(tonic::Response::new)));
         let handler = move |request: Request| async move {
-            Grpc::new(ProstCodec::<v1::RunEvent, v1::FollowRequest>::default()).server_streaming(service, request).await
+            Grpc::new(ProstCodec::<R, Q>::default()).server_streaming(service, request).await
         };
-        self.0 = self.0.clone().route("/cogwheel.v1.Runtime/Follow", post(handler));
+        self.0 = self.0.clone().route(&format!("/cogwheel.v1.Runtime/{rpc}"), post(handler));
         seen
     }
 

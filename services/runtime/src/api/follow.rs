@@ -318,7 +318,8 @@ impl Follower {
         for PublicEvent { id, name, data, conclusion } in events {
             self.pause = Duration::ZERO;
             if self.interest == Interest::Everything || conclusion.is_some() || name == "approval_requested" {
-                let result = conclusion.map(|conclusion| results::concluded(&self.run, conclusion));
+                let RunRecord { id: run_id, key, agent, .. } = &self.run;
+                let result = conclusion.map(|conclusion| results::concluded(*run_id, &key.name, agent, conclusion));
                 self.ready.push_back(RunEvent {
                     id: id.to_string(),
                     name,

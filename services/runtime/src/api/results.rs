@@ -19,7 +19,7 @@ use crate::{Error, Replica};
 
 /// How long a cancel waits to answer with the ended run. It takes effect either way.
 const CANCEL_WAIT: Duration = Duration::from_secs(2);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 impl Replica {
     pub async fn result(self: &Arc<Self>, request: ResultRequest) -> Result<RunResult> {
@@ -53,7 +53,7 @@ impl Replica {
             run = self.store().run(run.id).await?.ok_or_else(run_not_found)?;
         }
         if run.status.has_ended() {
-            return Ok(concluded(&run, self.conclusion(&run).await?));
+            return Ok(concluded(run.id, &run.key.name, &run.agent, self.conclusion(&run).await?));
         }
         let live = self.owners.live(run.thread).map(|live| live.read().progress.clone());
         let progress = match live.filter(|progress| progress.run_id.is_some()) {
@@ -123,7 +123,7 @@ pub(super) fn unfinished(run_id: Uuid, thread: &str, agent: &str, progress: Prog
     }
 }
 
-pub(super) fn concluded(run: &RunRecord, conclusion: Conclusion) -> RunResult {
+pub(super) fn concluded(run_id: Uuid, thread: &str, agent: &str, conclusion: Conclusion) -> RunResult {
     let output_json = conclusion.output_json().map(str::to_owned);
     let Conclusion { response, node, controls_json, ended } = conclusion;
     let status = match ended.ending() {
@@ -132,20 +132,14 @@ pub(super) fn concluded(run: &RunRecord, conclusion: Conclusion) -> RunResult {
         Ending::Cancelled => v1::RunStatus::Cancelled,
     };
     let progress = Progress {
-        run_id: Some(run.id),
+        run_id: Some(run_id),
         node,
         tally: ended.tally.unwrap_or_default(),
         memory_json: ended.memory_json,
         controls_json,
     };
     let error = ended.failure.map(|Failure { code, title, message, detail }| RunError { code, title, message, detail });
-    RunResult {
-        status: status.into(),
-        response,
-        error,
-        output_json,
-        ..unfinished(run.id, &run.key.name, &run.agent, progress)
-    }
+    RunResult { status: status.into(), response, error, output_json, ..unfinished(run_id, thread, agent, progress) }
 }
 
 pub(super) fn memorizer_json(stored: String) -> String {

@@ -10,13 +10,15 @@ use cogwheel_proto::journal::{Agent, Errand};
 use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest};
 use cogwheel_server::trace::Span;
 use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, Owner, ThreadKey, WhenBusy};
+use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
+use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
 use super::{Caller, DEFAULT_AGENT, message, results, run_not_found, storable};
 use crate::error::Result;
 use crate::outbox::Ties;
-use crate::owner::{self, Loaded, Progress};
+use crate::owner::{self, Ending, Loaded, Progress};
 use crate::{Error, Replica};
 
 /// The thread's agent may change between two tries, but hardly again and again.
@@ -34,9 +36,18 @@ struct Submission {
     ties: Ties,
 }
 
+/// A message that is committed.
+struct Receipt {
+    /// That of an earlier request, if this one repeats it.
+    run_id: Uuid,
+    /// Absent for a repeat.
+    so_far: Option<Box<RunResult>>,
+    /// Present if the run has started here.
+    ending: Option<Ending>,
+}
+
 enum Try {
-    New(Box<RunResult>),
-    Repeat(Uuid),
+    Accepted(Receipt),
     OtherAgent(String),
 }
 
@@ -63,16 +74,52 @@ impl Replica {
     }
 
     pub async fn send(self: &Arc<Self>, request: SendRequest) -> Result<RunResult> {
+        let wait = Duration::from_millis(request.wait_ms.into());
+        let (caller, receipt) = self.take(request).await?;
+        self.await_sent(&caller, receipt, wait).await
+    }
+
+    /// The run as it is once the message is committed, and then as it is after the wait.
+    pub async fn send_and_wait(
+        self: &Arc<Self>,
+        request: SendRequest,
+    ) -> Result<BoxStream<'static, Result<RunResult>>> {
+        let wait = Duration::from_millis(request.wait_ms.into());
+        let (caller, receipt) = self.take(request).await?;
+        let first = match &receipt.so_far {
+            Some(so_far) => RunResult::clone(so_far),
+            None => self.read_sent(&caller, receipt.run_id, Duration::ZERO).await?,
+        };
+        let replica = self.clone();
+        let second = async move { replica.await_sent(&caller, receipt, wait).await };
+        Ok(stream::iter([Ok(first)]).chain(stream::once(second)).boxed())
+    }
+
+    async fn take(self: &Arc<Self>, request: SendRequest) -> Result<(Caller, Receipt)> {
         let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
         let run_id = request.run_id.parse().map_err(|_| Error::invalid("A run's id is a UUID."))?;
-        let accepted = self.submit(&caller, run_id, message, request.idempotency_key, Ties::default()).await?;
+        let receipt = self.submit(&caller, run_id, message, request.idempotency_key, Ties::default()).await?;
+        Ok((caller, receipt))
+    }
 
-        let wait = Duration::from_millis(request.wait_ms.into());
-        let run_id = match accepted {
-            Ok(result) if wait.is_zero() => return Ok(result),
-            Ok(_) => run_id,
-            Err(earlier) => earlier,
-        };
+    /// A run that starts and ends here is waited for without a look at the database.
+    async fn await_sent(self: &Arc<Self>, caller: &Caller, receipt: Receipt, wait: Duration) -> Result<RunResult> {
+        let deadline = Instant::now() + wait.min(results::LONGEST_WAIT);
+        match (receipt.so_far, receipt.ending) {
+            (Some(so_far), _) if wait.is_zero() => return Ok(*so_far),
+            (Some(so_far), Some(ending)) => tokio::select! {
+                biased;
+                ended = timeout_at(deadline, ending) => if let Ok(Ok(conclusion)) = ended {
+                    return Ok(results::concluded(receipt.run_id, &so_far.thread, &so_far.agent, conclusion));
+                },
+                error = self.disconnected() => return Err(error),
+            },
+            _ => {}
+        }
+        self.read_sent(caller, receipt.run_id, deadline.saturating_duration_since(Instant::now())).await
+    }
+
+    async fn read_sent(self: &Arc<Self>, caller: &Caller, run_id: Uuid, wait: Duration) -> Result<RunResult> {
         let run = self.store().run(run_id).await?.filter(|run| caller.may_open(run)).ok_or_else(run_not_found)?;
         self.await_result(run, wait).await
     }
@@ -87,7 +134,7 @@ impl Replica {
         ties: Ties,
     ) -> Result<Uuid> {
         let caller = Caller { owner, is_admin: false, agents: Vec::new() };
-        Ok(self.submit(&caller, run_id, message, idempotency_key, ties).await?.err().unwrap_or(run_id))
+        Ok(self.submit(&caller, run_id, message, idempotency_key, ties).await?.run_id)
     }
 
     async fn submit(
@@ -97,7 +144,7 @@ impl Replica {
         message: v1::UserMessage,
         idempotency_key: Option<String>,
         ties: Ties,
-    ) -> Result<std::result::Result<RunResult, Uuid>> {
+    ) -> Result<Receipt> {
         let idempotency = match idempotency_key {
             Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
             None => None,
@@ -119,8 +166,7 @@ impl Replica {
         self.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)?
     }
 
-    /// Gives the new run's result so far, or else the id of the run that this request made before.
-    async fn accept(self: Arc<Self>, submission: Submission) -> Result<std::result::Result<RunResult, Uuid>> {
+    async fn accept(self: Arc<Self>, submission: Submission) -> Result<Receipt> {
         let Submission { caller, key, agent: named, message, .. } = &submission;
         let cached = self.cache.get(key).unwrap_or_default();
         let guess = named.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
@@ -136,8 +182,7 @@ impl Replica {
                 }
             };
             match outcome {
-                Try::New(result) => return Ok(Ok(*result)),
-                Try::Repeat(earlier) => return Ok(Err(earlier)),
+                Try::Accepted(receipt) => return Ok(receipt),
                 Try::OtherAgent(last) => name = last,
             }
         }
@@ -172,11 +217,12 @@ impl Replica {
             max_queued: self.parts.tuning.max_queued,
             claimant: slot.as_ref().map(|_| Claimant { replica: self.id(), journal_version: JOURNAL_VERSION, opening }),
         };
+        let mut ending = None;
         let progress = match (self.store().accept(accept).await?, slot, decision) {
             (Accepted::Started(claim), Some(slot), Some(decision)) => {
                 let progress = Progress::of(&loaded.state);
                 loaded.id = Some(claim.thread);
-                owner::begin(slot, claim, key.clone(), loaded, decision);
+                ending = Some(owner::begin(slot, claim, key.clone(), loaded, decision));
                 progress
             }
             (Accepted::Claimed(claim), Some(slot), _) => {
@@ -191,13 +237,14 @@ impl Replica {
                 queued
             }
             (Accepted::Started(_) | Accepted::Claimed(_), ..) => queued,
-            (Accepted::Repeat(earlier), ..) => return Ok(Try::Repeat(earlier)),
+            (Accepted::Repeat(run_id), ..) => return Ok(Try::Accepted(Receipt { run_id, so_far: None, ending })),
             (Accepted::OtherAgent(last), ..) => return Ok(Try::OtherAgent(last)),
             (Accepted::KeyReused, ..) => return Err(key_reused()),
             (Accepted::Busy, ..) => return Err(Error::Refused(busy())),
             (Accepted::QueueFull, ..) => return Err(Error::Refused(self.queue_full())),
         };
-        Ok(Try::New(Box::new(results::unfinished(*run_id, &key.name, &name, progress))))
+        let so_far = Some(results::unfinished(*run_id, &key.name, &name, progress).into());
+        Ok(Try::Accepted(Receipt { run_id: *run_id, so_far, ending }))
     }
 
     /// Starts the run on a copy of what the thread is believed to be. Nothing comes of it unless the store agrees.

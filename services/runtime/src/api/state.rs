@@ -143,7 +143,7 @@ fn exchange(run: &RunRecord, UserMessage { text, extras }: UserMessage, conclusi
             let marker = said(run, "system", "Earlier messages were summarised.".into());
             messages.push(ThreadMessage { marker: Some("compaction".into()), at_ms, ..marker });
         }
-        let result = results::concluded(run, conclusion);
+        let result = results::concluded(run.id, &run.key.name, &run.agent, conclusion);
         messages.extend(says.then(|| ThreadMessage {
             at_ms,
             error: result.error,

@@ -64,6 +64,7 @@ fn events(outcome: Result<EventStream, Error>) -> Reply<Outbound<v1::RunEvent>> 
 
 #[tonic::async_trait]
 impl Runtime for Service {
+    type SendAndWaitStream = Outbound<v1::RunResult>;
     type FollowStream = Outbound<v1::RunEvent>;
 
     async fn check(&self, request: Request<v1::CheckRequest>) -> Reply<v1::CheckReply> {
@@ -72,6 +73,10 @@ impl Runtime for Service {
 
     async fn send(&self, request: Request<v1::SendRequest>) -> Reply<v1::RunResult> {
         reply(self.0.send(request.into_inner()).await)
+    }
+
+    async fn send_and_wait(&self, request: Request<v1::SendRequest>) -> Reply<Self::SendAndWaitStream> {
+        reply(self.0.send_and_wait(request.into_inner()).await.map(|results| results.map_err(Status::from).boxed()))
     }
 
     async fn get_result(&self, request: Request<v1::ResultRequest>) -> Reply<v1::RunResult> {

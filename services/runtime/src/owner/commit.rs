@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cogwheel_engine::plugin::Effect;
+use cogwheel_engine::stream::Conclusion;
 use cogwheel_engine::{Command, Decision, Env, Input, ToolCall};
 use cogwheel_proto::v1;
 use cogwheel_store::{Append, Appended, Release};
@@ -86,6 +87,9 @@ impl Task {
         if !append.posts.is_empty() || !append.waits_ended.is_empty() || (posts_at_end && append.ends.is_some()) {
             replica.outbox.wake();
         }
+        if !append.waits.is_empty() {
+            self.ending = None;
+        }
         match appended {
             Appended::Fenced => return Err(Over::Fenced),
             Appended::RunGone => self.loaded.state = before_start.ok_or(Over::Fenced)?,
@@ -115,6 +119,12 @@ impl Task {
             self.observer.committed(&entry, self.loaded.state.agent());
             if run_id.is_none() {
                 self.rest();
+                let waiter = self.ending.take().filter(|waiter| !waiter.is_closed());
+                if let Some(waiter) = waiter
+                    && let Some(conclusion) = Conclusion::of(&entry)
+                {
+                    _ = waiter.send(conclusion);
+                }
             }
             self.live.publish(self.loaded.position, Some(entry), &self.loaded.state);
         }

@@ -14,6 +14,7 @@ use crate::{Error, Replica};
 const CACHE_BYTES: usize = 64 << 20;
 /// What a cached thread costs besides its text.
 const CACHE_OVERHEAD_BYTES: usize = 2048;
+const SHORT_THREAD_BYTES: usize = 16 << 10;
 const MIN_BYTES_BETWEEN_SNAPSHOTS: usize = 128 << 10;
 
 #[derive(Clone, Default)]
@@ -79,7 +80,10 @@ impl Replica {
     pub(crate) async fn progress(&self, key: &ThreadKey, thread: &ThreadRecord) -> Result<Progress> {
         let loaded = self.load(key, thread.id, thread.position).await?;
         let progress = Progress::of(&loaded.state);
-        self.viewed.put(key.clone(), loaded);
+        // Any number of runs may wait for people, and a short one is quickly read again.
+        if loaded.state.weight() > SHORT_THREAD_BYTES || loaded.state.run().is_none_or(|run| !run.is_dormant()) {
+            self.viewed.put(key.clone(), loaded);
+        }
         Ok(progress)
     }
 }

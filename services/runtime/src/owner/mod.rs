@@ -22,7 +22,7 @@ use uuid::Uuid;
 pub(crate) use live::{Live, Progress};
 pub(crate) use loaded::{Cache, Loaded};
 pub(crate) use slots::Slot;
-pub(crate) use task::{begin, resume};
+pub(crate) use task::{Ending, begin, resume};
 
 use crate::Tuning;
 

@@ -3,12 +3,13 @@
 use std::future::pending;
 use std::sync::Arc;
 
+use cogwheel_engine::stream::Conclusion;
 use cogwheel_engine::{CallId, Decision, Input};
 use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
 use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
 use prost::Message;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 use uuid::Uuid;
@@ -38,6 +39,8 @@ pub(super) struct Task {
     /// The run by which proxies' reports find this task.
     pub(super) tracked_run: Option<Uuid>,
     pub(super) observer: Observer,
+    /// For the request that started the run.
+    pub(super) ending: Option<oneshot::Sender<Conclusion>>,
     _slot: Slot,
 }
 
@@ -49,12 +52,18 @@ pub(super) enum Dispatches {
     AwaitProxy,
 }
 
+/// How a run ended. It is given up if the run waits for someone or leaves this task, and the database then has the news.
+pub(crate) type Ending = oneshot::Receiver<Conclusion>;
+
 /// Goes on with a run whose first entry was committed when its message was accepted.
-pub(crate) fn begin(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) {
+pub(crate) fn begin(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) -> Ending {
+    let (ended, ending) = oneshot::channel();
     let mut task = Task::new(slot, claim, key, loaded);
+    task.ending = Some(ended);
     task.observer.continue_trace(Span::current());
     task.act(opening);
     task.spawn(false);
+    ending
 }
 
 /// Loads the thread, and does whatever it needs. Recovery after a crash is just this.
@@ -82,6 +91,7 @@ impl Task {
             timer: None,
             dispatches,
             tracked_run: None,
+            ending: None,
             _slot: slot,
         }
     }

@@ -1,0 +1,115 @@
+//! Group commit on Postgres. On a test's single thread, writes that are joined reach the queue together.
+
+use futures::future::join_all;
+
+use super::*;
+
+async fn open_one() -> (String, Postgres) {
+    let url = new_database().await;
+    let store = Postgres::open(&url, 8).await.unwrap();
+    (url, store)
+}
+
+fn opener(replica: ReplicaId, thread: &str) -> Accept {
+    let opening = Some(Opening { thread: None, after: 0, entry: "first".into() });
+    Accept { claimant: Some(Claimant { replica, journal_version: 1, opening }), ..message(thread) }
+}
+
+async fn commits_of(url: &str, rows: &str) -> i64 {
+    let query = format!("select count(distinct xmin::text) from cogwheel.{rows}");
+    connect(url).await.query_one(&query, &[]).await.unwrap().get(0)
+}
+
+#[tokio::test]
+async fn writes_of_many_threads_share_a_commit() {
+    let (url, store) = open_one().await;
+    let (runtime, proxy) = (join(&store).await, ReplicaId(Uuid::new_v4()));
+    let names: Vec<_> = (0..20).rev().map(|number| format!("thread {number}")).collect();
+
+    let runs = join_all(names.iter().map(|name| start(&store, runtime, name))).await;
+    join_all(runs.iter().map(|(claim, _)| store.append(Append { opened: vec![(1, 1)], ..entry(*claim, 1) }))).await;
+    let grant = |run| store.grant(CallAttempt { run, number: 1, attempt: 1 }, proxy, LONG);
+    assert!(join_all(runs.iter().map(|(_, run)| grant(*run))).await.into_iter().all(Result::unwrap));
+    assert_eq!(commits_of(&url, "calls").await, 1);
+    let last = |claim| store.append(Append { answered: vec![1], closed: vec![1], ..ending(claim, 2) });
+    join_all(runs.iter().map(|(claim, _)| last(*claim))).await;
+
+    assert_eq!(commits_of(&url, "journal").await, 3);
+    assert_eq!((commits_of(&url, "calls").await, commits_of(&url, "work").await), (0, 0));
+    for (name, (claim, run)) in names.iter().zip(runs) {
+        let run = store.run(run).await.unwrap().unwrap();
+        assert_eq!((&run.key.name, run.thread, run.status), (name, claim.thread, RunStatus::Done));
+        assert_eq!(run.entries.map(|entries| (entries.first, entries.last)), Some((1, 3)));
+    }
+}
+
+#[tokio::test]
+async fn each_write_of_a_batch_gets_the_answer_that_it_would_get_alone() {
+    let (_, store) = open_one().await;
+    let replica = join(&store).await;
+    let threads = ["plain", "stale", "cancelled", "queued", "ends"].map(|name| start(&store, replica, name));
+    let [plain, stale, cancelled, queued, ends] = join_all(threads).await.try_into().unwrap();
+    store.cancel(cancelled.1).await.unwrap();
+    store.accept(message("queued")).await.unwrap();
+
+    let appends = [
+        Append { opened: vec![(1, 1)], ..entry(Claim { epoch: stale.0.epoch - 1, ..stale.0 }, 1) },
+        entry(plain.0, 1),
+        entry(plain.0, 1),
+        entry(cancelled.0, 1),
+        ending(queued.0, 1),
+        ending(ends.0, 1),
+    ];
+    let answers: Vec<_> = join_all(appends.map(|append| store.append(append))).await.into_iter().flatten().collect();
+
+    let kept = |has_mail| Appended::Kept { has_mail };
+    assert_eq!(answers, [Appended::Fenced, kept(false), kept(true), kept(true), kept(true), Appended::Released]);
+    assert_eq!(positions(&store, plain.0.thread).await, [1, 2]);
+    assert_eq!(positions(&store, stale.0.thread).await, [1]);
+    assert!(!store.grant(CallAttempt { run: stale.1, number: 1, attempt: 1 }, replica, LONG).await.unwrap());
+}
+
+#[tokio::test]
+async fn rivals_in_one_batch_have_one_winner() {
+    let (_, store) = open_one().await;
+    let replica = join(&store).await;
+    let idempotency = Some(Idempotency { key: "once".into(), digest: "same".into() });
+    let keyed = |thread| Accept { idempotency: idempotency.clone(), ..opener(replica, thread) };
+    let (first, repeated) = (keyed("a"), opener(replica, "c"));
+    let (keyed_run, repeated_run) = (first.run, repeated.run);
+
+    let accepts = [first, keyed("b"), repeated.clone(), repeated, opener(replica, "c")];
+    let answers: Vec<_> = join_all(accepts.map(|accept| store.accept(accept))).await.into_iter().flatten().collect();
+
+    let [Accepted::Started(claim), by_key, Accepted::Started(_), by_id, Accepted::Queued(_)] = &answers[..] else {
+        panic!("{answers:?}")
+    };
+    assert_eq!((by_key, by_id), (&Accepted::Repeat(keyed_run), &Accepted::Repeat(repeated_run)));
+    assert!(store.thread(&key("b")).await.unwrap().is_none());
+
+    store.append(Append { opened: vec![(1, 1)], ..entry(*claim, 1) }).await.unwrap();
+    let call = CallAttempt { run: keyed_run, number: 1, attempt: 1 };
+    let grants = join_all([(); 2].map(|()| store.grant(call, ReplicaId(Uuid::new_v4()), LONG))).await;
+    assert_eq!(grants.into_iter().flatten().collect::<Vec<_>>(), [true, false]);
+}
+
+#[tokio::test]
+async fn a_locked_thread_or_a_bad_write_holds_up_no_other() {
+    let (url, store) = open_one().await;
+    let replica = join(&store).await;
+    let ((locked, _), (free, _)) = (start(&store, replica, "locked").await, start(&store, replica, "free").await);
+    let other = connect(&url).await;
+    other.batch_execute("begin; select from cogwheel.threads where name = 'locked' for update").await.unwrap();
+
+    let then_unlock = async {
+        let appended = store.append(entry(free, 1)).await;
+        other.batch_execute("commit").await.unwrap();
+        appended
+    };
+    let (waited, passed) = tokio::join!(store.append(entry(locked, 1)), then_unlock);
+    assert_eq!([waited.unwrap(), passed.unwrap()], [Appended::Kept { has_mail: false }; 2]);
+
+    let (bad, good) = tokio::join!(store.accept(opener(replica, "\0")), store.append(entry(free, 2)));
+    assert!(bad.is_err());
+    assert_eq!(good.unwrap(), Appended::Kept { has_mail: false });
+}
