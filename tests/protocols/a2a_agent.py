@@ -34,11 +34,15 @@ class Shouter(AgentExecutor):  # type: ignore[misc]
         await task.start_work()
         if text == "fail":
             await task.failed(new_text_message("Out of breath."))
+        elif text == "ask":
+            await task.requires_input(new_text_message("Shout what?"))
         elif text == "hold":
             print("holding", file=sys.stderr, flush=True)
             await asyncio.Event().wait()
         else:
             turn = self.turns[context.context_id]
+            if context.current_task is not None:
+                text += ", as asked"
             await task.add_artifact([types.Part(text=f"Turn {turn}: ")], artifact_id="shout")
             await task.add_artifact([types.Part(text=text.upper())], artifact_id="shout", append=True, last_chunk=True)
             await task.complete()

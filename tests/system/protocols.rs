@@ -2,6 +2,7 @@
 
 mod a2a;
 mod openai;
+mod remote;
 
 use std::process::Command;
 

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use crate::harness::api::{Api, Reply};
 use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup, token};
+use crate::harness::dev::Dev;
 use crate::harness::model::{INPUT_TOKENS, OUTPUT_TOKENS};
 use crate::harness::net::Port;
 use crate::harness::receiver::{Post, Receiver, nothing_pending};
-use crate::harness::resources::resource;
+use crate::harness::resources::{model_spec, resource};
 use crate::harness::wait;
 
 pub(crate) const SECRET: &str = "secret-shared-with-the-peer";
@@ -290,6 +291,55 @@ async fn an_a2a_task_is_followed_through_a_crash_and_a_question_and_is_cancelled
 }
 
 #[tokio::test]
+async fn an_a2a_peer_that_takes_only_its_own_contexts_keeps_the_conversation() {
+    let (cluster, peer) = cluster_with_peer("a2a").await;
+    let respond = |post: Post| {
+        let said = |text| json!({"result": {"message": {"contextId": "theirs", "parts": [{"text": text}]}}});
+        let message = &post.body["params"]["message"];
+        let (status, body) = match message["contextId"].as_str() {
+            _ if message["parts"][0]["text"] == "Fail." => (403, json!({})),
+            None => (200, said("A new context.")),
+            Some("theirs") => (200, said("The same context.")),
+            Some(_) => (200, json!({"error": {"code": -32602, "message": "Unknown context"}})),
+        };
+        post.answer(status, body);
+    };
+    let talk = async {
+        let ask = async |text: &str| cluster.api.response(&cluster.api.send_to("far", text).await).await;
+        assert_eq!([ask("One").await, ask("Two").await], ["A new context.", "The same context."]);
+        assert_eq!(failure(&cluster, &cluster.api.send_to("far", "Fail.").await).await, "remote_http_error");
+        assert_eq!(ask("Three").await, "The same context.");
+        cluster.api.post("/api/clear", json!({"thread": "far"})).await.json();
+        assert_eq!(ask("Four").await, "A new context.");
+    };
+    peer.responding(respond, talk).await;
+}
+
+#[tokio::test]
+async fn a_peer_hears_once_of_a_history_that_it_has_not_seen_and_of_a_schema() {
+    let (cluster, peer) = cluster_with_peer("callback").await;
+    let said = [("system", "Be brief."), ("user", "I am Ada."), ("assistant", "Hello."), ("user", "Who am I?")];
+    let messages = said.map(|(role, text)| json!({"role": role, "content": text}));
+    let chat = cluster.api.post("/v1/chat/completions", json!({"model": "far", "messages": messages}));
+    let (completion, _) = tokio::join!(chat, async {
+        let message = peer.post().await.accept();
+        let told = "Instructions: Be brief.\n\nUser: I am Ada.\n\nAssistant: Hello.\n\nUser: Who am I?";
+        assert_eq!(message["content"], told);
+        reply(&cluster, &message, "Ada.").await
+    });
+    assert_eq!(completion.json()["choices"][0]["message"]["content"], "Ada.");
+
+    let thread = &cluster.api.result(completion.headers["x-cogwheel-run"].to_str().unwrap()).await["thread"];
+    let schema = json!({"type": "object", "required": ["name"]});
+    let run = cluster.api.send_with(json!({"thread": thread, "text": "As JSON.", "output_schema": schema})).await;
+    let message = peer.post().await.accept();
+    let told = message["content"].as_str().unwrap();
+    assert!(told.starts_with("As JSON.") && told.ends_with(&schema.to_string()), "{told}");
+    reply(&cluster, &message, r#"{"name": "Ada"}"#).await;
+    assert_eq!(cluster.api.ended(&run).await["output"], json!({"name": "Ada"}));
+}
+
+#[tokio::test]
 async fn two_cogwheels_talk_over_each_transport() {
     let (near, far) = tokio::join!(Cluster::start(), Cluster::start());
     let inbound = json!([{"name": "near", "secret": SECRET, "callbackUrls": [format!("{}/a2a/reply", near.api.url)]}]);
@@ -322,6 +372,8 @@ async fn two_cogwheels_talk_over_each_transport() {
         request.refuse(reqwest::StatusCode::UNAUTHORIZED, "No.");
         let code = if protocol == "chat" { "remote_http_error" } else { "remote_task_failed" };
         assert_eq!(failure(&near, &run).await, code);
+        let error = &near.api.result(&run).await["error"];
+        assert!(error["message"].as_str().is_some_and(|why| why.contains("API key") && !why.contains('{')), "{error}");
     }
 
     let run = near.api.send_to("a2a", "Take your time.").await;
@@ -329,4 +381,24 @@ async fn two_cogwheels_talk_over_each_transport() {
     near.api.cancel(&run).await;
     request.closed().await;
     tokio::join!(nothing_pending(&near), nothing_pending(&far));
+}
+
+#[tokio::test]
+async fn the_peers_example_reaches_itself_over_each_protocol() {
+    let dev = Dev::start().await;
+    let example = include_str!("../../examples/peers/agent.yaml")
+        .replace("http://127.0.0.1:7700", &dev.api.url)
+        .replace("{provider: local}", &model_spec(&dev.model).to_string())
+        .replace("{fromEnv: PEER_SECRET}", SECRET);
+    std::fs::write(dev.resource_file(), example).unwrap();
+    wait::until("the example to load", async || dev.api.get("/api/agents").await.text.contains("manager")).await;
+
+    for agent in ["over-a2a", "over-chat", "over-callback"] {
+        let run = dev.api.send_to(agent, "Where is the Louvre?").await;
+        assert_eq!(dev.model.answering("In Paris.", dev.api.response(&run)).await, "In Paris.", "{agent}");
+    }
+    let run = dev.api.send_to("manager", "Where is the Louvre?").await;
+    dev.model.request().await.call("agent__over-a2a", json!({"text": "Where is the Louvre?"}));
+    dev.model.answering("In Paris.", dev.api.response(&run)).await;
+    assert_eq!(dev.api.events(&run).await.only("tool_result")["content"], "In Paris.");
 }

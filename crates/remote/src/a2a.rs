@@ -22,8 +22,8 @@ const TASK_NOT_CANCELABLE: i64 = -32002;
 pub struct Message {
     /// A peer may use it to tell a repeat, but need not.
     pub id: String,
-    /// The same for a whole conversation.
-    pub context_id: String,
+    /// The same for a whole conversation. Without one, the peer starts a new one.
+    pub context_id: Option<String>,
     /// Set to answer a task that asked for input.
     pub task_id: Option<String>,
     pub text: String,
@@ -33,6 +33,7 @@ pub struct Message {
 pub struct Progress {
     /// Absent if the peer answered with a message, which is final.
     pub task_id: Option<String>,
+    pub context_id: Option<String>,
     pub state: State,
 }
 
@@ -84,14 +85,15 @@ impl Peer {
         let mut params = json!({
             "message": {
                 "messageId": message.id,
-                "contextId": message.context_id,
                 "role": "ROLE_USER",
                 "parts": [{ "text": message.text }],
             },
             "configuration": { "returnImmediately": true },
         });
-        if let Some(task_id) = &message.task_id {
-            params["message"]["taskId"] = json!(task_id);
+        for (field, id) in [("contextId", &message.context_id), ("taskId", &message.task_id)] {
+            if let Some(id) = id {
+                params["message"][field] = json!(id);
+            }
         }
         let result: SendResult = self.call("SendMessage", params).await?.map_err(|error| self.refusal(&error))?;
         result.progress(&self.endpoint)
@@ -103,7 +105,7 @@ impl Peer {
             Err(RpcError { code: TASK_NOT_FOUND, .. }) => {
                 let message = "The peer no longer knows the task, and may have done part of it. Was it restarted?";
                 let lost = RemoteError::new(Failure::TaskFailed, Delivery::Unknown, message);
-                Ok(Progress { task_id: Some(task_id.to_owned()), state: State::Failed(lost) })
+                Ok(Progress { task_id: Some(task_id.to_owned()), context_id: None, state: State::Failed(lost) })
             }
             Err(error) => Err(self.refusal(&error)),
         }

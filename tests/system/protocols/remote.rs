@@ -18,7 +18,13 @@ async fn an_agent_written_with_the_a2a_sdk_works_as_a_remote() {
     let api = &cluster.api;
 
     // The peer counts the turns of each context.
-    for (text, answer) in [("café", "Turn 1: CAFÉ"), ("again", "Turn 2: AGAIN"), ("briefly", "A message, and no task.")] {
+    for (text, answer) in [
+        ("café", "Turn 1: CAFÉ"),
+        ("briefly", "A message, and no task."),
+        ("ask", "Shout what?"),
+        ("this", "Turn 4: THIS, AS ASKED"),
+        ("again", "Turn 5: AGAIN"),
+    ] {
         assert_eq!(api.response(&api.send_to("shouter", text).await).await, answer);
     }
 

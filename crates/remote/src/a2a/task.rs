@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Progress, State};
 use crate::{Delivery, Endpoint, Failure, RemoteError};
 
-const MAX_TASK_ID_BYTES: usize = 1024;
+const MAX_ID_BYTES: usize = 1024;
 
 #[derive(Deserialize)]
 pub(super) struct SendResult {
@@ -15,8 +15,10 @@ pub(super) struct SendResult {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Task {
     id: String,
+    context_id: Option<String>,
     status: Status,
     artifacts: Option<Vec<Content>>,
     history: Option<Vec<Content>>,
@@ -31,7 +33,9 @@ struct Status {
 
 /// A message or an artifact.
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Content {
+    context_id: Option<String>,
     role: Option<String>,
     #[serde(default)]
     parts: Vec<Part>,
@@ -50,7 +54,10 @@ impl SendResult {
     pub(super) fn progress(self, peer: &Endpoint) -> Result<Progress, RemoteError> {
         match (self.task, self.message) {
             (Some(task), _) => task.progress(peer),
-            (None, Some(message)) => Ok(Progress { task_id: None, state: completed(message.text()) }),
+            (None, Some(message)) => {
+                let state = completed(message.text());
+                Ok(Progress { task_id: None, context_id: message.context_id.filter(|id| is_usable(id)), state })
+            }
             (None, None) => Err(peer.bad_reply("holds neither a task nor a message, as A2A 1.0 requires")),
         }
     }
@@ -58,12 +65,14 @@ impl SendResult {
 
 impl Task {
     pub(super) fn progress(self, peer: &Endpoint) -> Result<Progress, RemoteError> {
-        if !(1..=MAX_TASK_ID_BYTES).contains(&self.id.len()) || self.id.contains('\0') {
+        if !is_usable(&self.id) {
             return Err(peer.bad_reply("holds a task without a usable id"));
         }
         let remark = self.status.message.as_ref().and_then(Content::text);
         let ended = |how: &str, delivery| {
-            let reason = remark.as_ref().map(|remark| format!(": {}", peer.quote(remark))).unwrap_or_default();
+            // Data beside the words is for programs.
+            let words = self.status.message.iter().flat_map(|message| &message.parts).find_map(|it| it.text.as_ref());
+            let reason = words.or(remark.as_ref()).map(|why| format!(": {}", peer.quote(why))).unwrap_or_default();
             State::Failed(RemoteError::new(Failure::TaskFailed, delivery, format!("The peer {how}{reason}.")))
         };
         let state = match self.status.state.as_str() {
@@ -78,7 +87,7 @@ impl Task {
             "TASK_STATE_REJECTED" => State::Failed(peer.refusal(remark.as_deref().unwrap_or("no reason given"))),
             other => return Err(peer.bad_reply(&format!("has the state {}, unknown in A2A 1.0", peer.quote(other)))),
         };
-        Ok(Progress { task_id: Some(self.id), state })
+        Ok(Progress { task_id: Some(self.id), context_id: self.context_id.filter(|id| is_usable(id)), state })
     }
 
     fn artifacts_text(&self) -> Option<String> {
@@ -90,6 +99,10 @@ impl Task {
     fn last_said(&self) -> Option<String> {
         self.history.as_ref()?.last().filter(|message| message.role.as_deref() == Some("ROLE_AGENT"))?.text()
     }
+}
+
+fn is_usable(id: &str) -> bool {
+    (1..=MAX_ID_BYTES).contains(&id.len()) && !id.contains('\0')
 }
 
 fn completed(text: Option<String>) -> State {

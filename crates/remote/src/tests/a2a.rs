@@ -6,7 +6,7 @@ use super::peer::ScriptedPeer;
 use crate::a2a::{Message, Peer, State};
 
 fn message() -> Message {
-    Message { id: "m1".into(), context_id: "c1".into(), task_id: None, text: "Hi".into() }
+    Message { id: "m1".into(), context_id: Some("c1".into()), task_id: None, text: "Hi".into() }
 }
 
 /// Without a card, it answers 404 in its place.

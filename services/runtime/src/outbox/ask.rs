@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{self, CallReported, CallStatus, Tally};
 use cogwheel_proto::outbox::AskPeer;
 use cogwheel_proto::outbox::duty::Kind;
 use cogwheel_remote::{Delivery, Failure, RemoteError, a2a, callback, chat};
 use cogwheel_resources::{Remote, RemoteProtocol};
-use cogwheel_store::{RunFilter, RunRecord, RunsOf, ThreadRecord, Wait};
-use serde_json::{Value, json};
+use cogwheel_store::Wait;
+use serde_json::json;
 use tokio::time::sleep;
 
+use super::bookmark::Bookmark;
 use super::endpoints::{Client, misconfigured};
-use super::runs::{derived_id, insist, settlement};
+use super::letter::Letter;
+use super::runs::{insist, settlement};
 use super::{Attempt, FIRST_PAUSE, Next, encode, millis, worker};
 use crate::error::Result;
 
@@ -25,8 +26,6 @@ const MIN_POLL_PAUSE: Duration = Duration::from_millis(100);
 const MAX_POLL_PAUSE: Duration = Duration::from_secs(5);
 /// How often a request in progress looks whether its answer is still wanted.
 const WATCH_PAUSE: Duration = Duration::from_secs(1);
-/// In the result of a call whose A2A task waits for the thread's next message.
-const OPEN_TASK: &str = "a2a_task_id";
 
 /// What came of a request that the peer took.
 enum Heard {
@@ -37,17 +36,6 @@ enum Heard {
 }
 
 type Exchange = std::result::Result<Heard, RemoteError>;
-
-/// What is known of a message before it is sent.
-struct Letter<'a> {
-    id: String,
-    /// The same until the thread is cleared, and it tells the peer nothing.
-    conversation: String,
-    run: RunRecord,
-    text: &'a str,
-    history: Vec<chat::Message>,
-    open_task: Option<String>,
-}
 
 impl Attempt<'_> {
     pub(super) async fn ask_peer(&self, ask: &mut AskPeer) -> Result<Next> {
@@ -122,7 +110,10 @@ impl Attempt<'_> {
             return Ok(Ok(Heard::Nothing));
         }
         let exchange = match (peer, remote.protocol) {
-            (Some(peer), _) => send_to_task(&peer, letter).await,
+            (Some(peer), _) => {
+                let Letter { id, conversation, bookmark, text, .. } = letter;
+                bookmark.send(&peer, id, conversation, text).await.and_then(heard)
+            }
             (None, RemoteProtocol::Chat) => self.complete(ask, remote, client, letter).await,
             (None, _) => post_for_callback(remote, client, letter).await,
         };
@@ -131,48 +122,9 @@ impl Attempt<'_> {
         Ok(exchange)
     }
 
-    /// `None` if the run has been deleted.
-    async fn letter<'a>(&self, ask: &'a AskPeer, protocol: RemoteProtocol) -> Result<Option<Letter<'a>>> {
-        let store = self.replica.store();
-        let Some(run) = store.run(self.run).await? else { return Ok(None) };
-        let Some(thread) = store.thread(&run.key).await? else { return Ok(None) };
-        let (owner, name) = (&run.key.owner, &run.key.name);
-        let seed = json!([owner.namespace, owner.identity, owner.end_user, name, thread.id.0, thread.clears]);
-        Ok(Some(Letter {
-            id: CallId { run_id: self.run, number: ask.number }.to_string(),
-            conversation: derived_id(&seed.to_string()).to_string(),
-            text: &ask.text,
-            history: if protocol == RemoteProtocol::Chat { self.history(&run, &thread).await? } else { Vec::new() },
-            open_task: if protocol == RemoteProtocol::A2a { self.open_task(&run).await? } else { None },
-            run,
-        }))
-    }
-
-    async fn history(&self, run: &RunRecord, thread: &ThreadRecord) -> Result<Vec<chat::Message>> {
-        let state = self.replica.load(&run.key, thread.id, thread.position).await?.state;
-        let prompts =
-            state.run().map(|run| [run.agent.prompt.as_str(), run.instructions()].join("\n\n")).unwrap_or_default();
-        // A message that got no answer would make two in a row from the user, which many servers refuse.
-        let answered = state.conversation().filter(|turn| turn.ending == Some(journal::Ending::Done));
-        let turns =
-            answered.flat_map(|turn| [(chat::Role::User, &*turn.text), (chat::Role::Assistant, &*turn.response)]);
-        let messages =
-            [(chat::Role::System, prompts.trim())].into_iter().chain(turns).filter(|(_, text)| !text.is_empty());
-        Ok(messages.map(|(role, text)| chat::Message { role, content: text.into() }).collect())
-    }
-
-    /// The task that asked the question which this run's message answers.
-    async fn open_task(&self, run: &RunRecord) -> Result<Option<String>> {
-        let earlier = self.replica.store().runs(RunsOf::Thread(&run.key), RunFilter::default(), Some(run.serial), 1);
-        let Some(earlier) = earlier.await?.pop().filter(|earlier| earlier.agent == run.agent) else { return Ok(None) };
-        let result = self.replica.last_call(&earlier).await?.and_then(|call| call.structured_json);
-        let result: Value = result.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
-        Ok(result[OPEN_TASK].as_str().map(str::to_owned))
-    }
-
-    async fn complete(&self, ask: &AskPeer, remote: &Remote, client: &Client, letter: Letter<'_>) -> Exchange {
+    async fn complete(&self, ask: &AskPeer, remote: &Remote, client: &Client, letter: Letter) -> Exchange {
         let mut messages = letter.history;
-        messages.push(chat::Message { role: chat::Role::User, content: letter.text.into() });
+        messages.push(chat::Message { role: chat::Role::User, content: letter.text });
         // The wait's own deadline comes first, and words the failure.
         let timeout = millis(ask.deadline_ms - self.replica.now_ms()) + WATCH_PAUSE;
         let request =
@@ -221,8 +173,8 @@ fn tells_repeats(remote: &Remote) -> bool {
     remote.protocol == RemoteProtocol::Callback
 }
 
-async fn post_for_callback(remote: &Remote, client: &Client, letter: Letter<'_>) -> Exchange {
-    let owner = letter.run.key.owner;
+async fn post_for_callback(remote: &Remote, client: &Client, letter: Letter) -> Exchange {
+    let owner = letter.owner;
     let (peer_id, peer_name) = match owner.end_user.as_str() {
         "" => (owner.identity.clone(), owner.identity),
         user => (format!("{}/{user}", owner.identity), user.to_owned()),
@@ -231,36 +183,23 @@ async fn post_for_callback(remote: &Remote, client: &Client, letter: Letter<'_>)
         chat_id: letter.conversation,
         peer_id,
         peer_name,
-        content: letter.text.into(),
+        content: letter.text,
         message_id: letter.id,
         callback_url: remote.callback_url.clone().unwrap_or_default(),
     };
     callback::post(&client.endpoint, &message).await.map(|()| Heard::Nothing)
 }
 
-async fn send_to_task(peer: &a2a::Peer, letter: Letter<'_>) -> Exchange {
-    let Letter { id, conversation: context_id, open_task: task_id, text, .. } = letter;
-    let mut message = a2a::Message { id, context_id, task_id, text: text.into() };
-    let mut sent = peer.send(&message).await;
-    // The task may have ended since it asked, and then the message starts a new one.
-    let is_refused = |error: &RemoteError| error.failure == Failure::Refused && error.delivery == Delivery::Refused;
-    if sent.as_ref().is_err_and(is_refused) && message.task_id.take().is_some() {
-        sent = peer.send(&message).await;
-    }
-    heard(sent?)
-}
-
-fn heard(a2a::Progress { task_id, state }: a2a::Progress) -> Exchange {
-    let report = match (state, task_id) {
+fn heard(a2a::Progress { task_id, context_id, state }: a2a::Progress) -> Exchange {
+    let (text, a2a_task_id) = match (state, task_id) {
         (a2a::State::Working, Some(task)) => return Ok(Heard::Working(task)),
         (a2a::State::Working, None) => return Err(RemoteError::empty_reply()),
         (a2a::State::Failed(error), _) => return Err(error),
-        (a2a::State::Completed(text), _) => answered(text),
-        (a2a::State::InputRequired(question), task) => {
-            CallReported { structured_json: Some(json!({OPEN_TASK: task}).to_string()), ..answered(question) }
-        }
+        (a2a::State::Completed(text), _) => (text, None),
+        (a2a::State::InputRequired(question), task) => (question, task),
     };
-    Ok(Heard::Answer(Box::new(report)))
+    let structured_json = Some(json!(Bookmark { a2a_context_id: context_id, a2a_task_id }).to_string());
+    Ok(Heard::Answer(Box::new(CallReported { structured_json, ..answered(text) })))
 }
 
 pub(super) fn answered(content: String) -> CallReported {

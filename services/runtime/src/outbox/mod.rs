@@ -5,9 +5,11 @@
 
 mod answer;
 mod ask;
+mod bookmark;
 mod children;
 mod endpoints;
 mod inbound;
+mod letter;
 mod posts;
 mod runs;
 mod webhook;
@@ -24,6 +26,7 @@ use prost::Message;
 use tokio::sync::{Notify, watch};
 use uuid::Uuid;
 
+pub(crate) use self::children::child_id;
 use self::endpoints::Endpoints;
 pub(crate) use self::posts::Ties;
 pub(crate) use self::worker::work;
