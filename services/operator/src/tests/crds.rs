@@ -70,6 +70,19 @@ fn the_schemas_are_structural() {
 }
 
 #[test]
+fn the_manual_names_every_field() {
+    let manual = fs::read_to_string(k8s().join("../docs/resources.md")).unwrap();
+    for kind in Kind::ALL {
+        let section = manual.split("\n## ").find(|section| section.lines().next() == Some(kind.as_str())).unwrap();
+        let schema = &crd::definition(kind)["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        for field in schema["properties"]["spec"]["properties"].as_object().unwrap().keys() {
+            let is_named = [format!("`{field}`"), format!("`{field}.")].iter().any(|name| section.contains(name));
+            assert!(is_named, "docs/resources.md says nothing of {}'s `{field}`", kind.as_str());
+        }
+    }
+}
+
+#[test]
 fn the_examples_are_valid() {
     let mut checked = 0;
     for entry in fs::read_dir(k8s().join("examples")).unwrap() {
