@@ -33,8 +33,9 @@ async function aim(id) {
   const { point, cover } = reach(node, viewport());
   if (point) return { at: point };
   if (!cover) return "unreachable";
-  const text = cover.contains(node) ? "" : tidy(/** @type {HTMLElement} */ (cover).innerText).slice(0, 2000);
-  return { covered: `<${cover.localName}${cover.id ? ` id=${cover.id}` : ""}> ${text}`.trim() };
+  const text = encloses(cover, node) ? "" : tidy(/** @type {HTMLElement} */ (cover).innerText).slice(0, 2000);
+  const name = cover.getAttribute("id");
+  return { covered: `<${cover.localName}${name ? ` id=${name}` : ""}> ${text}`.trim() };
 }
 
 /** @param {Element} element */
@@ -110,7 +111,14 @@ function scrollPage({ id, direction }) {
   const box = element ? scrollerAround(element) : mainScroller();
   const [across, down, all] = [box.clientWidth * 0.8, box.clientHeight * 0.8, box.scrollHeight];
   /** @type {Record<string, number[]>} */
-  const moves = { up: [0, -down], down: [0, down], left: [-across, 0], right: [across, 0], top: [0, -all], bottom: [0, all] };
+  const moves = {
+    up: [0, -down],
+    down: [0, down],
+    left: [-across, 0],
+    right: [across, 0],
+    top: [0, -all],
+    bottom: [0, all],
+  };
   const [left, top] = moves[direction];
   box.scrollBy({ left, top, behavior: "instant" });
 }

@@ -38,7 +38,7 @@ async function blank({ jpeg, before, sensitive }) {
   const boxes = [...before.boxes, ...mark(sensitive).boxes];
   if (boxes.length === 0) return null;
   const picture = await createImageBitmap(new Blob([Uint8Array.from(atob(jpeg), (byte) => byte.charCodeAt(0))]));
-  const canvas = /** @type {HTMLCanvasElement} */ (document.createElementNS("http://www.w3.org/1999/xhtml", "canvas"));
+  const canvas = /** @type {HTMLCanvasElement} */ (document.createElementNS(HTML, "canvas"));
   [canvas.width, canvas.height] = [picture.width, picture.height];
   const pen = canvas.getContext("2d");
   if (!pen) throw new Error("there is no canvas to paint on");

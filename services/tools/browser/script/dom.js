@@ -4,6 +4,8 @@
 /** @typedef {{left: number, top: number, right: number, bottom: number}} Box */
 /** @typedef {{x: number, y: number}} Point */
 
+const HTML = "http://www.w3.org/1999/xhtml";
+
 /** @type {WeakMap<Node, number>} */
 const ids = new WeakMap();
 /** The nodes of the latest reading. @type {Map<number, Node>} */
@@ -20,7 +22,12 @@ const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
  * @returns {HTMLElementTagNameMap[Tag] | null}
  */
 const as = (node, tag) =>
-  isElement(node) && node.localName === tag ? /** @type {HTMLElementTagNameMap[Tag]} */ (node) : null;
+  isElement(node) && node.localName === tag && node.namespaceURI === HTML
+    ? /** @type {HTMLElementTagNameMap[Tag]} */ (node)
+    : null;
+
+/** A form's fields hide its members of the same name, such as `matches`. @param {Element} element @param {string} css */
+const is = (element, css) => Element.prototype.matches.call(element, css);
 
 /** @param {Node} node */
 const asField = (node) => as(node, "input") ?? as(node, "textarea");
@@ -28,12 +35,15 @@ const asField = (node) => as(node, "input") ?? as(node, "textarea");
 /** @param {string | null | undefined} text */
 const tidy = (text) => (text ?? "").replace(/\s+/g, " ").trim();
 
-/** The children as they are rendered: through open shadow roots and slots. @param {Element} element */
+/** The children as they are rendered: through open shadow roots and slots. @param {Element} element @returns {Node[]} */
 function childrenOf(element) {
   const assigned = as(element, "slot")?.assignedNodes();
   if (assigned?.length) return assigned;
-  if (as(element, "details")?.open === false) return element.querySelectorAll(":scope > summary");
-  return (element.shadowRoot ?? element).childNodes;
+  if (as(element, "details")?.open === false) return [...element.querySelectorAll(":scope > summary")];
+  // This is several times as fast as `childNodes`.
+  const children = [];
+  for (let child = (element.shadowRoot ?? element).firstChild; child; child = child.nextSibling) children.push(child);
+  return children;
 }
 
 /** @param {Node} node @returns {Element | null} */
@@ -76,7 +86,12 @@ function shapeOf(node) {
 const range = new Range();
 
 /** @param {Box} box @param {Point} by @returns {Box} */
-const moved = (box, { x, y }) => ({ left: box.left + x, top: box.top + y, right: box.right + x, bottom: box.bottom + y });
+const moved = (box, { x, y }) => ({
+  left: box.left + x,
+  top: box.top + y,
+  right: box.right + x,
+  bottom: box.bottom + y,
+});
 
 /** @param {Node} node */
 const boxOf = (node) => moved(shapeOf(node).getBoundingClientRect(), originOf(node));
@@ -105,7 +120,12 @@ function elementAt({ x, y }) {
     if (!deeper || deeper === found) break;
     found = deeper;
   }
-  return found;
+  // Text that is drawn in a slot is reported as its shadow host, though a click reaches what is around the slot.
+  const slotted = found?.shadowRoot ? [...found.childNodes].filter((child) => child.nodeType === Node.TEXT_NODE) : [];
+  const text = slotted.find(
+    (child) => !isEmpty(overlap(boxOf(child), { left: x, top: y, right: x + 1, bottom: y + 1 })),
+  );
+  return text ? parentOf(text) : found;
 }
 
 /**
@@ -125,8 +145,6 @@ function reach(node, clip) {
     const point = { x: (box.left + box.right) / 2, y: (box.top + box.bottom) / 2 };
     const found = elementAt(point);
     if ([target, ...labels].some((each) => encloses(each, found))) return { point };
-    // Slotted text counts as a part of its host.
-    if (found && !isElement(node) && found === node.parentElement) return { point };
     cover ??= found ?? undefined;
   }
   return { cover };

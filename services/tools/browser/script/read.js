@@ -44,7 +44,20 @@
  * @property {number} [parent]
  */
 
-const OPAQUE_TAGS = new Set(["head", "script", "style", "noscript", "select", "textarea", "video", "audio", "canvas"]);
+const OPAQUE_TAGS = new Set([
+  "head",
+  "script",
+  "style",
+  "noscript",
+  "select",
+  "textarea",
+  "video",
+  "audio",
+  "canvas",
+  "title",
+  "desc",
+  "defs",
+]);
 /** Groups that tell like controls apart, such as the row of a "Remove" button. */
 const PARENT_ROLES = new Set(["row", "listitem", "article", "form", "group", "dialog", "alertdialog"]);
 const PERIPHERAL_ROLES = new Set(["navigation", "contentinfo", "complementary"]);
@@ -70,7 +83,8 @@ class Reader {
   /** @param {Document} page @param {Clip} clip @param {Partial<Scope>} outer */
   visitDocument(page, clip, outer) {
     const start = { shown: true, faded: false, claimed: false, pointer: false, peripheral: false, z: 0, ...outer };
-    if (page.documentElement) this.visit(page.documentElement, { ...start, clip, positionedClip: clip, frameClip: clip });
+    if (page.documentElement)
+      this.visit(page.documentElement, { ...start, clip, positionedClip: clip, frameClip: clip });
     this.endRun();
   }
 
@@ -80,30 +94,37 @@ class Reader {
     const style = getComputedStyle(element);
     const { display } = style;
     if (display === "none") return;
-    const scope = enter(element, style, outer);
+    const [{ localName }, { position }] = [element, style];
+    const isPage = localName === "html" || localName === "body";
+    const scope = enter(style, position, isPage, outer);
+    const hasBox = display !== "inline" && display !== "contents";
     const isBlock = !display.startsWith("inline") && display !== "contents";
     if (isBlock) this.endRun();
-    if ((display !== "inline" && display !== "contents") || element.localName === "br") this.pieces.push(" ");
+    if (hasBox || localName === "br") this.pieces.push(" ");
 
     // A label stands in for a control that its page has hidden in order to draw its own.
     const labelled = as(element, "label")?.control;
     const subject = labelled && !labelled.checkVisibility({ visibilityProperty: true }) ? labelled : element;
-    const isPage = element.localName === "html" || element.localName === "body";
-    const looksClickable = !isPage && !labelled && ((scope.pointer && !outer.pointer) || element.hasAttribute("onclick"));
+    const looksClickable =
+      !isPage && !labelled && ((scope.pointer && !outer.pointer) || element.hasAttribute("onclick"));
     const role = roleOf(subject, this.kinds) ?? (looksClickable && !outer.claimed ? "text" : undefined);
     const kind = role && this.kinds[role];
     // A transparent input is usually the real part of a styled control.
-    const isThere = scope.shown && scope.clip && (!scope.faded || element.matches("input, select"));
+    const isThere = scope.shown && scope.clip && (!scope.faded || is(element, "input, select"));
     const item = role && isThere ? this.add(element, role, scope) : undefined;
 
-    const inner = { ...scope, ...clipsInside(element, style, scope, isPage) };
-    inner.claimed ||= Boolean(labelled) || (item !== undefined && kind !== "group");
+    const inner = { ...scope };
+    if (hasBox && !isPage && style.overflowY !== "visible") inner.clip = narrow(scope.clip, boxOf(element));
+    if (position !== "static") inner.positionedClip = inner.clip;
+    // A label's text is its control's, unless that has a text of its own.
+    const isName = labelled ? !is(labelled, "button, [aria-label], [aria-labelledby]") : false;
+    inner.claimed ||= isName || (item !== undefined && kind !== "group");
     inner.peripheral ||= PERIPHERAL_ROLES.has(role ?? "");
     if (item && PARENT_ROLES.has(item.role)) inner.parent = this.items.length - 1;
     const start = this.pieces.length;
-    if (style.contentVisibility !== "hidden") this.visitContent(element, inner);
+    if (!hasBox || style.contentVisibility !== "hidden") this.visitContent(element, inner);
     if (isBlock) this.endRun();
-    if (display !== "inline" && display !== "contents") this.pieces.push(" ");
+    if (hasBox) this.pieces.push(" ");
     if (!item) return;
 
     const button = as(element, "input");
@@ -131,7 +152,7 @@ class Reader {
       const page = documentIn(element);
       this.endRun();
       if (page && scope.shown) this.visitDocument(page, narrow(scope.clip, boxOf(element)), scope);
-    } else if (!OPAQUE_TAGS.has(element.localName) && !element.matches("svg :is(title, desc, defs)")) {
+    } else if (!OPAQUE_TAGS.has(element.localName)) {
       for (const child of childrenOf(element)) {
         if (isElement(child)) this.visit(child, scope);
         else if (child.nodeType === Node.TEXT_NODE) this.visitText(child, scope);
@@ -176,12 +197,18 @@ class Reader {
   }
 }
 
-/** @param {Element} element @param {CSSStyleDeclaration} style @param {Scope} outer @returns {Scope} */
-function enter(element, style, outer) {
-  const { position } = style;
-  const isPage = element.localName === "html" || element.localName === "body";
+/**
+ * @param {CSSStyleDeclaration} style @param {string} position @param {boolean} isPage @param {Scope} outer
+ * @returns {Scope}
+ */
+function enter(style, position, isPage, outer) {
+  // Spreading `outer` and then replacing some of its fields would be slow.
   return {
-    ...outer,
+    positionedClip: outer.positionedClip,
+    frameClip: outer.frameClip,
+    claimed: outer.claimed,
+    peripheral: outer.peripheral,
+    parent: outer.parent,
     clip: position === "fixed" ? outer.frameClip : position === "absolute" ? outer.positionedClip : outer.clip,
     shown: style.visibility === "visible",
     faded: outer.faded || style.opacity === "0",
@@ -192,13 +219,6 @@ function enter(element, style, outer) {
 
 /** @param {Clip} clip @param {Box} box */
 const narrow = (clip, box) => (clip && !isEmpty(box) ? overlap(clip, box) : null);
-
-/** @param {Element} element @param {CSSStyleDeclaration} style @param {Scope} scope @param {boolean} isPage */
-function clipsInside(element, style, scope, isPage) {
-  const clips = !isPage && style.overflowY !== "visible" && style.display !== "inline" && style.display !== "contents";
-  const clip = clips ? narrow(scope.clip, boxOf(element)) : scope.clip;
-  return { clip, positionedClip: style.position === "static" ? scope.positionedClip : clip };
-}
 
 /** @param {Item} item @param {Node} node @param {Box} box @param {Scope} scope */
 function place(item, node, box, { clip }) {

@@ -73,7 +73,7 @@ impl Sessions {
         slot.session = Some(session.clone());
         // A crash between two calls is told to the second, which expects its page to be there.
         let turn = Turn { session, slot };
-        turn.session.context().check_alive()?;
+        turn.tell(turn.session.context().check_alive())?;
         Ok(turn)
     }
 
@@ -132,6 +132,11 @@ impl Slot {
 }
 
 impl Turn {
+    /// For what the call ends with.
+    pub(crate) fn tell<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|failure| self.session.context().told(failure))
+    }
+
     pub(crate) fn close(mut self) {
         self.slot.session = None;
     }

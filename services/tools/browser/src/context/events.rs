@@ -111,7 +111,6 @@ impl Observer {
         let metrics = json!({"width": VIEWPORT.0, "height": VIEWPORT.1, "deviceScaleFactor": 1, "mobile": false});
         self.connection.send(Some(session), "Page.enable", json!({}));
         self.connection.send(Some(session), "Emulation.setDeviceMetricsOverride", metrics);
-        self.connection.send(Some(session), "Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
     }
 
     /// An open dialog stops its page, so it is answered at once, as the running step has said.
@@ -129,7 +128,7 @@ impl Observer {
     }
 }
 
-fn describe(tab: &mut TabState, info: &Value) {
+pub(super) fn describe(tab: &mut TabState, info: &Value) {
     tab.url = cut(text(&info["url"]), KEPT_CHARACTERS);
     tab.title = cut(text(&info["title"]), KEPT_CHARACTERS);
 }

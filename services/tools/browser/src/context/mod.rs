@@ -88,12 +88,12 @@ impl Context {
         }
     }
 
-    /// A tab that crashed is reported once. After that, the other tabs can be used.
+    /// After a tab has crashed it fails until that has been [`Self::told`]. Then the other tabs can be used.
     pub(crate) fn check_alive(&self) -> Result<()> {
         if self.browser.connection.is_closed() {
             return Err(cdp::Error::Closed.into());
         }
-        match self.change(|state| state.crashed.take()) {
+        match self.look(|state| state.crashed) {
             Some(tab) => {
                 Err(Code::BrowserCrashed.because(format!("Tab {tab} crashed, and was closed. Navigate again.")))
             }
@@ -101,7 +101,28 @@ impl Context {
         }
     }
 
+    /// `failure` is on its way to the caller.
+    pub(crate) fn told(&self, failure: &Failure) {
+        if failure.code == Code::BrowserCrashed {
+            self.change(|state| state.crashed = None);
+        }
+    }
+
+    /// The browser announces a tab's new URL, but not always its new title.
+    pub(crate) async fn refresh_tabs(&self) -> Result<()> {
+        let listed = self.browser.call("Target.getTargets", json!({})).await?;
+        self.change(|state| {
+            for info in listed["targetInfos"].as_array().into_iter().flatten() {
+                if let Some(tab) = state.tabs.iter_mut().find(|tab| info["targetId"] == *tab.target) {
+                    events::describe(tab, info);
+                }
+            }
+        });
+        Ok(())
+    }
+
     pub(crate) fn current_tab(&self) -> Result<Tab<'_>> {
+        self.check_alive()?;
         self.look(|state| Tab::of(self, state.tab(state.current)?)).ok_or_else(no_page)
     }
 
@@ -124,6 +145,8 @@ impl Context {
         self.wait(self.page_timeout, |state| state.tab(number).is_none_or(|tab| tab.session.is_some())).await;
         let tab = self.look(|state| Tab::of(self, state.tab(number)?)).ok_or_else(|| self.no_such_tab(number))?;
         self.change(|state| state.current = number);
+        // This one must be answered before the tab navigates, or Chromium's renderer crashes.
+        tab.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true})).await?;
         tab.call("Page.bringToFront", json!({})).await?;
         Ok(tab)
     }

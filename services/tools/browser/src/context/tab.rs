@@ -17,6 +17,7 @@ use crate::{
 };
 
 const WORLD: &str = "cogwheel";
+const ERROR_PAGE: &str = "chrome-error:";
 /// How long a page that has its document is given for its pictures and other resources.
 const RESOURCES_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -101,7 +102,7 @@ impl<'a> Tab<'a> {
         let Some(error) = reply["errorText"].as_str().filter(|_| reply["isDownload"] != true) else { return Ok(()) };
         // The error page names the URL that failed, which after a redirect is not ours.
         self.wait_for_load().await;
-        let refusal = self.check_loaded().err().filter(|_| error.contains("SOCKS"));
+        let refusal = self.check_loaded(ERROR_PAGE).err().filter(|_| error.contains("SOCKS"));
         Err(refusal.unwrap_or_else(|| Code::NavigationFailed.because(format!("The page did not load: {error}."))))
     }
 
@@ -114,9 +115,13 @@ impl<'a> Tab<'a> {
         self.call("Page.navigateToHistoryEntry", json!({"entryId": entry["id"]})).await.map(drop)
     }
 
-    /// Fails on Chromium's error page, on which a check that something is absent would pass.
-    pub(crate) fn check_loaded(&self) -> Result<()> {
-        let Some(url) = self.look(|tab| tab.unreachable.clone()).flatten() else { return Ok(()) };
+    /// Fails on Chromium's error page, on which a check that something is absent would pass. `shown` is the URL that
+    /// the tab's document says it has.
+    pub(crate) fn check_loaded(&self, shown: &str) -> Result<()> {
+        // A tab that a page opened may have failed before we were listening to it.
+        let failed =
+            |tab: &TabState| tab.unreachable.clone().or(shown.starts_with(ERROR_PAGE).then(|| tab.url.clone()));
+        let Some(url) = self.look(failed).flatten() else { return Ok(()) };
         Err(self
             .context
             .look(|state| state.why_unconnected(&url))

@@ -185,6 +185,11 @@ impl Test {
             if others.is_empty() { Ok(()) } else { Err(Code::StateMismatch.because(message).near(lines(&others))) }
         };
 
+        let nothing_more_comes = || match page.loading {
+            true => Err(Code::StateMismatch.because("The page is still loading, so more may yet match.")),
+            false => Ok(()),
+        };
+
         match self {
             Self::UrlMatches(regex) if regex.is_match(&page.url) => Ok(()),
             Self::UrlContains(part) if page.url.contains(part) => Ok(()),
@@ -193,7 +198,7 @@ impl Test {
             }
             Self::Exists(selector) => find_some(selector).map(drop),
             Self::NotExists(selector) => match selector.find(page) {
-                found if found.is_empty() => Ok(()),
+                found if found.is_empty() => nothing_more_comes(),
                 found => {
                     let message = format!("`{selector}` should match nothing, but matches {}.", found.len());
                     Err(Code::UnexpectedMatch.because(message).near(lines(&found)))
@@ -206,6 +211,8 @@ impl Test {
                     Err(Code::NoMatch.because(message(format!("at least {min}"))).near(nearest(selector)))
                 } else if found.len() > *max {
                     Err(Code::UnexpectedMatch.because(message(format!("at most {max}"))).near(lines(&found)))
+                } else if *max < usize::MAX {
+                    nothing_more_comes()
                 } else {
                     Ok(())
                 }
@@ -304,6 +311,20 @@ mod tests {
             (json!({"any_of": [no, no]}), Code::UnexpectedMatch),
         ] {
             assert_eq!(judge(&predicate).err().map_or(Code::Ok, |failure| failure.code), expected, "{predicate}");
+        }
+    }
+
+    #[test]
+    fn half_a_document_proves_what_is_there_but_not_what_is_absent() {
+        let page = Page { loading: true, ..Page::of(json!([{"role": "button", "text": "Pay"}])) };
+        for (predicate, expected) in [
+            (json!({"exists": "text=Pay"}), true),
+            (json!({"element_count": {"selector": "text=Pay", "min": 1}}), true),
+            (json!({"element_count": {"selector": "text=Pay", "count": 1}}), false),
+            (json!({"not_exists": "role=alert"}), false),
+        ] {
+            let holds = Predicate::parse(predicate.clone()).unwrap().holds(Evidence { page: &page, downloads: &[] });
+            assert_eq!(holds, expected, "{predicate}");
         }
     }
 

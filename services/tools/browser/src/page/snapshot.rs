@@ -19,6 +19,7 @@ const FULL_TEXT: usize = 4000;
 const LINK_CHARACTERS: usize = 80;
 const CONTEXT_CHARACTERS: usize = 40;
 const LISTED_OPTIONS: usize = 12;
+const LISTED_REPEATS: usize = 3;
 const MAX_BYTES: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -139,6 +140,17 @@ fn ranked<'a>(page: &'a Page, selector: Option<&Selector>) -> Vec<(usize, &'a El
     };
     let mut ranked: Vec<_> = found.into_iter().enumerate().collect();
     ranked.sort_by_cached_key(|(_, element)| Reverse(element.importance()));
+    if selector.is_none() {
+        // A long page's hundred "Copy" buttons would crowd out all else.
+        let mut seen = HashMap::<_, usize>::new();
+        let (mut first, repeats): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|&(_, element)| {
+            let count = seen.entry((&element.role, &element.text)).or_default();
+            *count += 1;
+            element.in_viewport || *count <= LISTED_REPEATS
+        });
+        first.extend(repeats);
+        return first;
+    }
     ranked
 }
 
@@ -185,7 +197,8 @@ impl Page {
             let limit = if limit == FULL_TEXT { limit } else { LINK_CHARACTERS };
             parts.push(self.show(self.relative(href), limit).replace(char::is_whitespace, "%20"));
         }
-        if let Some(parent) = self.parent_of(element).filter(|parent| with_context && parent.text != element.text) {
+        let says_more = |parent: &&Element| !parent.text.is_empty() && parent.text != element.text;
+        if let Some(parent) = self.parent_of(element).filter(|_| with_context).filter(says_more) {
             parts.push(format!("within={}", show(&parent.text, CONTEXT_CHARACTERS)));
         }
         let flags = [
@@ -244,6 +257,14 @@ mod tests {
         let json = Snapshot::of(&cart(), None, 3, Order::Page).json();
         let ids: Vec<_> = json["elements"].as_array().unwrap().iter().map(|element| &element["id"]).collect();
         assert_eq!((json!(ids), &json["total"]), (json!([4, 6, 7]), &json!(6)));
+    }
+
+    #[test]
+    fn repeats_outside_the_viewport_come_last() {
+        let copy = json!({"role": "button", "text": "Copy", "clickable": true});
+        let page = Page::of(json!([copy, copy, copy, copy, copy, {"role": "text", "text": "The end"}]));
+        let ids: Vec<_> = ranked(&page, None).into_iter().map(|(_, element)| element.id).collect();
+        assert_eq!(ids, [1, 2, 3, 6, 4, 5]);
     }
 
     #[test]

@@ -55,6 +55,8 @@ struct Memory {
     /// Blanked in artifacts.
     personal: Secrets,
     steps_taken: u64,
+    /// As the latest step left it.
+    last_page: Option<Page>,
     /// The latest steps and pictures, kept only if artifacts are.
     steps: VecDeque<Record>,
     frames: VecDeque<artifacts::Frame>,
@@ -96,7 +98,7 @@ impl Session {
         let next_id = self.memory.lock().last_id + 1;
         let request = json!({"kinds": *role::KINDS, "next_id": next_id, "max_elements": MAX_ELEMENTS, "max_characters": MAX_CHARACTERS});
         let page: Option<Page> = tab.script("read", request).await?;
-        tab.check_loaded()?;
+        tab.check_loaded(page.as_ref().map_or("", |page| &page.url))?;
         // A check on a part of a page could pass wrongly, so there is none.
         let mut page = page.ok_or_else(|| {
             Code::PageTooLarge

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -69,15 +70,27 @@ impl Session {
         if error.as_ref().is_some_and(is_readable) {
             attempt.after = self.read().await.ok();
         }
+        error.iter().for_each(|error| self.context().told(error));
         let after = attempt.after.take();
         let mut record = self.record(step, attempt, after.as_ref(), error);
         self.keep_artifacts(&mut record, after.as_ref()).await;
+        self.memory.lock().last_page = after;
         record
+    }
+
+    /// Reading a long page only to leave it would double the time of a step.
+    async fn page_to_leave(&self) -> Option<Page> {
+        let last_page = self.memory.lock().last_page.take();
+        let address: String = self.context().current_tab().ok()?.script("address", Value::Null).await.ok()?;
+        match last_page {
+            Some(page) if page.url == address => Some(page),
+            _ => self.read().await.ok(),
+        }
     }
 
     async fn attempt(&self, step: &Step, attempt: &mut Attempt) -> Result<()> {
         let Some(action) = &step.action else { return self.check(step, 0, attempt).await };
-        attempt.before = if action.is_within_page() { Some(self.observe().await?) } else { self.read().await.ok() };
+        attempt.before = if action.is_within_page() { Some(self.observe().await?) } else { self.page_to_leave().await };
         // A file that an earlier step fetched says nothing about this one.
         let earlier_downloads = self.context().look(|state| state.downloads.len());
         self.act(action, step.patience, attempt).await?;

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{Client, Site, exists};
+use super::{Client, PATIENCE, Site, exists};
 
 #[tokio::test]
 async fn a_host_that_is_not_listed_is_reached_in_no_way() {
@@ -21,7 +21,8 @@ async fn a_host_that_is_not_listed_is_reached_in_no_way() {
     client.fails("navigate", json!({"url": format!("http://{other}/")}), "address_refused").await;
 
     let page = format!(
-        "<a href='http://{other}/'>Away</a><iframe src='http://{other}/'></iframe><img src='http://{other}/'><script>
+        "<a href='http://{other}/'>Away</a><a href='http://{other}/' target=_blank>Aside</a>
+        <iframe src='http://{other}/'></iframe><img src='http://{other}/'><script>
         const worker = new Worker(URL.createObjectURL(new Blob([`fetch('http://{other}/').catch(() => postMessage(1))`])));
         const call = new RTCPeerConnection({{iceServers: [{{urls: 'stun:{stun}'}}]}});
         call.createDataChannel('');
@@ -36,6 +37,11 @@ async fn a_host_that_is_not_listed_is_reached_in_no_way() {
     );
     let tried = client.step("navigate", json!({"url": site.page(&page)}), exists("text=Tried")).await;
     tried.says(&format!("{other} is refused"));
+
+    client.ok("click", json!({"selector": "text=Aside"})).await;
+    let aside = json!({"tab": 2, "expect": exists("text=Arrived"), "within_seconds": PATIENCE});
+    client.fails("switch_tab", aside, "address_refused").await;
+    client.ok("close_tab", json!({})).await;
 
     client.fails("click", json!({"selector": "text=Away", "expect": exists("text=Arrived")}), "address_refused").await;
     client.fails("verify", json!({"predicate": {"not_exists": "role=alert"}}), "address_refused").await;

@@ -21,6 +21,10 @@ async fn shadow_roots_and_frames_are_seen_and_hidden_text_is_not() {
         r#"textbox "Draft" name="Editor" value="Draft""#,
         r#"text "Bare span" clickable"#,
         r#"button "More" collapsed"#,
+        r#"link "Drawn" #drawn"#,
+        r#"textbox "Labels""#,
+        r#"text "Too short""#,
+        r#"textbox "Matches""#,
     ];
     let snapshot = client.ok("snapshot", json!({"order": "page"})).await.text;
     let lines: Vec<_> = snapshot.lines().skip(2).map(|line| line.split_once(' ').unwrap()).collect();

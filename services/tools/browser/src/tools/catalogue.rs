@@ -33,7 +33,7 @@ const fn entry(kind: Kind, name: &'static str, arguments: &'static [&'static str
 
 #[rustfmt::skip]
 pub(super) const ENTRIES: [Entry; 20] = [
-    entry(Kind::Action, "navigate", &["url"], "Opens a URL. Give each action `expect`, a predicate as for verify that should hold afterwards: without it the step is unverified. An action waits up to within_seconds (10) for its target, and again for `expect`."),
+    entry(Kind::Action, "navigate", &["url"], "Opens a URL. Give each action `expect`, a predicate as for verify that should hold afterwards: without it the step is unverified. An action waits up to within_seconds (10) for its target, and again for `expect`. To make an earlier action once more, give it a new `goal`."),
     entry(Kind::Query, "snapshot", &["selector?", "limit?", "order?", "sampled?", "format?"], SNAPSHOT),
     entry(Kind::Action, "click", &["selector", "dialog?", "dialog_text?"], "Clicks the one element that the selector matches. A confirm or prompt is dismissed unless dialog is accept."),
     entry(Kind::Action, "type", &["selector", "text", "submit?", "dialog?"], "Replaces a field's text. With submit, it then presses Enter."),

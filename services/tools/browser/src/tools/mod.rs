@@ -40,12 +40,16 @@ impl BrowserTools {
         let turn = || self.sessions.turn(caller, IfAbsent::Fail);
         match Request::parse(&call.name, call.arguments.unwrap_or_default(), settings.allow_evaluate)? {
             Request::Step(step) => self.take_step(caller, &step).await,
-            Request::Query(Query::Snapshot(options)) => reports::snapshot(&turn().await?.session, &options).await,
+            Request::Query(Query::Snapshot(options)) => {
+                let turn = turn().await?;
+                turn.tell(reports::snapshot(&turn.session, &options).await)
+            }
             Request::Query(Query::Screenshot {}) => {
-                let jpeg = turn().await?.session.picture(Sensitivity::Secret).await?;
+                let turn = turn().await?;
+                let jpeg = turn.tell(turn.session.picture(Sensitivity::Secret).await)?;
                 Ok(CallToolResult::success(vec![ContentBlock::image(jpeg, "image/jpeg")]))
             }
-            Request::Query(Query::ListTabs {}) => Ok(reports::tabs(&turn().await?.session)),
+            Request::Query(Query::ListTabs {}) => reports::tabs(&turn().await?.session).await,
             Request::Query(Query::Downloads { read }) => {
                 reports::downloads(&turn().await?.session, read.as_deref()).await
             }

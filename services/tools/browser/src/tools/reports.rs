@@ -39,13 +39,14 @@ pub(super) async fn snapshot(session: &Session, options: &SnapshotOptions) -> Re
     })
 }
 
-pub(super) fn tabs(session: &Session) -> CallToolResult {
+pub(super) async fn tabs(session: &Session) -> Result<CallToolResult> {
+    session.context().refresh_tabs().await?;
     let tabs: Vec<_> = session.context().look(|state| {
         let tabs = state.tabs.iter();
         tabs.map(|tab| (tab.number, tab.title.clone(), tab.url.clone(), tab.number == state.current)).collect()
     });
     let describe = |(tab, title, url, current): (u32, String, String, bool)| json!({"tab": tab, "title": session.show(&title, 200), "url": session.show(&url, 500), "current": current});
-    CallToolResult::structured(json!({"tabs": tabs.into_iter().map(describe).collect::<Vec<_>>()}))
+    Ok(CallToolResult::structured(json!({"tabs": tabs.into_iter().map(describe).collect::<Vec<_>>()})))
 }
 
 pub(super) async fn downloads(session: &Session, read: Option<&str>) -> Result<CallToolResult> {
