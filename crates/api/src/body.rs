@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 use serde::Deserialize;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde_json::Value;
 use serde_json::error::Category;
+use serde_json::value::RawValue;
 
 use crate::Problem;
 use crate::limits::MAX_JSON_DEPTH;
@@ -107,6 +109,24 @@ where
     }
 
     deserializer.deserialize_any(List(PhantomData))
+}
+
+/// JSON of the client's own, such as a schema. It is parsed apart from the body, because serde_json stops one level
+/// short of [`MAX_JSON_DEPTH`].
+struct Free(Value);
+
+impl<'de> Deserialize<'de> for Free {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_json::from_str(Box::<RawValue>::deserialize(deserializer)?.get()).map(Self).map_err(de::Error::custom)
+    }
+}
+
+pub(crate) fn optional_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Free(value)| value))
+}
+
+pub(crate) fn optional_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Value>>, D::Error> {
+    Ok(optional_list(deserializer)?.map(|items| items.into_iter().map(|Free(value)| value).collect()))
 }
 
 pub(crate) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {

@@ -79,3 +79,12 @@ pub(crate) fn page(cursor: Option<String>, limit: Option<u32>) -> Result<v1::Pag
     let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE);
     Ok(v1::Page { cursor: cursor.transpose()?.unwrap_or_default(), limit })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wait_over_an_hour_is_lowered() {
+        let waits = [3599.0, 3600.0, 3601.0, f64::INFINITY].map(|seconds| super::wait(Some(seconds)).unwrap());
+        assert_eq!(waits.map(|wait| wait.as_secs()), [3599, 3600, 3600, 3600]);
+    }
+}

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::body::{list, optional_list};
+use crate::body::{list, optional_value, optional_values};
 use crate::{Attachment, JsonObject, RunStatus};
 
 /// A message for an agent.
@@ -28,14 +28,14 @@ pub struct SendRequest {
     /// Sending again with the same key gives the first run instead of a new one.
     pub idempotency_key: Option<String>,
     /// The controls that the client really shows. The agent is told if they are not the thread's.
-    #[serde(default, deserialize_with = "optional_list", skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "optional_values", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<JsonObject>>")]
     pub dashboard: Option<Vec<Value>>,
     /// Text files, images and PDFs for the model to read.
     #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     /// A JSON Schema. The result's `output` is then a value that matches it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "optional_value", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<JsonObject>")]
     pub output_schema: Option<Value>,
 }
@@ -57,14 +57,14 @@ pub struct CheckRequest {
     /// As in a send. A check does not use it up.
     pub idempotency_key: Option<String>,
     /// As in a send.
-    #[serde(deserialize_with = "optional_list", skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "optional_values", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<JsonObject>>")]
     pub dashboard: Option<Vec<Value>>,
     /// As in a send.
     #[serde(deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     /// As in a send.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "optional_value", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<JsonObject>")]
     pub output_schema: Option<Value>,
 }

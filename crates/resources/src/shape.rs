@@ -3,6 +3,10 @@
 //! serde would find the same faults, but without the field or a suggestion, and its messages quote values, which
 //! may be secrets.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -18,8 +22,15 @@ pub(crate) fn schema_of<T: JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
+/// Deriving a schema costs far more than reading a resource, and a runtime reads a thousand at a time.
+fn remembered_schema_of<T: JsonSchema>() -> Arc<Value> {
+    static SCHEMAS: Mutex<BTreeMap<Cow<'static, str>, Arc<Value>>> = Mutex::new(BTreeMap::new());
+    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    schemas.entry(T::schema_id()).or_insert_with(|| Arc::new(schema_of::<T>())).clone()
+}
+
 pub(crate) fn read<T: JsonSchema + DeserializeOwned>(node: &Node, field: &Field) -> Result<T, Invalid> {
-    let value = conform(node, &schema_of::<T>(), field)?;
+    let value = conform(node, &remembered_schema_of::<T>(), field)?;
     serde_json::from_value(value).map_err(|_| field.invalid("holds a value that does not fit its field"))
 }
 

@@ -212,6 +212,16 @@ mod tests {
     }
 
     #[test]
+    fn accents_and_spaces_match_however_they_are_encoded() {
+        let spellings = ["Café 5 €", "CAFE\u{301} 5 €", "café\u{a0}5\u{202f}€"];
+        for (wanted, response) in spellings.iter().flat_map(|wanted| spellings.map(|response| (wanted, response))) {
+            let turn = Turn { response: response.into(), controls: vec![], memorizer: Value::Null, events: vec![] };
+            let holds = |test| Check::response(&format!("{test} \"{wanted}\"")).unwrap().judge(&turn).is_ok();
+            assert_eq!(["contains", "is", "not contains"].map(holds), [true, true, false], "{wanted:?} {response:?}");
+        }
+    }
+
+    #[test]
     fn a_failure_says_what_there_was() {
         let found = |bullet| judge(bullet).unwrap_err();
         assert_eq!(found("expect_state: user_name is Ann"), "user_name is `Nico`");

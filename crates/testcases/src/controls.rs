@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::words::shown;
+use crate::words::{folded, shown};
 
 /// The action of the first button whose action or label contains a pattern. Earlier patterns are tried first, and
 /// all are in lower case. The error lists the buttons.
@@ -10,7 +10,7 @@ pub fn find_button<'a>(controls: &'a [Value], patterns: &[String]) -> Result<&'a
     let mut buttons = Vec::new();
     controls.iter().for_each(|control| collect_buttons(control, &mut buttons));
     let matching = |pattern: &String| {
-        buttons.iter().find(|(action, label)| [action, label].iter().any(|text| text.to_lowercase().contains(pattern)))
+        buttons.iter().find(|(action, label)| [action, label].iter().any(|text| folded(text).contains(pattern)))
     };
     patterns.iter().find_map(matching).map(|(action, _)| *action).ok_or_else(|| {
         let names: Vec<_> = buttons.iter().map(|(action, label)| format!("{label} ({action})")).collect();
@@ -34,7 +34,7 @@ fn collect_buttons<'a>(control: &'a Value, buttons: &mut Vec<(&'a str, &'a str)>
 
 /// Whether a control shows one of `parts`, which are in lower case.
 pub(crate) fn shows(control: &Value, parts: &[String]) -> bool {
-    let has_part = |text: &str| parts.iter().any(|part| text.to_lowercase().contains(part));
+    let has_part = |text: &str| parts.iter().any(|part| folded(text).contains(part));
     match control {
         Value::Null => false,
         Value::String(text) => has_part(text),

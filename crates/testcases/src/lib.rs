@@ -5,6 +5,8 @@
 mod case;
 mod check;
 mod controls;
+#[cfg(test)]
+mod fuzz;
 mod junit;
 mod markdown;
 mod recording;

@@ -1,5 +1,7 @@
 //! Reads the words and quoted texts of one bullet. Its errors say what was expected.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Word processors and phones replace straight quotes.
 const QUOTES: [(char, &[char]); 5] =
     [('"', &['"']), ('\'', &['\'']), ('“', &['”', '"']), ('„', &['“', '”']), ('‘', &['’'])];
@@ -70,9 +72,9 @@ impl<'a> Words<'a> {
         Err("a quote is not closed".to_owned())
     }
 
-    /// `"A" or "B"`, in lower case.
+    /// `"A" or "B"`, [`folded`].
     pub(crate) fn texts(&mut self) -> Result<Vec<String>, String> {
-        self.alternatives(|words| Ok(words.text()?.to_lowercase()))
+        self.alternatives(|words| Ok(folded(&words.text()?)))
     }
 
     /// As [`Words::texts`], for texts to look for.
@@ -105,6 +107,11 @@ impl<'a> Words<'a> {
             rest => format!("expected {what}, but found {}", shown(rest)),
         }
     }
+}
+
+/// The same for texts that differ only in letter case, in how their accents are encoded, or in their kind of space.
+pub(crate) fn folded(text: &str) -> String {
+    text.to_lowercase().replace(['\u{a0}', '\u{2009}', '\u{202f}'], " ").nfc().collect()
 }
 
 /// The start of a text, quoted and on one line.

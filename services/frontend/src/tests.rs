@@ -5,4 +5,5 @@ mod failover;
 mod fixture;
 mod oversight;
 mod requests;
+mod slow_bodies;
 mod streams;

@@ -119,6 +119,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_result_of_16_mib_is_whole() {
+        let is_cut = |bytes| bounded(CallStatus::Ok, "x".repeat(bytes), None).content.ends_with("bytes]");
+        assert_eq!([16 << 20, (16 << 20) + 1].map(is_cut), [false, true]);
+    }
+
+    #[test]
     fn an_oversized_result_is_cut_and_says_so() {
         let text = "é".repeat(MAX_RESULT_BYTES / 2);
         for (json_bytes, keeps_json) in [(MAX_RESULT_BYTES / 2, true), (MAX_RESULT_BYTES / 2 + 1, false)] {

@@ -5,6 +5,8 @@ mod compaction;
 mod controls;
 mod director;
 mod figures;
+mod fuzz;
+mod limits;
 mod messages;
 mod plugins;
 mod reading;

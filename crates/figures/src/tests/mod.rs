@@ -1,5 +1,6 @@
 mod corpus;
 mod forms;
+mod fuzz;
 mod hostile;
 mod streaming;
 

@@ -5,7 +5,7 @@
 mod comments;
 mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use self::comments::without_comments;
 pub(crate) use self::variables::Variables;
@@ -44,7 +44,7 @@ pub(crate) fn entries(document: &Node) -> Option<Result<Vec<Entry<'_>>, Invalid>
     let mut lists = paths.into_iter().filter_map(|path| {
         path.iter().try_fold((document, Field::root()), |(node, field), key| Some((node.get(key)?, field.key(key))))
     });
-    let (list, field) = lists.next()?;
+    let Some((list, field)) = lists.next() else { return misspelt_list(document).map(Err) };
     if let Some((_, second)) = lists.next() {
         return Some(Err(second.invalid(format!("stands beside `{field}`; merge the two"))));
     }
@@ -53,6 +53,13 @@ pub(crate) fn entries(document: &Node) -> Option<Result<Vec<Entry<'_>>, Invalid>
     };
     let entries = entries.iter().zip(1..);
     Some(Ok(entries.map(|((name, node), position)| Entry { name, position, field: field.key(name), node }).collect()))
+}
+
+/// Or the file would be taken for a resource, and its author be told of `apiVersion`.
+fn misspelt_list(document: &Node) -> Option<Invalid> {
+    let Content::Map(entries) = &document.content else { return None };
+    let (key, _) = entries.iter().find(|(key, _)| key.replace(['_', '-'], "").eq_ignore_ascii_case("mcpServers"))?;
+    Some(shape::unknown_field(key, &["mcpServers"], &Field::root()))
 }
 
 impl Entry<'_> {
@@ -137,13 +144,10 @@ impl Entry<'_> {
             wanted.extend(allowed.into_iter().map(|name| (name, Approval::Allow)));
             wanted.push(("*".to_owned(), Approval::Deny));
         }
-        let mut rules: Vec<ToolRule> = Vec::new();
-        for (name, approval) in wanted {
-            if rules.iter().all(|rule| rule.name != name) {
-                rules.push(ToolRule { name, approval: Some(approval), ..ToolRule::default() });
-            }
-        }
-        Ok(rules)
+        let mut named = BTreeSet::new();
+        wanted.retain(|(name, _)| named.insert(name.clone()));
+        let rule = |(name, approval)| ToolRule { name, approval: Some(approval), ..ToolRule::default() };
+        Ok(wanted.into_iter().map(rule).collect())
     }
 
     fn valid_name(&self) -> String {

@@ -1,6 +1,8 @@
 mod files;
+mod fuzz;
 mod mcp_json;
 mod peers;
+mod saving;
 mod secrets;
 mod specs;
 

@@ -2,6 +2,7 @@
 
 mod batches;
 mod calls;
+mod deadlines;
 mod erasing;
 mod leases;
 mod setup;

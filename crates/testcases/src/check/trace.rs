@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::value::text;
-use crate::words::{Words, refuse_misspelling, shown};
+use crate::words::{Words, folded, refuse_misspelling, shown};
 
 const ABOUT_TOOLS: [&str; 3] = ["tool_call", "tool_result", "approval_requested"];
 #[rustfmt::skip]
@@ -57,7 +57,7 @@ impl Pattern {
         refuse_misspelling(&name, &EVENTS_AND_NODES)?;
         let mut fields = Vec::new();
         while let Some(field) = words.attempt(field_name) {
-            fields.push((field, words.text()?.to_lowercase()));
+            fields.push((field, folded(&words.text()?)));
         }
         Ok(Self { name, tool, fields })
     }
@@ -70,7 +70,7 @@ impl Pattern {
                 .tool
                 .as_ref()
                 .is_none_or(|tool| tool.eq_ignore_ascii_case(called) || tool.eq_ignore_ascii_case(without_server))
-            && self.fields.iter().all(|(field, value)| text(&event[field]).to_lowercase() == *value)
+            && self.fields.iter().all(|(field, value)| folded(&text(&event[field])) == *value)
     }
 }
 

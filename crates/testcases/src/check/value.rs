@@ -5,7 +5,7 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::words::{Words, shown};
+use crate::words::{Words, folded, shown};
 
 #[derive(Clone, Debug)]
 pub(super) enum Test {
@@ -37,7 +37,7 @@ impl Test {
     pub(super) fn judge(&self, subject: &str, value: &Value) -> Result<(), String> {
         let texts: Vec<String> =
             value.as_array().map_or_else(|| vec![text(value)], |items| items.iter().map(text).collect());
-        let mut lowered = texts.iter().map(|text| text.to_lowercase());
+        let mut lowered = texts.iter().map(|text| folded(text));
         let whole = text(value);
         let length = value.as_array().map_or_else(|| whole.chars().count(), Vec::len);
         let holds = match self {

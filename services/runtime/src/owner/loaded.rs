@@ -118,3 +118,27 @@ impl Cache {
         *bytes -= threads.pop(key).map_or(0, |old| old.weight());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use cogwheel_proto::journal::{Event, RunStarted, event::Kind};
+    use cogwheel_store::Owner;
+
+    use super::*;
+
+    #[test]
+    fn the_cache_holds_64_mib_and_then_drops_the_oldest() {
+        let owner = Owner { namespace: "shop".into(), identity: "app".into(), end_user: String::new() };
+        let key = |name: usize| ThreadKey { owner: owner.clone(), name: name.to_string() };
+        let started = RunStarted { text: "x".repeat(1 << 20), ..RunStarted::default() };
+        let mut thread = Loaded::default();
+        thread.state.fold(&Entry { events: vec![Event { kind: Some(Kind::RunStarted(started)) }], ..Entry::default() });
+
+        // Each weighs a little more than its text.
+        for (threads, keeps_oldest) in [(63, true), (64, false)] {
+            let cache = Cache::default();
+            (0..threads).for_each(|name| cache.put(key(name), thread.clone()));
+            assert_eq!([0, 1].map(|name| cache.get(&key(name)).is_some()), [keeps_oldest, true]);
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod captcha;
+mod fuzz;
 mod lifetime;
 mod privacy;
 mod reading;

@@ -1,5 +1,7 @@
 //! `apply_patch`: works out every file's new content in memory, and only then changes any.
 
+#[cfg(test)]
+mod fuzz;
 mod hunks;
 mod parse;
 
