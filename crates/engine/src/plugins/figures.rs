@@ -9,9 +9,10 @@ use serde_json::json;
 
 use crate::CallId;
 use crate::plugin::{Judgement, Plugin, Registry, Screen, StateCommand, View};
+use crate::plugins::controls;
 use crate::state::{Outcome, Run, Turn};
 use crate::text::excerpt;
-use crate::wording;
+use crate::wording::{self, Table};
 
 const MAX_TRACED_FIGURES: usize = 200;
 const MAX_NAMED_MISSES: usize = 5;
@@ -44,7 +45,7 @@ fn duty(run: &Run) -> Duty {
         journal::Figures::Off => Duty::None,
         journal::Figures::Warn if is_planned && has_nothing() => Duty::LeaveToCode,
         journal::Figures::Warn => Duty::Report,
-        journal::Figures::Enforce | journal::Figures::Always if has_nothing() => Duty::LeaveToCode,
+        journal::Figures::Enforce | journal::Figures::Always if round.failed() || has_nothing() => Duty::LeaveToCode,
         journal::Figures::Enforce | journal::Figures::Always => Duty::Enforce,
     }
 }
@@ -61,6 +62,9 @@ fn check(view: &View<'_>, answer: &str) -> Judgement {
     let duty = duty(view.run);
     let findings = match duty {
         Duty::LeaveToCode => return Judgement::LeaveToCode,
+        Duty::Enforce if view.is_small_model() && passes_over_the_result(view.run, answer) => {
+            return Judgement::LeaveToCode;
+        }
         // Finding that there is no figure is cheap, and reading the sources is not.
         Duty::Report | Duty::Enforce if !Sources::default().check(answer).is_empty() => {
             Evidence::of(view).sources().check(answer)
@@ -78,6 +82,20 @@ fn check(view: &View<'_>, answer: &str) -> Judgement {
     Judgement::Accept(StateCommand::new().emit("figures_checked", fields))
 }
 
+/// A small model sometimes answers beside a row that it was shown, in words that hold no figure to check.
+fn passes_over_the_result(run: &Run, answer: &str) -> bool {
+    let lower = answer.to_lowercase();
+    let is_stated = |cell: String| {
+        let mut sources = Sources::default();
+        sources.add("", &cell);
+        let is_a_name = cell.contains(char::is_alphabetic) && lower.contains(&cell.to_lowercase());
+        is_a_name || sources.check(answer).iter().any(|finding| finding.source.is_some())
+    };
+    let tables = run.turn.rounds.last().into_iter().flat_map(Table::all_in);
+    let mut rows = tables.filter(|table| !table.is_list() && !table.is_empty());
+    run.extras.output_schema_json.is_none() && rows.any(|row| !row.first_cells().any(is_stated))
+}
+
 /// What figures may come from. It is only read once an answer holds one.
 struct Evidence {
     /// The latest first, so that a figure is traced to the nearest source.
@@ -86,6 +104,8 @@ struct Evidence {
     history: Vec<Arc<Turn>>,
     agent: Arc<Agent>,
     instructions: String,
+    /// Clicks and tool servers change them without a result.
+    variables: String,
     sources: OnceCell<Sources>,
 }
 
@@ -98,6 +118,7 @@ impl Evidence {
             history: history.cloned().collect(),
             agent: run.agent.clone(),
             instructions: format!("{}\n{}", run.instructions(), run.briefing.as_deref().unwrap_or_default()),
+            variables: controls::variables_json(view.thread),
             sources: OnceCell::new(),
         }
     }
@@ -116,6 +137,7 @@ impl Evidence {
             let past_said = self.history.iter().flat_map(|turn| said_in(turn));
             self.said.iter().chain(past_said).for_each(|text| sources.add("user", text));
             [&self.agent.prompt, &self.instructions].into_iter().for_each(|text| sources.add("prompt", text));
+            sources.add("variables", &self.variables);
             sources
         })
     }

@@ -5,7 +5,7 @@ use cogwheel_proto::journal::Ending;
 use serde_json::{Value, json};
 
 use super::conversation::{self, Notes, Style};
-use super::{Detail, Prompt, missing_servers, paragraphs, result_of, standing_instructions, tools};
+use super::{Detail, Prompt, examples, missing_servers, paragraphs, result_of, standing_instructions, tools};
 use crate::plugin::View;
 use crate::plugins::{controls, output};
 use crate::state::{Round, Step, Turn};
@@ -33,12 +33,9 @@ const SMALL_PLAN_STEPS: usize = 4;
 pub(crate) fn director(view: &View<'_>) -> Prompt {
     let (agent, small) = (&view.run.agent, view.is_small_model());
     let tools: Vec<_> = tools::offered(view).iter().map(|tool| describe(tool, small)).collect();
-    let mut examples = Vec::new();
-    for example in &agent.examples {
-        examples.extend([Message::User(example.user.clone()), Message::assistant(&example.plan_json)]);
-    }
     // A small model follows examples only as turns. A large one would take those for things that the user said.
-    let (messages, examples) = if small { (examples, String::new()) } else { (Vec::new(), examples_as_text(view)) };
+    let (messages, examples) =
+        if small { (examples_as_turns(view), String::new()) } else { (Vec::new(), examples_as_text(view)) };
     let memory = view.thread.memory_json();
     let instructions = match (small, agent.examples.is_empty()) {
         (false, _) => INSTRUCTIONS,
@@ -71,6 +68,11 @@ fn describe(tool: &ToolSpec, small: bool) -> String {
     } else {
         format!("- {}: {description}\n  args: {}", tool.name, tool.input_schema)
     }
+}
+
+fn examples_as_turns(view: &View<'_>) -> Vec<Message> {
+    let fitting = examples::fitting(&view.run.agent.examples, &view.run.turn.text).into_iter();
+    fitting.flat_map(|example| [Message::User(example.user.clone()), Message::assistant(&example.plan_json)]).collect()
 }
 
 fn examples_as_text(view: &View<'_>) -> String {

@@ -5,6 +5,7 @@ mod budget;
 mod compactor;
 mod conversation;
 mod director;
+mod examples;
 mod interpreter;
 mod reviewer;
 mod tools;

@@ -42,7 +42,7 @@ impl Bench {
             state_command_json: Some(command.to_string()),
             ..CallReported::default()
         };
-        let prompt = self.step(Input::CallReported { run_id: call.id.run_id, report }).prompt();
+        let prompt = self.step(Input::CallReported { run_id: call.id.run_id, report: report.into() }).prompt();
         assert_eq!(self.reply("Here.").response(), "Here.");
         prompt
     }

@@ -120,3 +120,20 @@ fn earlier_results_are_sources_and_earlier_answers_are_not() {
     bench.reply("It is 13.").say("Again?").call(&[("bank__look", "{}")]).report(CallStatus::Ok, "same");
     assert_eq!(bench.reply("It was 12, not 13.").fields("figures_checked", "unsourced"), [1]);
 }
+
+#[test]
+fn an_earlier_success_does_not_let_a_model_word_the_error_that_follows_it() {
+    let mut bench = after_result("tool-loop", Figures::Enforce, CallStatus::Ok, "The tables are orders and refunds.");
+    bench.call(&[("bank__look", r#"{"name": "refund"}"#)]).report(CallStatus::Error, "no such table");
+    let shown = bench.reply("No refunds were issued.").shown();
+    assert!(shown.starts_with("I could not complete that.") && shown.ends_with("no such table"), "{shown}");
+}
+
+#[test]
+fn a_value_that_a_click_gave_a_variable_is_a_source() {
+    let mut bench = bench("director-drives", Figures::Always);
+    let button = json!({"action": "up", "payload": {"var": "count", "op": "inc", "initial": 40, "step": 7}});
+    bench.say("A counter").plan(json!([{"tool": "emit_actions", "args": {"actions": [button]}}])).reply("Here.");
+    bench.say("ACTION: up").say("And now?").reply(json!({"response": "It is 47."}));
+    assert_eq!(bench.fields("figures_checked", "figures"), [json!([{"text": "47", "source": "variables"}])]);
+}

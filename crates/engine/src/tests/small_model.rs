@@ -1,6 +1,6 @@
 //! What `director-drives` does differently for a small model.
 
-use cogwheel_proto::journal::Example;
+use cogwheel_proto::journal::{Example, Figures};
 
 use super::*;
 
@@ -54,4 +54,33 @@ fn it_words_one_row_and_code_lays_out_several() {
     bench.reply("A.").say("Who else?").plan(json!([look("b")]));
     bench.report(CallStatus::Ok, json!({"columns": ["name"], "rows": [["B"], ["C"]]}));
     assert_eq!(bench.fields("controls", "controls")[0][0]["data"], json!([{"name": "B"}, {"name": "C"}]));
+}
+
+#[test]
+fn of_many_examples_it_sees_one_for_each_tool_and_then_those_most_like_the_message() {
+    let mut bench = small();
+    let mut add = |user: String, plan: Value| bench.agent.examples.push(Example { user, plan_json: plan.to_string() });
+    add("Good day".into(), json!({"response": "Welcome"}));
+    add("Open the invoices of a customer".into(), json!({"tool_sequence": [look("likest")]}));
+    add("Find a customer".into(), json!({"tool_sequence": [look("alike")]}));
+    (0..20).for_each(|index| add(format!("Topic{index}"), json!({"tool_sequence": [look("unlike")]})));
+
+    let prompt = bench.say("Which invoice has this Customer?").prompt();
+    let places = ["example", "Welcome", "alike", "likest"].map(|text| prompt.find(text).unwrap());
+    assert!(places.is_sorted() && !prompt.contains("unlike"), "{prompt}");
+}
+
+#[test]
+fn code_words_a_row_that_its_answer_passes_over() {
+    for (cell, answer, expected) in [
+        (json!(5), "There are two.", "The result is 5."),
+        (json!("Kettle"), "It is the Grinder.", "The result is Kettle."),
+        (json!("Kettle"), "It is the kettle.", "It is the kettle."),
+        (json!(1450.04), "It is $1,450.", "It is $1,450."),
+    ] {
+        let mut bench = small();
+        bench.agent.figures = Figures::Enforce.into();
+        bench.say("What?").plan(json!([look("a")])).report(CallStatus::Ok, json!({"columns": ["a"], "rows": [[cell]]}));
+        assert_eq!(bench.reply(answer).response(), expected);
+    }
 }

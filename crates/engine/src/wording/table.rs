@@ -76,12 +76,13 @@ impl Table {
 
     /// Such as `37`, or `name: Kettle, price: 65`.
     pub(crate) fn first_row(&self) -> String {
-        let cell = |(name, value): (&String, &Value)| {
-            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let text = excerpt(&text, MAX_CELL_BYTES);
-            if self.columns.len() == 1 { text.into_owned() } else { format!("{name}: {text}") }
-        };
-        self.columns.iter().zip(self.rows.first().into_iter().flatten()).map(cell).collect::<Vec<_>>().join(", ")
+        let cell = |(name, text)| if self.columns.len() == 1 { text } else { format!("{name}: {text}") };
+        self.columns.iter().zip(self.first_cells()).map(cell).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn first_cells(&self) -> impl Iterator<Item = String> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        self.rows.first().into_iter().flatten().map(move |value| excerpt(&text(value), MAX_CELL_BYTES).into_owned())
     }
 
     pub(crate) fn to_control(&self) -> Value {

@@ -37,6 +37,10 @@ pub(crate) fn shown_json(thread: &Thread) -> Option<String> {
     panel::was_used(thread).then(|| Value::from(Panel::of_thread(thread).to_json()).to_string())
 }
 
+pub(crate) fn variables_json(thread: &Thread) -> String {
+    panel::variables(thread).map(Value::to_string).unwrap_or_default()
+}
+
 /// For a message `ACTION: name` that needs no model: the reply, which names the new value or state, and the change.
 pub(crate) fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
     let action = view.run.turn.text.trim().strip_prefix(CLICK)?.trim();

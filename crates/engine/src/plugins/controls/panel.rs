@@ -75,6 +75,10 @@ pub(super) fn was_used(thread: &Thread) -> bool {
     [Emitted::NAME, Tables::NAME, Definitions::NAME].iter().any(|key| thread.keys.get(key).is_some())
 }
 
+pub(super) fn variables(thread: &Thread) -> Option<&Value> {
+    thread.keys.get(Variables::NAME)
+}
+
 impl Panel {
     pub(super) fn of(view: &View<'_>) -> Self {
         Self { progress: view.get::<RunProgress>(), ..Self::of_thread(view.thread) }
