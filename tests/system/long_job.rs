@@ -170,7 +170,8 @@ async fn a_job_of_200_steps_comes_through_compaction_an_approval_and_two_kills()
     assert!(job.summaries > 1);
     let events = api.events(&run).await;
     events.only("approval_requested");
-    let results = events.named("tool_result");
+    let mut results = events.named("tool_result");
+    assert_eq!(results.remove(0)["tool"], "workspace__read_instructions");
     assert_eq!(results.len(), 200);
     for (part, steps) in (1..=PARTS).zip(results.chunks(3)) {
         let expected =

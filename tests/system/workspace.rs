@@ -75,7 +75,8 @@ async fn threads_of_one_name_have_a_folder_each() {
         let run = api.send_to("coder", "Count.").await;
         cluster.model.request().await.call("files__shell_command", json!({"command": "echo >> visits; wc -l visits"}));
         cluster.model.request().await.answer("Counted.");
-        assert_eq!(api.events(&run).await.only("tool_result")["content"], format!("Exit code: 0\n{visits} visits\n"));
+        let events = api.events(&run).await;
+        assert_eq!(events.named("tool_result").last().unwrap()["content"], format!("Exit code: 0\n{visits} visits\n"));
     }
 }
 
