@@ -101,7 +101,7 @@ pub(super) fn append(
         current.rounds.iter().skip(current.compacted_rounds).rev().map(|it| Passage::from(round(it, pageable)));
     let mut kept: Vec<_> = rounds.next().into_iter().inspect(|latest| _ = fits(latest)).collect();
     kept.extend(rounds.take_while(&mut fits));
-    let whole_turn = |turn: &Turn| {
+    let mut past_turn = |turn: &Turn, rounds: &[Round]| {
         if turn.failed_with(ErrorKind::Refused)
             || (view.run.omits_rejected_turns && turn.failed_with(ErrorKind::Rejected))
         {
@@ -109,13 +109,18 @@ pub(super) fn append(
         }
         style.abridged(turn).map(Passage::from).unwrap_or_else(|| {
             let mut passage = file_room.said(view, turn, false);
-            passage.messages.extend(turn.rounds.iter().flat_map(|it| round(it, false)));
+            passage.messages.extend(rounds.iter().flat_map(|it| round(it, false)));
             passage.messages.push(style.answer(&answer_of(turn)));
             passage
         })
     };
-    let history: Vec<_> =
-        view.thread.history.iter().rev().map(AsRef::as_ref).map(whole_turn).take_while(fits).collect();
+    let turns = &view.thread.history;
+    let mut history: Vec<_> =
+        turns.iter().rev().map(|turn| past_turn(turn, &turn.rounds)).take_while(&mut fits).collect();
+    // What was last asked, and how that ended, matter more than the calls in between.
+    if history.is_empty() {
+        history.extend(turns.back().map(|turn| past_turn(turn, &[])).filter(fits));
+    }
 
     let aside = |text: String| (!text.is_empty()).then(|| Passage::from(vec![Message::User(text)]));
     let passages = aside(notes.session).into_iter().chain(history.into_iter().rev()).chain(aside(notes.conversation));

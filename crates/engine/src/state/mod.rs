@@ -151,11 +151,11 @@ impl Thread {
     fn remember(&mut self, mut turn: Turn) {
         let agent = self.agent.clone().unwrap_or_default();
         let budget = Budget::of(&agent);
-        turn.shrink_to(budget);
-        self.history_bytes += turn.weight();
-        self.history.push_back(Arc::new(turn));
         // What no longer fits a request must stay until the next run has summarised it.
         let room = if agent.compact_at_tokens > 0 { 2 * budget.bytes() } else { budget.bytes() };
+        turn.shrink_to(budget, room / 2);
+        self.history_bytes += turn.weight();
+        self.history.push_back(Arc::new(turn));
         while self.history_bytes > room && self.history.len() > 1 {
             self.forget_oldest();
         }

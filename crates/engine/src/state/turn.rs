@@ -186,7 +186,7 @@ impl Turn {
     }
 
     /// Keeps what later requests can use, so that one huge turn neither fills memory nor crowds out the others.
-    pub(super) fn shrink_to(&mut self, budget: Budget) {
+    pub(super) fn shrink_to(&mut self, budget: Budget, room_for_rounds: usize) {
         let shorten = |text: &mut String, limit| {
             if text.len() > limit {
                 *text = excerpt(text, limit).into_owned();
@@ -209,7 +209,7 @@ impl Turn {
                 }
             }
         }
-        let mut room = budget.bytes() / 2;
+        let mut room = room_for_rounds;
         let fits = |round: &&Round| room.checked_sub(round.weight(usize::MAX)).map(|left| room = left).is_some();
         let kept = self.rounds.iter().rev().take_while(fits).count();
         self.rounds.drain(..self.rounds.len() - kept);

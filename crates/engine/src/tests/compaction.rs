@@ -123,6 +123,34 @@ fn a_failed_compaction_fails_its_run_loses_nothing_and_wedges_nothing() {
 }
 
 #[test]
+fn the_next_turn_sees_every_round_of_a_long_one_or_its_summary() {
+    for rounds in 8..14 {
+        let mut bench = bench("tool-loop");
+        let mut seen = bench.say("go").summarise();
+        for round in 0..rounds {
+            bench.call(&[("bank__look", "{}")]).report(CallStatus::Ok, format!("<{round}>{}", "x".repeat(800)));
+            seen += &bench.summarise();
+        }
+        bench.reply("Done.").assert_snapshot_is_faithful();
+        seen += &bench.say("next").summarise();
+        seen += &bench.prompt();
+        assert!((0..rounds).all(|round| seen.contains(&format!("<{round}>"))), "after {rounds} rounds");
+    }
+}
+
+#[test]
+fn a_failure_is_explained_even_if_its_turns_calls_do_not_fit() {
+    let mut bench = bench("tool-loop");
+    bench.say("Read it all.");
+    while bench.asker() == Some("agent") {
+        bench.call(&[("bank__look", "{}")]).report(CallStatus::Ok, "x".repeat(4000));
+    }
+    bench.finish_model_call("", Err(ModelError::new(ErrorKind::Unauthorized, "No key.")));
+    let prompt = bench.say(&"again ".repeat(1000)).prompt();
+    assert!(prompt.contains("Read it all.") && prompt.contains("could not be summarised. No key."), "{prompt}");
+}
+
+#[test]
 fn compacting_on_request_keeps_the_latest_turn_and_leaves_none_of_its_own() {
     let mut bench = bench("tool-loop");
     assert!(!bench.errand(Errand::Compact).conclusion().ended.compacted);
