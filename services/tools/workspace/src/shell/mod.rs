@@ -28,7 +28,6 @@ use std::{
 use rmcp::model::{CallToolResult, ContentBlock};
 pub use sandbox::supervise;
 use serde::Deserialize;
-use serde_json::json;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -144,21 +143,18 @@ impl Shell {
         let ending = ending.map_err(|error| format!("The sandbox failed, and the command may have run: {error}."))?;
 
         let Policy { memory_mib, processes, .. } = self.policy;
-        let (exit_code, headline) = match ending {
-            Ending::Exited(code) => (Some(code), format!("Exit code: {code}")),
-            Ending::OutOfTime => (None, format!("Stopped: it timed out after {} s.", job.timeout.as_secs_f64())),
-            Ending::OutOfMemory => (None, format!("Stopped: it used more than {memory_mib} MiB of memory.")),
-            Ending::TooManyProcesses => (None, format!("Stopped: it had more than {processes} processes and threads.")),
-            Ending::Cancelled => (None, "Stopped: it was cancelled.".to_owned()),
-            Ending::NotStarted(reason) => return Err(not_run(reason)),
+        let headline = match &ending {
+            Ending::Exited(code) => format!("Exit code: {code}"),
+            Ending::OutOfTime => format!("Stopped: it timed out after {} s.", job.timeout.as_secs_f64()),
+            Ending::OutOfMemory => format!("Stopped: it used more than {memory_mib} MiB of memory."),
+            Ending::TooManyProcesses => format!("Stopped: it had more than {processes} processes and threads."),
+            Ending::Cancelled => "Stopped: it was cancelled.".to_owned(),
+            Ending::NotStarted(reason) => return Err(not_run(reason.clone())),
         };
-        let (truncated, output) = (output.is_cut(), output.into_text());
-        let content = vec![ContentBlock::text(format!("{headline}\n{output}"))];
-        let mut result =
-            if exit_code == Some(0) { CallToolResult::success(content) } else { CallToolResult::error(content) };
-        result.structured_content =
-            exit_code.map(|code| json!({"exit_code": code, "output": output, "truncated": truncated}));
-        Ok(result)
+        // Only as text: a model is shown structured content too, and would read the output twice.
+        let content = vec![ContentBlock::text(format!("{headline}\n{}", output.into_text()))];
+        let succeeded = matches!(ending, Ending::Exited(0));
+        Ok(if succeeded { CallToolResult::success(content) } else { CallToolResult::error(content) })
     }
 
     fn job(&self, call: ShellCommand, folder: &Folder, approver: Option<&str>) -> Outcome<Job> {

@@ -28,12 +28,8 @@ impl Output {
         }
     }
 
-    pub(super) fn is_cut(&self) -> bool {
-        self.left_out > 0
-    }
-
     pub(super) fn into_text(mut self) -> String {
-        if self.is_cut() {
+        if self.left_out > 0 {
             self.start.extend(format!("\n[{} bytes are left out here.]\n", self.left_out).bytes());
         }
         self.start.extend(self.end);
