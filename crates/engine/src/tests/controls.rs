@@ -214,7 +214,10 @@ fn tables_share_the_room_and_a_click_does_not_store_them_again() {
     let mut bench = bench();
     let mut counter = bound("inc", json!({"var": "n", "op": "inc"}));
     counter["type"] = "button".into();
-    bench.command(json!({"controls": [table(900), table(2), table(800), counter]}));
+    // Two that are the same once they are cut would be shown as one.
+    let mut reversed = table(800);
+    reversed["data"].as_array_mut().unwrap().reverse();
+    bench.command(json!({"controls": [table(900), table(2), reversed, counter]}));
 
     bench.click("inc");
 
