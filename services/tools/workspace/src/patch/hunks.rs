@@ -1,6 +1,6 @@
 //! Applies hunks to a text. Lines that stay keep their bytes, and new ones end as their neighbours do.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::HashMap};
 
 use super::parse::{Hunk, HunkLine};
 use crate::{
@@ -44,7 +44,7 @@ pub(super) fn apply(content: &str, hunks: &[Hunk<'_>]) -> Outcome {
 
 struct File<'a> {
     lines: Vec<Line<'a>>,
-    views: [OnceCell<View>; LIKENESSES.len()],
+    views: [OnceCell<View<'a>>; LIKENESSES.len()],
 }
 
 impl<'a> File<'a> {
@@ -80,30 +80,36 @@ impl<'a> File<'a> {
         })
     }
 
-    fn view(&self, level: usize) -> &View {
+    fn view(&self, level: usize) -> &View<'a> {
         self.views[level].get_or_init(|| View::new(self.lines.iter().map(|line| line.text), LIKENESSES[level]))
     }
 }
 
 /// Lines as one string, each between line feeds. A search in it takes linear time, however alike the lines are.
-struct View {
+struct View<'a> {
     likeness: fn(&str) -> &str,
     joined: String,
     starts: Vec<usize>,
+    /// Where each line occurs last. Without it, every hunk that needs a laxer view would be sought to the file's end.
+    last: HashMap<&'a str, usize>,
 }
 
-impl View {
-    fn new<'a>(lines: impl Iterator<Item = &'a str>, likeness: fn(&str) -> &str) -> Self {
-        let (mut joined, mut starts) = ("\n".to_owned(), Vec::new());
+impl<'a> View<'a> {
+    fn new(lines: impl Iterator<Item = &'a str>, likeness: fn(&str) -> &str) -> Self {
+        let (mut joined, mut starts, mut last) = ("\n".to_owned(), Vec::new(), HashMap::new());
         for line in lines {
+            last.insert(likeness(line), starts.len());
             starts.push(joined.len() - 1);
             joined.extend([likeness(line), "\n"]);
         }
-        Self { likeness, joined, starts }
+        Self { likeness, joined, starts, last }
     }
 
     fn find(&self, lines: &[&str], from: usize) -> Option<usize> {
-        let wanted = Self::new(lines.iter().copied(), self.likeness).joined;
+        if lines.iter().any(|line| self.last.get((self.likeness)(line)).is_none_or(|last| *last < from)) {
+            return None;
+        }
+        let wanted = View::new(lines.iter().copied(), self.likeness).joined;
         let from = *self.starts.get(from)?;
         self.starts.binary_search(&(from + self.joined[from..].find(&wanted)?)).ok()
     }
