@@ -43,6 +43,22 @@ async function toolCallAndCheckedFigure() {
   await inspect("tool-call");
 }
 
+async function drawersOfAPhone() {
+  await page.setViewportSize({ width: 375, height: 740 });
+  /** @type {[string, string][]} */
+  const drawers = [
+    ["Menu", ".thread"],
+    ["Graph and memory", "#memory li"],
+  ];
+  for (const [button, content] of drawers) {
+    assert.ok(await page.locator(content).isHidden());
+    await page.getByRole("button", { name: button }).press("Enter");
+    await see(content);
+    await page.keyboard.press("Escape");
+  }
+  await page.setViewportSize({ width: 1280, height: 800 });
+}
+
 async function table() {
   const rows = [
     { customer: "=1+1", owed: 9.5 },
@@ -203,6 +219,7 @@ async function agentOfAFileIsNotEditable() {
 await play(
   streamedAnswerAndMemory,
   toolCallAndCheckedFigure,
+  drawersOfAPhone,
   table,
   controls,
   threadThatOutgrowsItsPage,

@@ -82,6 +82,9 @@ async function editedAgentAndFailedRun() {
   assert.match(await model({ refuse: 401 }), /Speak like a clerk/);
   await see(".reply .callout");
   await inspect("failed");
+  await open("Agents");
+  for (const card of ["#Agent-orphan", "#Model-main"]) await see(card, /last run failed[^]*key was refused/);
+  await inspect("agents-failing");
 }
 
 async function filtersInTheAddress() {

@@ -7,7 +7,9 @@ import { apply, model, stage, wish } from "./support/stage.js";
 
 async function subAgent() {
   await apply("ToolServer", "bank", { url: stage.bank, tools: [{ name: "charge", approval: "ask" }] });
-  const examples = [{ user: "Get Acme to pay.", plan: { tool_sequence: [{ tool: "agent__looper", args: { text: "Charge." } }] } }];
+  const examples = [
+    { user: "Get Acme to pay.", plan: { tool_sequence: [{ tool: "agent__looper", args: { text: "Charge." } }] } },
+  ];
   await apply("Agent", "boss", { model: "main", agents: ["looper"], examples });
   await signIn(`${stage.url}/?agent=boss`, stage.tokens.admin);
   await press("Get Acme to pay.");

@@ -15,7 +15,7 @@ macro_rules! assets {
 }
 
 const ASSETS: &[(&str, &str, &str)] = assets! {
-    "text/css; charset=utf-8": "base.css", "chat.css", "pages.css";
+    "text/css; charset=utf-8": "base.css", "parts.css", "chat.css", "reply.css", "pages.css";
     "text/javascript; charset=utf-8": "main.js", "chat.js", "composer.js", "forms.js", "live.js", "morph.js",
         "page.js", "tables.js";
     "image/svg+xml": "logo.svg";

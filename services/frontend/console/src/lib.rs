@@ -7,6 +7,7 @@ mod actions;
 mod assets;
 mod csv;
 mod delegation;
+mod failures;
 mod links;
 mod live;
 mod pages;

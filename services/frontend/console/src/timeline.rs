@@ -16,6 +16,8 @@ pub(crate) enum Kind {
     Model,
     Tool,
     Approval,
+    /// No runtime has the run, because it waits or is being handed over.
+    Parked,
     /// Something that takes no time.
     Event,
 }
@@ -54,9 +56,8 @@ impl<'a> Rows<'a> {
     fn take(&mut self, moment: &'a Moment) {
         let get = |name| text(field(moment, name));
         match moment.event.as_str() {
-            "run_started" => {}
-            "suspended" => self.mark(moment, "Let go", "Its runtime released it, and nothing was lost", None),
-            "message" => self.mark(moment, "Message", get("text"), None),
+            "run_started" | "message" => {}
+            "suspended" => self.begin(moment, Kind::Parked, "Parked", "It is stored, and holds no runtime"),
             "node_entered" => self.begin(moment, Kind::Node, &moment.node, ""),
             "model_requested" => self.begin(moment, Kind::Model, &format!("Model {}", get("model")), get("role")),
             "model_replied" => {
@@ -95,9 +96,11 @@ impl<'a> Rows<'a> {
             }
             "resumed" if field(moment, "after_crash") == true => {
                 self.takeovers += 1;
+                self.end(moment, Kind::Parked, None, None);
                 self.end(moment, Kind::Model, Some("lost"), None);
                 self.mark(moment, "Taken over", "Its runtime was lost, and another went on", Some("takeover"));
             }
+            "resumed" => _ = self.end(moment, Kind::Parked, None, None),
             "done" | "failed" | "cancelled" => {
                 for (_, index) in self.open.drain() {
                     self.rows[index].end = Some(moment.ts);

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde_json::value::to_raw_value;
 
 use super::{Shown, agents, all_agents};
-use crate::links;
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{callout, code};
 use crate::views::words::text;
 use crate::visit::{Body, Visit};
+use crate::{failures, links};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,12 +24,13 @@ pub(crate) struct Edit {
 
 pub(crate) async fn page(visit: Visit, Path(name): Path<String>) -> Shown {
     let summary = all_agents(&visit).await?.into_iter().find(|agent| agent.name == name).ok_or_else(not_found)?;
+    let failures = failures::latest(&visit).await?;
     let mut settings = html! { p.muted { "Only admins see an agent's prompt." } };
     if visit.is_admin() {
         let (agent, models) = tokio::try_join!(find(&visit, &name), list(&visit, "Model", None))?;
         settings = editor(&agent, &models);
     }
-    let content = html! { (agents::agent(&summary)) (settings) };
+    let content = html! { (agents::agent(&summary, &failures)) (settings) };
     let title = format!("Agent {name}");
     Ok(Page { refresh_seconds: None, ..Page::new(Section::Agents, &title, content) }.show(&visit).await)
 }

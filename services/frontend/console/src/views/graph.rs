@@ -1,4 +1,4 @@
-//! Draws any graph from top to bottom. Edges that skip a row bow to the right, and those that lead back to the left.
+//! Draws any graph as one column. Edges that skip nodes run in lanes on the right, and those that lead back on the left.
 
 use std::collections::BTreeMap;
 
@@ -7,44 +7,57 @@ use maud::{Markup, html};
 
 use super::words::text;
 
-const NODE_WIDTH: i32 = 104;
+const HALF_WIDTH: i32 = 54;
 const NODE_HEIGHT: i32 = 30;
 const ROW_HEIGHT: i32 = 60;
-const COLUMN_WIDTH: i32 = 120;
-/// Room on each side for the bows and their labels.
-const MARGIN: i32 = 88;
+const LANE_WIDTH: i32 = 22;
+/// The least room on each side for the lanes and their labels.
+const MARGIN: i32 = 100;
 const LINE_HEIGHT: i32 = 12;
+const CORNER: i32 = 9;
 
 /// The conditions of the edges from one node to another, by their indexes.
 type Edges = BTreeMap<(usize, usize), Vec<String>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Place {
-    row: i32,
-    /// Of its centre, from the middle of the picture.
-    x: i32,
+struct Route {
+    /// The rows of its ends.
+    from: i32,
+    to: i32,
+    /// Counted from the column, and negative on the left. An edge to the next row has 0.
+    lane: i32,
+}
+
+impl Route {
+    fn overlaps(self, other: Self) -> bool {
+        self.from.min(self.to) <= other.from.max(other.to) && other.from.min(other.to) <= self.from.max(self.to)
+    }
 }
 
 /// `visited` nodes are tinted, and the `active` one is lit. In the chat, the script moves the light.
 pub(crate) fn draw(graph: &Graph, visited: &[&str], active: Option<&str>) -> Markup {
     let edges = edges(graph);
-    let places = lay_out(graph.nodes.len(), &edges);
-    let side = places.iter().map(|place| place.x).max().unwrap_or(0) + NODE_WIDTH / 2;
-    let height = places.iter().map(|place| place.row).max().unwrap_or(0) * ROW_HEIGHT + NODE_HEIGHT;
-    let view = format!("{} -6 {} {}", -side - MARGIN, 2 * (side + MARGIN), height + 12);
+    let rows = rows(graph.nodes.len(), &edges);
+    let routes = routes(&rows, &edges);
+    let side = HALF_WIDTH + routes.iter().map(|(route, _)| (route.lane.abs() + 1) * LANE_WIDTH).fold(MARGIN, i32::max);
+    let height = rows.iter().max().unwrap_or(&0) * ROW_HEIGHT + NODE_HEIGHT;
+    let view = format!("{} -6 {} {}", -side, 2 * side, height + 12);
     let in_words: Vec<_> = graph.edges.iter().map(|edge| format!("{} to {}", edge.from, edge.to)).collect();
     html! {
         svg.graph viewBox=(view) role="img" aria-label={ "The graph " (graph.name) ": " (in_words.join(", ")) } {
-            marker id="arrow" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto" {
+            marker id="arrow" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto" {
                 path d="M0 0L8 4L0 8z" {}
             }
-            @for (&(from, to), conditions) in &edges { (edge(places[from], places[to], side, conditions)) }
-            @for (node, place) in graph.nodes.iter().zip(&places) {
+            g.edge {
+                @for &(route, _) in &routes { path d=(path(route)) marker-end="url(#arrow)" {} }
+                @for &(route, conditions) in &routes { (caption(route, conditions)) }
+            }
+            @for (node, row) in graph.nodes.iter().zip(&rows) {
                 @let id = node.id.as_str();
                 g.node.visited[visited.contains(&id)].active[active == Some(id)] data-id=(id) {
                     title { (node.fields.get("description").map_or(id, text)) }
-                    rect x=(place.x - NODE_WIDTH / 2) y=(place.row * ROW_HEIGHT) width=(NODE_WIDTH) height=(NODE_HEIGHT) rx="8" {}
-                    text x=(place.x) y=(place.row * ROW_HEIGHT + NODE_HEIGHT / 2) { (id) }
+                    rect x=(-HALF_WIDTH) y=(row * ROW_HEIGHT) width=(2 * HALF_WIDTH) height=(NODE_HEIGHT) rx="8" {}
+                    text y=(row * ROW_HEIGHT + NODE_HEIGHT / 2) { (id) }
                 }
             }
         }
@@ -62,54 +75,76 @@ fn edges(graph: &Graph) -> Edges {
     edges
 }
 
-/// A node's row is the length of the longest path to it, not counting edges that close a cycle.
-fn lay_out(nodes: usize, edges: &Edges) -> Vec<Place> {
-    let (mut seen, mut finished) = (vec![false; nodes], Vec::new());
+/// Each node's row. Only an edge that closes a cycle leads upwards.
+fn rows(nodes: usize, edges: &Edges) -> Vec<i32> {
+    let (mut seen, mut finished, mut rows) = (vec![false; nodes], Vec::new(), vec![0; nodes]);
     for node in 0..nodes {
         explore(node, edges, &mut seen, &mut finished);
     }
-    let (mut rows, mut placed) = (vec![0; nodes], vec![false; nodes]);
-    for &from in finished.iter().rev() {
-        placed[from] = true;
-        for to in successors(from, edges).filter(|&to| !placed[to]) {
-            rows[to] = rows[to].max(rows[from] + 1);
-        }
+    for (row, &node) in (0..).zip(finished.iter().rev()) {
+        rows[node] = row;
     }
-    let in_row = |row: i32, among: &[i32]| among.iter().map(|&other| i32::from(other == row)).sum::<i32>();
-    let x = |node: usize, row| (2 * in_row(row, &rows[..node]) + 1 - in_row(row, &rows)) * COLUMN_WIDTH / 2;
-    rows.iter().enumerate().map(|(node, &row)| Place { row, x: x(node, row) }).collect()
+    rows
 }
 
-fn successors(node: usize, edges: &Edges) -> impl Iterator<Item = usize> {
-    edges.range((node, 0)..(node + 1, 0)).map(|(&(_, to), _)| to)
-}
-
+/// It takes the last successor first, so that nodes keep the graph's own order where they can.
 fn explore(node: usize, edges: &Edges, seen: &mut [bool], finished: &mut Vec<usize>) {
     if !std::mem::replace(&mut seen[node], true) {
-        successors(node, edges).for_each(|next| explore(next, edges, seen, finished));
+        edges.range((node, 0)..(node + 1, 0)).rev().for_each(|(&(_, next), _)| explore(next, edges, seen, finished));
         finished.push(node);
     }
 }
 
-fn edge(from: Place, to: Place, side: i32, conditions: &[String]) -> Markup {
-    let (top, bottom) = (from.row * ROW_HEIGHT, to.row * ROW_HEIGHT);
-    let middle = (top + bottom + NODE_HEIGHT) / 2;
-    let (path, label_x) = if to.row == from.row + 1 {
-        let start = top + NODE_HEIGHT;
-        (format!("M{} {start}C{0} {middle} {1} {middle} {1} {bottom}", from.x, to.x), (from.x + to.x) / 2)
-    } else {
-        let direction = if to.row > from.row { 1 } else { -1 };
-        let (start, end) = (top + NODE_HEIGHT / 2 + 4 * direction, bottom + NODE_HEIGHT / 2 - 4 * direction);
-        let reach = ((to.row - from.row).abs() * 26).clamp(if direction > 0 { 26 } else { 56 }, MARGIN - 10);
-        let (bow, rim) = (direction * (side + reach), direction * NODE_WIDTH / 2);
-        let path = format!("M{} {start}C{bow} {start} {bow} {end} {} {end}", from.x + rim, to.x + rim);
-        (path, direction * (side + reach * 3 / 4))
-    };
-    let first_line = middle - conditions.iter().skip(1).map(|_| LINE_HEIGHT / 2).sum::<i32>() - 2;
+/// Shorter edges take the inner lanes.
+fn routes<'a>(rows: &[i32], edges: &'a Edges) -> Vec<(Route, &'a [String])> {
+    let mut edges: Vec<_> = edges.iter().map(|(&(from, to), conditions)| (rows[from], rows[to], conditions)).collect();
+    edges.sort_by_key(|(from, to, _)| (to - from).abs());
+    let mut routes: Vec<(Route, &[String])> = Vec::new();
+    for (from, to, conditions) in edges {
+        let outwards = if to == from + 1 {
+            0
+        } else if to > from {
+            1
+        } else {
+            -1
+        };
+        let mut route = Route { from, to, lane: outwards };
+        while outwards != 0 && routes.iter().any(|(other, _)| other.lane == route.lane && other.overlaps(route)) {
+            route.lane += outwards;
+        }
+        routes.push((route, conditions));
+    }
+    routes
+}
+
+fn lane_x(lane: i32) -> i32 {
+    lane.signum() * HALF_WIDTH + lane * LANE_WIDTH
+}
+
+fn path(Route { from, to, lane }: Route) -> String {
+    if lane == 0 {
+        return format!("M0 {}V{}", from * ROW_HEIGHT + NODE_HEIGHT, to * ROW_HEIGHT);
+    }
+    // Lanes on the right lead down, and those on the left up. A loop must leave and enter its node at two points.
+    let (sign, x) = (lane.signum(), lane_x(lane));
+    let (rim, corner, apart) = (sign * HALF_WIDTH, sign * CORNER, if from == to { CORNER } else { 0 });
+    let (start, end) = (from * ROW_HEIGHT + NODE_HEIGHT / 2 + apart, to * ROW_HEIGHT + NODE_HEIGHT / 2 - apart);
+    let (bend, after_start, before_end) = (x - corner, start + corner, end - corner);
+    format!("M{rim} {start}H{bend}Q{x} {start} {x} {after_start}V{before_end}Q{x} {end} {bend} {end}H{rim}")
+}
+
+/// It runs along a lane that is long enough for it, and else stands beside it.
+fn caption(Route { from, to, lane }: Route, conditions: &[String]) -> Markup {
+    let (x, y) = (lane_x(lane), ((from + to) * ROW_HEIGHT + NODE_HEIGHT) / 2);
+    let first_line = y - conditions.iter().skip(1).map(|_| LINE_HEIGHT / 2).sum::<i32>();
     html! {
-        g.edge {
-            path d=(path) marker-end="url(#arrow)" {}
-            @for (line, condition) in (0..).zip(conditions) { text x=(label_x) y=(first_line + line * LINE_HEIGHT) { (condition) } }
+        @if (to - from).abs() > 1 {
+            text transform=(format!("translate({x} {y}) rotate(90)")) { (conditions.join(", ")) }
+        } @else {
+            @for (line, condition) in (0..).zip(conditions) {
+                text x=(if lane < 0 { x - 6 } else { 7 }) y=(first_line + line * LINE_HEIGHT)
+                    text-anchor=(if lane < 0 { "end" } else { "start" }) { (condition) }
+            }
         }
     }
 }
@@ -119,11 +154,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_graph_is_laid_out_with_no_two_nodes_in_one_place() {
-        // A diamond with a shortcut, a cycle and a loop, and a node that nothing reaches.
-        let edges = [(0, 1), (0, 2), (0, 3), (1, 3), (2, 3), (3, 0), (2, 2)].map(|ends| (ends, Vec::new()));
-        let places: Vec<_> = lay_out(5, &edges.into()).iter().map(|place| (place.row, place.x)).collect();
-        assert_eq!(places, [(0, -60), (1, -60), (1, 60), (2, 0), (0, 60)]);
-        assert_eq!(lay_out(0, &Edges::new()), []);
+    fn each_node_has_a_row_and_edges_that_overlap_have_different_lanes() {
+        // A diamond with a shortcut, a cycle and a loop, listed out of order.
+        let edges = [(0, 2), (0, 3), (0, 1), (2, 1), (3, 1), (1, 0), (3, 3)].map(|ends| (ends, Vec::new())).into();
+        let rows = rows(4, &edges);
+        assert_eq!(rows, [0, 3, 1, 2]);
+        let lanes: Vec<_> = routes(&rows, &edges).iter().map(|(it, _)| (it.from, it.to, it.lane)).collect();
+        assert_eq!(lanes, [(2, 2, -1), (0, 1, 0), (2, 3, 0), (0, 2, 1), (1, 3, 2), (0, 3, 3), (3, 0, -2)]);
     }
 }

@@ -139,7 +139,7 @@ fn document(title: &str, body: Markup) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1, interactive-widget=resizes-content";
                 title { (title) " · Cogwheel" }
                 link rel="icon" href="/console/assets/logo.svg";
-                @for sheet in ["base", "chat", "pages"] { link rel="stylesheet" href={ "/console/assets/" (sheet) ".css" }; }
+                @for sheet in ["base", "parts", "chat", "reply", "pages"] { link rel="stylesheet" href={ "/console/assets/" (sheet) ".css" }; }
                 script type="module" src="/console/assets/main.js" {}
             }
             body {

@@ -16,7 +16,7 @@ pub(crate) fn tone(status: &str) -> &'static str {
     match status {
         "done" | "ok" | "ready" | "pass" | "passed" | "success" => "good",
         "failed" | "error" | "fail" | "denied" | "not ready" => "bad",
-        "waiting" | "unknown" | "warning" | "retry" | "takeover" => "warn",
+        "waiting" | "unknown" | "warning" | "retry" | "takeover" | "last run failed" => "warn",
         "running" => "busy",
         _ => "quiet",
     }

@@ -136,8 +136,10 @@ fn footer(reply: &Reply) -> Markup {
             }
             @if let (Some(usage), Some((first, last))) = (reply.usage, reply.span) {
                 span { (duration(last.duration_since(first))) }
-                span { (count(usage.model_calls, "model call")) }
-                span { (count(usage.input_tokens.saturating_add(usage.output_tokens), "token")) }
+                @if usage.model_calls > 0 {
+                    span { (count(usage.model_calls, "model call")) }
+                    span { (count(usage.input_tokens.saturating_add(usage.output_tokens), "token")) }
+                }
             }
             a href=(links::run(&reply.run_id)) { "Timeline" }
         }
