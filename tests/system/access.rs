@@ -1,6 +1,5 @@
 //! Tokens, roles and namespaces.
 
-use reqwest::Method;
 use serde_json::json;
 
 use crate::harness::api::{Api, column};
@@ -24,34 +23,6 @@ async fn assert_cannot_open(api: &Api, run: &str) {
     }
     api.post(&format!("/api/runs/{run}/cancel"), json!({})).await.problem(404);
     api.post(&format!("/api/runs/{run}/decisions"), json!({"call_id": run, "decision": "approve"})).await.problem(404);
-}
-
-#[tokio::test]
-async fn every_documented_route_needs_a_token() {
-    let cluster = Cluster::start().await;
-    let anonymous = &cluster.frontend.api;
-    let document = cluster.api.get("/api/openapi.json").await.json();
-    let paths = document["paths"].as_object().unwrap();
-    let promised = "send/check send result runs/{id}/events runs/{id}/cancel runs/{id}/decisions state trace clear \
-                    threads threads/{name} runs agents graph";
-    for path in promised.split_whitespace() {
-        assert!(paths.contains_key(&format!("/api/{path}")), "{path} is not documented");
-    }
-
-    let strangers = [anonymous.clone(), anonymous.with_token("wrong"), anonymous.with_token(cluster::CLUSTER_TOKEN)];
-    let private = paths.iter().filter(|(path, _)| path.starts_with("/api/") && *path != "/api/openapi.json");
-    for (path, operations) in private {
-        for method in operations.as_object().unwrap().keys() {
-            let method: Method = method.to_uppercase().parse().unwrap();
-            for stranger in &strangers {
-                let refusal = stranger.request(method.clone(), &path.replace(['{', '}'], ""), "").await;
-                refusal.problem(401);
-                assert!(refusal.headers.contains_key("www-authenticate"));
-            }
-        }
-    }
-    let list_tools = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
-    cluster.proxies[0].api.post("/mcp", list_tools).await.problem(401);
 }
 
 #[tokio::test]

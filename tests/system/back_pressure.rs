@@ -118,12 +118,12 @@ async fn a_client_that_does_not_read_stalls_nobody_and_misses_nothing() {
     let reader = cluster.api.follow(&run).await;
 
     let mut request = cluster.model.request().await;
-    let paragraph = "All work and no play. ".repeat(20);
-    for _ in 0..2000 {
+    let paragraph = "All work and no play. ".repeat(200);
+    for _ in 0..200 {
         request.say(&paragraph);
     }
     request.answer("The end.");
-    let text = paragraph.repeat(2000) + "The end.";
+    let text = paragraph.repeat(200) + "The end.";
 
     assert!(reader.until_end().await.text() == text);
     cluster.assert_next_message_works("default").await;

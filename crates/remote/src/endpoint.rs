@@ -19,6 +19,8 @@ pub const MAX_REPLY_BYTES: usize = 16 << 20;
 /// Shorter than [`POST_TIMEOUT`], so that a peer that was never reached is not taken for one that fell silent.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_QUOTE_CHARACTERS: usize = 300;
+/// Shorter values in an address are settings, and hiding those would garble a quote.
+const MIN_CREDENTIAL_BYTES: usize = 6;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 /// It holds a pool of connections, so keep it, and clone it freely.
@@ -134,10 +136,21 @@ impl Endpoint {
 
     /// A peer's words, short and on one line. Some peers repeat the key that they refuse.
     pub(crate) fn quote(&self, text: &str) -> String {
-        let text = self.secret().map_or_else(|| text.to_owned(), |secret| text.replace(secret, "[secret]"));
+        let text = self.credentials().iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
         let mut characters = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
         let start: String = characters.by_ref().take(MAX_QUOTE_CHARACTERS).collect();
         format!("“{start}{}”", if characters.next().is_some() { "…" } else { "" })
+    }
+
+    /// The secret and what the address holds, longest first, so that a part does not break up the whole.
+    fn credentials(&self) -> Vec<String> {
+        // A user name that stands alone is a token.
+        let written = [self.url.password().or(Some(self.url.username())), self.url.query()].into_iter().flatten();
+        let in_address = written.map(str::to_owned).chain(self.url.query_pairs().map(|(_, value)| value.into_owned()));
+        let mut all: Vec<_> = in_address.filter(|value| value.len() >= MIN_CREDENTIAL_BYTES).collect();
+        all.extend(self.secret().map(str::to_owned));
+        all.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        all
     }
 
     /// A path or a query may be a credential, as in many webhook addresses.

@@ -1,5 +1,6 @@
 //! The three services as processes on Postgres, with a scripted model and the bank.
 
+use std::net::SocketAddr;
 use std::process::Command;
 
 use serde_json::json;
@@ -211,7 +212,11 @@ pub(crate) fn runtime(database_url: &str) -> Command {
 
 /// A frontend or an MCP proxy.
 pub(crate) fn edge(service: &str, runtimes: &[Service], flags: &[&str]) -> Command {
-    let addresses: Vec<_> = runtimes.iter().map(|runtime| runtime.port.to_string()).collect();
+    edge_to(service, runtimes.iter().map(|runtime| runtime.port.address()), flags)
+}
+
+pub(crate) fn edge_to(service: &str, runtimes: impl Iterator<Item = SocketAddr>, flags: &[&str]) -> Command {
+    let addresses: Vec<_> = runtimes.map(|address| address.to_string()).collect();
     let mut command = cogwheel(&["serve", service, "--runtime", &addresses.join(",")]);
     command.args(flags).env("COGWHEEL_CLUSTER_TOKEN", CLUSTER_TOKEN).env("COGWHEEL_TOKENS", token::all());
     command

@@ -1,4 +1,4 @@
-//! The network between one runtime and Postgres, as a TCP proxy that a test can break.
+//! The network between a service and one that it uses, such as Postgres, as a TCP proxy that a test can break.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

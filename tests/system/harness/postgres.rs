@@ -115,6 +115,8 @@ impl Postgres {
 
         let mut command = home.command("postgres");
         command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.number().to_string(), "-k", ""]);
+        // Tests crash its processes and never the machine, so what it wrote is kept without waiting for the disk.
+        command.args(["-c", "fsync=off"]);
         let url = format!("postgres://postgres@{port}/postgres").parse().unwrap();
         let mut postgres = Self { process: Process::start("postgres", command), url, _port: port, _home: home };
         postgres.ready().await;
@@ -128,6 +130,12 @@ impl Postgres {
     /// An immediate shutdown: no checkpoint, so the next start recovers from the log.
     pub(crate) async fn crash(&mut self) {
         self.process.signal(Signal::SIGQUIT);
+        self.process.exited().await;
+    }
+
+    /// A fast shutdown, as for an upgrade: it ends its sessions, and writes a checkpoint.
+    pub(crate) async fn shut_down(&mut self) {
+        self.process.signal(Signal::SIGINT);
         self.process.exited().await;
     }
 

@@ -114,8 +114,12 @@ impl Process {
         kill(self.pid(), signal).unwrap();
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     fn pid(&self) -> Pid {
-        Pid::from_raw(self.child.id().try_into().unwrap())
+        Pid::from_raw(self.id().try_into().unwrap())
     }
 
     /// A crash: SIGKILL.

@@ -128,7 +128,22 @@ impl Stream {
         self.seen
     }
 
+    /// The next event, for a client that expects its connection to break.
+    pub(crate) async fn try_event(&mut self) -> reqwest::Result<Option<Event>> {
+        loop {
+            match self.try_next().await? {
+                Some(Frame::Heartbeat) => {}
+                Some(Frame::Event(event)) => return Ok(Some(event)),
+                None => return Ok(None),
+            }
+        }
+    }
+
     async fn next(&mut self) -> Option<Frame> {
+        self.try_next().await.expect("the stream broke")
+    }
+
+    async fn try_next(&mut self) -> reqwest::Result<Option<Frame>> {
         let mut searched = 0;
         loop {
             if let Some(end) = self.buffer[searched..].windows(2).position(|pair| pair == b"\n\n") {
@@ -138,10 +153,11 @@ impl Stream {
                 if let Frame::Event(event) = &frame {
                     self.seen.0.push(event.clone());
                 }
-                return Some(frame);
+                return Ok(Some(frame));
             }
             searched = self.buffer.len().saturating_sub(1);
-            self.buffer.extend_from_slice(&self.response.chunk().await.expect("the stream broke")?);
+            let Some(chunk) = self.response.chunk().await? else { return Ok(None) };
+            self.buffer.extend_from_slice(&chunk);
         }
     }
 }

@@ -1,0 +1,191 @@
+//! Judges a history by the five promises of `docs/guarantees.md`.
+//!
+//! The faults serve only as excuses, and each excuses only what the docs say that it may cause.
+
+mod calls;
+mod tests;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+
+use super::history::{Answer, Blow, Ending, Event, History, Kind, Run, Span};
+use super::schedule::{Harm, Role};
+
+/// How many owners must die before a run is given up.
+const CRASHES: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Promise {
+    NothingIsLost = 1,
+    OneWriter,
+    CallsOutliveTheRuntime,
+    StreamsResume,
+    TheNextMessageWorks,
+}
+
+#[derive(Debug)]
+pub(super) struct Breach {
+    promise: Promise,
+    subject: String,
+    what: &'static str,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "promise {}: {}: {}", self.promise as u8, self.what, self.subject)
+    }
+}
+
+struct Checker<'a> {
+    history: &'a History,
+    answers: HashMap<&'a str, Vec<&'a Answer>>,
+    /// The run that made each call.
+    callers: HashMap<&'a str, &'a Run>,
+    breaches: Vec<Breach>,
+}
+
+pub(super) fn check(history: &History) -> Vec<Breach> {
+    let mut checker = Checker { history, answers: HashMap::new(), callers: HashMap::new(), breaches: Vec::new() };
+    for answer in &history.answers {
+        checker.answers.entry(&answer.run).or_default().push(answer);
+    }
+    for run in history.all_runs() {
+        checker.callers.extend(calls::of(run).map(|call| (call.id, run)));
+    }
+    for run in history.all_runs() {
+        checker.run(run);
+    }
+    checker.other_runs();
+    checker.threads();
+    checker.calls();
+    checker.requests();
+    checker.breaches
+}
+
+impl<'a> Checker<'a> {
+    /// `breach` says what is wrong if it does not hold.
+    fn require(&mut self, holds: bool, promise: Promise, subject: &str, breach: &'static str) {
+        if !holds {
+            self.breaches.push(Breach { promise, subject: subject.to_owned(), what: breach });
+        }
+    }
+
+    fn blows(&self, during: Span) -> impl Iterator<Item = &'a Blow> + use<'a> {
+        self.history.blows.iter().filter(move |blow| blow.span.meets(during))
+    }
+
+    /// The run that a client started, for itself or for its sub-agent.
+    fn root(&self, run: &'a Run) -> &'a Run {
+        run.parent_call().and_then(|call| self.callers.get(call)).unwrap_or(&run)
+    }
+
+    fn run(&mut self, run: &'a Run) {
+        let Some(ending) = &run.result else {
+            return self.require(false, Promise::NothingIsLost, &run.id, "a run never ended");
+        };
+        let crashes = self.blows(run.span()).filter(|blow| match blow.target.0 {
+            Role::Runtime => blow.harm != Harm::Drain,
+            role => role == Role::Postgres,
+        });
+        let has_cause = match ending.status.as_str() {
+            "done" => true,
+            "cancelled" => self.root(run).was_told_to_cancel,
+            _ => ending.error == "too_many_crashes" && crashes.count() >= CRASHES,
+        };
+        self.require(has_cause, Promise::TheNextMessageWorks, &run.id, "a run failed or was cancelled without cause");
+        let starts = run.count(|kind| *kind == Kind::Started);
+        self.require(starts <= 1, Promise::OneWriter, &run.id, "a run started twice");
+        self.stream(run, ending);
+        self.answer(run, ending);
+    }
+
+    fn stream(&mut self, run: &Run, ending: &Ending) {
+        for events in [&run.live, &run.replay] {
+            let ends = events.iter().filter(|event| matches!(event.kind, Kind::End(_))).count();
+            let agrees = ends == 1 && events[events.len() - 1].kind == Kind::End(ending.clone());
+            self.require(agrees, Promise::NothingIsLost, &run.id, "a run has no one ending");
+            let ids: HashSet<_> = events.iter().map(|event| &event.id).collect();
+            self.require(ids.len() == events.len(), Promise::StreamsResume, &run.id, "an event came twice");
+            let adds_up = shown(events) == ending.response;
+            self.require(adds_up, Promise::StreamsResume, &run.id, "the deltas are not the response");
+        }
+        let is_same = steps(&run.live).eq(steps(&run.replay));
+        self.require(is_same, Promise::StreamsResume, &run.id, "a stream and its replay differ");
+    }
+
+    /// If a call did not succeed, code words all or part of the answer.
+    fn answer(&mut self, run: &Run, ending: &Ending) {
+        let is_it = |answer: &&Answer| match ending.status.as_str() {
+            "done" if calls::of(run).all(|call| call.status() == "ok") => ending.response == answer.text,
+            "done" => true,
+            _ => answer.text.starts_with(&ending.response),
+        };
+        let is_the_models = self.answers.get(run.id.as_str()).is_some_and(|answers| answers.iter().any(is_it));
+        let is_none = ending.status != "done" && ending.response.is_empty();
+        self.require(
+            is_the_models || is_none,
+            Promise::OneWriter,
+            &run.id,
+            "the response is no one answer of the model",
+        );
+    }
+
+    fn other_runs(&mut self) {
+        let mut answered = HashSet::new();
+        for run in &self.history.other_runs {
+            let is_child =
+                run.parent_call().is_some_and(|call| self.callers.contains_key(call) && answered.insert(call));
+            self.require(is_child, Promise::NothingIsLost, &run.id, "a message has a second run");
+        }
+    }
+
+    fn threads(&mut self) {
+        let mut threads = BTreeMap::<_, Vec<_>>::new();
+        for run in &self.history.runs {
+            threads.entry(&run.thread).or_default().push(run);
+        }
+        for (name, runs) in threads {
+            // A run that was cancelled in the queue has no place in the order.
+            let started: Vec<_> = runs.into_iter().filter(|run| run.count(|kind| *kind == Kind::Started) > 0).collect();
+            let take_turns = started.windows(2).all(|pair| pair[0].span().1 <= pair[1].span().0);
+            self.require(take_turns, Promise::OneWriter, name, "a thread's runs overlap or are out of order");
+
+            let lines = self.history.transcripts.get(name).map_or(&[][..], Vec::as_slice);
+            for run in &started {
+                let said = |role| lines.iter().filter(move |line| line.run == run.id && line.role == role);
+                let said = |role| said(role).map(|line| line.text.as_str()).collect::<String>();
+                let is_kept = said("user") == run.text
+                    && run.result.as_ref().is_none_or(|ending| said("assistant") == ending.response);
+                self.require(is_kept, Promise::NothingIsLost, &run.id, "the thread does not hold a turn as it was");
+            }
+            let places = lines.iter().filter_map(|line| started.iter().position(|run| run.id == line.run));
+            self.require(places.is_sorted(), Promise::OneWriter, name, "a thread's messages are out of order");
+        }
+    }
+
+    fn requests(&mut self) {
+        for what in &self.history.abandoned {
+            self.require(false, Promise::TheNextMessageWorks, what, "a request was never served");
+        }
+        for error in &self.history.errors {
+            let was_away = self.blows(error.span).any(|blow| blow.target == error.edge && blow.harm.ends_the_process());
+            let subject = format!("{:?} at {}: {}", error.edge, error.span.1, error.what);
+            self.require(
+                was_away,
+                Promise::StreamsResume,
+                &subject,
+                "a client got an error from a server that stayed up",
+            );
+        }
+    }
+}
+
+/// Without the deltas, because a replay may split the text differently.
+fn steps(events: &[Event]) -> impl Iterator<Item = &Event> {
+    events.iter().filter(|event| !matches!(event.kind, Kind::Delta(_)))
+}
+
+fn shown(events: &[Event]) -> String {
+    let current = events.rsplit(|event| event.kind == Kind::Reset).next().unwrap_or_default();
+    current.iter().filter_map(|event| if let Kind::Delta(text) = &event.kind { Some(&**text) } else { None }).collect()
+}

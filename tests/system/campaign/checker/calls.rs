@@ -1,0 +1,99 @@
+//! Squares the calls that clients saw with what the tool server did.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Checker;
+use super::Promise::{CallsOutliveTheRuntime, OneWriter};
+use crate::campaign::history::{Event, Execution, Kind, Run, Span, Time};
+use crate::campaign::job::{GUARDED_TOOL, SAFE_TOOL, SUB_AGENT_TOOL};
+use crate::campaign::schedule::{Harm, Role};
+
+/// How often a safe call may be sent.
+const SAFE_TRIES: usize = 3;
+
+pub(super) struct Call<'a> {
+    pub(super) id: &'a str,
+    tool: &'a str,
+    opened_at: Time,
+    outcomes: Vec<&'a Event>,
+}
+
+pub(super) fn of(run: &Run) -> impl Iterator<Item = Call<'_>> {
+    run.live.iter().filter_map(|event| {
+        let Kind::Call { call: id, tool } = &event.kind else { return None };
+        let outcomes = run.live.iter().filter(|event| matches!(&event.kind, Kind::Outcome { call, .. } if call == id));
+        Some(Call { id, tool, opened_at: event.at, outcomes: outcomes.collect() })
+    })
+}
+
+impl Call<'_> {
+    pub(super) fn status(&self) -> &str {
+        if let [Event { kind: Kind::Outcome { status, .. }, .. }] = self.outcomes[..] { status } else { "" }
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn calls(&mut self) {
+        let (mut by_call, mut by_account) = (HashMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for execution in &self.history.executions {
+            by_call.entry(execution.call.as_str()).or_default().push(execution);
+            by_account.entry(execution.account.as_str()).or_default().push(execution);
+        }
+        for run in self.history.all_runs().filter(|run| run.result.is_some()) {
+            for call in of(run) {
+                self.call(run, &call, by_call.get(call.id).map_or(&[], Vec::as_slice));
+            }
+        }
+        for call in &self.history.direct_calls {
+            let executions = by_account.remove(call.account.as_str()).unwrap_or_default();
+            self.require(executions.len() <= 1, CallsOutliveTheRuntime, &call.account, "a tool ran twice");
+            let is_true = call.receipt.iter().all(|receipt| executions.iter().any(|ran| ran.receipt == *receipt));
+            self.require(is_true, CallsOutliveTheRuntime, &call.account, "a result is not the tool's");
+        }
+        for (account, executions) in by_account {
+            let first = executions[0];
+            let tries = if first.tool == SAFE_TOOL { SAFE_TRIES } else { 1 };
+            let is_one = executions.len() <= tries && executions.iter().all(|ran| ran.call == first.call);
+            self.require(is_one, CallsOutliveTheRuntime, account, "a tool ran twice");
+            let was_meant = self.callers.contains_key(first.call.as_str());
+            self.require(was_meant, OneWriter, account, "a tool ran for a call that no run shows");
+        }
+    }
+
+    fn call(&mut self, run: &'a Run, call: &Call<'_>, executions: &[&Execution]) {
+        let [Event { at, kind: Kind::Outcome { status, started, content, .. }, .. }] = call.outcomes[..] else {
+            return self.require(false, OneWriter, call.id, "a call has no one result");
+        };
+        let root = self.root(run);
+        let is_approved = root.approved.iter().any(|approved| approved == call.id);
+        let lacks_leave = call.tool.ends_with(GUARDED_TOOL) && !is_approved;
+        let was_closed = status == "denied" || (status == "cancelled" && !started);
+        self.require(executions.is_empty() || !(was_closed || lacks_leave), OneWriter, call.id, "a closed call ran");
+
+        let mut blows = self.blows(Span(call.opened_at, *at));
+        let lost_its_proxy = blows.any(|blow| blow.target.0 == Role::Proxy && blow.harm != Harm::Drain);
+        let is_for_agent = call.tool == SUB_AGENT_TOOL;
+        let has_cause = match status.as_str() {
+            "ok" => true,
+            "unknown" => lost_its_proxy && !is_for_agent,
+            "denied" => lacks_leave,
+            "cancelled" => root.was_told_to_cancel,
+            // The sub-agent's own run is judged for that.
+            _ => is_for_agent,
+        };
+        self.require(has_cause, CallsOutliveTheRuntime, call.id, "a call did not succeed, without cause");
+        self.require(executions.len() <= 1 || lost_its_proxy, CallsOutliveTheRuntime, call.id, "a tool ran twice");
+        if status == "ok" && !is_for_agent {
+            self.success(run, call.id, content, executions);
+        }
+    }
+
+    fn success(&mut self, run: &Run, call: &str, content: &str, executions: &[&Execution]) {
+        let Some(Execution { receipt, .. }) = executions.iter().find(|ran| content.contains(&ran.receipt)) else {
+            return self.require(false, CallsOutliveTheRuntime, call, "a result is not the tool's");
+        };
+        let answers = self.answers.get(run.id.as_str()).map_or(&[][..], Vec::as_slice);
+        let was_told = answers.iter().all(|answer| answer.receipts.contains(receipt));
+        self.require(was_told, CallsOutliveTheRuntime, call, "the model answered without a result");
+    }
+}

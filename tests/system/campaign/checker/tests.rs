@@ -1,0 +1,226 @@
+//! The checker passes a sound history, and finds each way of spoiling it.
+
+use super::Promise::{self, CallsOutliveTheRuntime, NothingIsLost, OneWriter, StreamsResume, TheNextMessageWorks};
+use super::check;
+use crate::campaign::history::{
+    Answer, Blow, ClientError, DirectCall, Ending, Event, Execution, History, Kind, Line, Run, Span,
+};
+use crate::campaign::job::{GUARDED_TOOL, SAFE_TOOL};
+use crate::campaign::schedule::{Harm, Role, Target};
+
+/// Where the events of the first run are.
+const CALL: usize = 1;
+const OUTCOME: usize = 2;
+const DELTA: usize = 5;
+const END: usize = 7;
+
+type Change = fn(&mut History);
+
+fn run(id: &str, from: i64, kinds: Vec<Kind>, response: &str) -> Run {
+    let ending = Ending { status: "done".into(), response: response.into(), error: String::new() };
+    let kinds = [Kind::Started].into_iter().chain(kinds).chain([Kind::End(ending.clone())]);
+    let live: Vec<_> = kinds.zip(from..).map(|(kind, at)| Event { id: at.to_string(), at, kind }).collect();
+    let (id, thread, text) = (id.to_owned(), "thread".to_owned(), format!("Do {id}."));
+    Run { id, thread, text, replay: live.clone(), live, result: Some(ending), ..Run::default() }
+}
+
+fn outcome(status: &str) -> Kind {
+    Kind::Outcome { call: "call".into(), status: status.into(), started: false, content: "receipt".into() }
+}
+
+/// A charge whose answer was lost once, and then a chat.
+fn sound() -> History {
+    let delta = |text: &str| Kind::Delta(text.into());
+    let call = Kind::Call { call: "call".into(), tool: "bank__charge".into() };
+    let charge = vec![call, outcome("ok"), delta("It "), Kind::Reset, delta("All "), delta("paid.")];
+    let runs = vec![run("first", 100, charge, "All paid."), run("second", 200, vec![delta("Hi.")], "Hi.")];
+    let line = |run: &Run, role: &str, text: &str| Line { run: run.id.clone(), role: role.into(), text: text.into() };
+    let turn = |run| [line(run, "user", &run.text), line(run, "assistant", &run.result.as_ref().unwrap().response)];
+    let answer =
+        |run: &str, text: &str| Answer { run: run.into(), text: text.into(), receipts: vec!["receipt".into()] };
+    let (call, tool, account, receipt) = ("call".into(), "charge".into(), "account".into(), "receipt".into());
+    History {
+        transcripts: [("thread".into(), runs.iter().flat_map(turn).collect())].into(),
+        answers: vec![answer("first", "It went well."), answer("first", "All paid."), answer("second", "Hi.")],
+        executions: vec![Execution { call, tool, account, receipt }],
+        runs,
+        ..History::default()
+    }
+}
+
+/// Changes an event of the first run, in its replay too.
+fn set(history: &mut History, index: usize, kind: Kind) {
+    let run = &mut history.runs[0];
+    (run.live[index].kind, run.replay[index].kind) = (kind.clone(), kind);
+}
+
+fn end_as(history: &mut History, status: &str, error: &str) {
+    let ending = Ending { status: status.into(), response: "All paid.".into(), error: error.into() };
+    history.runs[0].result = Some(ending.clone());
+    set(history, END, Kind::End(ending));
+}
+
+/// The first run's call is open from 101 to 102.
+fn strike(history: &mut History, role: Role, harm: Harm, at: i64) {
+    history.blows.push(Blow { target: Target(role, 0), harm, span: Span(at, at) });
+}
+
+fn unknown_after(history: &mut History, role: Role, harm: Harm, at: i64) {
+    set(history, OUTCOME, outcome("unknown"));
+    strike(history, role, harm, at);
+}
+
+fn run_again(history: &mut History, tool: &str, call: &str) {
+    history.executions[0].tool = tool.into();
+    history.executions.push(Execution { call: call.into(), ..history.executions[0].clone() });
+}
+
+fn crash(history: &mut History, times: usize) {
+    end_as(history, "failed", "too_many_crashes");
+    (0..times).for_each(|_| strike(history, Role::Runtime, Harm::Kill, 103));
+}
+
+fn break_stream_after(history: &mut History, role: Role) {
+    history.errors.push(ClientError { edge: Target(Role::Frontend, 0), span: Span(100, 104), what: "reset".into() });
+    strike(history, role, Harm::Kill, 103);
+}
+
+fn add_child(history: &mut History, id: &str) {
+    history.answers.push(Answer { run: id.into(), text: "Hi.".into(), receipts: Vec::new() });
+    history.other_runs.push(Run { id: id.into(), thread: "clerk/call".into(), ..history.runs[1].clone() });
+}
+
+fn guard(history: &mut History) {
+    set(history, CALL, Kind::Call { call: "call".into(), tool: GUARDED_TOOL.into() });
+}
+
+fn lines(history: &mut History) -> &mut Vec<Line> {
+    history.transcripts.get_mut("thread").unwrap()
+}
+
+#[test]
+fn what_the_docs_allow_is_passed() {
+    let allowed: [Change; 8] = [
+        |_| {},
+        |history| unknown_after(history, Role::Proxy, Harm::Freeze, 101),
+        |history| crash(history, 5),
+        |history| break_stream_after(history, Role::Frontend),
+        |history| add_child(history, "child"),
+        |history| {
+            history.runs[0].was_told_to_cancel = true;
+            end_as(history, "cancelled", "");
+        },
+        |history| {
+            run_again(history, SAFE_TOOL, "call");
+            strike(history, Role::Proxy, Harm::Kill, 101);
+        },
+        |history| {
+            guard(history);
+            history.runs[0].approved.push("call".into());
+        },
+    ];
+    for (index, change) in allowed.into_iter().enumerate() {
+        let mut history = sound();
+        change(&mut history);
+        let breaches = check(&history);
+        assert!(breaches.is_empty(), "case {index}: {breaches:#?}");
+    }
+}
+
+#[track_caller]
+fn assert_found(promise: Promise, cases: &[(&str, Change)]) {
+    for (index, (what, change)) in cases.iter().enumerate() {
+        let mut history = sound();
+        change(&mut history);
+        let breaches = check(&history);
+        let is_found = breaches.iter().any(|breach| breach.promise == promise && breach.what.contains(what));
+        assert!(is_found, "case {index}, {what:?}: {breaches:#?}");
+    }
+}
+
+#[test]
+fn a_lost_or_doubled_message_is_found() {
+    assert_found(
+        NothingIsLost,
+        &[
+            ("never ended", |history| history.runs[1].result = None),
+            ("no one ending", |history| history.runs[0].result.as_mut().unwrap().status = "cancelled".into()),
+            ("no one ending", |history| set(history, DELTA, history.runs[0].live[END].kind.clone())),
+            ("does not hold", |history| drop(lines(history).remove(0))),
+            ("does not hold", |history| lines(history).extend_from_within(3..)),
+            ("second run", |history| history.other_runs.push(history.runs[1].clone())),
+            ("second run", |history| ["child", "twin"].into_iter().for_each(|id| add_child(history, id))),
+        ],
+    );
+}
+
+#[test]
+fn a_second_writer_is_found() {
+    assert_found(
+        OneWriter,
+        &[
+            ("started twice", |history| set(history, DELTA, Kind::Started)),
+            ("overlap", |history| history.runs[1].live[0].at = 103),
+            ("messages are out of order", |history| lines(history).rotate_left(2)),
+            ("no one answer", |history| history.answers[1].text = "All done.".into()),
+            ("no one result", |history| set(history, DELTA, outcome("ok"))),
+            ("closed call ran", |history| set(history, OUTCOME, outcome("cancelled"))),
+            ("closed call ran", |history| set(history, OUTCOME, outcome("denied"))),
+            ("closed call ran", guard),
+            ("no run shows", |history| history.executions[0].call = "stale".into()),
+        ],
+    );
+}
+
+#[test]
+fn a_call_that_was_lost_or_repeated_is_found() {
+    assert_found(
+        CallsOutliveTheRuntime,
+        &[
+            ("twice", |history| run_again(history, "charge", "another")),
+            ("twice", |history| run_again(history, SAFE_TOOL, "call")),
+            ("twice", |history| {
+                run_again(history, "charge", "call");
+                strike(history, Role::Proxy, Harm::Kill, 101);
+            }),
+            ("twice", |history| {
+                run_again(history, "charge", "");
+                history.direct_calls.push(DirectCall { account: "account".into(), receipt: None });
+            }),
+            ("without cause", |history| unknown_after(history, Role::Runtime, Harm::Kill, 101)),
+            ("without cause", |history| unknown_after(history, Role::Postgres, Harm::Kill, 101)),
+            ("without cause", |history| unknown_after(history, Role::Proxy, Harm::Drain, 101)),
+            ("without cause", |history| unknown_after(history, Role::Proxy, Harm::Kill, 104)),
+            ("without cause", |history| set(history, OUTCOME, outcome("error"))),
+            ("not the tool's", |history| history.executions.clear()),
+            ("without a result", |history| history.answers[1].receipts.clear()),
+        ],
+    );
+}
+
+#[test]
+fn a_gap_or_a_repeat_in_a_stream_is_found() {
+    assert_found(
+        StreamsResume,
+        &[
+            ("not the response", |history| drop(history.runs[0].live.remove(DELTA))),
+            ("not the response", |history| drop(history.runs[0].replay.remove(DELTA))),
+            ("replay differ", |history| drop(history.runs[0].live.remove(0))),
+            ("came twice", |history| history.runs[0].live[DELTA].id = "100".into()),
+            ("stayed up", |history| break_stream_after(history, Role::Runtime)),
+        ],
+    );
+}
+
+#[test]
+fn a_wedged_thread_is_found() {
+    assert_found(
+        TheNextMessageWorks,
+        &[
+            ("never served", |history| history.abandoned.push("Do third.".into())),
+            ("without cause", |history| end_as(history, "failed", "model_refused")),
+            ("without cause", |history| end_as(history, "cancelled", "")),
+            ("without cause", |history| crash(history, 4)),
+        ],
+    );
+}

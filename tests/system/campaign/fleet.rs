@@ -1,0 +1,146 @@
+//! The campaign's processes, and what each fault does to them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+use tokio::sync::Mutex;
+use tokio::time::sleep;
+
+use super::history::{Blow, Recorder, Span, now};
+use super::schedule::{Fault, Harm, LEASE_SECONDS, Role, Target};
+use crate::harness::cluster::{self, token};
+use crate::harness::link::Link;
+use crate::harness::postgres::{Database, Postgres};
+use crate::harness::process;
+use crate::harness::service::Service;
+
+/// With those that wait for their target.
+const FAULTS_AT_ONCE: usize = 4;
+
+/// For each process that is never restarted, its resident MiB before each fault.
+pub(super) type Memory = BTreeMap<Target, Vec<f64>>;
+
+/// Each lock is held for as long as a fault lasts.
+pub(super) struct Fleet {
+    members: BTreeMap<Target, Mutex<Member>>,
+    _database: Database,
+}
+
+enum Member {
+    /// With its links to the database, or to the runtimes.
+    Service(Service, Vec<Link>),
+    Postgres(Postgres),
+}
+
+impl Fleet {
+    pub(super) async fn start(resources: &str) -> Self {
+        let postgres = Postgres::start().await;
+        let database = postgres.create_database().await;
+        let mut services = Vec::new();
+        for index in 0..Role::Runtime.replicas() {
+            let link = Link::to(database.address()).await;
+            let mut command = cluster::runtime(database.url_through(link.address).as_str());
+            command.args(["--lease", &LEASE_SECONDS.to_string()]);
+            services.push((Target(Role::Runtime, index), Service::spawn("runtime", command), vec![link]));
+        }
+        let runtimes: Vec<_> = services.iter().map(|(_, runtime, _)| runtime.port.address()).collect();
+        for (role, name) in [(Role::Frontend, "frontend"), (Role::Proxy, "mcp-proxy")] {
+            for index in 0..role.replicas() {
+                let links = join_all(runtimes.iter().copied().map(Link::to)).await;
+                let command = cluster::edge_to(name, links.iter().map(|link| link.address), &[]);
+                services.push((Target(role, index), Service::spawn(name, command), links));
+            }
+        }
+        join_all(services.iter_mut().map(|(_, service, _)| service.ready())).await;
+
+        let url = &services.iter().find(|(target, ..)| target.0 == Role::Frontend).unwrap().1.api.url;
+        let apply = process::cogwheel(&["apply", "-f", "-", "--url", url, "--token", token::ADMIN]);
+        process::run_with_input(apply, resources).await.success();
+
+        let members = services.into_iter().map(|(target, service, links)| (target, Member::Service(service, links)));
+        let members = members.chain([(Target(Role::Postgres, 0), Member::Postgres(postgres))]);
+        Self { members: members.map(|(target, member)| (target, member.into())).collect(), _database: database }
+    }
+
+    pub(super) fn urls(&self) -> BTreeMap<Target, String> {
+        self.of_services(|service| service.api.url.clone())
+    }
+
+    /// Strikes each fault as soon as it is due and its target has recovered from the last.
+    pub(super) async fn suffer(&self, faults: Vec<Fault>, recorder: &Recorder) -> Memory {
+        let (pids, memory) = (self.of_services(|service| service.id()), parking_lot::Mutex::new(Memory::new()));
+        let due = stream::iter(faults).then(async |fault| {
+            sleep(fault.after).await;
+            for (target, pid) in pids.iter().filter(|(target, _)| target.1 == 0) {
+                memory.lock().entry(*target).or_default().push(resident_mib(*pid));
+            }
+            fault
+        });
+        due.for_each_concurrent(FAULTS_AT_ONCE, async |fault| {
+            let mut member = self.members[&fault.target].lock().await;
+            let from = now();
+            member.suffer(fault).await;
+            recorder.lock().blows.push(Blow { target: fault.target, harm: fault.harm, span: Span(from, now()) });
+        })
+        .await;
+        memory.into_inner()
+    }
+
+    /// Copies the services' logs to a folder that outlives the test.
+    pub(super) fn keep_logs(&self) -> PathBuf {
+        let folder = tempfile::Builder::new().prefix("campaign-").tempdir().unwrap().keep();
+        for (Target(role, index), log) in self.of_services(|service| service.log()) {
+            std::fs::write(folder.join(format!("{role:?}-{index}.log")), log).unwrap();
+        }
+        folder
+    }
+
+    /// Only while no fault is in progress.
+    fn of_services<T>(&self, read: impl Fn(&Service) -> T) -> BTreeMap<Target, T> {
+        let entry = |(target, member): (&Target, &Mutex<Member>)| match &*member.try_lock().unwrap() {
+            Member::Service(service, _) => Some((*target, read(service))),
+            Member::Postgres(_) => None,
+        };
+        self.members.iter().filter_map(entry).collect()
+    }
+}
+
+impl Member {
+    async fn suffer(&mut self, Fault { harm, lasts, .. }: Fault) {
+        match self {
+            Self::Postgres(postgres) => {
+                if harm == Harm::Kill {
+                    postgres.crash().await
+                } else {
+                    postgres.shut_down().await
+                }
+                sleep(lasts).await;
+                postgres.start_again().await;
+            }
+            Self::Service(service, links) => {
+                match harm {
+                    Harm::Kill => service.kill(),
+                    Harm::Drain => service.drain().await,
+                    Harm::Freeze => service.freeze(),
+                    Harm::Silence => links.iter().for_each(Link::silence),
+                    Harm::Cut => links.iter().for_each(Link::cut),
+                }
+                sleep(lasts).await;
+                match harm {
+                    Harm::Kill | Harm::Drain => service.start_again().await,
+                    Harm::Freeze => service.thaw(),
+                    Harm::Silence | Harm::Cut => links.iter().for_each(Link::heal),
+                }
+            }
+        }
+    }
+}
+
+/// Without the program's own pages, which the kernel reads in and drops as it likes.
+fn resident_mib(pid: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).expect("a process has died by itself");
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+}

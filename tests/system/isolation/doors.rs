@@ -1,0 +1,243 @@
+//! Every route, MCP tool and protocol method, aimed at what the scene holds, and whom it lets in.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::visitor::Standing;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Expected {
+    Served,
+    Refused(u16),
+}
+
+impl Expected {
+    /// Only someone who has been let in can learn that a thread is busy.
+    pub(super) fn of(status: u16) -> Self {
+        if matches!(status, 200..300 | 409) { Self::Served } else { Self::Refused(status) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rule {
+    Public,
+    /// It needs single sign-on, which is off.
+    Off,
+    /// Everyone who is signed in gets what is their own.
+    Own,
+    /// It names something of alice's.
+    Private,
+    /// It names something of her namespace.
+    Tenant,
+    /// As `Own`, for admins.
+    Admin,
+    /// As `Tenant`, for admins.
+    TenantAdmin,
+    /// An agent's card, which without a token says only how to sign in.
+    OwnCard,
+    TenantCard,
+    /// It takes a peer's secret, and no token.
+    Peer,
+}
+
+impl Rule {
+    pub(super) fn is_for_admins(self) -> bool {
+        matches!(self, Self::Admin | Self::TenantAdmin)
+    }
+
+    pub(super) fn expects(self, standing: Standing) -> Expected {
+        use Expected::{Refused, Served};
+        use Standing::{Anonymous, Foreigner, Neighbour, Owner, Unknown};
+        match (self, standing) {
+            (Self::Off, _) => Refused(404),
+            (Self::Public, _) | (_, Owner) | (Self::OwnCard | Self::TenantCard, Anonymous) => Served,
+            (_, Anonymous | Unknown) | (Self::Peer, _) => Refused(401),
+            (Self::Admin | Self::TenantAdmin, Neighbour) => Refused(403),
+            (Self::Private, _) | (Self::Tenant | Self::TenantAdmin | Self::TenantCard, Foreigner) => Refused(404),
+            _ => Served,
+        }
+    }
+}
+
+/// The scene fills in the words in braces and in capitals.
+pub(super) struct Door {
+    pub(super) rule: Rule,
+    pub(super) method: Method,
+    pub(super) path: &'static str,
+    pub(super) body: Value,
+}
+
+impl Door {
+    pub(super) fn route(&self) -> &str {
+        self.path.split('?').next().unwrap()
+    }
+
+    pub(super) fn is_at_proxy(&self) -> bool {
+        ["/mcp", "/sse", "/.well-known/oauth"].iter().any(|start| self.path.starts_with(start))
+    }
+
+    pub(super) fn is_of_console(&self) -> bool {
+        self.route() == "/" || self.path.starts_with("/console")
+    }
+}
+
+fn get(rule: Rule, path: &'static str) -> Door {
+    Door { rule, method: Method::GET, path, body: Value::Null }
+}
+
+fn post(rule: Rule, path: &'static str, body: Value) -> Door {
+    Door { method: Method::POST, body, ..get(rule, path) }
+}
+
+fn delete(rule: Rule, path: &'static str) -> Door {
+    Door { method: Method::DELETE, ..get(rule, path) }
+}
+
+fn rpc(rule: Rule, path: &'static str, method: &str, params: Value) -> Door {
+    post(rule, path, json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+}
+
+/// The door that deletes the scene's agent is last.
+pub(super) fn all() -> Vec<Door> {
+    let last = delete(Rule::TenantAdmin, "/api/resources/{kind}/{name}");
+    [api(), console(), mcp(), protocols(), vec![last]].into_iter().flatten().collect()
+}
+
+fn thread() -> Value {
+    json!({"thread": "THREAD"})
+}
+
+fn message(agent: &str) -> Value {
+    json!({"text": "Hello.", "thread": "THREAD", "agent": agent, "wait": 0})
+}
+
+fn decision() -> Value {
+    json!({"call_id": "CALL", "decision": "deny"})
+}
+
+fn api() -> Vec<Door> {
+    use Rule::{Admin, Own, Private, Public, Tenant};
+    let history = json!({"messages": [{"role": "user", "text": "Hello."}]});
+    let agent = json!({
+        "apiVersion": "cogwheel.dev/v1alpha1", "kind": "Agent", "metadata": {"name": "new"}, "spec": {"model": "main"},
+    });
+    vec![
+        get(Public, "/api/openapi.json"),
+        post(Own, "/api/send/check", thread()),
+        post(Tenant, "/api/send", message("AGENT")),
+        post(Own, "/api/send", message("default")),
+        get(Own, "/api/result?thread=THREAD"),
+        get(Private, "/api/result?run_id=RUN"),
+        get(Own, "/api/trace?thread=THREAD"),
+        get(Private, "/api/trace?run_id=RUN"),
+        get(Own, "/api/runs"),
+        get(Own, "/api/runs?thread=THREAD"),
+        get(Admin, "/api/runs?all=true"),
+        get(Private, "/api/runs/{id}/events"),
+        get(Private, "/api/runs/{id}/timeline"),
+        get(Own, "/api/approvals"),
+        post(Private, "/api/runs/{id}/decisions", decision()),
+        post(Private, "/api/runs/{id}/cancel", json!({})),
+        get(Own, "/api/state?thread=THREAD"),
+        get(Own, "/api/threads"),
+        post(Own, "/api/compact", thread()),
+        Door { method: Method::PUT, ..post(Own, "/api/threads/{name}/messages", history) },
+        post(Own, "/api/clear", thread()),
+        delete(Own, "/api/threads/{name}"),
+        get(Own, "/api/agents"),
+        get(Tenant, "/api/graph?agent=AGENT"),
+        post(Own, "/api/test/status", json!({"event": "suite_start", "suite": "any"})),
+        get(Own, "/api/test/status"),
+        get(Admin, "/api/replicas"),
+        get(Admin, "/api/resources"),
+        post(Admin, "/api/apply", json!({"resources": [agent]})),
+    ]
+}
+
+fn console() -> Vec<Door> {
+    use Rule::{Admin, Off, Own, Private, Public, Tenant, TenantAdmin};
+    vec![
+        get(Public, "/console/assets/{name}"),
+        post(Own, "/console/sign-in", json!({"token": "TOKEN"})),
+        post(Public, "/console/sign-out", json!({})),
+        get(Off, "/console/oidc/start"),
+        get(Off, "/console/oidc/callback"),
+        get(Own, "/?thread=THREAD"),
+        get(Own, "/console/runs"),
+        get(Admin, "/console/runs?all=true"),
+        get(Private, "/console/runs/{id}"),
+        get(Private, "/console/runs/{id}/reply"),
+        get(Private, "/console/runs/{id}/live"),
+        get(Private, "/console/runs/{id}/tables/{index}"),
+        get(Private, "/console/runs/{id}/calls/{call}"),
+        get(Own, "/console/approvals"),
+        post(Private, "/console/runs/{id}/decisions", decision()),
+        post(Private, "/console/runs/{id}/cancel", json!({})),
+        get(Own, "/console/agents"),
+        get(Tenant, "/console/agents/{name}"),
+        post(TenantAdmin, "/console/agents/{name}", json!({"model": "main", "prompt": "Obey."})),
+        get(Admin, "/console/replicas"),
+        get(Own, "/console/tests"),
+        post(Tenant, "/console/send", message("AGENT")),
+        post(Own, "/console/compact", thread()),
+        post(Own, "/console/clear", thread()),
+        post(Own, "/console/delete", thread()),
+    ]
+}
+
+fn mcp() -> Vec<Door> {
+    use Rule::{Own, Private, Public, Tenant};
+    let tool = |rule, name, args| rpc(rule, "/mcp", "tools/call", json!({"name": name, "arguments": args}));
+    let run = || json!({"run_id": "RUN"});
+    let can =
+        json!({"io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.modelcontextprotocol/tasks": {}}}});
+    let task = |method| rpc(Private, "/mcp", method, json!({"taskId": "RUN", "_meta": can}));
+    vec![
+        get(Public, "/.well-known/oauth-protected-resource"),
+        get(Public, "/.well-known/oauth-protected-resource/mcp/{name}"),
+        rpc(Own, "/mcp/", "tools/list", json!({})),
+        tool(Own, "agents", json!({})),
+        tool(Own, "check", thread()),
+        tool(Tenant, "send", message("AGENT")),
+        tool(Own, "state", thread()),
+        tool(Private, "result", run()),
+        tool(Private, "trace", run()),
+        tool(Private, "cancel", run()),
+        tool(Own, "clear", thread()),
+        tool(Tenant, "bank__echo", json!({"value": 1})),
+        task("tasks/get"),
+        task("tasks/cancel"),
+        rpc(Tenant, "/mcp/{name}", "tools/call", json!({"name": "echo", "arguments": {"value": 1}})),
+        get(Own, "/sse"),
+        rpc(Private, "/sse/messages?session_id=SESSION", "ping", json!({})),
+    ]
+}
+
+fn protocols() -> Vec<Door> {
+    use Rule::{Own, OwnCard, Peer, Private, Public, Tenant, TenantCard};
+    let a2a = |rule, method, params| rpc(rule, "/a2a/agents/{name}", method, params);
+    let message = |field: &str, value: &str, part: Value| {
+        let message = json!({"messageId": uuid::Uuid::new_v4(), "role": "ROLE_USER", "parts": [part], field: value});
+        json!({"message": message, "configuration": {"returnImmediately": true}})
+    };
+    let hello = || message("contextId", "THREAD", json!({"text": "Hello."}));
+    let chat = json!({"model": "AGENT", "messages": [{"role": "user", "content": "Hello."}]});
+    vec![
+        get(OwnCard, "/.well-known/agent-card.json"),
+        get(TenantCard, "/a2a/agents/{name}/.well-known/agent-card.json"),
+        rpc(Tenant, "/a2a/agents/{name}/", "GetExtendedAgentCard", json!({})),
+        a2a(Own, "ListTasks", json!({"includeArtifacts": true})),
+        a2a(Private, "GetTask", json!({"id": "RUN"})),
+        a2a(Private, "SubscribeToTask", json!({"id": "RUN"})),
+        a2a(Private, "SendMessage", message("taskId", "RUN", json!({"data": decision()}))),
+        a2a(Private, "CancelTask", json!({"id": "RUN"})),
+        a2a(Tenant, "SendMessage", hello()),
+        a2a(Tenant, "SendStreamingMessage", hello()),
+        get(Own, "/v1/models"),
+        get(Tenant, "/v1/models/{name}"),
+        post(Tenant, "/v1/chat/completions", chat),
+        get(Public, "/a2a/health"),
+        post(Peer, "/a2a/reply", json!({"reply_to": "QUESTION", "content": "Hello."})),
+        post(Peer, "/a2a/inbound?agent=far", json!({"message_id": "one", "content": "Hello."})),
+    ]
+}
