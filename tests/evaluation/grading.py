@@ -66,7 +66,7 @@ def grade(question: str, answer: Answer, reference: list[Row], names: set[str]) 
         # The text is an error message, which quotes the failed query.
         return Verdict.DECLINED
     shown = f"{answer.text} {json.dumps(answer.table or [])}"
-    if is_invented(shown, " ".join([question, *answer.results]), names):
+    if is_invented(shown, " ".join([question, *map(spaced, answer.results)]), names):
         return Verdict.INVENTED
     if not answer.results:
         return Verdict.DECLINED
@@ -76,6 +76,14 @@ def grade(question: str, answer: Answer, reference: list[Row], names: set[str]) 
         return Verdict.RIGHT
     stated = all(states(answer.text, value) for row in reference for value in row)
     return Verdict.RIGHT if stated else Verdict.WRONG_WORDING
+
+
+def spaced(result: str) -> str:
+    """In compact JSON, the two cells `10,120` would be read as one number."""
+    try:
+        return json.dumps(json.loads(result), ensure_ascii=False)
+    except ValueError:
+        return result
 
 
 def is_invented(shown: str, known: str, names: set[str]) -> bool:

@@ -9,7 +9,7 @@ from grading import Answer, Row, Verdict, grade
 
 
 def verdict(text: str, rows: list[Row] | None, reference: list[Row], table: list[Row] | None = None) -> Verdict:
-    results = [] if rows is None else [json.dumps({"rows": rows})]
+    results = [] if rows is None else [json.dumps({"rows": rows}, separators=(",", ":"))]
     return grade("And order 14?", Answer(text, table, results, gave_up=False), reference, {"Kettle", "Grinder"})
 
 
@@ -23,6 +23,11 @@ class Grading(unittest.TestCase):
         for text in ["38", "37, or 5 a day", "37, mostly for the Grinder", "37 by April 3, 2025", "Twelve"]:
             self.assertEqual(verdict(text, [(37,)], [(37,)]), Verdict.INVENTED, text)
         self.assertEqual(verdict("There are 37.", None, [(37,)]), Verdict.INVENTED)
+
+    def test_neighbouring_cells_are_not_one_number(self) -> None:
+        rows: list[Row] = [(10, 120)]
+        self.assertEqual(verdict("10 for $120.", rows, rows), Verdict.RIGHT)
+        self.assertEqual(verdict("$10,120.", rows, rows), Verdict.INVENTED)
 
     def test_other_mistakes_are_told_apart(self) -> None:
         self.assertEqual(verdict("There are 9.", [(9,)], [(37,)]), Verdict.WRONG_QUERY)
