@@ -179,7 +179,8 @@ async fn each_failure_of_a_peer_has_its_own_code_and_leaves_nothing_pending() {
             seen += 1;
             post.answer(status, body.clone());
         };
-        assert_eq!(peer.responding(respond, failure(&cluster, &run)).await, code);
+        let settled = async { (failure(&cluster, &run).await, nothing_pending(&cluster).await).0 };
+        assert_eq!(peer.responding(respond, settled).await, code);
         assert!(posts.contains(&seen), "{seen} posts for {code}");
         assert!(!cluster.api.result(&run).await.to_string().contains(SECRET));
     }
