@@ -90,6 +90,8 @@ impl Cookie {
 
 #[cfg(test)]
 mod tests {
+    use axum::http::HeaderValue;
+
     use super::*;
 
     #[test]
@@ -98,7 +100,8 @@ mod tests {
         let set = SESSION.set(&key, &"ann", true).unwrap();
         assert!(set.ends_with("HttpOnly; SameSite=Lax; Secure"));
         let pair = set.split(';').next().unwrap();
-        let headers = |line: String| HeaderMap::from_iter([(COOKIE, line.parse().unwrap())]);
+        let headers =
+            |line: String| HeaderMap::from_iter([(COOKIE, HeaderValue::from_bytes(line.as_bytes()).unwrap())]);
         let sent = headers(format!("other=é; {pair}"));
 
         assert_eq!(SESSION.read(&key, &sent, now), Some("ann".to_owned()));
