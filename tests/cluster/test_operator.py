@@ -281,6 +281,21 @@ class Operator(unittest.TestCase):
         release.kubectl("delete", "toolserver/own")
         wait_until("nothing is left", lambda: not self.objects_of("own") and "own" not in self.in_runtime("ToolServer"))
 
+    def test_a_browser_signs_in_to_the_console_from_a_restricted_pod(self) -> None:
+        host = f"{NAME}-frontend"
+        flags = [f"--allow-host={host}"]
+        self.apply(resource("ToolServer", "web", {"builtin": "browser", "expose": True, "args": flags}))
+        self.expect("toolserver/web", "Applied")
+        client, token = self.release.load(), self.release.generated_secrets()["adminToken"]
+
+        def step(tool: str, expect: Json, **arguments: object) -> None:
+            result = client.mcp_tool(f"web__{tool}", {**arguments, "expect": expect, "within_seconds": 30})
+            self.assertEqual(result["structuredContent"]["step"]["verdict"], "passed")
+
+        step("navigate", {"exists": "name=Token"}, url=f"http://{host}/")
+        step("type", {"exists": "role=link text=Runs"}, selector="name=Token", text=token, submit=True)
+        self.assertEqual(client.mcp_tool("web__screenshot", {})["content"][0]["mimeType"], "image/jpeg")
+
     def test_a_workspace_confines_its_shell_in_a_restricted_pod_and_keeps_its_files(self) -> None:
         release, pod = self.release, "deployment/cogwheel-tool-desk"
         spec = {"builtin": "workspace", "expose": True, "env": {"HIDDEN": reference("desk", "word")}}
