@@ -1,12 +1,13 @@
 //! Clients, which do as a frontend does: repeat a request on any runtime, and resume a stream by its last id.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_proto::v1::{self, Caller, Role, RunEvent, WhenBusy};
+use cogwheel_proto::v1::{self, Caller, Role, RunEvent, RunResult, RunStatus, WhenBusy, run_selector};
 use cogwheel_runtime::{Error, Replica};
 use futures::StreamExt;
-use futures::future::{join, join_all};
+use futures::future::{join_all, join3};
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -16,7 +17,10 @@ use crate::world::World;
 pub(crate) const THREADS: [&str; 2] = ["director-drives", "tool-loop"];
 
 pub(crate) struct Conversation {
+    pub(crate) message: v1::UserMessage,
     pub(crate) run_id: String,
+    /// The decisions that a runtime acknowledged: whether each call was approved.
+    pub(crate) decisions: BTreeMap<String, bool>,
     /// Whether a cancel or an interrupt may have ended it.
     pub(crate) may_be_cancelled: bool,
     /// As the client received them, over however many connections.
@@ -48,13 +52,13 @@ async fn back_off(world: &World, error: Error) {
 pub(crate) async fn apply_resources(world: &World) {
     let resource = |kind, name, spec| json!({"apiVersion": "cogwheel.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
     let model = resource("Model", "main", json!({"provider": "openai", "model": "scripted", "maxAttempts": 10}));
-    let bank = resource(
-        "ToolServer",
-        "bank",
-        json!({"url": "http://127.0.0.1/mcp", "tools": [{"name": "look", "retry": "safe"}]}),
-    );
-    let agents = THREADS
-        .map(|graph| resource("Agent", graph, json!({"model": "main", "graph": graph, "toolServers": ["bank"]})));
+    let rules = json!([
+        {"name": "look", "retry": "safe"}, {"name": "pay", "approval": "ask"}, {"name": "refund", "approval": "review"},
+    ]);
+    let bank = resource("ToolServer", "bank", json!({"url": "http://127.0.0.1/mcp", "tools": rules}));
+    // A wait is long enough for its run to leave memory, and a few calls or turns are enough for a compaction.
+    let agent = |graph| json!({"model": "main", "graph": graph, "toolServers": ["bank"], "approvalTimeoutSeconds": 12, "compaction": {"atTokens": 250}});
+    let agents = THREADS.map(|graph| resource("Agent", graph, agent(graph)));
     let resources_json = [model, bank].iter().chain(&agents).map(ToString::to_string).collect();
     let apply = v1::ApplyRequest { caller: caller(), resources_json, manager: "api".into(), ..Default::default() };
     request(world, async |replica| replica.apply(apply.clone()).await).await;
@@ -65,7 +69,7 @@ pub(crate) async fn apply_resources(world: &World) {
 pub(crate) async fn converse(world: &World, seed: u64) -> Vec<Conversation> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut plan = |order: usize| {
-        let what = random.choice(["greet", "charge", "charge", "look", "slowly"]).unwrap();
+        let what = random.choice(["greet", "charge", "charge", "look", "slowly", "pay", "pay"]).unwrap();
         let when_busy = if random.u8(..8) == 0 { WhenBusy::Interrupt } else { WhenBusy::Enqueue };
         let cancel_after = (random.u8(..4) == 0).then(|| Duration::from_millis(random.u64(..150)));
         (message(THREADS[order % 2], what, order, when_busy), Duration::from_millis(random.u64(..400)), cancel_after)
@@ -82,10 +86,54 @@ pub(crate) async fn converse(world: &World, seed: u64) -> Vec<Conversation> {
             let cancel = v1::CancelRequest { caller: caller(), run_id: run_id.clone() };
             Some(request(world, async |replica| replica.cancel(cancel.clone()).await).await)
         };
-        let (events, cancelled) = join(follow(world, &run_id), cancel).await;
-        Conversation { may_be_cancelled: cancelled.is_some() || interrupted(&message.thread), run_id, events }
+        let decide =
+            async { if message.text.contains("pay") { attend(world, &run_id).await } else { BTreeMap::new() } };
+        let (events, cancelled, decisions) = join3(follow(world, &run_id), cancel, decide).await;
+        let may_be_cancelled = cancelled.is_some() || interrupted(&message.thread);
+        Conversation { message: message.clone(), may_be_cancelled, run_id, decisions, events }
     });
     join_all(conversations).await
+}
+
+/// Approves or denies each call that the run waits with, or leaves it to the deadline. Then it tries the opposite.
+async fn attend(world: &World, run_id: &str) -> BTreeMap<String, bool> {
+    let run = loop {
+        let run = result(world, run_id).await;
+        if !matches!(run.status(), RunStatus::Queued | RunStatus::Running) {
+            break run;
+        }
+    };
+    let mut decisions = BTreeMap::new();
+    for call in run.pending.iter().filter(|_| !world.one_in(6)) {
+        let approve = !world.one_in(3);
+        if decide(world, run_id, &call.call_id, approve).await {
+            decisions.insert(call.call_id.clone(), approve);
+            if decide(world, run_id, &call.call_id, !approve).await {
+                world.violation(format!("an approval: {} was decided twice", call.call_id));
+            }
+        }
+    }
+    decisions
+}
+
+/// Whether the decision was taken.
+async fn decide(world: &World, run_id: &str, call_id: &str, approve: bool) -> bool {
+    let (run_id, call_id, decision_id) = (run_id.into(), call_id.into(), world.new_id().to_string());
+    let decide = v1::DecideRequest { caller: caller(), run_id, call_id, approve, decision_id, ..Default::default() };
+    let taken = request(world, async |replica| match replica.decide(decide.clone()).await {
+        Err(Error::Refused(problem)) if problem.code == "call_not_pending" => Ok(false),
+        outcome => outcome.map(|_| true),
+    });
+    let taken = taken.await;
+    world.log(format_args!("client: approve {}: {approve}, taken: {taken}", decide.call_id));
+    taken
+}
+
+/// Once the run has ended or waits for a person, or else after a minute.
+pub(crate) async fn result(world: &World, run_id: &str) -> RunResult {
+    let run = Some(v1::RunSelector { by: Some(run_selector::By::RunId(run_id.into())) });
+    let result = v1::ResultRequest { caller: caller(), run, wait_ms: 60_000 };
+    request(world, async |replica| replica.result(result.clone()).await).await
 }
 
 pub(crate) fn message(thread: &str, what: &str, order: usize, when_busy: WhenBusy) -> v1::UserMessage {

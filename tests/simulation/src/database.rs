@@ -113,13 +113,6 @@ forward!(Queries {
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>> {
         self.step(&format!("mail {claim:?}"), |world| async move { world.database.mail(claim).await }.boxed()).await
     }
-
-    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
-        let grant = move |world: Arc<World>| async move {
-            Ok(world.database.grant(call, proxy, lease).await? || world.defect == Defect::GrantsEveryCall)
-        };
-        self.step(&format!("grant {call:?}"), |world| grant(world).boxed()).await
-    }
 });
 
 forward!(Transactions {
@@ -145,6 +138,13 @@ forward!(Transactions {
     async fn append(&self, request: Append) -> Result<Appended> {
         let what = format!("append {:?} after {}, ends: {:?}", request.claim, request.after, request.ends);
         self.step(&what, |world| append(world, request.clone()).boxed()).await
+    }
+
+    async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
+        let grant = move |world: Arc<World>| async move {
+            Ok(world.database.grant(call, proxy, lease).await? || world.defect == Defect::GrantsEveryCall)
+        };
+        self.step(&format!("grant {call:?}"), |world| grant(world).boxed()).await
     }
 
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>> {

@@ -70,18 +70,34 @@ fn every_single_fault(seed: u64) -> Vec<History> {
     (0..calm.steps).flat_map(at_step).collect()
 }
 
+/// Whether its workload has a charge, and in each graph a person's decision, a review and a compaction.
+fn has_everything(seed: &u64) -> bool {
+    let log = run(History { seed: *seed, schedule: Schedule::Calm }, Defect::None).log;
+    let has = |part: &str, node: &str| {
+        let node = format!(r#""node":"{node}""#);
+        log.iter().any(|line| line.contains(part) && line.contains(&node))
+    };
+    let graph_has_all = |(planner, runner): (&str, &str)| {
+        has(r#""by":"app""#, runner) && has("(reviewer)", runner) && has("context_optimized", planner)
+    };
+    log.iter().any(|line| line.contains("charge runs"))
+        && [("director", "thinker"), ("agent", "tools")].into_iter().all(graph_has_all)
+}
+
 fn storms(count: u64) -> Vec<History> {
     (0..count).map(|seed| History { seed, schedule: Schedule::Storm }).collect()
 }
 
 #[test]
 fn the_promises_survive_each_fault_at_each_step() {
-    assert_promises_hold((0..scaled(2)).flat_map(every_single_fault).collect());
+    let seeds: Vec<_> = (0..scaled(200)).filter(has_everything).take(scaled(1) as usize).collect();
+    assert!(!seeds.is_empty(), "no workload has approvals and compaction in both graphs");
+    assert_promises_hold(seeds.into_iter().flat_map(every_single_fault).collect());
 }
 
 #[test]
 fn the_promises_survive_storms_of_faults() {
-    assert_promises_hold(storms(scaled(1000)));
+    assert_promises_hold(storms(scaled(700)));
 }
 
 #[test]

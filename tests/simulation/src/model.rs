@@ -1,5 +1,5 @@
 //! A model that does what the message says, never words an answer the same way twice, and tries to repeat a charge
-//! whose outcome is unknown.
+//! whose outcome is unknown. Its summaries keep the user's messages, and as the reviewer it mostly agrees.
 
 use std::sync::Arc;
 
@@ -39,11 +39,23 @@ impl Model for ScriptedModels {
         }
         let answer = format!("Voilà, {} it is.", self.world.new_id());
         let steps = steps_for(request);
+        if matches!(origin.node, "director" | "agent") {
+            self.world.state.lock().shown.entry(origin.run_id.into()).or_insert_with(|| said_by_user(request));
+        }
         let reply = match origin.node {
+            "compactor" => Reply { text: summary(request), ..Reply::default() },
+            "reviewer" => {
+                let score = if self.world.one_in(4) { 90 } else { 10 };
+                let verdict = json!({"risk_level": "low", "risk_score": score, "rationale": "So it seems."});
+                Reply { text: verdict.to_string(), ..Reply::default() }
+            }
             "director" if steps.is_empty() => {
                 Reply { text: json!({"response": answer}).to_string(), ..Reply::default() }
             }
-            "director" => Reply { text: json!({"tool_sequence": steps}).to_string(), ..Reply::default() },
+            "director" => {
+                let plan = json!({"tool_sequence": steps, "continue": steps[0]["tool"] == "bank__pay"});
+                Reply { text: plan.to_string(), ..Reply::default() }
+            }
             _ => Reply { text: answer, calls: steps.iter().map(native_call).collect(), ..Reply::default() },
         };
         let (head, tail) = reply.text.split_at(reply.text.floor_char_boundary(30));
@@ -65,15 +77,33 @@ fn steps_for(request: &Request) -> Vec<Value> {
     let (Message::User(text), since) = (&request.messages[start], &request.messages[start + 1..]) else {
         unreachable!()
     };
-    let rounds = since.iter().filter(|message| matches!(message, Message::Assistant { .. })).count();
     let step = |tool: &str, note: &str| json!({"tool": format!("bank__{tool}"), "args": {tool: text, "note": note}});
-    match (text.split(' ').nth(1), rounds) {
+    // Earlier rounds may have been summarised, so it goes by what it is shown and not by their number.
+    let is_first_round = !since.iter().any(|message| matches!(message, Message::Assistant { .. }));
+    let since = format!("{since:?}");
+    match (text.split(' ').nth(1), is_first_round) {
         (Some("greet"), _) => Vec::new(),
-        (Some("look"), 0) => vec![step("look", "a"), step("look", "b"), step("charge", "")],
-        (_, 0) => vec![step("charge", "")],
-        (_, 1) if format!("{since:?}").contains("unknown") => vec![step("charge", "")],
+        (Some("look"), true) => vec![step("look", "a"), step("look", "b"), step("charge", "")],
+        (Some("pay"), true) => vec![step("pay", "a"), step("pay", "b")],
+        (Some("pay"), false) if !since.contains("bank__refund") => vec![step("refund", "")],
+        (Some("pay"), false) => Vec::new(),
+        (_, true) => vec![step("charge", "")],
+        (_, false) if since.contains("unknown") && !since.contains("denied") => vec![step("charge", "")],
         _ => Vec::new(),
     }
+}
+
+fn said_by_user(request: &Request) -> String {
+    let texts =
+        request.messages.iter().filter_map(|it| if let Message::User(text) = it { Some(&**text) } else { None });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// The lines of the transcript and of the last summary that hold a message.
+fn summary(request: &Request) -> String {
+    let transcript = said_by_user(request);
+    let messages = transcript.lines().filter(|line| line.starts_with("User: "));
+    ["So far:"].into_iter().chain(messages).collect::<Vec<_>>().join("\n")
 }
 
 fn native_call(step: &Value) -> ToolCall {

@@ -1,10 +1,10 @@
 //! Judges a history by what its clients and its tool server saw.
 
 use cogwheel_engine::stream::Cursor;
-use cogwheel_proto::v1::{self, RunEvent, RunResult, RunStatus, WhenBusy, run_selector};
+use cogwheel_proto::v1::{self, RunEvent, RunResult, RunStatus, WhenBusy};
 use serde_json::Value;
 
-use crate::client::{self, Conversation, THREADS, caller, request};
+use crate::client::{self, Conversation, THREADS, caller, request, result};
 use crate::faults::Fault;
 use crate::world::{Role, World};
 
@@ -22,6 +22,7 @@ pub(crate) async fn check(world: &World, conversations: &[Conversation]) {
             ending(world, conversation, &result),
             stream(&conversation.events, &replay, &result),
             calls(world, &replay, &result),
+            approvals(world, conversation, &result),
         ];
         for violation in checks.into_iter().filter_map(Result::err) {
             world.violation(format!("{violation} (run {})", conversation.run_id));
@@ -33,13 +34,14 @@ pub(crate) async fn check(world: &World, conversations: &[Conversation]) {
         if result.status() != RunStatus::Done {
             world.violation(format!("promise 5: the next message gave {result:?}"));
         }
+        let shown = world.state.lock().shown.remove(&run_id).unwrap_or_default();
+        let has_started = |it: &&Conversation| it.events.iter().any(|event| event.name == "run_started");
+        for Conversation { message, .. } in conversations.iter().filter(has_started) {
+            if message.thread == thread && !shown.contains(&message.text) {
+                world.violation(format!("a compaction: {:?} is in neither the summary nor the history", message.text));
+            }
+        }
     }
-}
-
-async fn result(world: &World, run_id: &str) -> RunResult {
-    let run = Some(v1::RunSelector { by: Some(run_selector::By::RunId(run_id.into())) });
-    let result = v1::ResultRequest { caller: caller(), run, wait_ms: 60_000 };
-    request(world, async |replica| replica.result(result.clone()).await).await
 }
 
 fn ensure(holds: bool, violation: impl Into<String>) -> Result<(), String> {
@@ -61,7 +63,9 @@ fn ending(world: &World, conversation: &Conversation, result: &RunResult) -> Res
         (RunStatus::Cancelled, _) => conversation.may_be_cancelled,
         (RunStatus::Failed, Some(error)) if error.code == "too_many_crashes" => harsh_faults >= 5,
         // Its retries ran out of time.
-        (RunStatus::Failed, Some(error)) => error.code == "model_interrupted" && harsh_faults >= 3,
+        (RunStatus::Failed, Some(error)) => {
+            matches!(error.code.as_str(), "model_interrupted" | "compaction_failed") && harsh_faults >= 3
+        }
         _ => false,
     };
     ensure(allowed, format!("promise 1: it ended as {result:?}"))?;
@@ -118,6 +122,33 @@ fn calls(world: &World, events: &[RunEvent], result: &RunResult) -> Result<(), S
             Some("denied") => ensure(ran == 0, format!("promise 2: the tool ran, yet {outcome}"))?,
             _ => return Err(format!("promise 3: the bank never fails, yet {outcome}")),
         }
+    }
+    Ok(())
+}
+
+fn approvals(world: &World, conversation: &Conversation, result: &RunResult) -> Result<(), String> {
+    let executions = world.state.lock().executions.clone();
+    let named = |name: &'static str| conversation.events.iter().filter(move |event| event.name == name).map(data);
+    for call in named("tool_call").filter(|call| call["tool"] == "bank__pay" || call["tool"] == "bank__refund") {
+        let id = call["call_id"].as_str().unwrap_or_default();
+        let decided: Vec<_> = named("approval_decided").filter(|decided| decided["call_id"] == id).collect();
+        let (by, approved) = match &decided[..] {
+            [] => (None, false),
+            [decided] => (decided["by"].as_str(), decided["decision"] == "approve"),
+            _ => return Err(format!("an approval: {call} was decided twice")),
+        };
+        ensure(
+            approved || executions.iter().all(|(executed, _)| executed != id),
+            format!("an approval: the tool ran without one for {call}"),
+        )?;
+        let acknowledged = conversation.decisions.get(id);
+        let is_faithful = match by {
+            None => result.status() != RunStatus::Done,
+            Some("(reviewer)") => call["tool"] == "bank__refund",
+            Some("(deadline)") => acknowledged.is_none() && !approved,
+            Some(_) => acknowledged == Some(&approved),
+        };
+        ensure(is_faithful, format!("an approval: the client was told {acknowledged:?}, yet {decided:?} for {call}"))?;
     }
     Ok(())
 }

@@ -168,7 +168,8 @@ fn listing(server: v1::ToolServerEntry) -> v1::Listing {
         read_only,
         ..Default::default()
     };
-    let tools = vec![tool("charge", false), tool("look", true)];
+    // Marked as read-only, so that two calls of `pay` wait together in a plan too.
+    let tools = vec![tool("charge", false), tool("look", true), tool("refund", false), tool("pay", true)];
     v1::Listing {
         namespace: server.namespace,
         server: server.name,

@@ -47,6 +47,8 @@ pub(crate) struct State {
     pub(crate) epochs: BTreeMap<ThreadId, i64>,
     /// The ids of the calls that the tool server ran, each with its arguments.
     pub(crate) executions: Vec<(String, String)>,
+    /// The messages of each run's first planning request, by the run's id.
+    pub(crate) shown: BTreeMap<String, String>,
     pub(crate) violations: Vec<String>,
     log: Vec<String>,
 }
@@ -103,6 +105,7 @@ pub(crate) async fn live_through(history: History, defect: Defect) -> Report {
         runtimes: Vec::new(),
         epochs: BTreeMap::new(),
         executions: Vec::new(),
+        shown: BTreeMap::new(),
         violations: Vec::new(),
         log: Vec::new(),
     };
