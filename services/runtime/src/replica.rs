@@ -1,6 +1,6 @@
 //! One runtime replica: its parts, and its life from start to the end of its drain.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cogwheel_engine::Engine;
 use cogwheel_server::{Drain, KeyList};
@@ -15,6 +15,9 @@ use crate::error::Result;
 use crate::outbox::{self, Outbox};
 use crate::owner::{Cache, Owners};
 use crate::{Models, Network, Trust, Tuning};
+
+/// It has no state, and compiling its tools' schemas takes a while.
+static ENGINE: LazyLock<Engine> = LazyLock::new(Engine::default);
 
 /// Everything that a replica needs from outside.
 pub struct Parts {
@@ -35,7 +38,7 @@ pub struct Parts {
 
 pub struct Replica {
     pub(crate) parts: Parts,
-    pub(crate) engine: Engine,
+    pub(crate) engine: &'static Engine,
     pub(crate) catalogue: Catalogue,
     pub(crate) owners: Owners,
     /// Idle threads that this replica last owned, from which a run can be started ahead.
@@ -52,7 +55,7 @@ impl Replica {
     /// Loads the catalogue, takes a lease, and starts to look for work.
     pub async fn start(parts: Parts) -> Result<Arc<Self>> {
         let replica = Arc::new(Self {
-            engine: Engine::default(),
+            engine: &ENGINE,
             catalogue: Catalogue::new(&parts.sealing_keys),
             owners: Owners::new(&parts.tuning),
             cache: Cache::default(),
