@@ -106,6 +106,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.accept_2(_namespace text, _identity text, _end_user text, _name text, _run uuid, _agent text, _agent_is_assumed boolean, _message bytea, _key text, _digest bytea, _when_busy text, _max_queued bigint, _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea, _trace_context text, _needs_version bigint, _epilogue bytea, OUT outcome text, OUT epoch bigint, OUT run uuid, OUT agent text, OUT disturbed cogwheel.disturbed) RETURNS record
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 #variable_conflict use_column
 declare
@@ -196,6 +200,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.append(_thread bigint, _epoch bigint, _after bigint, _entry bytea, _journal_version bigint, _starts uuid, _ends text, _release_for bigint, _grant_deadline bigint, _consumed bigint[], _answered bigint[], _closed bigint[], _opened bigint[], _attempts bigint[]) RETURNS text
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -265,8 +273,72 @@ begin
     return case when idle or _release_for is not null then 'released'
                 when has_mail or t.active_run is null then 'mail' else 'kept' end;
 end $$;
+CREATE FUNCTION cogwheel.append_many(_threads bigint[], _epochs bigint[], _afters bigint[], _journal_versions bigint[], _call_places bigint[], _call_numbers bigint[], _call_attempts bigint[], _entries bytea[], _ends text[], _grant_deadline bigint) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    held bigint[];
+    held_runs uuid[];
+    written bigint[];
+    ended bigint[];
+    ended_runs uuid[];
+begin
+    select array_agg(id), array_agg(active_run) into held, held_runs
+    from generate_subscripts(_threads, 1) i, lateral (
+        select id, active_run from cogwheel.threads
+        where id = _threads[i] and epoch = _epochs[i] and position = _afters[i] and active_run is not null
+          and not cancelling and (_ends[i] is null or queued = 0)
+        for update skip locked) t
+    where array_position(_threads, _threads[i]) = i;
+    with advanced as (
+        update cogwheel.threads t
+        set (journal_version, active_run, epoch) = (
+                select greatest(t.journal_version, _journal_versions[i]), case when _ends[i] is null then t.active_run end,
+                       t.epoch + (_ends[i] is not null)::int
+                from array_position(_threads, id) i),
+            position = position + 1, updated_at = now
+        where id = any(held) and not exists (select from cogwheel.inbox where thread_id = t.id offset 0)
+        returning array_position(_threads, id) i, id, position, active_run is null as has_ended
+    ), journalled as (
+        insert into cogwheel.journal select id, position, _entries[i] from advanced
+    )
+    select coalesce(array_agg(i), '{}'), array_agg(id) filter (where has_ended),
+           array_agg(held_runs[array_position(held, id)]) filter (where has_ended)
+    into written, ended, ended_runs from advanced;
+    if array_position(_call_attempts, null) is not null then
+        delete from cogwheel.calls c
+        where run_id = any(held_runs) and exists (
+            select from unnest(array_positions(_call_places, array_position(_threads, c.thread_id)::bigint)) i
+            where _call_places[i] = any(written) and _call_numbers[i] = c.number and _call_attempts[i] is null offset 0);
+    end if;
+    if array_remove(_call_attempts, null) <> '{}' then
+        insert into cogwheel.calls
+        select held_runs[array_position(held, _threads[place])], number, attempt, _threads[place], null, false, now + _grant_deadline
+        from unnest(_call_places, _call_numbers, _call_attempts) as opened (place, number, attempt)
+        where attempt is not null and place = any(written)
+        on conflict (run_id, number) do update
+        set attempt = excluded.attempt, proxy = null, closed = false, due_at = excluded.due_at;
+    end if;
+    if ended is not null then
+        update cogwheel.runs
+        set status = _ends[array_position(_threads, thread_id)], last_position = _afters[array_position(_threads, thread_id)] + 1,
+            ended_at = now
+        where id = any(ended_runs);
+        delete from cogwheel.work where thread_id = any(ended);
+    end if;
+    return written;
+end $$;
 CREATE FUNCTION cogwheel.append_with_ties(_thread bigint, _epoch bigint, _after bigint, _entry bytea, _journal_version bigint, _starts uuid, _ends text, _release_for bigint, _grant_deadline bigint, _consumed bigint[], _answered bigint[], _closed bigint[], _opened bigint[], _attempts bigint[], _waits_ended bigint[], _numbers bigint[], _timeouts bigint[], _roots uuid[], _kinds text[], _requests bytea[], _farewells bytea[], _posts bytea[]) RETURNS text
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -289,6 +361,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.cancel(_run uuid) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -368,6 +444,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.deliver(_run uuid, _number bigint, _attempt bigint, _proxy uuid, _overdue boolean, _signal bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -465,6 +545,28 @@ begin
     end loop;
     return touched;
 end $$;
+CREATE FUNCTION cogwheel.grant_many(_runs uuid[], _proxies uuid[], _numbers bigint[], _attempts bigint[], _leases bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    places bigint[] := '{}';
+begin
+    for i in 1..cardinality(_runs) loop
+        update cogwheel.calls set proxy = _proxies[i], due_at = cogwheel.now_ms() + _leases[i]
+        where run_id = _runs[i] and number = (
+            select number from cogwheel.calls
+            where run_id = _runs[i] and number = _numbers[i] and attempt = _attempts[i] and not closed and proxy is null
+            for update skip locked);
+        if found then
+            places := places || i;
+        end if;
+    end loop;
+    return places;
+end $$;
 CREATE FUNCTION cogwheel.now_ms() RETURNS bigint
     LANGUAGE sql STABLE
     RETURN ((EXTRACT(epoch FROM statement_timestamp()) * (1000)::numeric))::bigint;
@@ -524,6 +626,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.settle(_run uuid, _number bigint, _id uuid, _signal bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -537,8 +643,74 @@ begin
         return next cogwheel.disturbed(t, false);
     end if;
 end $$;
+CREATE FUNCTION cogwheel.start_many(_namespaces text[], _identities text[], _end_users text[], _names text[], _agents text[], _keys text[], _trace_contexts text[], _agents_are_assumed boolean[], _runs uuid[], _replicas uuid[], _journal_versions bigint[], _needs_versions bigint[], _threads bigint[], _afters bigint[], _entries bytea[], _digests bytea[], _epilogues bytea[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    is_new boolean;
+    created bigint;
+    held bigint[];
+    claims bigint[];
+begin
+    for i in 1..cardinality(_runs) loop
+        is_new := array_position(_runs, _runs[i]) = i;
+        if is_new and _keys[i] is not null then
+            is_new := array_position(_keys, _keys[i]) = i and pg_try_advisory_xact_lock(
+                hashtextextended(concat_ws('/', _namespaces[i], _identities[i], _end_users[i], _keys[i]), 0));
+            is_new := is_new and not exists (
+                select from cogwheel.runs
+                where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i]
+                  and idempotency_key = _keys[i]);
+        end if;
+        if not is_new then
+            _threads[i] := null;
+        elsif _threads[i] is null and (_agents[i] = 'default' or not _agents_are_assumed[i]) then
+            insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
+            values (_namespaces[i], _identities[i], _end_users[i], _names[i], _agents[i], now)
+            on conflict do nothing returning id into created;
+            _threads[i] := created;
+        end if;
+    end loop;
+    held := array(
+        select id from generate_subscripts(_threads, 1) i, lateral (
+            select id from cogwheel.threads
+            where id = _threads[i] and name = _names[i] and position = _afters[i] and journal_version <= _journal_versions[i]
+              and (agent = _agents[i] or not _agents_are_assumed[i])
+            for update skip locked) t
+        where array_position(_threads, _threads[i]) = i);
+    with started as (
+        update cogwheel.threads t
+        set (agent, active_run, journal_version) = (
+                select _agents[i], _runs[i], greatest(t.journal_version, _needs_versions[i]) from array_position(_threads, id) i),
+            updated_at = now, epoch = epoch + 1, position = position + 1, started_through = nextval('cogwheel.runs_serial_seq')
+        where id = any(held) and not exists (select from cogwheel.work where thread_id = t.id offset 0)
+        returning array_position(_threads, id) i, t.*
+    ), owned as (
+        insert into cogwheel.work select id, _replicas[i], now from started
+    ), journalled as (
+        insert into cogwheel.journal select id, position, _entries[i] from started
+    ), recorded as (
+        insert into cogwheel.runs (id, serial, thread_id, namespace, identity, end_user, agent, idempotency_key,
+                                   request_digest, created_at, trace_context, epilogue, status, first_position)
+        overriding system value
+        select active_run, started_through, id, namespace, identity, end_user, agent, _keys[i],
+               _digests[i], now, _trace_contexts[i], _epilogues[i], 'running', position
+        from started
+    )
+    select array_agg(i::bigint) || array_agg(id) || array_agg(epoch) into claims from started;
+    return coalesce(claims, '{}');
+end $$;
 CREATE FUNCTION cogwheel.tell(_run uuid, _signal bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -717,45 +889,46 @@ CREATE TABLE cogwheel.work (
     wake_at bigint NOT NULL
 )
 WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
-INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at) VALUES ('01a2add0-50f9-70cc-ab3f-f18935c3fafb', 1, 1, 3, '99983c0f-526b-496d-8ec5-1bae4b8c5979', false, 1798212444534);
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at) VALUES ('01a2adee-4941-72c1-aadd-34d614b69756', 1, 1, 4, '19089778-ff8c-4de9-a761-9e9ed047f0d2', false, 1798214409017);
 INSERT INTO cogwheel.catalogue (revision) VALUES (1);
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08c29ac1eeaa341a8b010a88010a1001a2add04bca772c89a8b7aa0445055b120c57686f20697320c38573613f1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08c39cc1eeaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08829ec1eeaa3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x08879fc1eeaa34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132616464303462636137373263383961386237616130343435303535622d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x089aa0c1eeaa341a85010a82010a1001a2add04fe2769db549781c9c72bdef120d54656c6c20612073746f72792e1a5f0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400148ffffffff0f5080a3051a0912070a05696e7075741a0912070a056167656e741a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x0886a2c1eeaa341a8a010a87010a1001a2add050f970ccab3ff18935c3fafb120b436861726765206865722e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 2, '\x089fa3c1eeaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08b3a4c1eeaa341a730a710a1001a2add052197503add10870e913563c120c4c6f6f6b206865722075702e1a4f0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080e7840f1a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08eca5c1eeaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118ecfd85aca03522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2026-12-25 15:27:16.787254+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2026-12-25 15:27:16.996969+00');
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 'runtime', '127.0.0.1:28412', '0.1.0', 1798212442890);
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('99983c0f-526b-496d-8ec5-1bae4b8c5979', 'proxy', '', '', 1798212444890);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01e31b0e9ff63ddfb2854d4f4a5266862f4bac6230e924a186fd85306f961d6b3482517e87157848e81c5f88f52da99b9d3a86a19608e66295651b765ed802a6e52b338855b1403cdf48b2d54f85f76481e1b5088ff92acc63a7dd91fc7bc6019c9f03ab47c1ce097e85d0780fb2df56f9cd97a1e75b59bf2caa50c0db105bb8b6d2f7186b61751c8a002463bd7ff4267c850baeec1dc3df43c71b8d1ade1e8ed32983092e3ea6f11029bfbbebf4c1ad0ec4644a55340d17146e3cb35fa5f70bf54a40f23f0a0d90c5b09049abd2fc45b00e8c44f85c401b7a06bdeb9caf34d641', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01ac24bedddb36c138ea5e08cae8cbd36e62baa9b624c0393e26920cbe781f83f7e0298b70bab236a458123f1cc089684853b543d7440ae2ea5260e14bb8f75ad981ae32b8e6a30156054ad25d0b87bf3ff97aa3f63b7d253add79fd00fe397de231fe5fdb529f0005a8e721d1aad0e72e57944f701178d9f7fa867fb9a2509bd25adddb93c6d8625728f5e24b19cfb7df2d7c2b8341c1f0f68b115bff92044724e8404293dda5ebdc9868ef0f6a0d54bd09a2b49b00f9c8a885a8da3af5d6b8913f', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x0128bcad7cbbaf4b724f400b4aebdaf9aabd4ee629d210eccf4d25bb41ed82c715e2de8f9609d1c1852e7e8a158c125775cda98e26338d18ce5a596e6936c85f337b79a008498588f968c8f0ba58d3c24824f1593432cdf9ba455080a4cd155a5856287fd381bdf43bb5e23f526feda10c3c0623278e04923d83825b4af1e872612d8a42a36d3a1ec487edabc6e5483767973c24b46957b33c2a98163edf318c378488daf6a670d5cf870107b050ce030a81ed39f2f830882fb4069dfdf292f35b541707b4a85f680677f830afa37a42a9b956ccb2', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x010366b3ba063244c5662701d5e45f4186ec568e22912f7c3df917b29928d76d7b36a3a138f832e7d29d4307f75a26a644653bee611b824ccb9100d77cbf962df60938425b6602a9475021ca0a5dc4c1cd4a62688d7f167e1c3dff2f14e2e0df6ed20e98e2f15516ac5da1c7380d465396f31dc75dbc77ef8e76f40c6e84df8e61e969998073efdfb6a6fb30fa7aa76e036087f0e65847f7206ea0f65a418c07eb941695df43a19f4ec84b063a61015372ab2090e7a7ae9e4332920c38dbfc6a879d', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x01165d7673d2d04b3c55ec604c9e31a7f23b6b3496b59fdffd8adad1729c8c4b5857baf2db6b8b587d14b513412632153c96af8f395d84b8911a9cea22089820c3ee09eb6ae154ba41481e21d8284fa808e29dd2e232e26a6e728ce6fc3a1a64f922afbd20a1e799054fc3457338ab808746c948c49daf67e45b6d27d629f1888b4b809424b394e32b12294cfdb81c4757b5d72eb5794bc758b58b3a76da', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x010b8ead28ce2162ca64f2c27bd343d7a68c9dba27b1fac3c8543ebe9b2d6d1b45a95c789f1dc23faa20d239382aa244417b7f24c8c602e9a00e2234146b320857a8c8c4f46d081b5bcdcc8ac51ff465042c42390550a09780969e8b1da57761043c68e71880d4ed19c7c91a79d2caad091fd328b12982fe767a0fdea8860a872223fc9b38e3abf9a575416db0eb9940821f4bfd77c592c9b17ced63bdd5a2e4b02a152acf2e3bc75fd856e47dd2bcb6900c1535038ba8669e214b2a63cebc80043624b60ca32b', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-4bca-772c-89a8-b7aa0445055b', 1, 1, 1, 4, 1798212439106, 1798212439950, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-4fe2-769d-b549-781c9c72bdef', 2, 2, 1, NULL, 1798212440154, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-50b6-7521-bf4d-c9f5525d15f2', 3, 2, NULL, NULL, 1798212440266, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\x416e6420616e6f746865722e', NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-50f9-70cc-ab3f-f18935c3fafb', 4, 3, 1, NULL, 1798212440364, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-5219-7503-add1-0870e913563c', 5, 4, 1, NULL, 1798212440658, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 1, NULL, false, 0, 1, 0, 0, 1798212439950);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'looper', 'looper', 1, 1, 1, '01a2add0-4fe2-769d-b549-781c9c72bdef', false, 1, 2, 0, 0, 1798212440266);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'default', 'default', 2, 1, 1, '01a2add0-50f9-70cc-ab3f-f18935c3fafb', false, 0, 4, 0, 0, 1798212440486);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2add0-5219-7503-add1-0870e913563c', false, 0, 5, 0, 0, 1798212440814);
-INSERT INTO cogwheel.waits (run_id, number, serial, root_run, thread_id, created_at, deadline, settled_by, namespace, kind, request, farewell) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-5219-7503-add1-0870e913563c', 1, 1, '01a2add0-5219-7503-add1-0870e913563c', 4, 1798212440814, 1829748440814, NULL, 'default', 'owner', '\x080118ecfd85aca03522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (2, '397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 1798212440154);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, '397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 1798212440364);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, NULL, 1829748440814);
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08f480b9efaa341a8b010a88010a1001a2adee3d5b7744986491b0577961d3120c57686f20697320c38573613f1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08c083b9efaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x088488b9efaa3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x08b589b9efaa34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132616465653364356237373434393836343931623035373739363164332d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x08e78bb9efaa341a85010a82010a1001a2adee45b673bc9aa956468e7e93d6120d54656c6c20612073746f72792e1a5f0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400148ffffffff0f5080a3051a0912070a05696e7075741a0912070a056167656e741a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08fa92b9efaa341a8a010a87010a1001a2adee494172c1aadd34d614b69756120b436861726765206865722e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08b895b9efaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x089c99b9efaa341a730a710a1001a2adee4c85708783326afbe45e56fb120c4c6f6f6b206865722075702e1a4f0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080e7840f1a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x088f9db9efaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f0801188ff5fdaca03522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2026-12-25 15:59:55.826038+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2026-12-25 15:59:56.31122+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2026-12-25 15:59:56.525948+00');
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('0b3ff440-2703-4a48-9ccb-2fedcc2bf3dd', 'runtime', '127.0.0.1:26204', '0.1.0', 1798214407576);
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('19089778-ff8c-4de9-a761-9e9ed047f0d2', 'proxy', '', '', 1798214409576);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01a34e9d1a6a1b2bbc84d89efcfd82125bfd2a9a4f97b9e456ffe862d95e4430f8f20c16278769616e142239b60d7269e73e9dc42f7584226697bd427a9f677d9a118d0214de40aeddf54771a5a5a7bfa42f02c348e7ec4dec553dce0b9d082bf50448e376a216699f8af7a79d69b0b5c11f57cd730a441f35d1b5587e351d3a7bb54e3522e7db22b020181b7efeee3e270d8e976c0a69de886759646fd3e598087218d8020ce9ddaa1ba0b18a482b3e64700e8241e5bfeeb60ee388ca5748a1d4d514036196e6ba7d7380dea5862c8a182dabb221fd1a25d7e34acaedd566d7f8', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01c4a063626237eb73346c0d23d7ba3962648889ca619dc589f69067a92280b643352373c945e44268e3feb03bc29d5fbd06f52e0bb82422a59f2eefa16c3a989c2c2d7c7f19777a1d6df4d743974c81fc42ca88399557afeb11f4aa306d2bc751674d01328d7980c3873ccadd5507bf907822c3875f420e8060d4a06745b92598d35a45fffa3f7494564347678a15705f54c5f5d853b13b7ba414bb08ee68ce19a256690c5111b0cbbbd38f89fd0d6c9a631c41b109ac8b89465d12f46f3bafe1d9', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x0108e1169be52e9c4698e31be632259aedde8596a6356c8481d9a8a493f853e4f1b81b46ba8d9c32f1eadee9b64241d8a39f42cc22a27ca7aff249f4dbe96389700a28f3898b4aea94760666048db7397f92afddd882877705aa003aab6015d738e6d0622c1466dbc840ffd8cb2c99abedd0cecc21f9186c6aa4b3a6507512add726ca1a49a2c58f470b0829a605d3d3c98695890c28190537eb23ea33391a34ede84b818ea61253458f46018fe4c74b504a2b7f8ebc0901a4ef194a734916c2788b2d5e6d7694f257cba1d9226e711858728aa994', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x010e6bc7f643446beb01a40fbedae440dace26119468afd6de31062f85e50230c7a5782d5301ec4de8fc6c6cfec5204628cd81de646c814a780d8b226d783485d0204a4cc62aad47708cff886021bdbd5252e0d8fd42788dcac3cd518f7f3ce409e339de3f954e5ba5bcdf54abf0f8178fc01211991939dc8afc30cc0d51ec83372eca9b9e4211c1df52dd08c46091c0bbc66a36340fba20914708fe1ee1dc44cb246cdb7cf6e428f7347d0c92356adc4b39efc6c94742ec0693b9281869aee651c0', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x01f2d8ca135244fd3d8d7fc4cee98f2ac11a6a340438da29b561d917506028b64bda8ae386a745b0a64db656085b3d0e9633d88228dcf1674ec6d516672f4d957cc6f6bc886326aa043bc5dbed83cb3c3cc7e79bf727eae3b02c29c299cfd1523b5e0e8de0378e458037cb04b6cf7f780edda32bed8540ed7750bcd514f90e5083f0b0f1b3c0a01b8fa7c7965008e7db56cee3681d1251975b67e8826fc1128921a44539312a758607d67a48000a97b1862a423fce58d3b24bcacf18e04bfb1fe6a82681af098d', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x01b06fad93e363ee778835bf8c1556f0fdfa80c66466704ee32f52ff834a55c46b28ab96a3920f0fe6e8694adb4dc89b5637f481c2f3622c996a9fa05ad8b2c8d4091e40da225b51bcede6aeba96bcb27a8c32508323ce1c027f81176217e588ab508effd88cf68847ac8c31108c20b2e4f1ad0b91509c3f005b9f4a95435aaefb09bdf4fa97fdeb0b805b198ff89f840e9b1adfb21e6c76442d36347c7e', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-3d5b-7744-9864-91b0577961d3', 1, 1, 1, 4, 1798214401512, 1798214403374, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-45b6-73bc-9aa9-56468e7e93d6', 2, 2, 1, NULL, 1798214403570, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-47f4-75cb-8484-d5aa8c9c7057', 3, 2, NULL, NULL, 1798214404246, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\x416e6420616e6f746865722e', NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-4941-72c1-aadd-34d614b69756', 4, 4, 1, NULL, 1798214404482, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-4c85-7087-8332-6afbe45e56fb', 5, 5, 1, NULL, 1798214405407, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 1, NULL, false, 0, 1, 0, 0, 1798214403374);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'looper', 'looper', 1, 1, 1, '01a2adee-45b6-73bc-9aa9-56468e7e93d6', false, 1, 2, 0, 0, 1798214404246);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 1, '01a2adee-4941-72c1-aadd-34d614b69756', false, 0, 4, 0, 0, 1798214404892);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2adee-4c85-7087-8332-6afbe45e56fb', false, 0, 5, 0, 0, 1798214405777);
+INSERT INTO cogwheel.waits (run_id, number, serial, root_run, thread_id, created_at, deadline, settled_by, namespace, kind, request, farewell) OVERRIDING SYSTEM VALUE VALUES ('01a2adee-4c85-7087-8332-6afbe45e56fb', 1, 1, '01a2adee-4c85-7087-8332-6afbe45e56fb', 5, 1798214405777, 1829750405777, NULL, 'default', 'owner', '\x0801188ff5fdaca03522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (2, '0b3ff440-2703-4a48-9ccb-2fedcc2bf3dd', 1798214403570);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, '0b3ff440-2703-4a48-9ccb-2fedcc2bf3dd', 1798214404482);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1829750405777);
 SELECT pg_catalog.setval('cogwheel.inbox_id_seq', 1, false);
 SELECT pg_catalog.setval('cogwheel.outbox_id_seq', 1, false);
 SELECT pg_catalog.setval('cogwheel.runs_serial_seq', 5, true);
 SELECT pg_catalog.setval('cogwheel.test_reports_serial_seq', 1, false);
-SELECT pg_catalog.setval('cogwheel.threads_id_seq', 4, true);
+SELECT pg_catalog.setval('cogwheel.threads_id_seq', 5, true);
 SELECT pg_catalog.setval('cogwheel.waits_serial_seq', 1, true);
 ALTER TABLE ONLY cogwheel.calls
     ADD CONSTRAINT calls_pkey PRIMARY KEY (run_id, number);
@@ -795,6 +968,7 @@ CREATE INDEX runs_by_thread ON cogwheel.runs USING btree (thread_id, serial);
 CREATE INDEX test_reports_by_namespace ON cogwheel.test_reports USING btree (namespace, serial);
 CREATE INDEX threads_by_owner ON cogwheel.threads USING btree (namespace, identity, end_user, id);
 CREATE INDEX waits_by_thread ON cogwheel.waits USING btree (thread_id);
+CREATE INDEX work_by_wake ON cogwheel.work USING btree (wake_at);
 CREATE TRIGGER run_ended AFTER DELETE OR UPDATE OF ended_at ON cogwheel.runs FOR EACH ROW WHEN (((old.epilogue IS NOT NULL) AND (old.ended_at IS NULL))) EXECUTE FUNCTION cogwheel.post_epilogue();
 CREATE TRIGGER wait_abandoned AFTER DELETE ON cogwheel.waits FOR EACH ROW WHEN (((old.farewell IS NOT NULL) AND (old.settled_by IS NULL))) EXECUTE FUNCTION cogwheel.post_farewell();
 ALTER TABLE ONLY cogwheel.waits
