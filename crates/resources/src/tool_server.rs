@@ -11,6 +11,7 @@ use crate::invalid::{Field, Invalid};
 use crate::{OAuth, SecretValue, check, glob_matches, redact};
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+const MAX_RULES: usize = 1024;
 
 /// Exactly one of `url`, `command`, `image` and `builtin` is set.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +72,7 @@ pub struct ToolServerSpec {
     pub state_commands: Vec<StateCommand>,
     /// Policy by tool. The first rule that matches decides.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 1024))]
+    #[schemars(length(max = MAX_RULES))]
     pub tools: Vec<ToolRule>,
 }
 
@@ -302,6 +303,8 @@ impl ToolServerSpec {
     }
 
     fn validate_rules(&self) -> Result<(), Invalid> {
+        // The rules of an imported server have not been through the schema.
+        check::at_most(&Field::spec("tools"), self.tools.len(), MAX_RULES, "entries")?;
         for (index, rule) in self.tools.iter().enumerate() {
             let field = Field::spec("tools").index(index);
             check::line(&field.key("name"), &rule.name, 256)?;

@@ -71,3 +71,13 @@ fn a_refusal_names_the_line_the_field_and_the_remedy() {
     assert_holds(&refusal(twins), "`a-b` is already defined");
     assert_holds(&refusal(r#"{"mcpServers": []}"#), "must be a mapping from names to servers");
 }
+
+#[test]
+fn an_imported_server_has_no_more_rules_than_any_other() {
+    let denying = |count| {
+        let tools: Vec<_> = (0..count).map(|number: usize| format!("tool{number}")).collect();
+        file(json!({"command": "a", "disabledTools": tools}))
+    };
+    read(denying(1024)).unwrap();
+    assert_holds(&refusal(denying(1025)), "the limit is 1024");
+}
