@@ -190,7 +190,10 @@ impl Engine {
             Input::Relayed { run_id, relay } if active == Some(run_id) => {
                 Transition::drive(self, thread, env, decision, |run| run.relay(relay));
             }
-            Input::Proceed => Transition::drive(self, thread, env, decision, |run| run.advance()),
+            // Only here do holds expire, since before it a decision that came in time may still be unread.
+            Input::Proceed => {
+                Transition::drive(self, thread, env, decision, |run| run.expire_holds().and_then(|()| run.advance()));
+            }
             Input::Suspend => Transition::drive(self, thread, env, decision, |run| run.suspend()),
             Input::Resume { has_mail } => Transition::drive(self, thread, env, decision, |run| run.resume(has_mail)),
             Input::Message { .. } | Input::Cancel { .. } | Input::Decided { .. } | Input::Relayed { .. } => {}

@@ -14,7 +14,6 @@ use crate::wording;
 const MAX_PARALLEL_CALLS: usize = 16;
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
-    transition.expire_holds()?;
     // A step that the engine settles itself may make the next ones ready at once.
     loop {
         let ready = ready_steps(transition);

@@ -76,6 +76,14 @@ fn the_deadline_denies() {
 }
 
 #[test]
+fn decisions_that_came_in_time_count_even_if_they_are_read_after_the_deadline() {
+    let mut bench = bench("tool-loop");
+    bench.say("go").call(&[("bank__pay", "{}"), ("bank__wipe", "{}"), ("bank__pay", "{}")]).now_ms += 61_000;
+    bench.decide(1, true).decide(2, true).step(Input::Proceed);
+    assert_eq!(bench.fields("approval_decided", "by"), ["ops", "ops", "(deadline)"]);
+}
+
+#[test]
 fn a_cancel_closes_a_waiting_call_as_not_started() {
     let mut bench = bench("tool-loop");
     let run_id = bench.say("go").call(&[("bank__pay", "{}")]).run_id;
