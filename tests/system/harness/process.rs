@@ -8,6 +8,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
@@ -136,8 +137,11 @@ impl Process {
         }
     }
 
+    /// Blocks until it has stopped. On a busy machine its threads run on for a while after the signal.
     pub(crate) fn freeze(&self) {
         self.signal(Signal::SIGSTOP);
+        let status = waitpid(self.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+        assert!(matches!(status, WaitStatus::Stopped(..)), "{} has exited by itself", self.name);
     }
 
     pub(crate) fn thaw(&self) {
