@@ -22,7 +22,6 @@ pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
         let number = transition.open_call(0, &tool, &json!({ "text": text }), Some(target));
         transition.hold_call(number, Awaited::Peer);
     }
-    transition.expire_holds()?;
     let answer = transition.run.turn.steps().find_map(|step| Some(step.outcome()?.content.clone()));
     match answer {
         Some(answer) => transition.write(answer),

@@ -70,7 +70,12 @@ impl Registry {
     }
 
     /// A tool that only computes or changes thread state. Its arguments have passed `input_schema`.
-    pub fn tool(
+    pub fn tool(&mut self, name: &str, description: &str, input_schema: Value, handler: ToolHandler) {
+        self.configurable_tool(name, description, input_schema, handler);
+    }
+
+    /// As [`Registry::tool`], for a tool that is not simply offered to all but small models.
+    pub fn configurable_tool(
         &mut self,
         name: &str,
         description: &str,

@@ -20,7 +20,7 @@ impl Plugin for Calculator {
             "Computes exactly, with + - * / % ^, parentheses, round(x, digits), abs, floor, ceil, sqrt, min and max.";
         let schema =
             json!({"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]});
-        registry.tool("calculate", description, schema, calculate).offer_when(|_| true);
+        registry.configurable_tool("calculate", description, schema, calculate).offer_when(|_| true);
     }
 }
 

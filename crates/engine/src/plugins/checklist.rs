@@ -38,7 +38,12 @@ impl Plugin for Checklist {
         let schema = json!({"type": "object", "properties": properties, "required": ["plan"]});
         registry.key::<Items>();
         registry
-            .tool("update_plan", "Replaces your checklist for a long task. The user sees it.", schema, update)
+            .configurable_tool(
+                "update_plan",
+                "Replaces your checklist for a long task. The user sees it.",
+                schema,
+                update,
+            )
             .offer_when(|view| view.run.agent.graph == TOOL_LOOP.name && !view.is_small_model());
     }
 }

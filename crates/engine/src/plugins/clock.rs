@@ -14,7 +14,9 @@ impl Plugin for Clock {
         let timezone =
             json!({"type": "string", "description": "An IANA name such as Europe/Berlin. The default is UTC."});
         let schema = json!({"type": "object", "properties": {"timezone": timezone}});
-        registry.tool("current_time", "Gives the current date and time.", schema, current_time).offer_when(|_| true);
+        registry
+            .configurable_tool("current_time", "Gives the current date and time.", schema, current_time)
+            .offer_when(|_| true);
     }
 }
 

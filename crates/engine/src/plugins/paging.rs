@@ -16,7 +16,9 @@ impl Plugin for Paging {
     fn register(&self, registry: &mut Registry) {
         let properties = json!({"id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}});
         let schema = json!({"type": "object", "properties": properties, "required": ["id"]});
-        registry.tool("read_result", "Reads on in a result or an attachment that was cut.", schema, read).essential();
+        registry
+            .configurable_tool("read_result", "Reads on in a result or an attachment that was cut.", schema, read)
+            .essential();
     }
 }
 
