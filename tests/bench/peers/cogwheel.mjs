@@ -1,0 +1,82 @@
+// Starts Cogwheel's three services and a Postgres, with default settings.
+import { randomBytes } from "node:crypto";
+import fs from "node:fs";
+import { address } from "./procs.mjs";
+import { FULL_NAME, PROMPT, SERVER } from "./task.mjs";
+import { request, requestJson } from "./wire.mjs";
+
+const secret = () => randomBytes(24).toString("hex");
+const resource = (kind, name, spec) =>
+  `apiVersion: cogwheel.dev/v1alpha1\nkind: ${kind}\nmetadata: {name: ${name}}\nspec: ${JSON.stringify(spec)}\n`;
+
+/** `model`, `toolServer` and `agent` change the specs of those resources. */
+export async function cogwheel({ stage, mock, binary }, { model, toolServer, agent } = {}) {
+  const database = await stage.postgres();
+  const token = secret();
+  const env = {
+    COGWHEEL_TOKENS: token,
+    COGWHEEL_CLUSTER_TOKEN: secret(),
+    COGWHEEL_SEALING_KEY: secret(),
+    RUST_LOG: "warn",
+  };
+  const [runtime, frontend, proxy] = [address(), address(), address()];
+  const serve = (service, listen, ...args) =>
+    stage.start(service, binary, ["serve", service, "--listen", listen, ...args], { env });
+  const ready = (listen) => stage.until(() => request(`http://${listen}/readyz`));
+
+  const startRuntime = () => serve("runtime", runtime, "--database", database.url);
+  let runtimeProcess = startRuntime();
+  serve("frontend", frontend, "--runtime", runtime);
+  serve("mcp-proxy", proxy, "--runtime", runtime);
+  await ready(runtime);
+  await ready(frontend);
+  const file = `${stage.dir}/resources.yaml`;
+  fs.writeFileSync(
+    file,
+    [
+      resource("Model", "main", {
+        provider: "openai",
+        model: "mock",
+        baseUrl: `${mock}/v1`,
+        contextTokens: 128_000,
+        ...model,
+      }),
+      resource("ToolServer", SERVER, { url: `${mock}/mcp`, expose: true, ...toolServer }),
+      resource("Agent", "default", {
+        model: "main",
+        prompt: PROMPT,
+        graph: "tool-loop",
+        toolServers: [SERVER],
+        ...agent,
+      }),
+    ].join("---\n"),
+  );
+  stage.exec(binary, ["apply", "-f", file, "--url", `http://${frontend}`, "--token", token]);
+  await ready(proxy);
+
+  const headers = { authorization: `Bearer ${token}` };
+  const origin = `http://${frontend}`;
+  const api = (path, body) => requestJson(origin + path, body, headers);
+  async function send(thread, text) {
+    const result = await api("/api/send", { text, thread, wait: 30 });
+    if (result.status !== "done") throw new Error(`the run is ${result.status}: ${JSON.stringify(result.error)}`);
+    return result.response;
+  }
+  async function replaceRuntime() {
+    await stage.stop(runtimeProcess);
+    runtimeProcess = startRuntime();
+    await ready(runtime);
+  }
+  return {
+    send,
+    storedBytes: database.storedBytes,
+    url: `http://${proxy}/mcp`,
+    tool: FULL_NAME,
+    headers,
+    origin,
+    api,
+    sql: database.sql,
+    runtime: () => runtimeProcess,
+    replaceRuntime,
+  };
+}

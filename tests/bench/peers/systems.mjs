@@ -1,0 +1,85 @@
+// How each system is started. A turn system gives `{send(thread, text), storedBytes?()}`,
+// and an MCP proxy gives `{url, tool, headers?}`.
+import fs from "node:fs";
+import os from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import { cogwheel } from "./cogwheel.mjs";
+import { SRC, address, freePort, sum } from "./procs.mjs";
+import { TOOL } from "./task.mjs";
+import { request, requestJson } from "./wire.mjs";
+
+async function nodePeer({ stage, mock }, file, database) {
+  const url = stage.node(`peers/${file}`, { MOCK: mock, DATABASE: database?.url });
+  const send = async (thread, text) => (await requestJson(url, { thread, text })).answer;
+  return { send, storedBytes: database?.storedBytes };
+}
+
+async function restate({ stage, mock }) {
+  const [ingress, admin] = [address(), address()];
+  const config = `${stage.dir}/restate.toml`;
+  // Its look-up of the latest release has no switch. That fails at once, as the namespace has no route out.
+  fs.writeFileSync(
+    config,
+    `
+    node-name = "bench"
+    base-dir = "${stage.dir}/restate"
+    disable-telemetry = true
+    default-num-partitions = ${os.availableParallelism()} # on a small machine, far cheaper than the default 24
+    log-filter = "warn"
+    log-disable-ansi-codes = true
+    listen-mode = "tcp"
+    advertised-host = "127.0.0.1"
+    bind-address = "${address()}"
+    ingress.bind-address = "${ingress}"
+    admin.bind-address = "${admin}"
+  `,
+  );
+  const binary = `${SRC}/node_modules/@restatedev/restate-server-linux-${process.arch}/bin/restate-server`;
+  const server = stage.start("restate-server", binary, ["--no-logo", "--config-file", config]);
+  const uri = stage.node("peers/restate.mjs", { MOCK: mock, RESTATE_LOGGING: "WARN" });
+  await stage.until(() => request(`http://${admin}/deployments`, { uri }));
+
+  const send = (thread, text) => requestJson(`http://${ingress}/thread/${thread}/turn`, text);
+  // The partition store is Restate's counterpart of tables, and SIGHUP, which flushes and compacts, of VACUUM FULL.
+  const store = `${stage.dir}/restate/bench/db`;
+  const tables = () => fs.readdirSync(store).filter((name) => name.endsWith(".sst"));
+  async function storedBytes() {
+    const stale = tables().join();
+    server.kill("SIGHUP");
+    return stage.until(async () => {
+      const seen = tables().join();
+      await sleep(2000);
+      if (seen === stale || seen !== tables().join()) throw new Error("Restate's compaction did not end");
+      return sum(tables().map((name) => fs.statSync(`${store}/${name}`).size));
+    });
+  }
+  return { send, storedBytes };
+}
+
+function fastmcp({ stage, mock }) {
+  const PORT = freePort();
+  const env = {
+    PORT,
+    MOCK: mock,
+    FASTMCP_CHECK_FOR_UPDATES: "off",
+    FASTMCP_TELEMETRY_MODE: "off",
+    FASTMCP_LOG_LEVEL: "ERROR",
+  };
+  stage.start("fastmcp", `${SRC}/venv/bin/python`, [`${SRC}/peers/fastmcp_proxy.py`], { env });
+  return { url: `http://127.0.0.1:${PORT}/mcp`, tool: TOOL.name };
+}
+
+export const SYSTEMS = {
+  turn: {
+    cogwheel: (context) => cogwheel(context),
+    "cogwheel-director": (context) => cogwheel(context, { agent: { graph: "director-drives" } }),
+    langgraph: async (context) => nodePeer(context, "langgraph.mjs", await context.stage.postgres()),
+    dbos: async (context) => nodePeer(context, "dbos.mjs", await context.stage.postgres()),
+    restate,
+    floor: (context) => nodePeer(context, "floor.mjs"),
+  },
+  mcp: {
+    "cogwheel-mcp": (context) => cogwheel(context),
+    fastmcp,
+  },
+};

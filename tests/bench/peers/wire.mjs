@@ -1,0 +1,69 @@
+// Keep-alive HTTP and a minimal MCP client, shared by the load generator and the peers.
+import http from "node:http";
+
+const agent = new http.Agent({ keepAlive: true, noDelay: true });
+
+/** POSTs `body` as JSON, or GETs without one. Any status but 2xx, or a minute of silence, is an error. */
+export function request(url, body, headers = {}) {
+  const method = body === undefined ? "GET" : "POST";
+  if (body !== undefined) headers = { "content-type": "application/json", ...headers };
+  return new Promise((resolve, reject) => {
+    const req = http.request(url, { agent, method, headers, timeout: 60_000 }, (res) =>
+      readBody(res).then((text) => {
+        if (res.statusCode < 300) resolve({ text, headers: res.headers });
+        else reject(new Error(`${method} ${url}: ${res.statusCode} ${text.slice(0, 500)}`));
+      }, reject),
+    );
+    req.on("timeout", () => req.destroy(new Error(`${method} ${url}: timed out`)));
+    req.on("error", reject).end(JSON.stringify(body));
+  });
+}
+
+export const requestJson = async (...args) => JSON.parse((await request(...args)).text);
+
+export const readBody = (stream) =>
+  new Promise((resolve, reject) => {
+    let text = "";
+    stream
+      .setEncoding("utf8")
+      .on("data", (part) => (text += part))
+      .on("end", () => resolve(text))
+      .on("error", reject);
+  });
+
+/** Serves `handle(req, bodyText)`, which gives `{status?, headers?, json? | text?}`. */
+export function listen(port, handle) {
+  const server = http.createServer({ keepAliveTimeout: 600_000 }, async (req, res) => {
+    const reply = await readBody(req)
+      .then((body) => handle(req, body))
+      .catch((error) => ({ status: 500, json: { error: { message: error.message } } }));
+    const text = reply.text ?? JSON.stringify(reply.json) ?? "";
+    const type = reply.json === undefined ? {} : { "content-type": "application/json" };
+    res.writeHead(reply.status ?? 200, { ...type, "content-length": Buffer.byteLength(text), ...reply.headers });
+    res.end(text);
+  });
+  server.listen(Number(port), "127.0.0.1");
+}
+
+/** Opens an MCP session over streamable HTTP and gives `call(tool, args)`, which gives the result's text. */
+export async function mcpSession(url, extraHeaders = {}) {
+  const headers = { accept: "application/json, text/event-stream", ...extraHeaders };
+  let lastId = 0;
+  async function rpc(method, params) {
+    const id = ++lastId;
+    const reply = await request(url, { jsonrpc: "2.0", id, method, params }, headers);
+    if (reply.headers["mcp-session-id"]) headers["mcp-session-id"] = reply.headers["mcp-session-id"];
+    const frames = reply.headers["content-type"]?.startsWith("text/event-stream")
+      ? [...reply.text.matchAll(/^data: ?(\{.*)$/gm)].map((match) => match[1])
+      : [reply.text];
+    const result = frames.map((frame) => JSON.parse(frame)).find((message) => message.id === id)?.result;
+    if (!result || result.isError) throw new Error(`${method}: ${reply.text.slice(0, 500)}`);
+    return result;
+  }
+  const clientInfo = { name: "cogwheel-peers", version: "1" };
+  const hello = await rpc("initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });
+  headers["mcp-protocol-version"] = hello.protocolVersion;
+  await request(url, { jsonrpc: "2.0", method: "notifications/initialized" }, headers);
+  await rpc("tools/list", {});
+  return async (name, args) => (await rpc("tools/call", { name, arguments: args })).content[0].text;
+}
