@@ -108,7 +108,7 @@ impl Gateway {
             // If this fails, the wait goes on below, on any replica.
             tokio::select! {
                 biased;
-                newer = timeout(wait.min(WAIT_PART) + WAIT_GRACE, later.message()) => {
+                newer = timeout_at(deadline.min(Instant::now() + WAIT_PART) + WAIT_GRACE, later.message()) => {
                     run = newer.ok().and_then(Result::ok).flatten().unwrap_or(run);
                 }
                 () = self.drain.expiring() => {}

@@ -25,7 +25,7 @@ declare
     claims bigint[];
 begin
     for i in 1..cardinality(_runs) loop
-        is_new := array_position(_runs, _runs[i]) = i;
+        is_new := array_position(_runs, _runs[i]) = i and not exists (select from cogwheel.runs where id = _runs[i]);
         if is_new and _keys[i] is not null then
             is_new := array_position(_keys, _keys[i]) = i and pg_try_advisory_xact_lock(
                 hashtextextended(concat_ws('/', _namespaces[i], _identities[i], _end_users[i], _keys[i]), 0));
@@ -38,7 +38,11 @@ begin
             _threads[i] := null;
         elsif _threads[i] is null and (_agents[i] = 'default' or not _agents_are_assumed[i]) then
             insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
-            values (_namespaces[i], _identities[i], _end_users[i], _names[i], _agents[i], now)
+            select _namespaces[i], _identities[i], _end_users[i], _names[i], _agents[i], now
+            -- The conflict alone would wait for whoever is changing that thread.
+            where not exists (
+                select from cogwheel.threads
+                where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i] and name = _names[i])
             on conflict do nothing returning id into created;
             _threads[i] := created;
         end if;
@@ -46,7 +50,9 @@ begin
     held := array(
         select id from generate_subscripts(_threads, 1) i, lateral (
             select id from cogwheel.threads
-            where id = _threads[i] and name = _names[i] and position = _afters[i] and journal_version <= _journal_versions[i]
+            -- After a restore, an id that a runtime has cached may have gone to another thread.
+            where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i] and name = _names[i]
+              and id = _threads[i] and position = _afters[i] and journal_version <= _journal_versions[i]
               and (agent = _agents[i] or not _agents_are_assumed[i])
             for update skip locked) t
         where array_position(_threads, _threads[i]) = i);

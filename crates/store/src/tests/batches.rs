@@ -15,6 +15,11 @@ fn opener(replica: ReplicaId, thread: &str) -> Accept {
     Accept { claimant: Some(Claimant { replica, journal_version: 1, opening }), ..message(thread) }
 }
 
+fn continuing(accept: Accept, thread: ThreadId, after: u64) -> Accept {
+    let opening = Some(Opening { thread: Some(thread), after, entry: "next".into() });
+    Accept { claimant: accept.claimant.clone().map(|claimant| Claimant { opening, ..claimant }), ..accept }
+}
+
 async fn commits_of(url: &str, rows: &str) -> i64 {
     let query = format!("select count(distinct xmin::text) from cogwheel.{rows}");
     connect(url).await.query_one(&query, &[]).await.unwrap().get(0)
@@ -112,4 +117,41 @@ async fn a_locked_thread_or_a_bad_write_holds_up_no_other() {
     let (bad, good) = tokio::join!(store.accept(opener(replica, "\0")), store.append(entry(free, 2)));
     assert!(bad.is_err());
     assert_eq!(good.unwrap(), Appended::Kept { has_mail: false });
+}
+
+#[tokio::test]
+async fn a_repeat_or_a_thread_that_is_being_changed_does_not_break_up_a_batch() {
+    let (url, store) = open_one().await;
+    let replica = join(&store).await;
+    let (ended, run) = start(&store, replica, "ended").await;
+    store.append(ending(ended, 1)).await.unwrap();
+    start(&store, replica, "changing").await;
+    let other = connect(&url).await;
+    other.batch_execute("begin; update cogwheel.threads set updated_at = 0 where name = 'changing'").await.unwrap();
+
+    let repeat = Accept { run, ..continuing(opener(replica, "ended"), ended.thread, 2) };
+    let then_commit = async {
+        join_all(["one", "two"].map(|name| start(&store, replica, name))).await;
+        other.batch_execute("commit").await.unwrap();
+    };
+    let (repeated, behind, ()) =
+        tokio::join!(store.accept(repeat), store.accept(opener(replica, "changing")), then_commit);
+
+    assert_eq!(repeated.unwrap(), Accepted::Repeat(run));
+    assert!(matches!(behind, Ok(Accepted::Queued(_))));
+    assert_eq!(commits_of(&url, "threads where name in ('one', 'two')").await, 1);
+}
+
+#[tokio::test]
+async fn a_cached_id_never_leads_into_the_thread_of_another_owner() {
+    let (_, store) = open_one().await;
+    let replica = join(&store).await;
+    let (theirs, _) = start(&store, replica, "default").await;
+    store.append(ending(theirs, 1)).await.unwrap();
+
+    let mut ours = continuing(opener(replica, "default"), theirs.thread, 2);
+    ours.thread.owner.namespace = "other".into();
+
+    assert!(matches!(store.accept(ours).await, Ok(Accepted::Claimed(claim)) if claim.thread != theirs.thread));
+    assert_eq!(positions(&store, theirs.thread).await, [1, 2]);
 }

@@ -63,7 +63,7 @@ impl Reconciler {
 fn needs(key: &Key, resource: &Resource) -> Vec<Key> {
     let Spec::Agent(agent) = &resource.spec else { return Vec::new() };
     let servers = agent.tool_servers.iter().map(|name| (Kind::ToolServer, name));
-    let needs = [(Kind::Model, &agent.model)].into_iter().chain(servers);
+    let needs = agent.model_names().map(|name| (Kind::Model, name)).chain(servers);
     needs.map(|(kind, name)| Key { namespace: key.namespace.clone(), kind, name: name.clone() }).collect()
 }
 
@@ -76,5 +76,24 @@ pub(crate) fn check_timeouts(spec: &ToolServerSpec, installation: &Installation)
              lower it, or raise the chart's mcpProxy.maxToolSeconds"
         ))),
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_agent_needs_every_model_that_it_uses_and_a_remote_one_needs_none() {
+        let needed = |spec| {
+            let key = Key { namespace: "shop".into(), kind: Kind::Agent, name: "helper".into() };
+            let agent = Resource::from_kubernetes(Kind::Agent, &key.name, &spec).unwrap();
+            needs(&key, &agent).into_iter().map(|need| need.name).collect::<Vec<_>>()
+        };
+        let local = json!({"model": "main", "fallbackModel": "spare", "models": {"compactor": "cheap"}});
+        assert_eq!(needed(local), ["main", "spare", "cheap"]);
+        assert!(needed(json!({"remote": {"protocol": "a2a", "url": "https://peer.example/a2a"}})).is_empty());
     }
 }

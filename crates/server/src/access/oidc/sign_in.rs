@@ -29,6 +29,7 @@ pub struct SignInArgs {
 
     /// Where the issuer sends people back to: the console's address, and then /console/oidc/callback
     #[arg(long, env = "COGWHEEL_OIDC_REDIRECT_URL", value_name = "URL", requires = "oidc_client_id")]
+    #[arg(hide_env_values = true)]
     pub oidc_redirect_url: Option<Url>,
 
     /// The scopes to ask for besides openid, as a comma list [default: profile,email]
