@@ -277,9 +277,10 @@ async fn new_replicas_get_a_fair_share_of_steady_load() {
     }
     let Cluster { api, model, runtimes, .. } = &mut cluster;
     let load = async || {
-        let user = async |user| {
+        // It is threads that are spread over the replicas, since each keeps to the one that has it cached.
+        let user = async |_| {
             for _ in 0..ROUNDS {
-                api.ask(json!({"text": "Hello.", "thread": format!("user-{user}")})).await;
+                api.ask(json!({"text": "Hello.", "thread": uuid::Uuid::new_v4()})).await;
             }
         };
         model.answering("Hi.", join_all((0..USERS).map(user))).await;
