@@ -214,13 +214,14 @@ async fn send(
 ) -> Result<Response<(v1::RunResult, Option<Streaming<v1::RunResult>>)>, Status> {
     let wait_ms = milliseconds_until(deadline.min(Instant::now() + WAIT_PART));
     if wait_ms > 0 {
-        match link.runtime().send_and_wait(v1::SendRequest { wait_ms, ..request.clone() }).await {
-            Ok(results) => {
-                let mut results = results.into_inner();
-                let accepted =
-                    results.message().await?.ok_or_else(|| Status::unavailable("its reply was cut short"))?;
-                return Ok(Response::new((accepted, Some(results))));
-            }
+        let accepting = async {
+            let mut results = link.runtime().send_and_wait(v1::SendRequest { wait_ms, ..request.clone() }).await?;
+            let accepted = results.get_mut().message().await?;
+            let accepted = accepted.ok_or_else(|| Status::unavailable("its reply was cut short"))?;
+            Ok::<_, Status>(results.map(|results| (accepted, Some(results))))
+        };
+        match accepting.await {
+            Ok(accepted) => return Ok(accepted),
             // A runtime of an earlier release.
             Err(status) if status.code() == Code::Unimplemented => {}
             Err(status) => return Err(status),
