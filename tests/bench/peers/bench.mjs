@@ -3,12 +3,13 @@ import fs from "node:fs";
 import os from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { request, requestJson } from "./lean.mjs";
 import { caller, drive, percentile, timed, user } from "./load.mjs";
+import { mcpSession } from "./mcp.mjs";
 import { SRC, Stage, sum } from "./procs.mjs";
 import { SCALE } from "./scale.mjs";
 import { SYSTEMS } from "./systems.mjs";
 import { THREAD_TURNS, TOOL } from "./task.mjs";
-import { mcpSession, requestJson } from "./wire.mjs";
 
 const USERS = 64;
 const LONG_THREAD = 100;
@@ -97,9 +98,9 @@ async function speed({ stage, system, checked }) {
 }
 
 async function proxyLatency({ stage, mock, system, checked }) {
-  const direct = caller(await mcpSession(`${mock}/mcp`), TOOL.name);
+  const direct = caller(await mcpSession(request, `${mock}/mcp`), TOOL.name);
   const proxied = await stage.until(async () => {
-    const call = caller(await mcpSession(system.url, system.headers), system.tool);
+    const call = caller(await mcpSession(request, system.url, system.headers), system.tool);
     await call();
     return call;
   });

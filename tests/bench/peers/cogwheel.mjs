@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { address } from "./procs.mjs";
 import { FULL_NAME, PROMPT, SERVER } from "./task.mjs";
-import { request, requestJson } from "./wire.mjs";
+import { request, requestJson } from "./lean.mjs";
 
 const secret = () => randomBytes(24).toString("hex");
 const resource = (kind, name, spec) =>

@@ -1,6 +1,6 @@
 // The model (/v1/chat/completions) and the tool server (/mcp). Both answer at once; /counts tells what they did.
 import { COMPACTED, FULL_NAME, THREAD_TURNS, TOOL, answer, nonces, randomHex, toolResult } from "./task.mjs";
-import { listen } from "./wire.mjs";
+import { listen } from "./lean.mjs";
 
 const MCP_VERSIONS = ["2025-11-25", "2025-06-18", "2025-03-26"];
 const counts = { plans: 0, tools: 0, answers: 0, modelBytes: 0 };

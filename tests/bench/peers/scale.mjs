@@ -5,7 +5,7 @@ import { cogwheel } from "./cogwheel.mjs";
 import { drive, percentile, timed, user } from "./load.mjs";
 import { address, pssMiB, sum } from "./procs.mjs";
 import { COMPACTED, TOOL, newOrder, question, randomHex } from "./task.mjs";
-import { request } from "./wire.mjs";
+import { request } from "./lean.mjs";
 
 const USERS = 64;
 const median = (values) => percentile(values, 50);

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cogwheel } from "./cogwheel.mjs";
 import { SRC, address, freePort, sum } from "./procs.mjs";
 import { TOOL } from "./task.mjs";
-import { request, requestJson } from "./wire.mjs";
+import { request, requestJson } from "./lean.mjs";
 
 async function nodePeer({ stage, mock }, file, database) {
   const url = stage.node(`peers/${file}`, { MOCK: mock, DATABASE: database?.url });

@@ -1,12 +1,13 @@
 // What the Node peers share: the leanest clients that we could give them, so that only their own cost is measured.
+import { mcpSession } from "../mcp.mjs";
 import { FULL_NAME, PROMPT, TOOL } from "../task.mjs";
-import { listen, mcpSession, requestJson } from "../wire.mjs";
+import { listen, request, requestJson } from "./wire.mjs";
 
 const { MOCK, PORT } = process.env;
 const tools = [
   { type: "function", function: { name: FULL_NAME, description: TOOL.description, parameters: TOOL.inputSchema } },
 ];
-const mcp = await mcpSession(`${MOCK}/mcp`);
+const mcp = await mcpSession(request, `${MOCK}/mcp`);
 
 export const POOL_SIZE = 20;
 
