@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{
     Endpoint, Model, Origin, TextSink,
-    api::{self, Progress, Prompt},
+    api::{self, Progress, Prompt, ToolLists},
     draft::{self, Draft},
     failure::{self, Complaint},
     features::{FeatureSet, Negotiation},
@@ -40,6 +40,7 @@ pub(crate) struct Client {
     /// A [`FeatureSet`].
     refused: AtomicU16,
     has_taken_json: AtomicBool,
+    tool_lists: ToolLists,
 }
 
 struct Target {
@@ -84,7 +85,8 @@ impl Client {
             let origin = format!("{} {} {}", endpoint.api.name(), url.origin().ascii_serialization(), endpoint.model);
             Ok(Target { url, headers: endpoint.header_map()?, origin })
         });
-        Self { endpoint, http, target, refused: AtomicU16::new(0), has_taken_json: AtomicBool::new(false) }
+        let (refused, has_taken_json, tool_lists) = Default::default();
+        Self { endpoint, http, target, refused, has_taken_json, tool_lists }
     }
 
     /// Sends the request until the server takes its form. Each round gives up a feature, so there are few.
@@ -99,8 +101,10 @@ impl Client {
         let mut features = Negotiation::new(FeatureSet(self.refused.load(Relaxed)));
         loop {
             let history = History::new(request, &target.origin, &mut features);
-            let body = api::body(history, &mut Prompt { endpoint: &self.endpoint, request, features: &mut features });
-            let outcome = match self.send(target, origin, body.to_string()).await {
+            let Self { endpoint, tool_lists, .. } = self;
+            let body =
+                api::body(history, &mut Prompt { endpoint, request, features: &mut features, tool_lists }).to_json();
+            let outcome = match self.send(target, origin, body).await {
                 Ok(response) => self.read(target, request, response, on_text).await,
                 Err(failure) => Err(failure),
             };
@@ -127,7 +131,7 @@ impl Client {
         }
     }
 
-    async fn send(&self, target: &Target, origin: Origin<'_>, body: String) -> Result<Response, Failure> {
+    async fn send(&self, target: &Target, origin: Origin<'_>, body: Vec<u8>) -> Result<Response, Failure> {
         let mut headers = target.headers.clone();
         let trace = origin.trace.iter().map(|(name, value)| (*name, value.as_str()));
         for (name, value) in trace.chain([("x-cogwheel-run", origin.run_id), ("x-cogwheel-node", origin.node)]) {

@@ -3,7 +3,7 @@
 use cogwheel_chat::{ModelError, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Decoder, Progress, Prompt, arguments, cache, items, set, string, tokens};
+use super::{Body, Decoder, Progress, Prompt, arguments, cache, items, set, string, tokens};
 use crate::{
     Effort,
     draft::{self, Draft, Finish, MAX_CALLS},
@@ -18,7 +18,7 @@ const DEFAULT_MAX_TOKENS: u32 = 16_384;
 /// What every model allows.
 const LOWEST_MAX_TOKENS: u32 = 4096;
 
-pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.alternate();
     let mut messages: Vec<Value> = Vec::new();
     for turn in history.turns {
@@ -55,7 +55,6 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         schema::describe_unfit_properties(&mut parameters, is_property_name);
         json!({"name": tool.name, "description": tool.description, "input_schema": parameters})
     });
-    set(&mut body, "tools", tools);
     set(&mut body, "temperature", prompt.endpoint.temperature);
     // The API takes only closed objects, and closing an open one would change what the model can say.
     if let Some(schema) =
@@ -63,7 +62,7 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     {
         body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema.value});
     }
-    body
+    Body::new(body).with("tools", tools)
 }
 
 /// With a budget, the API refuses to go on with tool calls that began without thinking, as another model's did.

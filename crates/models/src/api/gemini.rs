@@ -1,9 +1,9 @@
 //! Gemini's `streamGenerateContent`.
 
-use cogwheel_chat::{ModelError, ToolCall, Usage};
-use serde_json::{Value, json};
+use cogwheel_chat::{ModelError, ToolCall, ToolSpec, Usage};
+use serde_json::{Map, Value, json};
 
-use super::{Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -15,15 +15,13 @@ const SIGNATURE: &str = "thoughtSignature";
 /// Gemini refuses a step whose first call is unsigned. This is Google's stand-in for calls that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.alternate();
     let mut body = json!({});
     set(&mut body, "systemInstruction", history.system.map(|system| json!({"parts": [{"text": system}]})));
     body["contents"] = history.turns.into_iter().map(content).collect();
-    let declarations = prompt.tools(|tool, parameters| {
-        json!({"name": wire_name(&tool.name), "description": tool.description, "parametersJsonSchema": parameters})
-    });
-    set(&mut body, "tools", declarations.map(|declarations| json!([{"functionDeclarations": declarations}])));
+    let declare = |tool: &ToolSpec, parameters: Map<String, Value>| json!({"name": wire_name(&tool.name), "description": tool.description, "parametersJsonSchema": parameters});
+    let tools = prompt.tools_within(declare, |declarations| json!([{"functionDeclarations": declarations}]));
 
     let mut config = json!({});
     set(&mut config, "temperature", prompt.endpoint.temperature);
@@ -43,7 +41,7 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         }
     }
     body["generationConfig"] = config;
-    body
+    Body::new(body).with("tools", tools)
 }
 
 fn content(turn: Turn<'_>) -> Value {

@@ -3,6 +3,7 @@
 //! Frames are read as untyped JSON, since compatible servers omit fields, add fields and send `null` at will.
 
 mod anthropic;
+mod body;
 mod cache;
 mod gemini;
 mod ollama;
@@ -12,6 +13,8 @@ mod responses;
 use cogwheel_chat::{ErrorKind, Message, ModelError, Request, ToolSpec};
 use serde_json::{Map, Value};
 
+pub(crate) use self::body::ToolLists;
+use self::body::{Body, Written};
 use crate::{
     Api, Endpoint,
     draft::Draft,
@@ -31,7 +34,7 @@ pub(crate) fn check_files(endpoint: &Endpoint, request: &Request) -> Result<(), 
     Ok(())
 }
 
-pub(crate) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(crate) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     match prompt.endpoint.api {
         Api::OpenAi => openai::body(history, prompt),
         Api::OpenAiResponses => responses::body(history, prompt),
@@ -71,6 +74,7 @@ pub(crate) struct Prompt<'a> {
     pub(crate) endpoint: &'a Endpoint,
     pub(crate) request: &'a Request,
     pub(crate) features: &'a mut Negotiation,
+    pub(crate) tool_lists: &'a ToolLists,
 }
 
 enum JsonOutput {
@@ -81,13 +85,23 @@ enum JsonOutput {
 impl Prompt<'_> {
     /// Each tool in the form that `write` gives it from its adapted parameters. `None` if there are no tools, as an empty
     /// list is refused.
-    fn tools(&mut self, write: impl Fn(&ToolSpec, Map<String, Value>) -> Value) -> Option<Value> {
+    fn tools(&mut self, write: impl Fn(&ToolSpec, Map<String, Value>) -> Value) -> Option<Written> {
+        self.tools_within(write, |list| list)
+    }
+
+    /// For a format that has something around the list.
+    fn tools_within(
+        &mut self,
+        write: impl Fn(&ToolSpec, Map<String, Value>) -> Value,
+        wrap: impl FnOnce(Value) -> Value,
+    ) -> Option<Written> {
         if self.request.tools.is_empty() {
             return None;
         }
         let dialect = if self.features.allows(Feature::RichToolSchemas) { Dialect::Common } else { Dialect::Basic };
-        let tools = self.request.tools.iter();
-        Some(tools.map(|tool| write(tool, schema::tool_parameters(&tool.input_schema, dialect))).collect())
+        let tools = &self.request.tools;
+        let adapt = |tool: &ToolSpec| write(tool, schema::tool_parameters(&tool.input_schema, dialect));
+        Some(self.tool_lists.get_or_write(tools, dialect, || wrap(tools.iter().map(adapt).collect())))
     }
 
     /// The schema to ask for. A grammar for the reply would keep the model from calling tools, so there is none with them.

@@ -3,7 +3,7 @@
 use cogwheel_chat::{ModelError, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::{Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, set, string, tokens, with_extra};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, set, string, tokens, with_extra};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -12,7 +12,7 @@ use crate::{
     reasoning::Extra,
 };
 
-pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
     messages.extend(history.turns.iter().map(message));
 
@@ -23,7 +23,6 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     let mut body =
         json!({"model": prompt.endpoint.model, "stream": true, "truncate": false, "shift": false, "options": options});
     set(&mut body, "messages", Some(messages));
-    set(&mut body, "tools", prompt.tools(openai::function_tool));
     let think = prompt.endpoint.effort.map(|effort| match effort {
         Effort::None => Value::Bool(false),
         _ if prompt.features.allows(Feature::EffortLevel) => effort.name().into(),
@@ -35,7 +34,7 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         JsonOutput::AnyObject => "json".into(),
     });
     set(&mut body, "format", format);
-    body
+    Body::new(body).with("tools", prompt.tools(openai::function_tool))
 }
 
 fn message(turn: &Turn<'_>) -> Value {

@@ -3,7 +3,9 @@
 use cogwheel_chat::{ModelError, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::{Decoder, JsonOutput, Progress, Prompt, arguments, cache, extra, items, set, string, tokens, with_extra};
+use super::{
+    Body, Decoder, JsonOutput, Progress, Prompt, arguments, cache, extra, items, set, string, tokens, with_extra,
+};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -12,7 +14,7 @@ use crate::{
     reasoning::Extra,
 };
 
-pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     let parts = history.turns.into_iter().flat_map(|turn| turn.parts.into_iter().map(move |part| (turn.role, part)));
     let mut body = json!({"model": prompt.endpoint.model, "stream": true, "store": false});
     set(&mut body, "instructions", history.system);
@@ -21,7 +23,6 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     let tools = prompt.tools(|tool, parameters| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": parameters, "strict": false})
     });
-    set(&mut body, "tools", tools);
     set(&mut body, "temperature", prompt.endpoint.temperature);
     set(&mut body, "max_output_tokens", prompt.endpoint.max_output_tokens);
     set(&mut body, "prompt_cache_key", cache::key(prompt));
@@ -41,7 +42,7 @@ pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
         JsonOutput::AnyObject => json!({"type": "json_object"}),
     });
     set(&mut body, "text", format.map(|format| json!({"format": format})));
-    body
+    Body::new(body).with("tools", tools)
 }
 
 fn item(role: Role, part: Part<'_>) -> Value {

@@ -1,40 +1,37 @@
 //! OpenAI's `/chat/completions`, as spoken by the many servers that are more or less compatible with it.
 
 mod calls;
+mod messages;
 
 use cogwheel_chat::{ModelError, ToolSpec, Usage};
 use serde_json::{Map, Value, json};
 
 use self::calls::Calls;
-use super::{Decoder, JsonOutput, Progress, Prompt, cache, items, set, string, tokens, with_extra};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, body::write, cache, items, set, string, tokens};
 use crate::{
     Effort,
     draft::{Draft, Finish},
     features::Feature,
-    history::{Attachment, History, Part, Role, Turn},
+    history::History,
 };
 
-pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.alternate_if_needed(prompt.features);
-    let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
-    for turn in &history.turns {
-        match turn.role {
-            Role::User => add_user_turn(turn, &mut messages),
-            Role::Assistant => messages.push(assistant_message(turn)),
-        }
-    }
-
+    let messages = messages::of(&history);
     let mut body = json!({"model": prompt.endpoint.model, "stream": true});
-    if prompt.endpoint.model.to_lowercase().contains("claude") {
+    let messages = if prompt.endpoint.model.to_lowercase().contains("claude") {
         // Gateways pass the marks on.
+        let mut messages: Vec<_> = messages.iter().map(|message| json!(message)).collect();
         let (system, conversation) = messages.split_at_mut(usize::from(history.system.is_some()));
         cache::mark_breakpoints(system.first_mut().map(|system| &mut system["content"]), conversation, prompt);
-    } else if prompt.endpoint.base_url.as_ref().is_none_or(|url| url.host_str() == Some("api.openai.com")) {
-        set(&mut body, "prompt_cache_key", cache::key(prompt));
-    }
+        write(&messages)
+    } else {
+        if prompt.endpoint.base_url.as_ref().is_none_or(|url| url.host_str() == Some("api.openai.com")) {
+            set(&mut body, "prompt_cache_key", cache::key(prompt));
+        }
+        write(&messages)
+    };
     set(&mut body, "reasoning_effort", prompt.endpoint.effort.map(Effort::name));
-    set(&mut body, "messages", Some(messages));
-    set(&mut body, "tools", prompt.tools(function_tool));
     set(&mut body, "temperature", prompt.endpoint.temperature);
     if prompt.features.allows(Feature::StreamUsage) {
         body["stream_options"] = json!({"include_usage": true});
@@ -46,57 +43,18 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Value {
     }
     let format = prompt.json_output().map(|output| match output {
         JsonOutput::Schema(schema) => {
-            json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": false, "schema": schema}})
+            let mut format = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": false}});
+            format["json_schema"]["schema"] = schema;
+            format
         }
         JsonOutput::AnyObject => json!({"type": "json_object"}),
     });
     set(&mut body, "response_format", format);
-    body
+    Body::new(body).with("messages", Some(messages)).with("tools", prompt.tools(function_tool))
 }
 
 pub(super) fn function_tool(tool: &ToolSpec, parameters: Map<String, Value>) -> Value {
     json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
-}
-
-fn add_user_turn(turn: &Turn<'_>, messages: &mut Vec<Value>) {
-    for part in &turn.parts {
-        if let Part::Result(result) = part {
-            messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": result.labelled()}));
-        }
-    }
-    let text = turn.text();
-    let mut parts: Vec<Value> = turn.files().map(file_part).collect();
-    if !parts.is_empty() {
-        parts.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
-        messages.push(json!({"role": "user", "content": parts}));
-    } else if !text.is_empty() {
-        messages.push(json!({"role": "user", "content": text}));
-    }
-}
-
-fn file_part(file: Attachment<'_>) -> Value {
-    if file.is_image() {
-        json!({"type": "image_url", "image_url": {"url": file.data_url()}})
-    } else {
-        json!({"type": "file", "file": {"filename": file.0.name, "file_data": file.data_url()}})
-    }
-}
-
-fn assistant_message(turn: &Turn<'_>) -> Value {
-    let mut message = json!({"role": "assistant", "content": Some(turn.text()).filter(|text| !text.is_empty())});
-    let mut calls = Vec::new();
-    for part in &turn.parts {
-        match part {
-            Part::Call(call) => {
-                let function = json!({"name": call.name, "arguments": call.arguments_text()});
-                calls.push(with_extra(json!({"id": call.id, "type": "function", "function": function}), &call.extra));
-            }
-            Part::Block(Value::Object(fields)) => message = with_extra(message, fields),
-            _ => {}
-        }
-    }
-    set(&mut message, "tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
-    message
 }
 
 pub(super) struct Reader<'a> {

@@ -1,0 +1,77 @@
+//! A request's body, and the parts of it that need not be written each time.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cogwheel_chat::ToolSpec;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::schema::Dialect;
+
+/// Each agent of a model has its own.
+const REMEMBERED_LISTS: usize = 16;
+
+/// JSON that is already text.
+pub(super) type Written = Arc<RawValue>;
+
+pub(super) fn write(value: &impl Serialize) -> Written {
+    to_raw_value(value).unwrap_or_default().into()
+}
+
+pub(crate) struct Body {
+    /// An object.
+    fields: Value,
+    written: Vec<(&'static str, Written)>,
+}
+
+impl Body {
+    pub(super) fn new(fields: Value) -> Self {
+        Self { fields, written: Vec::new() }
+    }
+
+    pub(super) fn with(mut self, field: &'static str, value: Option<Written>) -> Self {
+        self.written.extend(value.map(|value| (field, value)));
+        self
+    }
+
+    pub(crate) fn to_json(&self) -> Vec<u8> {
+        let written: usize = self.written.iter().map(|(_, value)| value.get().len()).sum();
+        let mut json = Vec::with_capacity(written + 1024);
+        // Neither JSON values nor a vector can fail.
+        _ = serde_json::to_writer(&mut json, self);
+        json
+    }
+}
+
+impl Serialize for Body {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        for (field, value) in self.fields.as_object().into_iter().flatten() {
+            object.serialize_entry(field, value)?;
+        }
+        for (field, value) in &self.written {
+            object.serialize_entry(field, value)?;
+        }
+        object.end()
+    }
+}
+
+/// The lists of tools that one model was lately sent. Adapting their schemas costs more than the rest of a request.
+#[derive(Default)]
+pub(crate) struct ToolLists(Mutex<VecDeque<(Dialect, Vec<ToolSpec>, Written)>>);
+
+impl ToolLists {
+    pub(super) fn get_or_write(&self, tools: &[ToolSpec], dialect: Dialect, adapt: impl FnOnce() -> Value) -> Written {
+        let lists = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((.., written)) = lists().iter().find(|list| list.0 == dialect && list.1 == tools) {
+            return written.clone();
+        }
+        let written = write(&adapt());
+        let mut lists = lists();
+        lists.truncate(REMEMBERED_LISTS - 1);
+        lists.push_front((dialect, tools.to_vec(), written.clone()));
+        written
+    }
+}
