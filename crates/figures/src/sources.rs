@@ -1,6 +1,7 @@
 //! Looks up an answer's figures in everything that it may draw on.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::claim::{Amount, Claim, Reading, Unit};
 use crate::scan;
@@ -9,9 +10,22 @@ use crate::source::Source;
 /// The texts that an answer's figures may come from.
 #[derive(Default)]
 pub struct Sources {
-    labelled: Vec<(String, Source)>,
+    labelled: Vec<Labelled>,
     /// Some source speaks of cents, so any amount of money may have been divided by 100.
-    mention_cents: bool,
+    mention_cents: OnceLock<bool>,
+}
+
+/// A text is read only when a search reaches it. Most figures are in the first, and a long thread has thousands.
+struct Labelled {
+    label: String,
+    text: String,
+    figures: OnceLock<Source>,
+}
+
+impl Labelled {
+    fn figures(&self) -> &Source {
+        self.figures.get_or_init(|| Source::new(&self.text))
+    }
 }
 
 /// A figure in an answer.
@@ -35,10 +49,16 @@ impl Sources {
     /// `label` names the source in findings. If several have a figure, an exact match beats a rounded one, and then
     /// the first added wins. Text that is JSON is read as JSON: escapes are decoded, and arrays' lengths are figures.
     pub fn add(&mut self, label: &str, text: &str) {
-        self.mention_cents |= text.split(|next: char| !next.is_alphabetic()).any(|word| {
+        self.mention_cents.take();
+        self.labelled.push(Labelled { label: label.to_owned(), text: text.to_owned(), figures: OnceLock::new() });
+    }
+
+    fn mention_cents(&self) -> bool {
+        let words = || self.labelled.iter().flat_map(|source| source.text.split(|next: char| !next.is_alphabetic()));
+        let is_cents = |word: &str| {
             word.eq_ignore_ascii_case("cents") || word.eq_ignore_ascii_case("cent") || word.ends_with("Cents")
-        });
-        self.labelled.push((label.to_owned(), Source::new(text)));
+        };
+        *self.mention_cents.get_or_init(|| words().any(is_cents))
     }
 
     /// Every figure in the answer, in order.
@@ -56,7 +76,7 @@ impl Sources {
         let worst = |reading: &Reading| {
             reading.iter().try_fold(None, |worst, claim| Some(worst.max(Some(self.find(claim)?))))?
         };
-        readings.iter().filter_map(worst).min().map(|best: Match| self.labelled[best.source].0.as_str())
+        readings.iter().filter_map(worst).min().map(|best: Match| self.labelled[best.source].label.as_str())
     }
 
     fn find(&self, claim: &Claim) -> Option<Match> {
@@ -70,7 +90,7 @@ impl Sources {
         // The power of ten by which a source may hold it instead.
         let conversion = match amount.unit {
             Unit::Hundredths => Some(-2),
-            Unit::Money if self.mention_cents || amount.value.exponent == -2 => Some(2),
+            Unit::Money if amount.value.exponent == -2 || self.mention_cents() => Some(2),
             _ => None,
         };
         let shifts = [0].into_iter().chain(conversion);
@@ -78,7 +98,7 @@ impl Sources {
             let value = amount.value.shifted(places).magnitude();
             self.first(false, |source| source.has_number(amount.sign, &(value..=value)))
         });
-        let rounded = shifts.filter(|&places| places <= 0 || self.mention_cents).filter_map(|places| {
+        let rounded = shifts.filter(|&places| places <= 0 || self.mention_cents()).filter_map(|places| {
             let range = amount.rounded_from(places)?;
             self.first(true, |source| source.has_number(amount.sign, &range))
         });
@@ -86,6 +106,6 @@ impl Sources {
     }
 
     fn first(&self, rounded: bool, has: impl Fn(&Source) -> bool) -> Option<Match> {
-        self.labelled.iter().position(|(_, source)| has(source)).map(|source| Match { rounded, source })
+        self.labelled.iter().position(|source| has(source.figures())).map(|source| Match { rounded, source })
     }
 }
