@@ -31,6 +31,8 @@ pub struct Signature {
     pub spec: ToolSpec,
     /// What it adds to a request.
     pub(crate) bytes: usize,
+    /// `spec.input_schema` as text, which each of the director's requests quotes.
+    pub(crate) schema_json: String,
     schema: Schema,
 }
 
@@ -41,7 +43,7 @@ pub struct UnusableSchema(String);
 impl Signature {
     pub fn new(spec: ToolSpec) -> Result<Self, UnusableSchema> {
         let schema = Schema::compile(&spec.input_schema).map_err(UnusableSchema)?;
-        Ok(Self { bytes: spec_bytes(&spec), spec, schema })
+        Ok(Self { bytes: spec_bytes(&spec), schema_json: spec.input_schema.to_string(), spec, schema })
     }
 
     /// Says what is wrong with `args`, in words that let a model repair them.

@@ -1,5 +1,7 @@
 //! The director's request. A small model gets fewer words and a schema that leaves it fewer ways to go wrong.
 
+use std::sync::LazyLock;
+
 use cogwheel_chat::{Message, Request, ToolSpec};
 use cogwheel_proto::journal::Ending;
 use serde_json::{Value, json};
@@ -32,7 +34,11 @@ const SMALL_PLAN_STEPS: usize = 4;
 
 pub(crate) fn director(view: &View<'_>) -> Prompt {
     let (agent, small) = (&view.run.agent, view.is_small_model());
-    let tools: Vec<_> = tools::offered(view).iter().map(|tool| describe(tool, small)).collect();
+    let tools: Vec<_> = if tools::fit_in_full(view) {
+        view.offered_tools().map(|tool| describe(&tool.spec, &tool.schema_json, small)).collect()
+    } else {
+        tools::offered(view).iter().map(|tool| describe(tool, &tool.input_schema.to_string(), small)).collect()
+    };
     // A small model follows examples only as turns. A large one would take those for things that the user said.
     let (messages, examples) =
         if small { (examples_as_turns(view), String::new()) } else { (Vec::new(), examples_as_text(view)) };
@@ -59,14 +65,14 @@ pub(crate) fn director(view: &View<'_>) -> Prompt {
     conversation::append(request, view, &style, Notes::of(view), closing(view))
 }
 
-fn describe(tool: &ToolSpec, small: bool) -> String {
+fn describe(tool: &ToolSpec, schema_json: &str, small: bool) -> String {
     let description = excerpt(tool.description.trim(), MAX_DESCRIPTION_BYTES);
     if small {
         let names =
             tool.input_schema.get("properties").and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
         format!("- {}({}): {description}", tool.name, names.map(String::as_str).collect::<Vec<_>>().join(", "))
     } else {
-        format!("- {}: {description}\n  args: {}", tool.name, tool.input_schema)
+        format!("- {}: {description}\n  args: {schema_json}", tool.name)
     }
 }
 
@@ -138,14 +144,21 @@ impl Style for Plans {
     }
 }
 
-/// Arguments are left open here, since any of them may be a reference. The thinker checks them.
 fn full_schema(view: &View<'_>) -> Value {
+    static FOR_NO_TOOLS: LazyLock<Value> = LazyLock::new(schema_for_no_tools);
+    let mut schema = FOR_NO_TOOLS.clone();
+    schema["properties"]["tool_sequence"]["items"]["properties"]["tool"]["enum"] =
+        view.offered_tools().map(|tool| tool.spec.name.as_str()).collect();
+    schema
+}
+
+/// Arguments are left open here, since any of them may be a reference. The thinker checks them.
+fn schema_for_no_tools() -> Value {
     let (text, texts) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
     let object = |properties: Value| json!({"type": "object", "properties": properties});
-    let tools: Vec<_> = view.offered_tools().map(|tool| &tool.spec.name).collect();
     let step = json!({
         "type": "object",
-        "properties": {"id": text, "tool": {"type": "string", "enum": tools}, "args": {"type": "object", "additionalProperties": true}},
+        "properties": {"id": text, "tool": {"type": "string", "enum": []}, "args": {"type": "object", "additionalProperties": true}},
         "required": ["tool", "args"],
     });
     object(json!({

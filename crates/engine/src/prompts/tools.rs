@@ -8,15 +8,18 @@ use crate::plugin::View;
 use crate::text::prefix;
 use crate::toolbox::spec_bytes;
 
+pub(super) fn fit_in_full(view: &View<'_>) -> bool {
+    view.offered_tools().map(|tool| tool.bytes).sum::<usize>() <= Budget::now(view).tools_limit()
+}
+
 pub(super) fn offered(view: &View<'_>) -> Vec<ToolSpec> {
-    let limit = Budget::now(view).tools_limit();
     let mut tools: Vec<_> = view.offered_tools().map(|tool| tool.spec.clone()).collect();
-    if view.offered_tools().map(|tool| tool.bytes).sum::<usize>() <= limit {
+    if fit_in_full(view) {
         return tools;
     }
     tools.iter_mut().for_each(|tool| strip_explanations(&mut tool.input_schema));
     let essential: usize = tools.iter().map(|tool| spec_bytes(tool) - tool.description.len()).sum();
-    let each = limit.saturating_sub(essential) / tools.len();
+    let each = Budget::now(view).tools_limit().saturating_sub(essential) / tools.len();
     tools.iter_mut().for_each(|tool| tool.description = prefix(&tool.description, each).into());
     tools
 }
