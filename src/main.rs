@@ -16,6 +16,9 @@ use clap::Parser;
 use crate::cli::Cli;
 use crate::exit::Exit;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| Exit::report(&error)).into()
 }
