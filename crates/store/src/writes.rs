@@ -9,8 +9,8 @@ use crate::{CallAttempt, Claim, Disturbed, NewWait, ReplicaId, ResourceKey, RunS
 
 /// How long a call waits for a proxy to take it.
 pub const GRANT_DEADLINE: Duration = Duration::from_secs(120);
-/// How long a call that was given up still takes a late result.
-pub const LATE_RESULT_WINDOW: Duration = Duration::from_secs(24 * 3600);
+/// The agent of a new thread whose message names none. The Postgres functions spell it out.
+pub const DEFAULT_AGENT: &str = "default";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WhenBusy {

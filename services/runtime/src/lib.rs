@@ -15,6 +15,7 @@ mod models;
 mod outbox;
 mod owner;
 mod replica;
+mod retry;
 mod service;
 
 pub use api::EventStream;

@@ -10,7 +10,8 @@ use crate::queries::{all, first, owned_by};
 use crate::sql::{Row, Value, mismatch, values};
 use crate::*;
 
-const DEFAULT_AGENT: &str = "default";
+/// How long a call that was given up still takes a late result.
+const LATE_RESULT_WINDOW: Duration = Duration::from_secs(24 * 3600);
 
 /// A thread's row, changed in memory and then saved.
 struct Thread {

@@ -19,7 +19,6 @@ pub use follow::EventStream;
 use crate::error::Result;
 use crate::{Error, Replica};
 
-const DEFAULT_AGENT: &str = "default";
 const MAX_PAGE: u32 = 200;
 
 #[derive(Clone)]

@@ -9,13 +9,13 @@ use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, versio
 use cogwheel_proto::journal::{Agent, Errand};
 use cogwheel_proto::v1::{self, CheckReply, CheckRequest, Problem, RunResult, SendRequest};
 use cogwheel_server::trace::Span;
-use cogwheel_store::{Accept, Accepted, Claimant, Idempotency, Opening, Owner, ThreadKey, WhenBusy};
+use cogwheel_store::{Accept, Accepted, Claimant, DEFAULT_AGENT, Idempotency, Opening, Owner, ThreadKey, WhenBusy};
 use futures::stream::{self, BoxStream, StreamExt};
 use prost::Message;
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
-use super::{Caller, DEFAULT_AGENT, message, results, run_not_found, storable};
+use super::{Caller, message, results, run_not_found, storable};
 use crate::error::Result;
 use crate::outbox::Ties;
 use crate::owner::{self, Ending, Loaded, Progress};

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use cogwheel_engine::graph::Graph;
 use cogwheel_proto::v1::{GraphReply, GraphRequest, ThreadRequest, ThreadState, ThreadVersion};
-use cogwheel_store::{Erase, ThreadId};
+use cogwheel_store::{DEFAULT_AGENT, Erase, ThreadId};
 
-use super::DEFAULT_AGENT;
 use super::state::empty_state;
 use crate::error::Result;
 use crate::{Error, Replica, catalogue};

@@ -14,9 +14,10 @@ use tokio::time::sleep;
 use super::bookmark::Bookmark;
 use super::endpoints::{Client, misconfigured};
 use super::letter::Letter;
-use super::runs::{insist, settlement};
+use super::runs::settlement;
 use super::{Attempt, FIRST_PAUSE, Next, encode, millis, worker};
 use crate::error::Result;
+use crate::retry::persist;
 
 /// Someone is waiting, so a post is repeated only for as long as a restart may take.
 const POST_PATIENCE: Duration = Duration::from_secs(5);
@@ -106,7 +107,7 @@ impl Attempt<'_> {
         let noted = encode([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
         let note =
             || self.replica.store().reschedule_post(self.ticket, worker::lease(self.replica), Some(noted.clone()));
-        if !insist(note).await? {
+        if !persist(note).await? {
             return Ok(Ok(Heard::Nothing));
         }
         let exchange = match (peer, remote.protocol) {

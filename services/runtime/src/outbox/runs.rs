@@ -8,30 +8,12 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{CallClosed, CallReported, Entry, Signal, signal};
 use cogwheel_store::{RunRecord, Settlement};
 use prost::Message;
-use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use super::Attempt;
 use crate::error::Result;
+use crate::retry::persist;
 use crate::{Error, Replica};
-
-/// How long a peer's answer is held on to while the database is away.
-const DATABASE_PATIENCE: Duration = Duration::from_secs(15 * 60);
-
-/// Repeats a request until the database answers.
-pub(super) async fn insist<T, F>(mut request: impl FnMut() -> F) -> Result<T>
-where
-    F: Future<Output = cogwheel_store::Result<T>>,
-{
-    let give_up_at = Instant::now() + DATABASE_PATIENCE;
-    loop {
-        match request().await {
-            Err(cogwheel_store::Error::Unavailable(_)) if Instant::now() < give_up_at => {}
-            outcome => return Ok(outcome?),
-        }
-        sleep(Duration::from_millis(250)).await;
-    }
-}
 
 /// An id that every replica works out alike.
 pub(super) fn derived_id(seed: &str) -> Uuid {
@@ -76,7 +58,7 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn settle(&self, settlement: Settlement) -> Result<()> {
-        if let Some(disturbed) = insist(|| self.replica.store().settle(settlement.clone())).await? {
+        if let Some(disturbed) = persist(|| self.replica.store().settle(settlement.clone())).await? {
             self.replica.notify_owner(disturbed);
         }
         Ok(())

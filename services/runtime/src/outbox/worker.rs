@@ -9,8 +9,8 @@ use cogwheel_store::Ticket;
 use prost::Message;
 use tokio::time::sleep;
 
-use super::runs::insist;
 use super::{Attempt, FIRST_PAUSE, Next, millis};
+use crate::retry::persist;
 use crate::{Error, Replica};
 
 const MAX_IN_HAND: usize = 1024;
@@ -85,11 +85,11 @@ async fn carry(busy: Busy, claimed: cogwheel_store::Post) {
 
     // If these fail, the claim runs out, and the post is tried again as it was.
     let Some(due_at_ms) = post.duties.iter().map(|duty| duty.due_at_ms).min() else {
-        _ = insist(|| replica.store().finish_post(ticket)).await;
+        _ = persist(|| replica.store().finish_post(ticket)).await;
         return;
     };
     let (delay, rest) = (millis(due_at_ms - replica.now_ms()), bytes::Bytes::from(post.encode_to_vec()));
-    _ = insist(|| replica.store().reschedule_post(ticket, delay, Some(rest.clone()))).await;
+    _ = persist(|| replica.store().reschedule_post(ticket, delay, Some(rest.clone()))).await;
     if delay <= SOON {
         let sleeper = replica.clone();
         replica.spawn(async move {

@@ -8,18 +8,17 @@ use cogwheel_engine::{Command, Decision, Env, Input, ToolCall};
 use cogwheel_proto::v1;
 use cogwheel_store::{Append, Appended, Release};
 use prost::Message;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::inference;
 use super::rows::{self, until};
 use super::task::{Dispatches, Task};
 use crate::Error;
+use crate::retry::persist;
 
 const DISPATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A run that waits for longer lets go of its thread, and holds no memory meanwhile.
 const LONGEST_WAIT_IN_MEMORY: Duration = Duration::from_secs(10);
-/// How long a task holds on to an uncommitted step, such as a model's reply, while the database is away.
-const DATABASE_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// Why a task ends.
 pub(super) enum Over {
@@ -82,7 +81,7 @@ impl Task {
         let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
             Appended::Kept { has_mail: false }
         } else {
-            persist(|| replica.store().append(append.clone())).await?
+            persist(|| replica.store().append(append.clone())).await.map_err(Over::Stuck)?
         };
         if !append.posts.is_empty() || !append.waits_ended.is_empty() || (posts_at_end && append.ends.is_some()) {
             replica.outbox.wake();
@@ -189,26 +188,6 @@ impl Task {
         } else {
             Dispatches::AwaitProxy
         }
-    }
-}
-
-/// Repeats a request until the database answers. The store tells a repeat from a new write.
-pub(super) async fn persist<T, F>(mut request: impl FnMut() -> F) -> Result<T, Over>
-where
-    F: Future<Output = cogwheel_store::Result<T>>,
-{
-    let give_up_at = Instant::now() + DATABASE_PATIENCE;
-    let mut pause = Duration::from_millis(10);
-    loop {
-        match request().await {
-            Ok(answer) => return Ok(answer),
-            Err(error @ cogwheel_store::Error::Unavailable(_)) if Instant::now() < give_up_at => {
-                tracing::debug!(%error, "trying again")
-            }
-            Err(error) => return Err(Over::Stuck(error.into())),
-        }
-        sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(1));
     }
 }
 

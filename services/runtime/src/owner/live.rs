@@ -31,8 +31,6 @@ pub(crate) struct LiveState {
     pub(crate) output_entry: u64,
     pub(crate) output: String,
     pub(crate) progress: Progress,
-    /// Rises when anything but the text changes, or may have, such as the status of a queued run.
-    pub(crate) generation: u64,
     /// The task has ended. Whatever happens next is in the database.
     pub(crate) closed: bool,
 }
@@ -88,7 +86,6 @@ impl Live {
     pub(super) fn update(&self, change: impl FnOnce(&mut LiveState)) {
         let mut state = self.state.lock();
         change(&mut state);
-        state.generation += 1;
         self.changed.notify_waiters();
     }
 }

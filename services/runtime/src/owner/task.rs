@@ -14,13 +14,14 @@ use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 use uuid::Uuid;
 
-use super::commit::{Over, Step, persist};
+use super::commit::{Over, Step};
 use super::inference::Inference;
 use super::observer::Observer;
 use super::{Handle, Live, Loaded, Report, Slot};
 use crate::Replica;
 use crate::api::message;
 use crate::metrics::METRICS;
+use crate::retry::persist;
 
 /// As many as a run has calls at once.
 const REPORT_QUEUE: usize = 16;
@@ -182,7 +183,7 @@ impl Task {
 
     async fn mail(&mut self) -> Result<Mail, Over> {
         let (store, claim) = (self.replica.store(), self.claim);
-        persist(|| store.mail(claim)).await?.ok_or(Over::Fenced)
+        persist(|| store.mail(claim)).await.map_err(Over::Stuck)?.ok_or(Over::Fenced)
     }
 
     async fn read_mail(&mut self) -> Result<(), Over> {
