@@ -68,8 +68,8 @@ impl Transition<'_> {
     }
 
     /// Gives up the holds whose time has run out. The reviewer's end with its model call.
-    pub(crate) fn expire_holds(&mut self) -> Result<(), End> {
-        let overdue = self.run.held_calls().filter(|(.., hold)| hold.deadline_ms <= self.env.now_ms);
+    pub(crate) fn expire_holds(&mut self, due_by_ms: i64) -> Result<(), End> {
+        let overdue = self.run.held_calls().filter(|(.., hold)| hold.deadline_ms <= due_by_ms);
         for (number, awaited) in overdue.map(|(_, call, hold)| (call.number, hold.awaited)).collect::<Vec<_>>() {
             match awaited {
                 Awaited::Reviewer => {}

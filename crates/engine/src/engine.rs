@@ -42,6 +42,11 @@ pub enum Input {
     },
     /// Go on, if there is anything to do: a timer is due, or a `Resume` has been committed.
     Proceed,
+    /// Gives up the holds that were due by then. Every decision or answer that was accepted for them must have been
+    /// put in before, and `Proceed` must follow.
+    Expire {
+        due_by_ms: i64,
+    },
     /// `started` numbers the calls that a proxy had been granted.
     Cancel {
         run_id: Uuid,
@@ -190,9 +195,9 @@ impl Engine {
             Input::Relayed { run_id, relay } if active == Some(run_id) => {
                 Transition::drive(self, thread, env, decision, |run| run.relay(relay));
             }
-            // Only here do holds expire, since before it a decision that came in time may still be unread.
-            Input::Proceed => {
-                Transition::drive(self, thread, env, decision, |run| run.expire_holds().and_then(|()| run.advance()));
+            Input::Proceed => Transition::drive(self, thread, env, decision, |run| run.advance()),
+            Input::Expire { due_by_ms } => {
+                Transition::drive(self, thread, env, decision, |run| run.expire_holds(due_by_ms));
             }
             Input::Suspend => Transition::drive(self, thread, env, decision, |run| run.suspend()),
             Input::Resume { has_mail } => Transition::drive(self, thread, env, decision, |run| run.resume(has_mail)),

@@ -76,6 +76,8 @@ pub trait Queries: Send + Sync {
     async fn replicas(&self) -> Result<Vec<ReplicaRecord>>;
 
     async fn wait(&self, run: Uuid, number: u32) -> Result<Option<Wait>>;
+    /// Ends a wait's time. Once this returns, a settlement is either in the inbox already or will be refused.
+    async fn close_wait(&self, run: Uuid, number: u32) -> Result<()>;
     /// The open waits for a person, oldest first. `after` is a [`Wait::serial`].
     async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>>;
     /// Makes the post due after `delay`, which also serves to keep it for longer. Says whether the ticket was good.

@@ -178,6 +178,11 @@ impl<T: Sql> Queries for T {
         first(self.query(&sql, values![run, number]).await?, read_wait)
     }
 
+    async fn close_wait(&self, run: Uuid, number: u32) -> Result<()> {
+        let sql = "update cogwheel.waits set deadline = 0 where run_id = $1 and number = $2 and settled_by is null";
+        self.query(sql, values![run, number]).await.map(drop)
+    }
+
     async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>> {
         let (scope, params) = match of {
             ApprovalsOf::Run(run) => ("v.root_run = $3", values![run]),

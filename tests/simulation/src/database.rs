@@ -101,6 +101,7 @@ forward!(Queries {
     fn evict(replica: ReplicaId) -> ();
     fn replicas() -> Vec<ReplicaRecord>;
     fn wait(run: Uuid, number: u32) -> Option<Wait>;
+    fn close_wait(run: Uuid, number: u32) -> ();
     fn approvals(of: ApprovalsOf<'_>, after: i64, limit: u32) -> Vec<Approval>;
     fn reschedule_post(ticket: Ticket, delay: Duration, replacement: Option<bytes::Bytes>) -> bool;
     fn finish_post(ticket: Ticket) -> ();

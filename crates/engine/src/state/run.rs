@@ -117,6 +117,12 @@ impl Run {
         self.inference != Inference::Requested && self.outstanding_calls().next().is_none()
     }
 
+    /// The held calls whose deadline has come.
+    pub fn overdue_holds(&self, now_ms: i64) -> Vec<CallId> {
+        let overdue = self.held_calls().filter(|(.., hold)| hold.deadline_ms <= now_ms);
+        overdue.map(|(_, call, _)| self.call_id(call.number)).collect()
+    }
+
     /// Present in a sub-agent's run.
     pub fn parent(&self) -> Option<&Parent> {
         self.extras.parent.as_ref()

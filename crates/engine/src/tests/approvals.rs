@@ -23,6 +23,10 @@ impl Bench {
         self.step(Input::Decided { run_id: self.run_id, decision })
     }
 
+    fn expire(&mut self) -> &mut Self {
+        self.step(Input::Expire { due_by_ms: self.now_ms }).step(Input::Proceed)
+    }
+
     fn agent_answers(&mut self, number: u32, report: CallReported) -> &mut Self {
         self.step(Input::CallReported {
             run_id: self.run_id,
@@ -68,9 +72,9 @@ fn the_deadline_denies() {
     bench.say("go").plan(json!([{"tool": "bank__pay"}]));
     assert!(matches!(bench.other_commands[..], [Command::SetTimer { at_ms }] if at_ms == bench.now_ms + 60_000));
     bench.now_ms += 59_999;
-    assert_eq!(bench.step(Input::Proceed).asker(), None);
+    assert_eq!(bench.expire().asker(), None);
     bench.now_ms += 1;
-    bench.step(Input::Proceed).decide(1, true);
+    bench.expire().decide(1, true);
     assert_eq!(bench.fields("approval_decided", "by"), ["(deadline)"]);
     assert_eq!((bench.calls.len(), bench.asker()), (0, Some("director")));
 }
@@ -79,8 +83,18 @@ fn the_deadline_denies() {
 fn decisions_that_came_in_time_count_even_if_they_are_read_after_the_deadline() {
     let mut bench = bench("tool-loop");
     bench.say("go").call(&[("bank__pay", "{}"), ("bank__wipe", "{}"), ("bank__pay", "{}")]).now_ms += 61_000;
-    bench.decide(1, true).decide(2, true).step(Input::Proceed);
+    bench.decide(1, true).decide(2, true).expire();
     assert_eq!(bench.fields("approval_decided", "by"), ["ops", "ops", "(deadline)"]);
+}
+
+#[test]
+fn a_hold_that_falls_due_while_the_mail_is_read_waits_for_the_next_reading() {
+    let mut bench = bench("tool-loop");
+    let deadline_ms = bench.say("go").call(&[("bank__pay", "{}")]).now_ms + 60_000;
+    (bench.now_ms, bench.other_commands) = (deadline_ms + 1, Vec::new());
+    bench.step(Input::Expire { due_by_ms: deadline_ms - 1 }).step(Input::Proceed);
+    assert!(matches!(bench.other_commands[..], [Command::SetTimer { at_ms }] if at_ms == deadline_ms));
+    assert_eq!(bench.decide(1, true).expire().fields("approval_decided", "by"), ["ops"]);
 }
 
 #[test]
@@ -183,7 +197,7 @@ fn a_remote_run_ends_with_its_peers_answer_its_failure_or_the_deadline() {
     let refused = CallReported { failure, status: CallStatus::Error.into(), ..CallReported::default() };
     assert_eq!(bench.say("two").agent_answers(1, refused).failure_code(), "remote_refused");
     bench.say("three").now_ms += 600_000;
-    assert_eq!(bench.step(Input::Proceed).failure_code(), "remote_timeout");
+    assert_eq!(bench.expire().failure_code(), "remote_timeout");
     assert_eq!(bench.thread.conversation().map(|turn| &turn.text).collect::<Vec<_>>(), ["one", "two", "three"]);
 }
 

@@ -5,6 +5,7 @@ use super::*;
 on_both!(
     the_first_settlement_wins_and_its_repeat_is_harmless,
     a_wait_cannot_be_settled_after_a_cancel_or_its_deadline,
+    a_closed_wait_keeps_its_settlement_and_takes_no_new_one,
     a_root_shows_the_approvals_of_its_sub_agents,
     a_repeated_append_posts_once,
     an_abandoned_wait_posts_its_farewell,
@@ -57,6 +58,20 @@ async fn a_wait_cannot_be_settled_after_a_cancel_or_its_deadline(store: &dyn Sto
     store.cancel(run).await.unwrap();
     assert!(!settle(store, run, 2, 2).await);
     assert_eq!(store.approvals(ApprovalsOf::Run(run), 0, 9).await.unwrap(), []);
+}
+
+async fn a_closed_wait_keeps_its_settlement_and_takes_no_new_one(store: &dyn Store) {
+    let (claim, run) = start(store, join(store).await, "t").await;
+    let waits = (1..=3).map(|number| wait(number, WaitKind::Owner, run)).collect();
+    store.append(Append { waits, ..entry(claim, 1) }).await.unwrap();
+    assert!(settle(store, run, 1, 1).await);
+    for number in [1, 2] {
+        store.close_wait(run, number).await.unwrap();
+    }
+    assert!(settle(store, run, 1, 1).await, "a repeat");
+    assert!(!settle(store, run, 2, 2).await);
+    assert!(store.wait(run, 3).await.unwrap().unwrap().is_open);
+    assert_eq!(store.mail(claim).await.unwrap().unwrap().signals.len(), 1);
 }
 
 async fn a_root_shows_the_approvals_of_its_sub_agents(store: &dyn Store) {

@@ -126,7 +126,7 @@ impl Task {
             self.observer.resumed(run);
             self.step(Step::of(Input::Resume { has_mail: !mail.signals.is_empty() })).await?;
         }
-        self.handle_mail(mail).await
+        self.handle_mail(mail, None).await
     }
 
     async fn work(&mut self) -> Result<(), Over> {
@@ -187,13 +187,20 @@ impl Task {
     }
 
     async fn read_mail(&mut self) -> Result<(), Over> {
+        let (store, now_ms) = (self.replica.store(), self.replica.now_ms());
+        let overdue = self.loaded.state.run().map(|run| run.overdue_holds(now_ms)).unwrap_or_default();
+        // First, so that a decision is either in this mail or refused, whatever the clocks say.
+        for CallId { run_id, number } in overdue {
+            persist(|| store.close_wait(run_id, number)).await.map_err(Over::Stuck)?;
+        }
         let mail = self.mail().await?;
         // The news may be that a queued run was cancelled, which its readers can only learn from the database.
         self.live.update(|_| {});
-        self.handle_mail(mail).await
+        self.handle_mail(mail, Some(now_ms)).await
     }
 
-    async fn handle_mail(&mut self, mail: Mail) -> Result<(), Over> {
+    /// The waits that were due by `closed_by_ms` were closed before the mail was read. A timer comes back for others.
+    async fn handle_mail(&mut self, mail: Mail, closed_by_ms: Option<i64>) -> Result<(), Over> {
         let active = self.loaded.state.run().map(|run| run.turn.run_id);
         if let Some(next) = mail.next_run.filter(|_| active.is_none() && mail.signals.is_empty()) {
             return self.start_run(next).await;
@@ -212,8 +219,9 @@ impl Task {
         }
         // If a call was given up and its result came after all, the result wins.
         reports.sort_by_key(|(_, report)| report.status() == CallStatus::Unknown);
+        let is_whole = mail.signals.len() < Mail::MAX_SIGNALS;
         // Results first: a call that has finished is not cancelled.
-        let cancelled = active.filter(|_| mail.cancelling && mail.signals.len() < Mail::MAX_SIGNALS);
+        let cancelled = active.filter(|_| mail.cancelling && is_whole);
         // A proxy's word that it stopped a call is part of the cancel. As a failed step it could end the run otherwise.
         let stopped = reports
             .extract_if(.., |(run_id, report)| Some(*run_id) == cancelled && report.status() == CallStatus::Cancelled);
@@ -225,6 +233,7 @@ impl Task {
             Some(run_id) => inputs.push(Input::Cancel { run_id, shown: self.close_inference(), started }),
             None => {
                 self.dispatch_again(&started);
+                inputs.extend(closed_by_ms.filter(|_| is_whole).map(|due_by_ms| Input::Expire { due_by_ms }));
                 inputs.push(Input::Proceed);
             }
         }
