@@ -78,7 +78,8 @@ impl Transition<'_> {
                     self.decide(CallDecided { number, approved: false, by, reason, review_json: None })?;
                 }
                 Awaited::Agent | Awaited::Peer => {
-                    self.close_call(number, Outcome::new(CallStatus::Error, "The agent did not answer in time."))?;
+                    let content = wording::unknown_outcome("The agent did not answer in time.");
+                    self.close_call(number, Outcome::new(CallStatus::Unknown, content))?;
                     if awaited == Awaited::Peer {
                         return Err(wording::peer_timed_out(self.run.agent.remote_timeout_seconds));
                     }

@@ -180,6 +180,14 @@ fn sub_agents_run_side_by_side_and_their_usage_and_approvals_flow_up() {
 }
 
 #[test]
+fn a_sub_agent_that_timed_out_is_not_given_the_job_again() {
+    let mut bench = bench("director-drives");
+    let ask = json!([{"tool": "agent__helper", "args": {"text": "help"}}]);
+    bench.say("go").plan(ask.clone()).now_ms += 400 * 86_400_000;
+    assert_eq!(bench.expire().plan(ask).fields("tool_result", "status"), ["unknown", "denied"]);
+}
+
+#[test]
 fn agents_go_at_most_four_deep() {
     for (depth, results) in [(3, 0), (4, 1)] {
         let mut bench = bench("tool-loop");
@@ -198,6 +206,7 @@ fn a_remote_run_ends_with_its_peers_answer_its_failure_or_the_deadline() {
     assert_eq!(bench.say("two").agent_answers(1, refused).failure_code(), "remote_refused");
     bench.say("three").now_ms += 600_000;
     assert_eq!(bench.expire().failure_code(), "remote_timeout");
+    assert_eq!(bench.fields("tool_result", "status"), ["unknown"]);
     assert_eq!(bench.thread.conversation().map(|turn| &turn.text).collect::<Vec<_>>(), ["one", "two", "three"]);
 }
 
