@@ -10,6 +10,7 @@ use crate::inference::Asker;
 use crate::plugin::{Approver, CallView, Phase, Verdict};
 use crate::state::Outcome;
 use crate::text::excerpt;
+use crate::toolbox::AGENTS;
 use crate::transition::{End, Transition};
 use crate::{Command, OutputSchema, prompts, wording};
 
@@ -140,7 +141,7 @@ impl Transition<'_> {
         let number = decided.number;
         let Some((step, held)) = self.run.running_call(number) else { return Ok(()) };
         let (tool, args) = (step.tool.clone(), serde_json::from_str(&held.args_json).unwrap_or_default());
-        let (awaited, is_built_in) = (held.hold.map(|hold| hold.awaited), held.target.is_none());
+        let (awaited, target) = (held.hold.map(|hold| hold.awaited), held.target.clone());
         let call = CallView { tool: &tool, args: &args, outcome: None };
         let denial = match decided.approved {
             false => Some(wording::denied(&decided)),
@@ -156,10 +157,18 @@ impl Transition<'_> {
             return self.close_call(number, Outcome::new(CallStatus::Denied, why));
         }
         self.run_phase(Phase::BeforeTool, Some(call))?;
-        if is_built_in {
-            return self.run_built_in_tools(&[number]);
+        match target {
+            None => return self.run_built_in_tools(&[number]),
+            // A call has one wait, and the decision took it. So the agent's answer is awaited by a call of its own.
+            Some(target) if target.server == AGENTS => {
+                let steps = self.run.turn.rounds.last().into_iter().flat_map(|round| &round.steps);
+                let index = steps.take_while(|step| step.call.as_ref().is_none_or(|it| it.number != number)).count();
+                self.record_outcome(number, tool.clone(), Outcome::new(CallStatus::Ok, wording::AGENT_APPROVED), false);
+                let asking = self.open_call(u32::try_from(index).unwrap_or(u32::MAX), &tool, &args, Some(target));
+                self.hold_call(asking, Awaited::Agent);
+            }
+            Some(_) => self.dispatch(number),
         }
-        self.dispatch(number);
         Ok(())
     }
 }

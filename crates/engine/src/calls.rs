@@ -134,7 +134,7 @@ impl Transition<'_> {
         self.decision.commands.extend(call.map(Command::CallTool));
     }
 
-    fn record_outcome(&mut self, number: u32, tool: String, outcome: Outcome, started: bool) {
+    pub(crate) fn record_outcome(&mut self, number: u32, tool: String, outcome: Outcome, started: bool) {
         let held = self.run.running_call(number).is_some_and(|(_, call)| call.hold.is_some());
         let Outcome { status, mut content, mut structured_json } = outcome;
         // Most servers send the same JSON twice, and some send no text.

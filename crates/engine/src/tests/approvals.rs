@@ -4,7 +4,7 @@ use cogwheel_chat::ErrorKind;
 use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallDecided, CallHeld, Failure, Parent, Tally};
 
 use super::*;
-use crate::plugin::Approver;
+use crate::plugin::{Approver, Verdict};
 use crate::version_needed;
 
 fn bench(graph: &str) -> Bench {
@@ -185,6 +185,17 @@ fn a_sub_agent_that_timed_out_is_not_given_the_job_again() {
     let ask = json!([{"tool": "agent__helper", "args": {"text": "help"}}]);
     bench.say("go").plan(ask.clone()).now_ms += 400 * 86_400_000;
     assert_eq!(bench.expire().plan(ask).fields("tool_result", "status"), ["unknown", "denied"]);
+}
+
+#[test]
+fn an_approved_call_of_a_sub_agent_goes_to_that_agent() {
+    let mut bench = bench("tool-loop");
+    bench.engine.plugins.gate(|_, call| (call.tool == "agent__helper").then_some(Verdict::Suspend(Approver::Owner)));
+    bench.say("go").call(&[("bank__look", "{}"), ("agent__helper", r#"{"text": "help"}"#)]);
+    bench.report(CallStatus::Ok, "was-seen").decide(2, true);
+    assert!(bench.calls.is_empty() && bench.thread.run().unwrap().is_dormant());
+    let prompt = bench.agent_answers(3, answer("was-helped")).prompt();
+    assert!(prompt.contains("was-seen") && prompt.contains("was-helped"), "{prompt}");
 }
 
 #[test]

@@ -31,6 +31,7 @@ pub(crate) fn cancelled_call(started: bool) -> String {
 }
 
 pub(crate) const POLICY_CHANGED: &str = "The tool's policy became stricter while the call waited. Ask for it again.";
+pub(crate) const AGENT_APPROVED: &str = "Approved. The agent is asked in the next call.";
 
 pub(crate) fn denied(decided: &CallDecided) -> String {
     let by = match decided.by.as_str() {
