@@ -9,13 +9,15 @@ use crate::inference::Asker;
 use crate::plugin::View;
 use crate::plugins::checklist;
 use crate::prompts::{self, BYTES_PER_TOKEN, Layout, paragraphs};
-use crate::state::Inference;
+use crate::state::{Inference, Thread};
 use crate::text::excerpt;
 use crate::transition::{End, Flow, Transition};
 use crate::wording;
 
 const SMALLEST_SUMMARY_BYTES: usize = 1500;
 const LARGEST_SUMMARY_BYTES: usize = 32 << 10;
+/// How many turns go without a summary once summarising has failed repeatedly.
+const PAUSE_TURNS: usize = 50;
 
 impl Transition<'_> {
     /// For a node that is about to plan. It may do so once this says `Leave`.
@@ -63,12 +65,9 @@ impl Transition<'_> {
 /// How many of the oldest turns, and then rounds, should be summarised now.
 fn due(view: &View<'_>) -> usize {
     let (thread, run, layout) = (view.thread, view.run, Layout::of(view));
-    // If summarising always fails, the thread must still take messages. The oldest turns are then left out.
-    let failed_before =
-        thread.history.back().is_some_and(|turn| turn.failure.as_ref().is_some_and(wording::is_compaction_failure));
     let limit = limit(view, &layout);
     if run.agent.compact_at_tokens == 0
-        || failed_before
+        || is_paused(thread)
         || run.room == Some(0)
         || layout.conversation_bytes(view) <= limit
     {
@@ -81,6 +80,14 @@ fn due(view: &View<'_>) -> usize {
     let recent = parts.iter().rev().take_while(|&&weight| room.checked_sub(weight).map(|left| room = left).is_some());
     // Without the latest round, the model would ask for the same calls again.
     parts.len().saturating_sub(recent.count().max(usize::from(!run.turn.rounds.is_empty())))
+}
+
+/// If summarising always fails, the thread must still take messages. The oldest turns are then left out.
+fn is_paused(thread: &Thread) -> bool {
+    let failed = thread.history.iter().map(|turn| turn.failure.as_ref().is_some_and(wording::is_compaction_failure));
+    // One failure may be chance, and a long pause would cost turns that no summary has.
+    let pause = if failed.clone().filter(|failed| *failed).count() > 1 { PAUSE_TURNS } else { 1 };
+    failed.rev().take(pause).any(|failed| failed)
 }
 
 /// How large the conversation may grow. If the rest of a request is large, that must not make every round compact.

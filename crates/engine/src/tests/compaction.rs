@@ -123,6 +123,22 @@ fn a_failed_compaction_fails_its_run_loses_nothing_and_wedges_nothing() {
 }
 
 #[test]
+fn a_compactor_that_keeps_failing_is_left_alone_for_fifty_turns() {
+    let mut bench = bench("tool-loop");
+    bench.chat(3).agent.compact_at_tokens = 100;
+    let mut failed = Vec::new();
+    for turn in 0..60 {
+        if bench.say("next").asker() == Some("compactor") {
+            bench.finish_model_call("", Err(ModelError::new(ErrorKind::Refused, "No.")));
+            failed.push(turn);
+        } else {
+            bench.reply("Noted.");
+        }
+    }
+    assert_eq!(failed, [0, 2, 53]);
+}
+
+#[test]
 fn the_next_turn_sees_every_round_of_a_long_one_or_its_summary() {
     for rounds in 8..14 {
         let mut bench = bench("tool-loop");
