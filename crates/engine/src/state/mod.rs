@@ -26,15 +26,34 @@ use crate::prompts::Budget;
 
 /// The values of plugins' keys, by name.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Keys(BTreeMap<String, Arc<Value>>);
+pub(crate) struct Keys(BTreeMap<String, Stored>);
+
+#[derive(Clone, Debug)]
+struct Stored {
+    value: Arc<Value>,
+    /// Of its JSON.
+    bytes: usize,
+}
+
+/// A snapshot may spell the same value at another length.
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
 
 impl Keys {
     pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).map(Arc::as_ref)
+        self.0.get(key).map(|stored| &*stored.value)
     }
 
     fn set(&mut self, change: &StateChanged) {
-        self.0.insert(change.key.clone(), Arc::new(serde_json::from_str(&change.value_json).unwrap_or_default()));
+        let value = Arc::new(serde_json::from_str(&change.value_json).unwrap_or_default());
+        self.0.insert(change.key.clone(), Stored { value, bytes: change.value_json.len() });
+    }
+
+    fn weight(&self) -> usize {
+        self.0.values().map(|stored| stored.bytes).sum()
     }
 }
 
@@ -89,9 +108,10 @@ impl Thread {
 
     /// Roughly the memory that it holds.
     pub fn weight(&self) -> usize {
-        let run = self.run().map_or(0, |run| run.turn.weight());
+        let run = self.run().map_or(0, |run| run.turn.weight() + run.keys.weight());
         self.summary.len()
             + self.history_bytes
+            + self.keys.weight()
             + run
             + self.agent().map_or(0, |agent| agent.prompt.len())
             + size_of::<Self>()

@@ -33,8 +33,12 @@ impl Thread {
             let (ending, failure) = (turn.ending.unwrap_or_default().into(), turn.failure.clone());
             events.push(Kind::RunEnded(RunEnded { ending, failure, ..RunEnded::default() }));
         }
-        events.extend(self.keys.0.iter().map(|(key, value)| {
-            Kind::StateChanged(StateChanged { key: key.clone(), value_json: value.to_string(), thread_scoped: true })
+        events.extend(self.keys.0.iter().map(|(key, stored)| {
+            Kind::StateChanged(StateChanged {
+                key: key.clone(),
+                value_json: stored.value.to_string(),
+                thread_scoped: true,
+            })
         }));
         Some(Entry { events: events.into_iter().map(|kind| Event { kind: Some(kind) }).collect(), ..Entry::default() })
     }

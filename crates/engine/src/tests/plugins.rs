@@ -1,5 +1,7 @@
 //! The plugin mechanism, with plugins of the tests' own.
 
+use cogwheel_proto::journal::StateChanged;
+use cogwheel_proto::journal::event::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -181,4 +183,15 @@ fn phases_come_in_order_and_an_empty_command_stores_nothing() {
         [&["RunStart"][..], &step, &["ToolGate", "BeforeTool", "AfterTool", "StepEnd"], &step, &["StepEnd", "RunEnd"]];
     assert_eq!(bench.fields("phase", "is"), expected.concat());
     assert_eq!(bench.thread.keys, Default::default());
+}
+
+#[test]
+fn a_thread_weighs_the_latest_value_of_each_key() {
+    let mut thread = Thread::default();
+    let empty = thread.weight();
+    for bytes in [5000, 100] {
+        let value_json = json!("x".repeat(bytes - 2)).to_string();
+        thread.apply(&Kind::StateChanged(StateChanged { key: "k".into(), value_json, thread_scoped: true }), 0);
+        assert_eq!(thread.weight(), empty + bytes);
+    }
 }
