@@ -117,3 +117,20 @@ async fn one_idempotency_key_makes_one_run() {
         .problem(409);
     assert_eq!(cluster.model.request_count(), 1);
 }
+
+#[tokio::test]
+async fn a_queued_message_that_cannot_be_read_fails_and_holds_up_no_other() {
+    let cluster = Cluster::start().await;
+    cluster.api.send("First.").await;
+    let first = cluster.model.request().await;
+    let damaged = cluster.api.send("Second.").await;
+    let damage = "update cogwheel.runs set message = decode('ffff', 'hex') where status = 'queued'";
+    cluster.database.client().await.batch_execute(damage).await.unwrap();
+    let next = cluster.api.send("Third.").await;
+
+    first.answer("One.");
+
+    assert_eq!(cluster.api.ended(&damaged).await["error"]["code"], "journal_damaged");
+    cluster.model.request().await.answer("Three.");
+    assert_eq!(cluster.api.response(&next).await, "Three.");
+}

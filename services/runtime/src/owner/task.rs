@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use cogwheel_engine::stream::Conclusion;
-use cogwheel_engine::{CallId, Decision, Input};
+use cogwheel_engine::{CallId, Decision, Input, UserMessage};
 use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
 use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
@@ -261,8 +261,20 @@ impl Task {
             Err(error) => return Err(Over::Stuck(error)),
         };
         self.observer.continue_trace(request_span(&replica, id).await);
-        let message = message::from_queue(&message).map_err(Over::Stuck)?.into();
-        self.step(Step::of(Input::Message { run_id: id, message, agent })).await
+        let (message, agent) = match message::from_queue(&message) {
+            Ok(message) => (message, agent),
+            // Reading it again would fail again, and hold up every later message.
+            Err(_) => {
+                let failure = Failure {
+                    code: "journal_damaged".into(),
+                    title: "The message cannot be read".into(),
+                    message: "It was damaged in the database while it was queued. Send it again.".into(),
+                    detail: String::new(),
+                };
+                (UserMessage { text: "[A message that could not be read.]".into(), extras: None }, Err(failure))
+            }
+        };
+        self.step(Step::of(Input::Message { run_id: id, message: Box::new(message), agent })).await
     }
 }
 
