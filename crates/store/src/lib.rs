@@ -32,6 +32,9 @@ pub enum Error {
     /// Try again. A write may or may not have been committed.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// The database is well, and cannot take this request's data. Nothing was committed, and a repeat would fail too.
+    #[error("the database rejected the request: {0}")]
+    Rejected(String),
     /// Trying again cannot help until someone changes the setting that the message names.
     #[error("{0}")]
     Setup(String),

@@ -37,7 +37,12 @@ impl From<cogwheel_store::Error> for Error {
     /// The cause may name hosts and users, so it goes to the log and not to the client.
     fn from(error: cogwheel_store::Error) -> Self {
         tracing::warn!(%error, "a database request failed");
-        Self::no_database()
+        match error {
+            cogwheel_store::Error::Rejected(_) => {
+                Self::refused(500, "internal", "The database rejected the request's data. The runtime's log says why.")
+            }
+            _ => Self::no_database(),
+        }
     }
 }
 

@@ -136,13 +136,15 @@ async fn request(pool: &Pool, limit: Duration, sql: &str, params: &[Param<'_>]) 
     let statement = async {
         let mut lent = Lent(None);
         let client = lent.0.insert(pool.get().await.map_err(unavailable)?);
-        // After an error too: a server that a failover made read-only is left by reconnecting.
-        let rows = client.query_typed(sql, params).await.map_err(unavailable)?;
-        drop(lent.0.take());
-        Ok(rows)
+        let rows = client.query_typed(sql, params).await.map_err(|error| failed(&error));
+        // Any other error costs the connection: a server that a failover made read-only is left by reconnecting.
+        if matches!(rows, Ok(_) | Err(Error::Rejected(_))) {
+            drop(lent.0.take());
+        }
+        rows
     };
     let rows = timeout(limit, statement).await.map_err(|_| timed_out()).flatten();
-    if rows.is_err() {
+    if matches!(rows, Err(Error::Unavailable(_))) {
         // The idle connections went the same way, and each would cost another time-out to find out.
         pool.retain(|_, _| false);
     }
@@ -196,6 +198,15 @@ fn classify(error: &tokio_postgres::Error) -> Error {
         _ => return Error::Unavailable(cause),
     };
     Error::Setup(format!("the database cannot be used ({cause}): {remedy}"))
+}
+
+/// Class 22 is bad data, and 54 a limit of Postgres. Class 23 is tried again: the loser of a race for a unique key is
+/// then seen to be a repeat.
+fn failed(error: &tokio_postgres::Error) -> Error {
+    match error.code().and_then(|code| code.code().get(..2)) {
+        Some("22" | "54") => Error::Rejected(causes(error)),
+        _ => Error::Unavailable(causes(error)),
+    }
 }
 
 fn unavailable(error: impl std::error::Error + 'static) -> Error {

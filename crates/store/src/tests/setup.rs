@@ -1,6 +1,7 @@
 //! Opening a database, and its catalogue.
 
 use super::*;
+use crate::sql::Sql;
 
 on_both!(the_catalogue_changes_only_from_the_revision_that_was_read);
 
@@ -41,6 +42,18 @@ async fn a_later_schema_is_used_only_if_it_says_that_this_release_can() {
     open(&url, 1).await.unwrap();
     administer(&url, "insert into cogwheel.migrations values (999, 998)").await;
     assert!(refusal(&url).await.contains("upgrade"));
+}
+
+#[tokio::test]
+async fn data_that_postgres_rejects_is_no_outage_and_costs_no_connection() {
+    let store = Postgres::open(&new_database().await, 1).await.unwrap();
+    let backend = async || {
+        let mut rows = store.query("select pg_backend_pid()::bigint", Vec::new()).await.unwrap();
+        rows[0].take::<i64>().unwrap()
+    };
+    let before = backend().await;
+    assert!(matches!(store.thread(&key("\0")).await, Err(Error::Rejected(_))));
+    assert_eq!(backend().await, before);
 }
 
 #[tokio::test]
