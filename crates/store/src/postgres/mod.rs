@@ -30,6 +30,7 @@ const MIGRATIONS: &[Migration] = &[
     },
     Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") },
     Migration { version: 3, readable_by: 1, sql: include_str!("../../migrations/postgres/0003_batches.sql") },
+    Migration { version: 4, readable_by: 1, sql: include_str!("../../migrations/postgres/0004_retention.sql") },
 ];
 
 /// "cogwheel" in ASCII.

@@ -2,7 +2,12 @@
 
 use super::*;
 
-on_both!(a_clear_fences_the_owner_and_numbering_goes_on, a_delete_leaves_nothing, retention_spares_what_live_runs_need);
+on_both!(
+    a_clear_fences_the_owner_and_numbering_goes_on,
+    a_delete_leaves_nothing,
+    retention_spares_what_live_runs_need,
+    retention_finds_runs_whatever_their_ids
+);
 
 fn snapshot(position: u64) -> StoredEntry {
     StoredEntry { position, bytes: "snapshot".into() }
@@ -78,4 +83,28 @@ async fn retention_spares_what_live_runs_need(store: &dyn Store) {
     assert_eq!(status(store, threads[1].2).await, Some(RunStatus::Running));
     assert_eq!(positions(store, threads[1].0).await, [1, 2, 3]);
     assert_eq!(positions(store, threads[2].0).await, [3]);
+}
+
+/// A sub-agent's run has a hash for an id.
+async fn retention_finds_runs_whatever_their_ids(store: &dyn Store) {
+    let live = message("live");
+    store.accept(live.clone()).await.unwrap();
+    let children = [(Uuid::from_u128(u128::MAX), "shop"), (Uuid::from_u128(u128::MAX - 1), "zoo")];
+    for (run, namespace) in children {
+        let mut child = Accept { run, ..message("child") };
+        child.thread.owner.namespace = namespace.into();
+        store.accept(child).await.unwrap();
+        store.cancel(run).await.unwrap();
+    }
+    assert_eq!(store.expire(LONG, 10).await.unwrap(), 0);
+
+    for (run, _) in children {
+        eventually(async || {
+            store.expire(Duration::ZERO, 1).await.unwrap();
+            status(store, run).await.is_none().then_some(())
+        })
+        .await;
+    }
+    assert_eq!(store.thread(&key("child")).await.unwrap(), None);
+    assert_eq!(status(store, live.run).await, Some(RunStatus::Queued));
 }
