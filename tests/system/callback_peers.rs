@@ -1,8 +1,9 @@
 //! Messages that callback peers post to `/a2a/inbound`, and our replies.
 
+use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::cluster::{Cluster, token};
+use crate::harness::cluster::{Cluster, Setup, token};
 use crate::harness::receiver::Receiver;
 use crate::harness::resources::resource;
 use crate::remote::{SECRET, SECRET_HEADER, as_peer, assert_refused, kill_and_restart_everything, quick_cluster};
@@ -87,4 +88,25 @@ async fn only_a_known_peer_is_heard_and_only_at_its_own_addresses() {
     request.answer("Too late.");
     cluster.api.response(&active).await;
     peer.assert_no_more(&cluster).await;
+}
+
+#[tokio::test]
+async fn a_peer_that_posts_too_often_is_slowed_down_alone() {
+    let cluster = Cluster::with(Setup { frontend_flags: &["--rate-limit", "2"], ..Setup::default() }).await;
+    let peer = Receiver::start().await;
+    let (callbacks, other) = ([format!("{}/reply", peer.url())], "the-secret-of-another-peer");
+    admit(&cluster, "desk", SECRET, &callbacks).await;
+    admit(&cluster, "second", other, &callbacks).await;
+    let own = as_peer(&cluster, SECRET);
+
+    // An empty message gets 400 once it is read, so a 429 came before that.
+    let replies = join_all((0..100).map(|_| own.post("/a2a/inbound", json!({})))).await;
+
+    let (read, refused): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 400);
+    assert!(!read.is_empty() && !refused.is_empty());
+    for refusal in refused {
+        assert_refused(refusal, 429);
+        assert!(refusal.headers.contains_key("retry-after"));
+    }
+    assert_refused(&as_peer(&cluster, other).post("/a2a/inbound", json!({})).await, 400);
 }

@@ -4,6 +4,7 @@ mod admin;
 mod errands;
 mod follow;
 mod oversight;
+mod peers;
 mod runs;
 mod threads;
 

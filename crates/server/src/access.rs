@@ -180,7 +180,8 @@ impl Access {
         Ok(())
     }
 
-    fn count(&self, caller: &Caller) -> Result<(), Problem> {
+    /// Counts a request against the rate limit, for a caller who was recognised in some other way.
+    pub fn count(&self, caller: &Caller) -> Result<(), Problem> {
         self.0.rate_limit.as_ref().map_or(Ok(()), |limit| limit.admit(caller))
     }
 }

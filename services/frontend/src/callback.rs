@@ -9,7 +9,6 @@ use axum::{Json, Router};
 use cogwheel_api::Problem;
 use cogwheel_api::limits::{MAX_NAME_BYTES, MAX_TEXT_BYTES};
 use cogwheel_proto::v1::{PeerCredentials, PeerMessage, PeerReply};
-use cogwheel_server::Link;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, WWW_AUTHENTICATE};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -64,11 +63,7 @@ async fn inbound(State(api): State<Api>, request: Request) -> Result<Json<Value>
         content,
         callback_url: body.callback_url.filter(|url| !url.is_empty()),
     };
-    let taking = |link: Link| {
-        let message = message.clone();
-        async move { link.callbacks().take_message(message).await }
-    };
-    let taken = unless_stopping(&api, api.gateway.runtimes().call(taking)).await?;
+    let taken = api.gateway.take_peer_message(message).await?;
     Ok(Json(json!({"ok": true, "queued": true, "run_id": taken.run_id})))
 }
 
@@ -88,15 +83,11 @@ async fn reply(State(api): State<Api>, request: Request) -> Result<Json<Value>, 
         input_tokens: used("input_tokens").into(),
         output_tokens: used("output_tokens").into(),
     };
-    let taking = |link: Link| {
-        let reply = reply.clone();
-        async move { link.callbacks().take_reply(reply).await }
-    };
-    let taken = unless_stopping(&api, api.gateway.runtimes().call(taking)).await?;
+    let taken = api.gateway.take_peer_reply(reply).await?;
     Ok(Json(if taken.stale { json!({"ok": true, "stale": true}) } else { json!({"ok": true}) }))
 }
 
-/// Checks the secret, and only then reads the body.
+/// Checks the secret and the rate limit, and only then reads the body.
 async fn admit<T: DeserializeOwned>(
     api: &Api,
     request: Request,
@@ -108,21 +99,12 @@ async fn admit<T: DeserializeOwned>(
     let secret = header(&parts.headers, SECRET_HEADER).ok().flatten().ok_or_else(no_secret)?;
     let Query(Choice { agent }) = Query::from_request_parts(&mut parts, api).await?;
     let credentials = PeerCredentials { secret, replies, agent };
-    let checking = |link: Link| {
-        let credentials = credentials.clone();
-        async move { link.callbacks().check_peer(credentials).await }
-    };
-    unless_stopping(api, api.gateway.runtimes().call(checking)).await?;
+    // A reply is not counted: we asked for it, and a run waits for it.
+    if let Some(sender) = api.gateway.check_peer(&credentials).await? {
+        api.access.count(&sender)?;
+    }
     let Body(body) = Body::from_request(Request::from_parts(parts, body), api).await?;
     Ok((credentials, body))
-}
-
-async fn unless_stopping<T>(api: &Api, call: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
-    tokio::select! {
-        biased;
-        reply = call => reply,
-        () = api.drain.expiring() => Err(Problem::shutting_down()),
-    }
 }
 
 /// An empty one counts as none.

@@ -1,15 +1,15 @@
 //! The service that the frontend's callback routes call.
 
+use cogwheel_proto::v1;
 use cogwheel_proto::v1::callbacks_server::Callbacks;
-use cogwheel_proto::v1::{self, Empty};
 use tonic::Request;
 
-use super::{Reply, Service, done, reply};
+use super::{Reply, Service, reply};
 
 #[tonic::async_trait]
 impl Callbacks for Service {
-    async fn check_peer(&self, request: Request<v1::PeerCredentials>) -> Reply<Empty> {
-        done(self.0.check_peer(request.into_inner()).await)
+    async fn check_peer(&self, request: Request<v1::PeerCredentials>) -> Reply<v1::PeerChecked> {
+        reply(self.0.identify_peer(request.into_inner()).await)
     }
 
     async fn take_message(&self, request: Request<v1::PeerMessage>) -> Reply<v1::PeerMessageTaken> {

@@ -6,7 +6,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{CallReported, Tally};
 use cogwheel_proto::outbox::AnswerPeer;
-use cogwheel_proto::v1::{PeerCredentials, PeerMessage, PeerReply, UserMessage};
+use cogwheel_proto::v1::{PeerChecked, PeerCredentials, PeerMessage, PeerReply, UserMessage};
 use cogwheel_remote::{Delivery, Failure, RemoteError};
 use cogwheel_resources::{AgentSpec, InboundPeer, RemoteProtocol, SecretValue, Spec};
 use cogwheel_store::{Owner, ResourceKey, WaitKind};
@@ -25,14 +25,24 @@ const MAX_REASON_BYTES: usize = 2048;
 
 impl Replica {
     pub async fn check_peer(&self, credentials: PeerCredentials) -> Result<()> {
+        self.identify_peer(credentials).await.map(drop)
+    }
+
+    /// Names the sender of a message. A reply's secret may be that of several agents, so it names nobody.
+    pub async fn identify_peer(&self, credentials: PeerCredentials) -> Result<PeerChecked> {
         self.ensure_connected()?;
         let check = |catalogue: Arc<Revision>| match credentials.replies {
-            true if agents(&catalogue).any(|(_, spec)| replies_for(spec, &credentials.secret)) => Ok(()),
+            true if agents(&catalogue).any(|(_, spec)| replies_for(spec, &credentials.secret)) => {
+                Ok(PeerChecked::default())
+            }
             true => Err(unauthorized()),
-            false => sender(&catalogue, &credentials).map(drop),
+            false => sender(&catalogue, &credentials).map(|(agent, peer)| PeerChecked {
+                namespace: agent.namespace.clone(),
+                identity: identity(agent, peer),
+            }),
         };
-        if check(self.catalogue.current()).is_ok() {
-            return Ok(());
+        if let Ok(checked) = check(self.catalogue.current()) {
+            return Ok(checked);
         }
         // The agent may only just have been applied.
         self.refresh_catalogue().await?;
@@ -53,9 +63,8 @@ impl Replica {
             Error::refused(403, "callback_forbidden", detail)
         })?;
 
-        // No token's name has a colon, so a peer shares its threads with nobody.
-        let identity = format!("peer:{}:{}", agent.name, peer.name);
-        let owner = Owner { namespace: agent.namespace.clone(), identity, end_user: String::new() };
+        let owner =
+            Owner { namespace: agent.namespace.clone(), identity: identity(agent, peer), end_user: String::new() };
         let answer = AnswerPeer {
             agent: agent.name.clone(),
             peer: peer.name.clone(),
@@ -120,6 +129,11 @@ fn sender<'a>(catalogue: &'a Revision, credentials: &PeerCredentials) -> Result<
         (None, _) => Err(unauthorized()),
         _ => Err(Error::invalid("Several agents take this secret. Add ?agent=NAME, or give each a secret of its own.")),
     }
+}
+
+/// No token's name has a colon, so a peer shares its threads with nobody.
+fn identity(agent: &ResourceKey, peer: &InboundPeer) -> String {
+    format!("peer:{}:{}", agent.name, peer.name)
 }
 
 fn replies_for(agent: &AgentSpec, secret: &str) -> bool {
