@@ -1,5 +1,7 @@
 //! Applying, listing and deleting resources. The runtime checks the caller's role and the resources themselves.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use cogwheel_proto::v1;
 
 use super::Gateway;
@@ -34,7 +36,33 @@ impl Gateway {
     pub async fn delete_resource(&self, caller: &Caller, kind: String, name: String) -> Result<(), Problem> {
         let (kind, name) = (limits::name("kind", kind)?, limits::name("name", name)?);
         let request = v1::DeleteResourceRequest { caller: Some(caller.clone()), kind, name };
-        self.call(request, |mut runtime, request| async move { runtime.delete_resource(request).await }).await?;
-        Ok(())
+        let tries = AtomicUsize::new(0);
+        let deleting = self.call(request, |mut runtime, request| {
+            tries.fetch_add(1, Ordering::Relaxed);
+            async move { runtime.delete_resource(request).await }
+        });
+        let outcome = deleting.await.map(drop);
+        deleted(outcome, tries.load(Ordering::Relaxed))
+    }
+}
+
+/// A try whose reply was lost may have done the work, which leaves nothing for the next to find.
+fn deleted(outcome: Result<(), Problem>, tries: usize) -> Result<(), Problem> {
+    match outcome {
+        Err(problem) if tries > 1 && problem.code == "resource_not_found" => Ok(()),
+        outcome => outcome,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_repeated_delete_may_find_nothing() {
+        let missing = Problem::new(404, "resource_not_found", "");
+        assert!(deleted(Err(missing.clone()), 1).is_err());
+        assert!(deleted(Err(missing), 2).is_ok());
+        assert!(deleted(Err(Problem::new(403, "forbidden", "")), 2).is_err());
     }
 }
