@@ -1,9 +1,9 @@
 //! Why a request failed, and whether trying again may help.
 
-use std::error::Error;
 use std::time::Duration;
 
 use cogwheel_api::Problem;
+use cogwheel_server::outbound::root_cause;
 use reqwest::{StatusCode, Url};
 
 #[derive(Debug, thiserror::Error)]
@@ -20,15 +20,12 @@ pub(crate) enum ClientError {
 
 impl ClientError {
     pub(super) fn transport(url: &Url, error: reqwest::Error) -> Self {
-        // The outer errors only name the layers that the failure passed through.
-        let root = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-        let cause = root.map(ToString::to_string).unwrap_or_default();
         if error.is_redirect() {
             Self::Foreign(format!("it is a redirect from {}", shown(url)))
         } else if error.is_connect() {
-            Self::Unreachable { url: shown(url), cause }
+            Self::Unreachable { url: shown(url), cause: root_cause(error) }
         } else {
-            Self::broken(url, cause)
+            Self::broken(url, root_cause(error))
         }
     }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use cogwheel_server::access::END_USER_HEADER;
+use cogwheel_server::outbound::ReadError;
 use cogwheel_server::{Secret, outbound, parse_seconds};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
@@ -179,15 +180,11 @@ impl Client {
         Err(ClientError::refusal(&self.base, status, &self.body(response).await?))
     }
 
-    async fn body(&self, mut response: Response) -> Result<Vec<u8>, ClientError> {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| ClientError::transport(&self.base, error))? {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(ClientError::Foreign(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)));
-            }
-            body.extend(chunk);
-        }
-        Ok(body)
+    async fn body(&self, response: Response) -> Result<Vec<u8>, ClientError> {
+        outbound::read(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
+            ReadError::TooLarge => ClientError::Foreign(format!("it is larger than {} MiB", MAX_REPLY_BYTES >> 20)),
+            ReadError::Broken(error) => ClientError::transport(&self.base, error),
+        })
     }
 
     async fn persist<T>(&self, attempt: impl AsyncFn() -> Result<T, ClientError>) -> Result<T, ClientError> {

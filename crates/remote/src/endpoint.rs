@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use cogwheel_server::Secret;
-use cogwheel_server::outbound::{self, OutboundError};
+use cogwheel_server::outbound::{self, OutboundError, ReadError};
 use reqwest::header::{HeaderValue, RETRY_AFTER};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
@@ -106,15 +106,11 @@ impl Endpoint {
         self.read(self.send(request).await?).await
     }
 
-    async fn read(&self, mut response: Response) -> Result<Vec<u8>, RemoteError> {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
-            if body.len() + chunk.len() > MAX_REPLY_BYTES {
-                return Err(self.bad_reply(&format!("is larger than {} MiB", MAX_REPLY_BYTES >> 20)));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+    async fn read(&self, response: Response) -> Result<Vec<u8>, RemoteError> {
+        outbound::read(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
+            ReadError::TooLarge => self.bad_reply(&format!("is larger than {} MiB", MAX_REPLY_BYTES >> 20)),
+            ReadError::Broken(error) => self.broken(error),
+        })
     }
 
     /// `expected` names the reply in an error, such as `a chat completion`.
@@ -159,12 +155,14 @@ impl Endpoint {
     }
 
     fn broken(&self, error: reqwest::Error) -> RemoteError {
-        let (origin, error) = (self.origin(), error.without_url());
-        let causes = std::iter::successors(Some(&error as &(dyn Error + 'static)), |&error| error.source());
-        let cause = causes.clone().last().map(ToString::to_string).unwrap_or_default();
-        if error.is_builder() || causes.clone().any(|cause| cause.is::<OutboundError>()) {
+        let is_misconfigured = error.is_builder()
+            || std::iter::successors(Some(&error as &(dyn Error + 'static)), |&error| error.source())
+                .any(|cause| cause.is::<OutboundError>());
+        let is_connect = error.is_connect();
+        let (origin, cause) = (self.origin(), outbound::root_cause(error));
+        if is_misconfigured {
             RemoteError::misconfigured(format!("No request can be sent to {origin}: {cause}."))
-        } else if error.is_connect() {
+        } else if is_connect {
             let message = format!("{origin} cannot be reached: {cause}. Check the address, and that the peer is up.");
             RemoteError::new(Failure::Unreachable, Delivery::NotSent, message)
         } else {

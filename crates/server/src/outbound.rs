@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Certificate, Client, ClientBuilder};
+use reqwest::{Certificate, Client, ClientBuilder, Response};
 use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,6 +31,14 @@ pub enum OutboundError {
     CaBundle,
     #[error("cannot set up an HTTP client: {}", causes(.0))]
     Setup(reqwest::Error),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("the reply is too large")]
+    TooLarge,
+    #[error(transparent)]
+    Broken(reqwest::Error),
 }
 
 /// A client for `url` and other URLs of its origin. `ca_bundle` is PEM, and is trusted beside the system's roots.
@@ -76,6 +84,25 @@ pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let mut texts: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     texts.dedup();
     texts.join(": ")
+}
+
+/// The innermost error, which names the cause and never the URL.
+pub fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// A body of at most `limit` bytes.
+pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, ReadError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(ReadError::Broken)? {
+        if body.len() + chunk.len() > limit {
+            return Err(ReadError::TooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
 fn literal_address(url: &Url) -> Option<IpAddr> {

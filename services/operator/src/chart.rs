@@ -14,6 +14,7 @@ use reqwest::Url;
 const MANAGER: &str = "cogwheel-chart";
 /// Longer than the time for which a frontend holds a request by default, so that its explanation arrives.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(45);
+const MAX_EXPLANATION_BYTES: usize = 64 << 10;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Step {
@@ -107,7 +108,8 @@ async fn expect_success(service: &Url, path: &str, token: Option<&str>) -> Resul
     let response = request.send().await.map_err(failed(&asking))?;
     let status = response.status();
     if !status.is_success() {
-        let explanation = response.text().await.unwrap_or_default();
+        let body = outbound::read(response, MAX_EXPLANATION_BYTES).await.unwrap_or_default();
+        let explanation = String::from_utf8_lossy(&body);
         return Err(StartError(format!("{url} answered {status}: {}", explanation.escape_debug())));
     }
     tracing::info!(%url, "it answers");

@@ -61,3 +61,13 @@ async fn redirects_stay_within_the_origin() {
     assert!(causes(&fetch("/loop").await.unwrap_err()).contains("more than 5 times"));
     assert!(causes(&fetch("/away").await.unwrap_err()).contains("redirects to another origin"));
 }
+
+#[tokio::test]
+async fn a_body_is_read_up_to_its_limit() {
+    let url = start(Router::new().route("/", get(async || "here"))).await;
+    let client = client(&url, None).unwrap();
+    let fetch = || client.get(url.clone()).send();
+
+    assert_eq!(read(fetch().await.unwrap(), 4).await.unwrap(), b"here");
+    assert!(matches!(read(fetch().await.unwrap(), 3).await, Err(ReadError::TooLarge)));
+}

@@ -4,10 +4,10 @@
 //! whether a tool may have run, and the second can hold a secret.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cogwheel_server::outbound::{self, ReadError, root_cause};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
@@ -270,16 +270,11 @@ fn is_event_stream(response: &Response) -> bool {
     media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(EVENT_STREAM))
 }
 
-pub(super) async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
-    let cut_short = |error| Failure::Unknown(format!("the reply was cut short: {}", root_cause(error)));
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(cut_short)? {
-        if body.len() + chunk.len() > limit {
-            return Err(Failure::Unknown(too_large()));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
+pub(super) async fn read(response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
+    outbound::read(response, limit).await.map_err(|error| match error {
+        ReadError::TooLarge => Failure::Unknown(too_large()),
+        ReadError::Broken(error) => Failure::Unknown(format!("the reply was cut short: {}", root_cause(error))),
+    })
 }
 
 fn events(response: Response) -> Events {
@@ -308,11 +303,4 @@ impl EventSize {
         }
         self.bytes
     }
-}
-
-/// The innermost error, which names the cause and never the URL.
-pub(super) fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

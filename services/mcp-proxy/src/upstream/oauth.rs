@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_resources::OAuth;
+use cogwheel_server::outbound::root_cause;
 use http::header::ACCEPT;
 use http::{HeaderValue, StatusCode};
 use reqwest::Url;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::http::{quote, read, root_cause};
+use super::http::{quote, read};
 use super::redact::Redactor;
 
 /// Under the patience of a waiting call, so that the call learns the cause.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cogwheel_server::outbound;
+use cogwheel_server::outbound::{self, ReadError};
 use serde_json::Value;
 use url::Url;
 
@@ -18,13 +18,10 @@ pub(crate) async fn request(url: &Url, body: Option<&Value>) -> Result<Value, St
         None => client.get(url.clone()),
     };
     let response = request.timeout(TIMEOUT).send().await;
-    let mut response = response.and_then(reqwest::Response::error_for_status).map_err(describe)?;
-    let mut reply = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(describe)? {
-        reply.extend(chunk);
-        if reply.len() > MAX_REPLY_BYTES {
-            return Err(format!("the reply has more than {MAX_REPLY_BYTES} bytes"));
-        }
-    }
+    let response = response.and_then(reqwest::Response::error_for_status).map_err(describe)?;
+    let reply = outbound::read(response, MAX_REPLY_BYTES).await.map_err(|error| match error {
+        ReadError::TooLarge => format!("the reply has more than {MAX_REPLY_BYTES} bytes"),
+        ReadError::Broken(error) => describe(error),
+    })?;
     Ok(serde_json::from_slice(&reply).unwrap_or_default())
 }

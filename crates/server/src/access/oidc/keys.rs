@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use crate::StartError;
-use crate::outbound::{self, causes};
+use crate::outbound::{self, ReadError, causes};
 
 /// How long a key that the issuer has withdrawn may still be accepted.
 const REFRESH_EVERY: Duration = Duration::from_secs(300);
@@ -189,15 +189,12 @@ impl Source {
     }
 }
 
-pub(super) async fn read<T: DeserializeOwned>(mut response: reqwest::Response) -> Result<T, String> {
+pub(super) async fn read<T: DeserializeOwned>(response: reqwest::Response) -> Result<T, String> {
     let url = response.url().clone();
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| causes(&error))? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_DOCUMENT_BYTES {
-            return Err(format!("{url} gives more than {} MiB", MAX_DOCUMENT_BYTES >> 20));
-        }
-    }
+    let body = outbound::read(response, MAX_DOCUMENT_BYTES).await.map_err(|error| match error {
+        ReadError::TooLarge => format!("{url} gives more than {} MiB", MAX_DOCUMENT_BYTES >> 20),
+        ReadError::Broken(error) => causes(&error),
+    })?;
     serde_json::from_slice(&body).map_err(|error| format!("{url} does not give what OIDC prescribes: {error}"))
 }
 
