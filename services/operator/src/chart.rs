@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cogwheel_server::{Secret, StartError, outbound};
+use cogwheel_server::{Secret, StartError, Tokens, outbound};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
@@ -61,7 +61,8 @@ pub async fn run(step: Step) -> Result<(), StartError> {
             Ok(())
         }
         Step::Check { frontend, mcp_proxy, tokens } => {
-            let token = first_secret(&tokens).ok_or_else(|| StartError("COGWHEEL_TOKENS is empty".into()))?;
+            let token = Tokens::first_secret(&tokens)
+                .ok_or_else(|| StartError("COGWHEEL_TOKENS is empty, or its first entry is malformed".into()))?;
             expect_success(&frontend, "/api/threads", Some(token)).await?;
             expect_success(&mcp_proxy, "/readyz", None).await
         }
@@ -116,23 +117,6 @@ async fn expect_success(service: &Url, path: &str, token: Option<&str>) -> Resul
     Ok(())
 }
 
-fn first_secret(tokens: &Secret) -> Option<&str> {
-    tokens.entries().next()?.splitn(4, ':').last().map(str::trim)
-}
-
 fn failed<E: std::error::Error + 'static>(action: &str) -> impl Fn(E) -> StartError {
     move |error| StartError(format!("cannot {action}: {}", outbound::causes(&error)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_first_token_gives_the_secret() {
-        let cases = [("bare,other", Some("bare")), ("\nshop:ana:user:a:b\n", Some("a:b")), (" , ", None)];
-        for (list, secret) in cases {
-            assert_eq!(first_secret(&list.parse().unwrap()), secret, "{list:?}");
-        }
-    }
 }

@@ -120,3 +120,11 @@ async fn each_identity_has_its_own_rate() {
     tokio::time::advance(Duration::from_millis(500)).await;
     assert_eq!(["Bearer old", "Bearer old"].map(with), ["shop/ann/", "rate_limited"]);
 }
+
+#[test]
+fn the_first_token_gives_the_secret() {
+    let cases = [("bare,other", Some("bare")), ("\nshop:ana:user:a:b\n", Some("a:b")), (" , ", None), ("a:b", None)];
+    for (list, secret) in cases {
+        assert_eq!(Tokens::first_secret(&Secret::new(list)), secret, "{list:?}");
+    }
+}

@@ -33,6 +33,11 @@ impl Tokens {
         Ok(Self(callers))
     }
 
+    /// For a client that is given the server's own list. `None` if the first entry is missing or malformed.
+    pub fn first_secret(list: &Secret) -> Option<&str> {
+        parse_entry(list.entries().next()?).ok().map(|(_, secret)| secret)
+    }
+
     pub fn caller(&self, secret: &str) -> Option<Caller> {
         self.0.get(&fingerprint(secret)).cloned()
     }
