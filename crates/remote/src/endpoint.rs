@@ -6,7 +6,6 @@ use std::time::Duration;
 use cogwheel_server::Secret;
 use cogwheel_server::outbound::{self, OutboundError, ReadError};
 use reqwest::header::{HeaderValue, RETRY_AFTER};
-use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -38,12 +37,7 @@ impl Endpoint {
         let client = outbound::builder(url, ca_bundle)
             .map_err(unusable)?
             .connect_timeout(CONNECT_TIMEOUT)
-            // A 301 or 302 would turn a post into a GET, whose 200 would pass for a delivery.
-            .redirect(Policy::custom(|attempt| {
-                let repeats_request = matches!(attempt.status().as_u16(), 307 | 308);
-                let stays = matches!(attempt.previous(), [first] if first.origin() == attempt.url().origin());
-                if repeats_request && stays { attempt.follow() } else { attempt.stop() }
-            }))
+            .redirect(outbound::redirects_for_posts())
             // A peer may close an idle connection just as it is reused, which would leave a post's outcome unknown.
             .pool_idle_timeout(Duration::from_secs(2))
             .build()

@@ -68,6 +68,16 @@ pub fn builder(url: &Url, ca_bundle: Option<&str>) -> Result<ClientBuilder, Outb
     Ok(builder)
 }
 
+/// Follows one 307 or 308 within the origin, and gives any other redirect as the response. A 301 or 302 would turn a
+/// post into a GET, whose 200 would pass for a delivery.
+pub fn redirects_for_posts() -> Policy {
+    Policy::custom(|attempt| {
+        let repeats_request = matches!(attempt.status().as_u16(), 307 | 308);
+        let stays = matches!(attempt.previous(), [first] if first.origin() == attempt.url().origin());
+        if repeats_request && stays { attempt.follow() } else { attempt.stop() }
+    })
+}
+
 /// Refuses what can be refused from the URL alone. An address that is written out never passes the resolver.
 pub fn check_url(url: &Url) -> Result<(), OutboundError> {
     if !matches!(url.scheme(), "http" | "https") {
