@@ -16,6 +16,8 @@ pub(crate) enum ClientError {
     Broken { url: String, cause: String },
     #[error("the reply is not Cogwheel's ({0}); check that --url names a frontend")]
     Foreign(String),
+    #[error("{0}\nIt may have taken effect. Check before you try again.")]
+    Uncertain(Box<ClientError>),
 }
 
 impl ClientError {
@@ -36,15 +38,28 @@ impl ClientError {
     pub(super) fn refusal(url: &Url, status: StatusCode, body: &[u8]) -> Self {
         match serde_json::from_slice(body) {
             Ok(problem) => Self::Refused(problem),
+            Err(_) if status == StatusCode::TOO_MANY_REQUESTS => {
+                Self::Refused(Problem::new(429, "rate_limited", format!("A proxy answered {status}.")))
+            }
             Err(_) if is_transient(status.as_u16()) => Self::broken(url, format!("a proxy answered {status}")),
             Err(_) => Self::Foreign(format!("{} answered {status}", shown(url))),
         }
     }
 
+    /// For a request that is not safe to repeat: ends the tries unless this one cannot have been carried out.
+    pub(super) fn final_if_sent(self) -> Self {
+        let is_uncertain = match &self {
+            Self::Refused(problem) => matches!(problem.status, 502..=504),
+            Self::Broken { .. } => true,
+            Self::Unreachable { .. } | Self::Foreign(_) | Self::Uncertain(_) => false,
+        };
+        if is_uncertain { Self::Uncertain(Box::new(self)) } else { self }
+    }
+
     pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Refused(problem) => is_transient(problem.status),
-            Self::Unreachable { .. } | Self::Broken { .. } => true,
+            Self::Unreachable { .. } | Self::Broken { .. } | Self::Uncertain(_) => true,
             Self::Foreign(_) => false,
         }
     }

@@ -6,6 +6,7 @@ mod runs;
 #[cfg(test)]
 mod tests;
 
+use std::convert::identity;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -131,7 +132,7 @@ impl Client {
         path: &[&str],
         query: &impl Serialize,
     ) -> Result<Reply<T>, ClientError> {
-        self.call(|| self.request(Method::GET, path).query(query)).await
+        self.call(|| self.request(Method::GET, path).query(query), identity).await
     }
 
     pub(crate) async fn post<T: DeserializeOwned>(
@@ -139,7 +140,7 @@ impl Client {
         path: &[&str],
         body: &impl Serialize,
     ) -> Result<Reply<T>, ClientError> {
-        self.call(|| self.request(Method::POST, path).json(body)).await
+        self.call(|| self.request(Method::POST, path).json(body), identity).await
     }
 
     /// For what is not safe to repeat, and not worth a long wait.
@@ -152,6 +153,12 @@ impl Client {
         self.persist(attempt).await.map(drop)
     }
 
+    /// A repeat would erase the messages that were accepted since the first try.
+    pub(crate) async fn delete_thread(&self, name: &str) -> Result<(), ClientError> {
+        let request = || self.request(Method::DELETE, &["threads", name]).timeout(REPLY_TIMEOUT);
+        self.persist(async || self.open(request()).await.map_err(ClientError::final_if_sent)).await.map(drop)
+    }
+
     /// Each part of `path` is escaped, so a name stays one segment.
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.base.clone();
@@ -161,9 +168,18 @@ impl Client {
         self.http.request(method, url)
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder) -> Result<Reply<T>, ClientError> {
-        let body = self.persist(async || self.body(self.open(request().timeout(REPLY_TIMEOUT)).await?).await).await?;
+    /// `judge` sees the error of each try, and may make it final.
+    async fn call<T: DeserializeOwned>(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        judge: fn(ClientError) -> ClientError,
+    ) -> Result<Reply<T>, ClientError> {
+        let body = self.persist(async || self.fetch(request()).await.map_err(judge)).await?;
         Reply::new(serde_json::from_slice(&body).map_err(|_| ClientError::Foreign("it is not JSON".to_owned()))?)
+    }
+
+    async fn fetch(&self, request: RequestBuilder) -> Result<Vec<u8>, ClientError> {
+        self.body(self.open(request.timeout(REPLY_TIMEOUT)).await?).await
     }
 
     /// One try, up to the headers of a successful reply.
@@ -203,7 +219,7 @@ impl Client {
         let patience = if is_known { self.retry_for } else { self.retry_for.min(FIRST_CONTACT) };
         let pause = error.retry_after().unwrap_or_default().max(outage.pause);
         let waited = outage.began.elapsed() + pause;
-        if !error.is_transient() || waited > patience {
+        if !error.is_transient() || matches!(error, ClientError::Uncertain(_)) || waited > patience {
             return Err(error);
         }
         // A rollout passes unremarked.

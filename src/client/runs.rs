@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cogwheel_api::{DecisionRequest, ResultRequest, RunResult, SendRequest, StateRequest, ThreadState};
+use reqwest::Method;
 use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -47,12 +48,14 @@ impl Client {
         Ok(self.get(&["state"], &request).await?.value)
     }
 
+    /// A repeat of a decision that was taken would be refused, as if it had failed.
     pub(crate) async fn decide(
         &self,
         run_id: &str,
         decision: &DecisionRequest,
     ) -> Result<Reply<RunResult>, ClientError> {
-        self.post(&["runs", run_id, "decisions"], decision).await
+        let request = || self.request(Method::POST, &["runs", run_id, "decisions"]).json(decision);
+        self.call(request, ClientError::final_if_sent).await
     }
 
     pub(crate) async fn cancel(&self, run_id: &str) -> Result<Reply<RunResult>, ClientError> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use cogwheel_api::{Problem, SendRequest};
+use cogwheel_api::{Decision, DecisionRequest, Problem, SendRequest};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -63,10 +63,29 @@ async fn a_send_is_repeated_under_one_key() {
 }
 
 #[tokio::test]
+async fn what_is_not_safe_to_repeat_is_repeated_only_if_it_was_not_taken() {
+    let replies = vec![
+        Problem::new(429, "rate_limited", "").into_response(),
+        Problem::new(503, "runtime_unavailable", "").into_response(),
+        StatusCode::TOO_MANY_REQUESTS.into_response(),
+        StatusCode::BAD_GATEWAY.into_response(),
+    ];
+    let (client, seen) = scripted(replies).await;
+    let decision = DecisionRequest { call_id: "c".into(), decision: Decision::Approve, reason: None };
+
+    let errors = [client.decide("r", &decision).await.err().unwrap(), client.delete_thread("t").await.unwrap_err()];
+
+    for error in errors {
+        assert!(error.is_transient() && error.to_string().contains("may have taken effect"), "{error}");
+    }
+    assert_eq!(seen.lock().unwrap().len(), 4);
+}
+
+#[tokio::test]
 async fn a_refusal_is_final_and_a_name_stays_one_segment() {
     let (client, seen) = scripted(vec![Problem::new(404, "not_found", "No such thing.").into_response()]).await;
 
-    let error = client.delete(&["threads", "../a b?%"]).await.unwrap_err();
+    let error = client.delete_thread("../a b?%").await.unwrap_err();
 
     assert_eq!(error.to_string(), "No such thing. (not_found)");
     let uris: Vec<_> = seen.lock().unwrap().iter().map(|request| request.uri.to_string()).collect();
@@ -76,7 +95,7 @@ async fn a_refusal_is_final_and_a_name_stays_one_segment() {
 #[tokio::test]
 async fn a_wait_beyond_the_limit_is_not_begun() {
     let (client, _) = scripted(vec![Problem::new(429, "rate_limited", "").retry_after(3600).into_response()]).await;
-    assert!(client.delete(&["threads", "a"]).await.unwrap_err().to_string().contains("rate_limited"));
+    assert!(client.delete_thread("a").await.unwrap_err().to_string().contains("rate_limited"));
 }
 
 #[tokio::test]

@@ -27,9 +27,9 @@ pub(crate) struct Delete {
 
 impl Delete {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
-        let (kind, collection) = match self.kind.kind() {
-            Some(kind) => (kind.as_str(), vec!["resources", kind.as_str()]),
-            None if self.kind == Noun::Threads => ("Thread", vec!["threads"]),
+        let kind = match self.kind.kind() {
+            Some(kind) => kind.as_str(),
+            None if self.kind == Noun::Threads => "Thread",
             None if self.kind == Noun::Approvals => bail!("an approval cannot be deleted; use `cogwheel deny`"),
             None => bail!("a run cannot be deleted alone; stop it with `cogwheel cancel`, or delete its thread"),
         };
@@ -45,7 +45,11 @@ impl Delete {
         let client = self.client.connect()?;
         let mut deleted = Vec::new();
         for name in &self.names {
-            client.delete(&[&collection[..], &[name.as_str()]].concat()).await?;
+            if self.kind == Noun::Threads {
+                client.delete_thread(name).await?;
+            } else {
+                client.delete(&["resources", kind, name.as_str()]).await?;
+            }
             // At once, so that a later failure does not hide what is gone.
             if self.client.output == Format::Text {
                 terminal::print_line(&format!("{} deleted", label(kind, name)))?;

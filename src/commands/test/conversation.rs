@@ -138,7 +138,7 @@ impl<'a> Conversation<'a> {
         };
         for call in &run.pending {
             let request = DecisionRequest { call_id: call.call_id.clone(), decision, reason: None };
-            self.client.post::<RunResult>(&["runs", &run.run_id, "decisions"], &request).await?;
+            self.client.decide(&run.run_id, &request).await?;
         }
         self.observe(run.run_id.clone()).await
     }
