@@ -1,6 +1,6 @@
 //! Makes a provider's words safe to store and show.
 
-use url::form_urlencoded;
+use cogwheel_resources::url_secrets;
 
 use crate::Endpoint;
 
@@ -43,11 +43,6 @@ fn secrets(endpoint: &Endpoint) -> Vec<String> {
     for (_, value) in &endpoint.headers {
         secrets.push(value.trim().trim_start_matches("Bearer ").to_owned());
     }
-    if let Some(url) = &endpoint.base_url {
-        let password = url.password().unwrap_or_default();
-        secrets.push(password.to_owned());
-        secrets.extend(form_urlencoded::parse(password.as_bytes()).map(|(decoded, _)| decoded.into_owned()));
-        secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-    }
+    secrets.extend(endpoint.base_url.iter().flat_map(url_secrets));
     secrets
 }

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
+use cogwheel_resources::url_secrets;
 use cogwheel_server::Secret;
 use cogwheel_server::outbound::{self, OutboundError, ReadError};
 use reqwest::header::{HeaderValue, RETRY_AFTER};
@@ -134,9 +135,7 @@ impl Endpoint {
 
     /// The secret and what the address holds, longest first, so that a part does not break up the whole.
     fn credentials(&self) -> Vec<String> {
-        // A user name that stands alone is a token.
-        let written = [self.url.password().or(Some(self.url.username())), self.url.query()].into_iter().flatten();
-        let in_address = written.map(str::to_owned).chain(self.url.query_pairs().map(|(_, value)| value.into_owned()));
+        let in_address = url_secrets(&self.url).into_iter().chain(self.url.query().map(str::to_owned));
         let mut all: Vec<_> = in_address.filter(|value| value.len() >= MIN_CREDENTIAL_BYTES).collect();
         all.extend(self.secret().map(str::to_owned));
         all.sort_by_key(|value| std::cmp::Reverse(value.len()));

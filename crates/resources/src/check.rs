@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::{Host, Url};
 
 use crate::invalid::{Field, Invalid, excerpt};
-use crate::{HIDDEN, SecretValue};
+use crate::{HIDDEN, SecretValue, is_metadata_address};
 
 pub(crate) const MAX_NAME_BYTES: usize = 63;
 const MAX_URL_BYTES: usize = 8192;
@@ -57,8 +57,8 @@ pub(crate) fn url(field: &Field, text: &str) -> Result<(), Invalid> {
     let url = Url::parse(text).map_err(|error| field.invalid(format!("is not a URL: {error}")))?;
     // Host names are checked when they are resolved. This catches early what is plain to see.
     let is_link_local = match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_link_local(),
-        Some(Host::Ipv6(ip)) => ip.is_unicast_link_local() || ip.to_ipv4().is_some_and(|ip| ip.is_link_local()),
+        Some(Host::Ipv4(ip)) => is_metadata_address(ip.into()),
+        Some(Host::Ipv6(ip)) => is_metadata_address(ip.into()),
         Some(Host::Domain(_)) | None => false,
     };
     field.require(!is_link_local, "is a link-local address, where clouds serve credentials; Cogwheel never calls one")

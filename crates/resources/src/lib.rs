@@ -8,6 +8,7 @@
 //! - [`Resource::from_json`] reads what a server is sent. Every secret must be filled in already.
 //! - [`Resource::from_kubernetes`] reads a custom resource for the operator, which alone may run an `image`.
 
+mod address;
 mod agent;
 mod check;
 mod files;
@@ -29,6 +30,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
+pub use address::{is_metadata_address, url_secrets};
 pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, NodeModels};
 pub use check::check_name;
 pub use files::{LoadError, Source, load};

@@ -3,9 +3,10 @@
 //! Whoever may apply a resource must not reach the cloud's metadata service through us, nor have our credentials for
 //! one origin sent to another.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use cogwheel_resources::is_metadata_address;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Certificate, Client, ClientBuilder, Response};
@@ -13,9 +14,6 @@ use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
-
-/// EC2's metadata service over IPv6, which lies outside the link-local range.
-const EC2_METADATA: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OutboundError {
@@ -84,7 +82,7 @@ pub fn check_url(url: &Url) -> Result<(), OutboundError> {
         return Err(OutboundError::Scheme);
     }
     match literal_address(url) {
-        Some(address) if is_link_local(address) => Err(OutboundError::LinkLocal(address.to_string())),
+        Some(address) if is_metadata_address(address) => Err(OutboundError::LinkLocal(address.to_string())),
         _ => Ok(()),
     }
 }
@@ -130,20 +128,6 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     }
 }
 
-fn is_link_local(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => {
-            let embedded = match address.segments() {
-                // NAT64 translates these to the IPv4 address in the low bits.
-                [0x64, 0xff9b, 0, 0, 0, 0, high, low] => Some(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low))),
-                _ => address.to_ipv4(),
-            };
-            address.is_unicast_link_local() || address == EC2_METADATA || embedded.is_some_and(|v4| v4.is_link_local())
-        }
-    }
-}
-
 fn within_origin(attempt: Attempt<'_>) -> Action {
     let origin = attempt.url().origin();
     if attempt.previous().first().is_none_or(|first| first.origin() != origin) {
@@ -168,7 +152,7 @@ impl Resolve for GuardedResolver {
 }
 
 fn permitted(name: &str, found: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, OutboundError> {
-    let (refused, permitted): (Vec<_>, Vec<_>) = found.partition(|address| is_link_local(address.ip()));
+    let (refused, permitted): (Vec<_>, Vec<_>) = found.partition(|address| is_metadata_address(address.ip()));
     match refused.first() {
         Some(address) if permitted.is_empty() => Err(OutboundError::LinkLocal(format!("{name} ({})", address.ip()))),
         _ => Ok(permitted),

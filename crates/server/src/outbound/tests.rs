@@ -16,7 +16,6 @@ fn a_link_local_address_is_refused_however_it_is_written() {
     for host in hosts {
         assert!(matches!(check(&format!("http://{host}/")), Err(OutboundError::LinkLocal(_))), "{host}");
     }
-    assert!(is_link_local(EC2_METADATA.into()));
     for host in ["127.0.0.1", "10.0.0.1", "169.253.255.255", "[::1]", "[fd00::1]", "tools.example"] {
         assert!(check(&format!("https://{host}/")).is_ok(), "{host}");
     }

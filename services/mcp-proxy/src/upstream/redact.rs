@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
+use cogwheel_resources::url_secrets;
 use parking_lot::Mutex;
 use reqwest::Url;
 use rmcp::model::ServerResult;
@@ -99,7 +100,5 @@ impl Redactor {
 }
 
 fn credentials(url: &Url) -> Vec<String> {
-    // A user name that stands alone is a token.
-    let written = [url.password().or(Some(url.username())), url.query()].into_iter().flatten().map(str::to_owned);
-    written.chain(url.query_pairs().map(|(_, value)| value.into_owned())).collect()
+    url_secrets(url).into_iter().chain(url.query().map(str::to_owned)).collect()
 }

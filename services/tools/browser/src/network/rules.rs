@@ -6,6 +6,7 @@ use std::{
     str::FromStr,
 };
 
+use cogwheel_resources::is_metadata_address;
 use url::{Host, Url};
 
 /// A value of `--allow-host`.
@@ -100,9 +101,8 @@ fn normal(host: Host) -> Host {
 fn zone(address: IpAddr) -> Zone {
     let embedded = |high: u16, low: u16| zone(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into());
     match address {
+        _ if is_metadata_address(address) => Zone::LinkLocal,
         IpAddr::V4(address) => match address.octets() {
-            // The last two are the metadata services of Alibaba Cloud and Azure.
-            [169, 254, ..] | [100, 100, 100, 200] | [168, 63, 129, 16] => Zone::LinkLocal,
             [0 | 10 | 127 | 224.., ..] | [100, 64..=127, ..] | [172, 16..=31, ..] => Zone::Private,
             [192, 168, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] => Zone::Private,
             _ => Zone::Public,
@@ -112,7 +112,6 @@ fn zone(address: IpAddr) -> Zone {
             [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
                 embedded(high, low)
             }
-            [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..] => Zone::LinkLocal,
             [0x2001, 0, ..] => Zone::Private,
             [0x2000..=0x3fff, ..] => Zone::Public,
             _ => Zone::Private,
