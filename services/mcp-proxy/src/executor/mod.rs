@@ -251,6 +251,7 @@ where
     F: Future<Output = Result<A, NoAnswer>>,
 {
     let (mut via, mut patience, mut pause) = (Some(owner), FIRST_PATIENCE, FIRST_PAUSE);
+    let mut last_error = String::new();
     loop {
         let error = match timeout(patience, ask(via)).await {
             Ok(Ok(answer)) => return answer,
@@ -260,11 +261,20 @@ where
                 NoAnswer("no reply in time".to_owned())
             }
         };
+        let is_new = is_news(&mut last_error, &error);
         if via.take().is_some() {
             tracing::warn!(call = call.call_id, %error, "the call's runtime did not answer; asking the others");
         } else {
+            if is_new {
+                tracing::warn!(call = call.call_id, %error, "no runtime has answered yet; asking again");
+            }
             sleep(pause).await;
             pause = (pause * 2).min(MAX_PAUSE);
         }
     }
+}
+
+/// A new cause is worth a line in the log. The same one, several times a second, is not.
+fn is_news(last: &mut String, error: &NoAnswer) -> bool {
+    std::mem::replace(last, error.0.clone()) != error.0
 }

@@ -256,3 +256,10 @@ async fn dropping_the_executor_abandons_its_calls() {
     timeout(Duration::from_secs(1), tool.closed()).await.unwrap();
     assert!(rig.asks.is_empty());
 }
+
+#[test]
+fn an_error_is_news_whenever_its_text_changes() {
+    let mut last = String::new();
+    let news = ["down", "down", "refused", "down"].map(|text| is_news(&mut last, &NoAnswer(text.to_owned())));
+    assert_eq!(news, [true, false, true, true]);
+}
