@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use cogwheel_api::limits::MAX_TEXT_BYTES;
 use cogwheel_api::{SendRequest, WhenBusy};
+use cogwheel_resources::decode_text;
 
 use super::files;
 
@@ -91,7 +92,9 @@ pub(super) const READ_LIMIT: u64 = MAX_TEXT_BYTES as u64 + 6;
 /// A message from standard input, without what the file around it added.
 pub(super) fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     ensure!((bytes.len() as u64) < READ_LIMIT, "the message is over {} MiB; send it in parts", MAX_TEXT_BYTES >> 20);
-    let text = str::from_utf8(bytes).ok().context("standard input is not UTF-8 text; convert it, as with iconv")?;
+    // Unlike a file that is parsed, a message may hold a NUL.
+    let text = decode_text(bytes).ok().or_else(|| String::from_utf8(bytes.to_vec()).ok());
+    let text = text.context("standard input is not UTF-8 or UTF-16 text; convert it, as with iconv")?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
 }
 
@@ -102,7 +105,9 @@ mod tests {
     #[test]
     fn input_is_read_as_it_was_meant_or_refused() {
         assert_eq!(decode("\u{feff} one\ntwo\r\n".as_bytes()).unwrap(), " one\ntwo");
-        assert!(decode(b"\xFF\xFEh\0i\0").unwrap_err().to_string().contains("UTF-8"));
+        assert_eq!(decode(b"\xFF\xFEh\0i\0\r\0\n\0").unwrap(), "hi");
+        assert_eq!(decode(b"one\0two").unwrap(), "one\0two");
+        assert!(decode(b"caf\xE9").unwrap_err().to_string().contains("UTF-8"));
         assert!(decode(&vec![b'\n'; READ_LIMIT as usize]).unwrap_err().to_string().contains("1 MiB"));
     }
 }

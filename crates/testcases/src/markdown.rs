@@ -2,6 +2,8 @@
 //!
 //! A bullet's text is taken as written, since a Markdown parser would read a pattern's `*` and `\` as markup.
 
+use cogwheel_resources::decode_text;
+
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// What is wrong with a file, and where.
@@ -95,18 +97,6 @@ fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Mistake::new(1, format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
     }
-    let unreadable = |line| Mistake::new(line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8");
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd_byte) = bytes.as_chunks();
-        let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-        text.ok().filter(|text| odd_byte.is_empty() && !text.contains('\0')).ok_or_else(|| unreadable(1))
-    };
-    // Without a byte order mark, the zero half of the first character gives UTF-16 away.
-    match bytes {
-        [0xFF, 0xFE, ..] | [_, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, _, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            unreadable(bytes[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count())
-        }),
-    }
+    decode_text(bytes)
+        .map_err(|error| Mistake::new(error.line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
 }
