@@ -8,11 +8,11 @@ use std::time::Duration;
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{AgentSummary, Attachment, Caller, Gateway, ListRequest, Problem, ResultRequest, RunResult};
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt};
 use serde_json::Value;
-use tokio::time::timeout;
 
 pub(crate) use self::updates::{Update, follow};
 
@@ -27,13 +27,8 @@ pub(crate) async fn read(gateway: &Gateway, caller: &Caller, id: &str, wait: Dur
 
 /// Server-sent events that have only `data`, which must be on one line.
 pub(crate) fn respond(data: impl Stream<Item = String> + Send + 'static) -> Response {
-    let frames = stream::unfold(data.boxed(), |mut data| async move {
-        let frame = match timeout(HEARTBEAT, data.next()).await {
-            Ok(item) => format!("data: {}\n\n", item?),
-            Err(_) => ": heartbeat\n\n".to_owned(),
-        };
-        Some((Ok::<_, Infallible>(frame), data))
-    });
+    let frames = data.map(|data| Bytes::from(format!("data: {data}\n\n")));
+    let frames = crate::sse::with_heartbeats(frames, HEARTBEAT).map(Ok::<_, Infallible>);
     (crate::sse::HEADERS, Body::from_stream(frames)).into_response()
 }
 

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use cogwheel_api::{EventStream, Problem, RunEvent};
 use cogwheel_server::Drain;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 use tokio::time::timeout;
 
 /// The longest silence on a stream. It is well below the read time-outs of proxies.
@@ -27,16 +27,23 @@ const OPENING: &str = "retry: 500\n\n";
 ///
 /// The stream ends when `drain` begins to drain, and the client goes on at another replica.
 pub(crate) fn respond(events: EventStream, drain: Drain) -> Response {
-    let frames = stream::unfold(events, |mut events| async move {
-        let frame = match timeout(HEARTBEAT, events.next()).await {
-            Ok(item) => frame(item?),
-            Err(_) => Bytes::from_static(b": heartbeat\n\n"),
-        };
-        Some((frame, events))
-    });
-    let frames = frames.take_until(async move { drain.draining().await });
+    let frames = with_heartbeats(events.map(frame), HEARTBEAT).take_until(async move { drain.draining().await });
     let body = stream::iter([Bytes::from_static(OPENING.as_bytes())]).chain(frames).map(Ok::<_, Infallible>);
     (HEADERS, Body::from_stream(body)).into_response()
+}
+
+/// Puts a comment into each silence of `interval`.
+pub(crate) fn with_heartbeats(
+    frames: impl Stream<Item = Bytes> + Send + 'static,
+    interval: Duration,
+) -> impl Stream<Item = Bytes> + Send + 'static {
+    stream::unfold(frames.boxed(), move |mut frames| async move {
+        let frame = match timeout(interval, frames.next()).await {
+            Ok(frame) => frame?,
+            Err(_) => Bytes::from_static(b": heartbeat\n\n"),
+        };
+        Some((frame, frames))
+    })
 }
 
 fn frame(item: Result<RunEvent, Problem>) -> Bytes {
