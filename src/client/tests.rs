@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use clap::{Args, FromArgMatches};
 use cogwheel_api::{Decision, DecisionRequest, Problem, SendRequest};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -96,6 +97,32 @@ async fn a_refusal_is_final_and_a_name_stays_one_segment() {
 async fn a_wait_beyond_the_limit_is_not_begun() {
     let (client, _) = scripted(vec![Problem::new(429, "rate_limited", "").retry_after(3600).into_response()]).await;
     assert!(client.delete_thread("a").await.unwrap_err().to_string().contains("rate_limited"));
+}
+
+/// As the command line makes it from `--url` alone, whatever the environment holds.
+fn with_defaults(url: &Url) -> Client {
+    let command = ClientArgs::augment_args(clap::Command::new("cogwheel")).mut_args(|arg| arg.env(None::<&str>));
+    let matches = command.try_get_matches_from(["cogwheel", "--url", url.as_str()]).unwrap();
+    ClientArgs::from_arg_matches(&matches).unwrap().connect().unwrap()
+}
+
+/// Whether a request outlasts a server that is away for this long.
+async fn rides_out(client: &Client, away_ms: u64) -> bool {
+    let back_at = Instant::now() + Duration::from_millis(away_ms);
+    let refused = || ClientError::Unreachable { url: String::new(), cause: "refused".into() };
+    client.persist(async || if Instant::now() >= back_at { Ok(()) } else { Err(refused()) }).await.is_ok()
+}
+
+#[tokio::test]
+async fn a_server_is_tried_for_60_s_or_for_1_s_if_it_has_never_answered() {
+    let (server, _) = scripted(vec![StatusCode::OK.into_response()]).await;
+    let (known, unknown) = (with_defaults(&server.base), with_defaults(&server.base));
+    known.post_once(&["anything"], &json!({})).await.unwrap();
+    tokio::time::pause();
+
+    // The pauses grow, so the last tries within the limits come after 59.1 s and 0.7 s.
+    assert_eq!([rides_out(&known, 59_000).await, rides_out(&known, 60_010).await], [true, false]);
+    assert_eq!([rides_out(&unknown, 690).await, rides_out(&unknown, 1_010).await], [true, false]);
 }
 
 #[tokio::test]

@@ -99,7 +99,7 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
         cogwheel_server::serve_with_tls(listener, tls, router, &server_drain, stop).await;
     });
 
-    let parts = |store| Parts {
+    let parts = |store: Arc<dyn Store>| Parts {
         id: ReplicaId(Uuid::new_v4()),
         address: address.clone(),
         store,
@@ -111,7 +111,8 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
         tuning: tuning.clone(),
         drain: drain.clone(),
     };
-    let replica = connect(&database, tuning.database_connections.into(), parts).await?;
+    let open = || cogwheel_store::open(&database, tuning.database_connections.into());
+    let replica = connect(open, |store| Replica::start(parts(store))).await?;
     started.get_or_init(|| Started { routes: grpc::routes(&replica, &cluster_token), replica: replica.clone() });
     tracing::info!(id = %replica.id().0, %address, "the runtime is ready");
     _ = announce.send(replica);
@@ -135,17 +136,21 @@ fn router(started: Arc<OnceLock<Started>>) -> Router {
     })
 }
 
-async fn connect(
-    database: &str,
-    connections: usize,
-    parts: impl Fn(Arc<dyn Store>) -> Parts,
-) -> Result<Arc<Replica>, StartError> {
+/// Opens the database and starts on it, for as long as that may yet succeed.
+async fn connect<S, R, Opening, Starting>(
+    open: impl Fn() -> Opening,
+    start: impl Fn(S) -> Starting,
+) -> Result<R, StartError>
+where
+    Opening: Future<Output = cogwheel_store::Result<S>>,
+    Starting: Future<Output = Result<R, Error>>,
+{
     let give_up_at = Instant::now() + DATABASE_PATIENCE;
     loop {
-        let cause = match cogwheel_store::open(database, connections).await {
+        let cause = match open().await {
             Err(cogwheel_store::Error::Setup(mistake)) => return Err(StartError(mistake)),
             Err(error) => error.to_string(),
-            Ok(store) => match Replica::start(parts(store)).await {
+            Ok(store) => match start(store).await {
                 Ok(replica) => return Ok(replica),
                 Err(error) => error.to_string(),
             },
@@ -171,4 +176,24 @@ fn reachable(bound: SocketAddr) -> SocketAddr {
     let routed = UdpSocket::bind((bound.ip(), 0))
         .and_then(|socket| socket.connect((elsewhere, 9)).and_then(|()| socket.local_addr()));
     SocketAddr::new(routed.map_or(loopback, |local| local.ip()), bound.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_database_has_2_minutes_to_come_up() {
+        for (up_after, connects, waited) in [(119, true, 119), (121, false, 120)] {
+            let began = Instant::now();
+            let open = || {
+                let is_up = began.elapsed().as_secs() >= up_after;
+                ready(if is_up { Ok(()) } else { Err(cogwheel_store::Error::Unavailable("refused".into())) })
+            };
+            let outcome = connect(open, |()| ready(Ok::<(), Error>(()))).await;
+            assert_eq!((outcome.is_ok(), began.elapsed().as_secs()), (connects, waited), "{outcome:?}");
+        }
+    }
 }

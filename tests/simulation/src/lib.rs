@@ -11,6 +11,7 @@
 mod client;
 mod database;
 mod faults;
+mod limits;
 mod model;
 mod promises;
 mod proxy;

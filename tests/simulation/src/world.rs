@@ -49,6 +49,8 @@ pub(crate) struct State {
     pub(crate) executions: Vec<(String, String)>,
     /// The messages of each run's first planning request, by the run's id.
     pub(crate) shown: BTreeMap<String, String>,
+    /// The system prompt of that request.
+    pub(crate) instructed: BTreeMap<String, String>,
     pub(crate) violations: Vec<String>,
     log: Vec<String>,
 }
@@ -95,22 +97,7 @@ impl Process {
 }
 
 pub(crate) async fn live_through(history: History, defect: Defect) -> Report {
-    let began = Instant::now();
-    let state = State {
-        random: fastrand::Rng::with_seed(history.seed),
-        schedule: Schedule::Calm,
-        steps: 0,
-        faults: Vec::new(),
-        outage_ends: began,
-        runtimes: Vec::new(),
-        epochs: BTreeMap::new(),
-        executions: Vec::new(),
-        shown: BTreeMap::new(),
-        violations: Vec::new(),
-        log: Vec::new(),
-    };
-    let database = Arc::new(Sqlite::in_memory(move || clock(began)).unwrap());
-    let world = Arc::new(World { database, defect, state: Mutex::new(state), began });
+    let world = World::new(history.seed, defect);
     for _ in 0..2 {
         tokio::spawn(runtime::supervise(world.clone()));
         tokio::spawn(proxy::supervise(world.clone()));
@@ -140,6 +127,27 @@ fn clock(began: Instant) -> i64 {
 }
 
 impl World {
+    /// It is calm, and has no processes yet.
+    pub(crate) fn new(seed: u64, defect: Defect) -> Arc<Self> {
+        let began = Instant::now();
+        let state = State {
+            random: fastrand::Rng::with_seed(seed),
+            schedule: Schedule::Calm,
+            steps: 0,
+            faults: Vec::new(),
+            outage_ends: began,
+            runtimes: Vec::new(),
+            epochs: BTreeMap::new(),
+            executions: Vec::new(),
+            shown: BTreeMap::new(),
+            instructed: BTreeMap::new(),
+            violations: Vec::new(),
+            log: Vec::new(),
+        };
+        let database = Arc::new(Sqlite::in_memory(move || clock(began)).unwrap());
+        Arc::new(Self { database, defect, state: Mutex::new(state), began })
+    }
+
     pub(crate) fn clock(&self) -> Arc<dyn Fn() -> i64 + Send + Sync> {
         let began = self.began;
         Arc::new(move || clock(began))

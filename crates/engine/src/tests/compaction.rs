@@ -181,6 +181,18 @@ fn compacting_on_request_keeps_the_latest_turn_and_leaves_none_of_its_own() {
 }
 
 #[test]
+fn a_summary_has_32_kib_however_large_the_context() {
+    let is_whole = |bytes: usize| {
+        let (mut bench, summary) = (bench("tool-loop"), "x".repeat(bytes));
+        bench.agent.model = Some(Model { context_tokens: 1_000_000, ..Model::default() });
+        assert_eq!(bench.chat(1).errand(Errand::Compact).asker(), Some("compactor"));
+        assert!(bench.reply(&summary).thread.summary.len() <= 32_768);
+        bench.say("next").prompt().contains(&summary)
+    };
+    assert_eq!([32_768, 32_769].map(is_whole), [true, false]);
+}
+
+#[test]
 fn a_huge_result_among_many_tools_is_read_page_by_page() {
     let mut bench = bench("tool-loop");
     for number in 0..50 {

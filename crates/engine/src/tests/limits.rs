@@ -105,6 +105,36 @@ fn a_round_has_a_quarter_of_the_room_and_a_message_is_whole() {
 }
 
 #[test]
+fn the_interpreter_has_half_of_the_room() {
+    let is_whole = |bytes: usize| {
+        let (mut bench, result) = (ask_for_reads("director-drives", 1), "x".repeat(bytes));
+        assert_eq!(bench.report(CallStatus::Ok, &result).asker(), Some("interpreter"));
+        bench.prompt().contains(&result)
+    };
+    assert_eq!([9000, 9001].map(is_whole), [true, false]);
+}
+
+#[test]
+fn the_reply_has_at_most_8192_tokens_by_default_and_never_more_than_half_the_context() {
+    // Each with the tokens that are left for the request.
+    let cases: [(u32, Option<u32>, usize); 4] = [
+        (32_752, None, 24_564),
+        (32_784, None, 24_592),
+        (40_000, Some(19_996), 20_004),
+        (40_000, Some(20_004), 20_000),
+    ];
+    for (context_tokens, max_output_tokens, left) in cases {
+        let is_whole = |bytes: usize| {
+            let (mut bench, result) = (Bench::new("tool-loop"), "x".repeat(bytes));
+            bench.agent.model = Some(Model { context_tokens, max_output_tokens, ..Model::default() });
+            bench.say("Go").call(&[("bank__look", "")]).report(CallStatus::Ok, &result).prompt().contains(&result)
+        };
+        let quarter = left * 3 / 4;
+        assert_eq!([quarter, quarter + 1].map(is_whole), [true, false], "{context_tokens}, {max_output_tokens:?}");
+    }
+}
+
+#[test]
 fn a_request_shows_the_latest_20_pictures_of_15_mib() {
     let shown = |earlier: Vec<usize>, latest: usize| {
         let message = |sizes: Vec<usize>| {

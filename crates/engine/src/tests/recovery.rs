@@ -47,6 +47,18 @@ fn a_lasting_error_or_a_spent_window_is_not_retried() {
 }
 
 #[test]
+fn a_model_is_tried_for_30_s_after_its_first_failure_plus_what_it_asks_for() {
+    let goes_on = |after_ms: i64| {
+        let mut bench = Bench::new("tool-loop");
+        let first_failure_ms = bench.now_ms;
+        bench.say("Go").fail(ErrorKind::Unavailable, None).await_timer();
+        bench.now_ms = first_failure_ms + after_ms;
+        bench.fail(ErrorKind::Unavailable, Some(10)).thread.run().is_some()
+    };
+    assert_eq!([30_000, 30_001].map(goes_on), [true, false]);
+}
+
+#[test]
 fn hand_overs_are_free_and_five_crashes_in_a_row_end_the_run() {
     let mut bench = Bench::new("tool-loop");
     bench.say("Go");

@@ -1,8 +1,9 @@
-//! The deadlines of a call, on a clock that the test moves.
+//! The deadlines of a call and of a statement, on a clock that the test moves.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::*;
+use crate::sql::Sql;
 
 const SECOND_MS: i64 = 1000;
 
@@ -36,5 +37,27 @@ async fn a_late_result_is_taken_for_24_hours() {
         store.renew(Renewal { reap_runtimes: true, reap_proxies: true, ..renewal(proxy, LONG) }).await.unwrap();
         let delivery = Delivery { call, from: Reporter::Proxy(proxy), signal: "late".into() };
         assert_eq!(store.deliver(delivery).await.unwrap().is_some(), is_taken);
+    }
+}
+
+#[tokio::test]
+async fn a_statement_has_10_s() {
+    let url = new_database().await;
+    let (store, holder) = (Postgres::open(&url, 1).await.unwrap(), connect(&url).await);
+    tokio::time::pause();
+    // While a blocking task runs, the paused clock does not jump ahead during real I/O.
+    let (_until_the_end, ended) = std::sync::mpsc::channel::<()>();
+    tokio::task::spawn_blocking(move || ended.recv_timeout(Duration::from_secs(60)));
+
+    for (held_ms, failure) in [(9_990, None), (10_010, Some("the database is unavailable: it did not answer in time"))]
+    {
+        holder.batch_execute("select pg_advisory_lock(1)").await.unwrap();
+        let statement = store.query("select 1::bigint from pg_advisory_xact_lock(1)", Vec::new());
+        let release = async {
+            tokio::time::advance(Duration::from_millis(held_ms)).await;
+            holder.batch_execute("select pg_advisory_unlock(1)").await.unwrap();
+        };
+        let (rows, ()) = futures::future::join(statement, release).await;
+        assert_eq!(rows.err().map(|error| error.to_string()).as_deref(), failure);
     }
 }
