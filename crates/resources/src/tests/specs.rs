@@ -118,3 +118,12 @@ fn schemas_are_structural() {
     }
     [schema_of::<AgentSpec>(), schema_of::<ModelSpec>(), schema_of::<ToolServerSpec>()].iter().for_each(check);
 }
+
+#[test]
+fn by_default_an_approval_has_a_day_and_a_model_1024_calls_at_once() {
+    let Spec::Agent(agent) = resource("Agent", "{model: m}").spec else { panic!("not an agent") };
+    let Spec::Model(model) = resource("Model", "{provider: openai-responses, model: m, apiKey: k}").spec else {
+        panic!("not a model")
+    };
+    assert_eq!((agent.approval_timeout_seconds(), model.max_concurrent_calls()), (86_400, 1024));
+}
