@@ -1,4 +1,4 @@
-# An agent that charges cards, on the built-in model.
+# An agent that charges cards, on the built-in model. Start it with ./run, which also kills it in mid-charge.
 apiVersion: cogwheel.dev/v1alpha1
 kind: Model
 metadata:

@@ -1,4 +1,8 @@
-# An agent that answers questions about a small shop's database.
+# An agent that answers questions about a small shop's database. `cogwheel dev` without -f runs it.
+# To run a copy that you can edit, make the database first, in the folder that holds both files:
+#
+#   sqlite3 shop.db <shop.sql
+#   cogwheel dev -f agent.yaml
 apiVersion: cogwheel.dev/v1alpha1
 kind: Model
 metadata:
