@@ -10,11 +10,12 @@ use cogwheel_resources::{LoadError, Resource, Source};
 use cogwheel_server::Runtimes;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
+use uuid::Uuid;
 
 use super::data::DataFolder;
 use super::example;
 use super::overrides::Overrides;
-use crate::commands::apply::{describe, load, warn};
+use crate::commands::apply::{describe, warn};
 use crate::terminal;
 
 /// Comparing contents works wherever notifications do not: through renames, links, mounts and network disks.
@@ -31,9 +32,13 @@ pub(super) struct Project {
 impl Project {
     pub(super) fn read(paths: Vec<PathBuf>, overrides: Overrides, data: &DataFolder) -> anyhow::Result<Self> {
         let sources = Source::read_all(&paths)?;
-        let mut resources =
-            if paths.is_empty() { example::install(data.path(), overrides.adds_tools())? } else { load(&sources)? };
-        overrides.apply_to(&mut resources, env)?;
+        let resources = if paths.is_empty() {
+            let mut resources = example::install(data.path(), overrides.adds_tools())?;
+            overrides.apply_to(&mut resources, env)?;
+            resources
+        } else {
+            load(&sources, &overrides)?
+        };
         Ok(Self { paths, sources, overrides, resources })
     }
 
@@ -80,8 +85,7 @@ impl Project {
     }
 
     async fn reload(&self, sources: &Result<Vec<Source>, LoadError>, runtimes: &Runtimes) -> anyhow::Result<()> {
-        let mut resources = load(sources.as_ref().map_err(LoadError::clone)?)?;
-        self.overrides.apply_to(&mut resources, env)?;
+        let resources = load(sources.as_ref().map_err(LoadError::clone)?, &self.overrides)?;
         let applied = apply(&resources, runtimes).await?;
         let changes: Vec<_> = applied.iter().filter(|one| one.change != Change::Unchanged).map(describe).collect();
         terminal::note(&format!(
@@ -90,6 +94,19 @@ impl Project {
         ));
         Ok(())
     }
+}
+
+/// A variable may be unset if only a Model that `--model` replaces needs it.
+fn load(sources: &[Source], overrides: &Overrides) -> anyhow::Result<Vec<Resource>> {
+    let overridden = |mut resources| overrides.apply_to(&mut resources, env).map(|()| resources);
+    let error = match cogwheel_resources::load(sources, env) {
+        Ok(resources) => return overridden(resources),
+        Err(error) => error,
+    };
+    let unset = Uuid::new_v4().to_string();
+    let lenient = cogwheel_resources::load(sources, |name| env(name).or_else(|| Some(unset.clone())));
+    let resources = overridden(lenient.map_err(|_| error.clone())?)?;
+    if resources.iter().any(|resource| resource.to_json().contains(&unset)) { Err(error.into()) } else { Ok(resources) }
 }
 
 fn env(name: &str) -> Option<String> {

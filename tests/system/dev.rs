@@ -151,3 +151,22 @@ async fn flags_alone_give_an_agent_a_model_a_key_and_tools() {
     assert_eq!(output.success(), "A customer.\n");
     assert_eq!(bank.count("get_customer"), 1);
 }
+
+#[tokio::test]
+async fn a_model_that_is_replaced_needs_no_key_but_any_other_does() {
+    let (model, folder) = (Model::start().await, tempfile::tempdir().unwrap());
+    let hosted = json!({"provider": "openai", "model": "hosted", "apiKey": {"fromEnv": "HOSTED_KEY"}, "baseUrl": model.base_url()});
+    let files = [
+        ("main.yaml", resource("Model", "main", hosted.clone())),
+        ("agent.yaml", resource("Agent", "default", json!({"model": "main"}))),
+    ];
+    files.iter().for_each(|(name, yaml)| std::fs::write(folder.path().join(name), yaml).unwrap());
+    let flags = ["-f", ".", "--model", "openai:scripted", "--base-url", &model.base_url(), "--ask", "Hello."];
+
+    let script = async { model.request().await.answer("Hi.") };
+    let (output, ()) = tokio::join!(process::run(command_in(&folder, &flags)), script);
+    assert_eq!(output.success(), "Hi.\n");
+
+    std::fs::write(folder.path().join("spare.yaml"), resource("Model", "spare", hosted)).unwrap();
+    assert!(process::run(command_in(&folder, &flags)).await.failure().contains("HOSTED_KEY is not set"));
+}
