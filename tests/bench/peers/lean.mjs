@@ -10,7 +10,7 @@ function bodyOf(bytes, at, headers) {
     const end = at + Number(headers["content-length"] ?? 0);
     return end <= bytes.length ? [bytes.toString("utf8", at, end), end] : undefined;
   }
-  for (const chunks = []; ; ) {
+  for (const chunks = []; ;) {
     const start = bytes.indexOf("\r\n", at) + 2;
     if (start < 2) return;
     const size = parseInt(bytes.toString("latin1", at, start), 16);
@@ -26,7 +26,7 @@ function parser(receive) {
   let unread;
   return (bytes) => {
     unread = unread?.length ? Buffer.concat([unread, bytes]) : bytes;
-    for (let blank; (blank = unread.indexOf("\r\n\r\n")) >= 0; ) {
+    for (let blank; (blank = unread.indexOf("\r\n\r\n")) >= 0;) {
       const lines = unread.toString("latin1", 0, blank).split("\r\n");
       const headers = {};
       for (let index = 1; index < lines.length; index++) {
