@@ -12,7 +12,6 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Parser;
-use tokio::runtime::Builder;
 
 use crate::cli::Cli;
 use crate::exit::Exit;
@@ -25,20 +24,10 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {
-    let runtime = threads().build().context("cannot start threads")?;
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
     let outcome = runtime.block_on(cli.run());
     runtime.block_on(cogwheel_server::trace::flush());
     // Dropping the runtime would wait for its blocking threads, and one may be reading a terminal.
     runtime.shutdown_background();
     outcome
-}
-
-/// A worker for every core but one. On two cores, handing tasks between two workers costs more than the second gains.
-fn threads() -> Builder {
-    let mut builder = Builder::new_multi_thread();
-    builder.enable_all();
-    if std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
-        builder.worker_threads(std::thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1)));
-    }
-    builder
 }

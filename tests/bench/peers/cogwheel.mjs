@@ -1,6 +1,7 @@
 // Starts Cogwheel's three services and a Postgres, with default settings.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
+import { availableParallelism } from "node:os";
 import { address } from "./procs.mjs";
 import { FULL_NAME, PROMPT, SERVER } from "./task.mjs";
 import { request, requestJson } from "./lean.mjs";
@@ -18,6 +19,8 @@ export async function cogwheel({ stage, mock, binary }, { model, toolServer, age
     COGWHEEL_CLUSTER_TOKEN: secret(),
     COGWHEEL_SEALING_KEY: secret(),
     RUST_LOG: "warn",
+    // As the sizing guide advises where the three services and Postgres share a machine.
+    TOKIO_WORKER_THREADS: String(Math.ceil(availableParallelism() / 4)),
   };
   const [runtime, frontend, proxy] = [address(), address(), address()];
   const serve = (service, listen, ...args) =>
