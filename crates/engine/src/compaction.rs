@@ -84,10 +84,14 @@ fn due(view: &View<'_>) -> usize {
 
 /// If summarising always fails, the thread must still take messages. The oldest turns are then left out.
 fn is_paused(thread: &Thread) -> bool {
-    let failed = thread.history.iter().map(|turn| turn.failure.as_ref().is_some_and(wording::is_compaction_failure));
-    // One failure may be chance, and a long pause would cost turns that no summary has.
-    let pause = if failed.clone().filter(|failed| *failed).count() > 1 { PAUSE_TURNS } else { 1 };
-    failed.rev().take(pause).any(|failed| failed)
+    let mut failures = thread.history.iter().rev().map(|turn| turn.failure.as_ref());
+    let is_compactors = |failure: Option<_>| failure.is_some_and(wording::is_compaction_failure);
+    let Some(turns_since) = failures.by_ref().take(PAUSE_TURNS).position(is_compactors) else { return false };
+    // A long pause costs turns that no summary has. One failure may be chance, and several an outage of the provider,
+    // unless the model answered between them.
+    let answered_between =
+        failures.by_ref().take_while(|&failure| !is_compactors(failure)).any(|failure| failure.is_none());
+    turns_since == 0 || answered_between && failures.any(is_compactors)
 }
 
 /// How large the conversation may grow. If the rest of a request is large, that must not make every round compact.

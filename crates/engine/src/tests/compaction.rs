@@ -139,6 +139,18 @@ fn a_compactor_that_keeps_failing_is_left_alone_for_fifty_turns() {
 }
 
 #[test]
+fn compaction_goes_on_as_soon_as_an_outage_of_the_provider_is_over() {
+    let mut bench = bench("tool-loop");
+    bench.chat(3).agent.compact_at_tokens = 100;
+    for asker in ["compactor", "agent", "compactor"] {
+        assert_eq!(bench.say("next").asker(), Some(asker));
+        bench.finish_model_call("", Err(ModelError::new(ErrorKind::Refused, "No.")));
+    }
+    bench.say("next").reply("Noted.");
+    assert_eq!(bench.say("next").asker(), Some("compactor"));
+}
+
+#[test]
 fn the_next_turn_sees_every_round_of_a_long_one_or_its_summary() {
     for rounds in 8..14 {
         let mut bench = bench("tool-loop");
