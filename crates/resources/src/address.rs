@@ -5,6 +5,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+const SHORTEST_TOKEN_BYTES: usize = 20;
+
 /// Whether it is link-local, or one of the few other addresses at which a cloud serves credentials.
 pub fn is_metadata_address(address: IpAddr) -> bool {
     match address {
@@ -24,11 +26,13 @@ pub fn is_metadata_address(address: IpAddr) -> bool {
     }
 }
 
-/// What a server may quote of `url`'s secrets: the user name, which may be a token, and the password, each as written
-/// and as sent, and the query's values.
+/// What a server may quote of `url`'s secrets: the password and a user name that may be a token, each as written and
+/// as sent, and the query's values.
 pub fn url_secrets(url: &Url) -> Vec<String> {
     let mut secrets: Vec<String> = Vec::new();
-    for written in [url.username(), url.password().unwrap_or_default()] {
+    // Beside a password, a short name is a word such as `orders`, which an error message needs.
+    let token = Some(url.username()).filter(|name| url.password().is_none() || name.len() >= SHORTEST_TOKEN_BYTES);
+    for written in token.into_iter().chain(url.password()) {
         secrets.extend([written.to_owned(), percent_decode_str(written).decode_utf8_lossy().into_owned()]);
     }
     secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
@@ -57,7 +61,8 @@ mod tests {
     fn a_urls_secrets_are_given_as_written_and_as_sent() {
         let secrets = |url: &str| url_secrets(&Url::parse(url).unwrap());
         assert_eq!(secrets("https://to%2Fken@a.example"), ["to%2Fken", "to/ken"]);
-        assert_eq!(secrets("https://me:a+b%3Dc&d@a.example?key=e%20f"), ["me", "a+b%3Dc&d", "a+b=c&d", "e f"]);
+        assert_eq!(secrets("https://me:a+b%3Dc&d@a.example?key=e%20f"), ["a+b%3Dc&d", "a+b=c&d", "e f"]);
+        assert_eq!(secrets("https://0123456789abcdefghij:x@a.example"), ["0123456789abcdefghij", "x"]);
         assert!(secrets("https://a.example/path").is_empty());
     }
 }
