@@ -108,6 +108,11 @@ pub(crate) fn from_queue(stored: &[u8]) -> Result<UserMessage> {
     })
 }
 
+/// What stands for a queued message that was damaged.
+pub(crate) fn unreadable() -> UserMessage {
+    UserMessage { text: "[A message that could not be read.]".into(), extras: None }
+}
+
 fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Result<Attachment> {
     within("The length of an attachment's name in bytes", name.len(), MAX_NAME_BYTES)?;
     let refuse = |code, why: &str| Error::refused(400, code, format!("The attachment {name:?} {why}."));

@@ -113,7 +113,7 @@ impl Replica {
     /// The run may start, and its message move to the journal, while this is being read.
     async fn unstarted_message(&self, run: &RunRecord) -> Result<UserMessage> {
         if let Some(stored) = self.store().unstarted_message(run.id).await? {
-            return message::from_queue(&stored);
+            return Ok(message::from_queue(&stored).unwrap_or_else(|_| message::unreadable()));
         }
         let RunStarted { text, extras, .. } = self.start_of_run(run.id).await?.unwrap_or_default();
         Ok(UserMessage { text, extras })

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use cogwheel_engine::stream::Conclusion;
-use cogwheel_engine::{CallId, Decision, Input, UserMessage};
+use cogwheel_engine::{CallId, Decision, Input};
 use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
 use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
@@ -271,7 +271,7 @@ impl Task {
                     message: "It was damaged in the database while it was queued. Send it again.".into(),
                     detail: String::new(),
                 };
-                (UserMessage { text: "[A message that could not be read.]".into(), extras: None }, Err(failure))
+                (message::unreadable(), Err(failure))
             }
         };
         self.step(Step::of(Input::Message { run_id: id, message: Box::new(message), agent })).await
