@@ -92,8 +92,8 @@ pub(super) const READ_LIMIT: u64 = MAX_TEXT_BYTES as u64 + 6;
 /// A message from standard input, without what the file around it added.
 pub(super) fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     ensure!((bytes.len() as u64) < READ_LIMIT, "the message is over {} MiB; send it in parts", MAX_TEXT_BYTES >> 20);
-    // Unlike a file that is parsed, a message may hold a NUL.
-    let text = decode_text(bytes).ok().or_else(|| String::from_utf8(bytes.to_vec()).ok());
+    // Unlike a file that is parsed, a message may hold a NUL, so that is no sign of UTF-16.
+    let text = String::from_utf8(bytes.to_vec()).ok().or_else(|| decode_text(bytes).ok());
     let text = text.context("standard input is not UTF-8 or UTF-16 text; convert it, as with iconv")?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
 }
@@ -106,7 +106,7 @@ mod tests {
     fn input_is_read_as_it_was_meant_or_refused() {
         assert_eq!(decode("\u{feff} one\ntwo\r\n".as_bytes()).unwrap(), " one\ntwo");
         assert_eq!(decode(b"\xFF\xFEh\0i\0\r\0\n\0").unwrap(), "hi");
-        assert_eq!(decode(b"one\0two").unwrap(), "one\0two");
+        assert_eq!(decode(b"a\0bc").unwrap(), "a\0bc");
         assert!(decode(b"caf\xE9").unwrap_err().to_string().contains("UTF-8"));
         assert!(decode(&vec![b'\n'; READ_LIMIT as usize]).unwrap_err().to_string().contains("1 MiB"));
     }
