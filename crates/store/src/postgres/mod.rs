@@ -201,11 +201,11 @@ fn classify(error: &tokio_postgres::Error) -> Error {
     Error::Setup(format!("the database cannot be used ({cause}): {remedy}"))
 }
 
-/// Class 22 is bad data, and 54 a limit of Postgres. Class 23 is tried again: the loser of a race for a unique key is
-/// then seen to be a repeat.
+/// Class 22 is bad data. Class 23 is tried again: the loser of a race for a unique key is then seen to be a repeat. So
+/// is class 54, a limit of Postgres, which includes its stop before transaction ids wrap around.
 fn failed(error: &tokio_postgres::Error) -> Error {
     match error.code().and_then(|code| code.code().get(..2)) {
-        Some("22" | "54") => Error::Rejected(causes(error)),
+        Some("22") => Error::Rejected(causes(error)),
         _ => Error::Unavailable(causes(error)),
     }
 }
