@@ -127,7 +127,7 @@ async fn a_queued_message_that_cannot_be_read_fails_and_holds_up_no_other() {
     let damage = "update cogwheel.runs set message = decode('ffff', 'hex') where status = 'queued'";
     cluster.database.client().await.batch_execute(damage).await.unwrap();
     let next = cluster.api.send("Third.").await;
-    assert!(cluster.api.get("/api/state").await.ok()["messages"].to_string().contains("could not be read"));
+    assert!(cluster.api.get("/api/state").await.json()["messages"].to_string().contains("could not be read"));
 
     first.answer("One.");
 

@@ -1,4 +1,4 @@
-// Starts Cogwheel's three services and a Postgres, with default settings.
+// Starts Cogwheel's three services and a Postgres, with default settings but for the number of threads.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { availableParallelism } from "node:os";
