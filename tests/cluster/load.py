@@ -205,8 +205,8 @@ class Load:
         broken += [f"{job} never ran" for job in self.mcp_jobs if job not in self.peers.charges]
         for run in self.runs:
             stored = Run(run.job, run.id)
-            with self.frontend.open(f"/api/runs/{run.id}/events") as response:
-                stored.events = list(frames(response))
+            # A request that fails is repeated and added to `failures`, which only the tests that kill pods allow.
+            self.follow(stored)
             if run.journal() != stored.journal() or run.text() != stored.text():
                 broken.append(f"{run.job} streamed {run.events}, but stored {stored.events}")
             elif not (run.has_ended() if proxy_killed and run.has_unknown_call() else self.went_well(run)):

@@ -42,8 +42,8 @@ class OneRelease(unittest.TestCase):
 
     def assert_unnoticed(self, load: Load) -> None:
         print(load.summary(), end=" ... ", file=sys.stderr)
-        self.assertEqual(load.failures, [])
         self.assertEqual(load.broken_promises(), [])
+        self.assertEqual(load.failures, [])
         self.assertEqual({run.job.split("-")[0] for run in load.runs} & {"talk", "charge"}, {"talk", "charge"})
 
     def test_01_an_agent_answers_from_a_builtin_tool_server(self) -> None:
