@@ -9,6 +9,8 @@ import { request } from "./lean.mjs";
 
 const USERS = 64;
 const median = (values) => percentile(values, 50);
+/** A connection reports its counts to Postgres's statistics within ten seconds of falling idle. */
+const statisticsArrive = () => sleep(11_000);
 const crowd = (make) => Array.from({ length: USERS }, make);
 
 /** Has the users take `count` steps between them. */
@@ -51,18 +53,28 @@ const MULTIPLY = `
   select gen_random_uuid(), thread_id + copy * 1000000, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent
   from generate_series(1, 999) copy, cogwheel.runs`;
 
+/** Rows that Postgres has read from the tables that grow with every run, by any plan. */
+const ROWS_READ = `
+  select sum(seq_tup_read) + sum((select sum(idx_tup_read) from pg_stat_user_indexes i where i.relid = t.relid))
+  from pg_stat_user_tables t where relname in ('threads', 'journal', 'runs')`;
+
 async function storedRuns({ system }) {
+  async function rowsRead() {
+    await statisticsArrive();
+    return Number(system.sql(ROWS_READ));
+  }
   async function sample() {
     const runs = Number(system.sql("select count(*) from cogwheel.runs"));
     const ids = system.sql("select id from cogwheel.runs order by random() limit 500").split("\n");
     const read = async () => {
       if ((await system.api(`/api/result?run_id=${ids.pop()}`)).status !== "done") throw new Error("a run is not done");
     };
+    const rowsBefore = await rowsRead();
     const results = await steps([read], 500);
     const sends = await steps([user(system.send)], 500);
     const lists = await steps([() => system.api("/api/runs")], 100);
     const [send_ms, result_ms, list_ms] = [sends, results, lists].map(({ latencies }) => median(latencies));
-    return { runs, send_ms, result_ms, list_ms };
+    return { runs, send_ms, result_ms, list_ms, rows_read: (await rowsRead()) - rowsBefore };
   }
   await steps([user(system.send)], 500);
   const few = await sample();
@@ -91,8 +103,7 @@ async function sustained({ system }) {
 
 async function queriesPerSecond({ sql }) {
   const commits = () => Number(sql("select xact_commit from pg_stat_database where datname = 'bench'"));
-  // A connection reports its count within ten seconds of falling idle.
-  await sleep(11_000);
+  await statisticsArrive();
   const before = commits();
   await sleep(15_000);
   return (commits() - before) / 15;
