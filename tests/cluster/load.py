@@ -199,14 +199,24 @@ class Load:
                 failures += 1
                 time.sleep(PAUSE)
 
+    def read_back(self, run: Run, tries: int = 3) -> Run:
+        """Reads the run in one stream. A refused connection is tried again, and counts among the `failures`."""
+        try:
+            with self.frontend.open(f"/api/runs/{run.id}/events") as response:
+                return Run(run.job, run.id, list(frames(response)))
+        except RequestFailed as failure:
+            if tries == 1 or not isinstance(failure.__cause__, ConnectionRefusedError):
+                raise
+            self.note(run.job, failure)
+        time.sleep(PAUSE)
+        return self.read_back(run, tries - 1)
+
     def broken_promises(self, *, proxy_killed: bool = False) -> list[str]:
         """Compares what the clients saw with what the release has stored, and with what the bank counted."""
         broken = [f"{job} ran {count} times" for job, count in self.peers.charges.items() if count > 1]
         broken += [f"{job} never ran" for job in self.mcp_jobs if job not in self.peers.charges]
         for run in self.runs:
-            stored = Run(run.job, run.id)
-            # A request that fails is repeated and added to `failures`, which only the tests that kill pods allow.
-            self.follow(stored)
+            stored = self.read_back(run)
             if run.journal() != stored.journal() or run.text() != stored.text():
                 broken.append(f"{run.job} streamed {run.events}, but stored {stored.events}")
             elif not (run.has_ended() if proxy_killed and run.has_unknown_call() else self.went_well(run)):
