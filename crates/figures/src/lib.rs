@@ -7,6 +7,7 @@
 mod claim;
 mod decimal;
 mod holdback;
+mod index;
 mod scan;
 mod source;
 mod sources;
@@ -14,4 +15,5 @@ mod sources;
 mod tests;
 
 pub use holdback::Holdback;
+pub use source::Source;
 pub use sources::{Finding, Sources};

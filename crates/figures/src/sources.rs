@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::claim::{Amount, Claim, Reading, Unit};
+use crate::index::Index;
 use crate::scan;
 use crate::source::Source;
 
@@ -15,22 +16,15 @@ pub struct Sources {
     mention_cents: OnceLock<bool>,
 }
 
-/// A text is read only when a search reaches it. Most figures are in the first, and a long thread has thousands.
 struct Labelled {
     label: String,
-    text: String,
-    figures: OnceLock<Source>,
-}
-
-impl Labelled {
-    fn figures(&self) -> &Source {
-        self.figures.get_or_init(|| Source::new(&self.text))
-    }
+    source: Source,
 }
 
 /// A figure in an answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
+    /// As the answer writes it. Added as a source, it supports the same figure in a later answer.
     pub text: String,
     /// In bytes.
     pub range: Range<usize>,
@@ -49,12 +43,17 @@ impl Sources {
     /// `label` names the source in findings. If several have a figure, an exact match beats a rounded one, and then
     /// the first added wins. Text that is JSON is read as JSON: escapes are decoded, and arrays' lengths are figures.
     pub fn add(&mut self, label: &str, text: &str) {
+        self.add_source(label, Source::new(text));
+    }
+
+    /// Like [`Self::add`], for a source that [`Source::without`] has narrowed.
+    pub fn add_source(&mut self, label: &str, source: Source) {
         self.mention_cents.take();
-        self.labelled.push(Labelled { label: label.to_owned(), text: text.to_owned(), figures: OnceLock::new() });
+        self.labelled.push(Labelled { label: label.to_owned(), source });
     }
 
     fn mention_cents(&self) -> bool {
-        let words = || self.labelled.iter().flat_map(|source| source.text.split(|next: char| !next.is_alphabetic()));
+        let words = || self.labelled.iter().flat_map(|it| it.source.text().split(|next: char| !next.is_alphabetic()));
         let is_cents = |word: &str| {
             word.eq_ignore_ascii_case("cents") || word.eq_ignore_ascii_case("cent") || word.ends_with("Cents")
         };
@@ -105,7 +104,7 @@ impl Sources {
         exact.min().or_else(|| rounded.min())
     }
 
-    fn first(&self, rounded: bool, has: impl Fn(&Source) -> bool) -> Option<Match> {
-        self.labelled.iter().position(|source| has(source.figures())).map(|source| Match { rounded, source })
+    fn first(&self, rounded: bool, has: impl Fn(&Index) -> bool) -> Option<Match> {
+        self.labelled.iter().position(|it| has(it.source.index())).map(|source| Match { rounded, source })
     }
 }

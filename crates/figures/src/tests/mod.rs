@@ -1,4 +1,5 @@
 mod corpus;
+mod echoes;
 mod forms;
 mod fuzz;
 mod hostile;
