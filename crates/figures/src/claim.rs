@@ -71,6 +71,10 @@ impl Claim {
         Self::Key(Key::Date { year, month, day })
     }
 
+    pub(crate) fn whole(number: u32) -> Self {
+        Self::plain(Decimal::whole(number.into()))
+    }
+
     pub(crate) fn plain(value: Decimal) -> Self {
         Self::Amount(Amount { value, sign: None, unit: Unit::Plain, hedge: None })
     }

@@ -37,6 +37,13 @@ impl Decimal {
         Self { exponent: self.exponent + places, ..self }
     }
 
+    /// The sum, if `part` fits into the places after this number's last digit.
+    pub(crate) fn followed_by(self, part: Self) -> Option<Self> {
+        let room = 10u128.checked_pow(u32::try_from(self.exponent - part.exponent).ok()?)?;
+        let digits = self.digits.checked_mul(room)?.checked_add(part.digits)?;
+        (part.digits < room && digits < 10u128.pow(MAX_DIGITS as u32)).then_some(Self { digits, ..part })
+    }
+
     pub(crate) fn without_trailing_zeros(mut self) -> Self {
         while self.digits != 0 && self.digits.is_multiple_of(10) {
             self = Self { digits: self.digits / 10, exponent: self.exponent + 1 };

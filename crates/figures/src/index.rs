@@ -211,7 +211,13 @@ impl Reader<'_> {
         }
         match key {
             Key::Date { year, month, day } => {
-                let shorter = [(year, month, None), (None, month, day), (year, None, None), (None, None, day)];
+                let shorter = [
+                    (year, month, None),
+                    (None, month, day),
+                    (year, None, None),
+                    (None, month, None),
+                    (None, None, day),
+                ];
                 self.index.keys.extend(shorter.map(|(year, month, day)| Key::Date { year, month, day }));
                 self.index.keys.extend(month.map(|month| Key::Quarter(month.div_ceil(3))));
             }

@@ -8,6 +8,7 @@ mod claim;
 mod decimal;
 mod holdback;
 mod index;
+mod minor_units;
 mod scan;
 mod source;
 mod sources;

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use crate::claim::{Amount, Claim, Reading, Unit};
 use crate::index::Index;
+use crate::minor_units::MinorUnits;
 use crate::scan;
 use crate::source::Source;
 
@@ -12,8 +13,8 @@ use crate::source::Source;
 #[derive(Default)]
 pub struct Sources {
     labelled: Vec<Labelled>,
-    /// Some source speaks of cents, so any amount of money may have been divided by 100.
-    mention_cents: OnceLock<bool>,
+    /// The best reason in any source to think that an amount of money was divided by 100.
+    minor_units: OnceLock<MinorUnits>,
 }
 
 struct Labelled {
@@ -48,16 +49,13 @@ impl Sources {
 
     /// Like [`Self::add`], for a source that [`Source::without`] has narrowed.
     pub fn add_source(&mut self, label: &str, source: Source) {
-        self.mention_cents.take();
+        self.minor_units.take();
         self.labelled.push(Labelled { label: label.to_owned(), source });
     }
 
-    fn mention_cents(&self) -> bool {
-        let words = || self.labelled.iter().flat_map(|it| it.source.text().split(|next: char| !next.is_alphabetic()));
-        let is_cents = |word: &str| {
-            word.eq_ignore_ascii_case("cents") || word.eq_ignore_ascii_case("cent") || word.ends_with("Cents")
-        };
-        *self.mention_cents.get_or_init(|| words().any(is_cents))
+    fn minor_units(&self) -> MinorUnits {
+        let reasons = self.labelled.iter().map(|it| MinorUnits::in_text(it.source.text()));
+        *self.minor_units.get_or_init(|| reasons.max().unwrap_or(MinorUnits::Unmentioned))
     }
 
     /// Every figure in the answer, in order.
@@ -89,7 +87,11 @@ impl Sources {
         // The power of ten by which a source may hold it instead.
         let conversion = match amount.unit {
             Unit::Hundredths => Some(-2),
-            Unit::Money if amount.value.exponent == -2 || self.mention_cents() => Some(2),
+            Unit::Money => match self.minor_units() {
+                MinorUnits::Stated => Some(2),
+                MinorUnits::Likely if amount.value.exponent == -2 => Some(2),
+                _ => None,
+            },
             _ => None,
         };
         let shifts = [0].into_iter().chain(conversion);
@@ -97,10 +99,11 @@ impl Sources {
             let value = amount.value.shifted(places).magnitude();
             self.first(false, |source| source.has_number(amount.sign, &(value..=value)))
         });
-        let rounded = shifts.filter(|&places| places <= 0 || self.mention_cents()).filter_map(|places| {
-            let range = amount.rounded_from(places)?;
-            self.first(true, |source| source.has_number(amount.sign, &range))
-        });
+        let rounded =
+            shifts.filter(|&places| places <= 0 || self.minor_units() == MinorUnits::Stated).filter_map(|places| {
+                let range = amount.rounded_from(places)?;
+                self.first(true, |source| source.has_number(amount.sign, &range))
+            });
         exact.min().or_else(|| rounded.min())
     }
 

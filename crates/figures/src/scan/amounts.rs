@@ -1,12 +1,22 @@
 //! A number with what surrounds it: a sign, a currency, a scale or a unit.
 
+use std::sync::LazyLock;
+
+use super::cldr::compact::SCALES;
 use super::context::{Context, Lead};
 use super::cursor::{Cursor, is_digit, is_letter};
+use super::lexicon::Lexicon;
 use super::numeral::Numeral;
-use super::vocabulary::{self, HUNDREDTHS, ORDINAL_ENDINGS};
-use super::words;
+use super::vocabulary::{self, HUNDREDTHS, ORDINAL_ENDINGS, RANGE_WORDS};
+use super::{scales, words};
 use crate::claim::{Amount, Claim, Hedge, Reading, Sign, Unit};
 use crate::decimal::Decimal;
+
+static HUNDREDTHS_WORDS: LazyLock<Lexicon<()>> = LazyLock::new(|| {
+    let mut words = Lexicon::default();
+    words.set(&HUNDREDTHS, ());
+    words
+});
 
 /// Fails if the digits only start an identifier.
 pub(super) fn in_digits(cursor: &mut Cursor, context: &Context) -> Option<Vec<Reading>> {
@@ -30,14 +40,17 @@ pub(super) fn in_digits(cursor: &mut Cursor, context: &Context) -> Option<Vec<Re
     if !suffix.is_empty() {
         readings.push(vec![Claim::identifier(&(numeral.text() + &suffix))]);
     }
-    let scale = cursor.attempt(|ahead| scale(ahead, lead));
-    // "5m" may be metres as well as millions.
-    let unscaled = scale.is_none() || vocabulary::is_unit(&suffix) && !lead.money;
+    let scale = cursor.attempt(|ahead| scales::read(ahead, lead));
+    let compound = scale.as_ref().and_then(|scale| scale.with_smaller_parts(cursor, &values));
+    let unscaled = scale.as_ref().is_none_or(|scale| scale.doubtful);
     let amount = surroundings(cursor, lead, sign);
     if cursor.sees(is_letter) {
         suffix = cursor.word();
     }
-    for places in scale.into_iter().chain(unscaled.then_some(0)) {
+    if let Some(whole) = compound {
+        return Some(vec![vec![Claim::Amount(amount(whole))]]);
+    }
+    for places in scale.iter().flat_map(|scale| scale.places.iter().copied()).chain(unscaled.then_some(0)) {
         readings.extend(values.iter().map(|value| vec![Claim::Amount(amount(value.shifted(places)))]));
     }
 
@@ -45,8 +58,8 @@ pub(super) fn in_digits(cursor: &mut Cursor, context: &Context) -> Option<Vec<Re
         && suffix.is_empty()
         && let Some((places, unit)) = end_of_range(*cursor, lead)
     {
-        readings
-            .extend(values.iter().map(|value| vec![Claim::Amount(Amount { unit, ..amount(value.shifted(places)) })]));
+        let scaled = places.iter().flat_map(|&places| values.iter().map(move |value| value.shifted(places)));
+        readings.extend(scaled.map(|value| vec![Claim::Amount(Amount { unit, ..amount(value) })]));
     }
     if values.is_empty() {
         readings.push(vec![Claim::identifier(&numeral.text())]);
@@ -94,7 +107,7 @@ fn currency_prefix(cursor: &mut Cursor) -> Option<()> {
 
 /// Fails for `4f2a`, `12-AB-7`, `2024-001` and `1@example.com`, but not for `12kg`, `30-day` and `10-20`.
 fn stands_alone(mut ahead: Cursor, suffix: &str) -> Option<()> {
-    (suffix.is_empty() || vocabulary::is_unit(suffix) || vocabulary::scale(suffix).is_some()).then_some(())?;
+    (suffix.is_empty() || vocabulary::is_unit(suffix) || SCALES.read(&mut { ahead }).is_some()).then_some(())?;
     ahead.word();
     let rest = ahead.token();
     let ends_range = rest.strip_prefix(['-', '+']).is_some_and(|end| {
@@ -106,28 +119,16 @@ fn stands_alone(mut ahead: Cursor, suffix: &str) -> Option<()> {
     (ends_range || multiplies || !rest.contains(|next| is_digit(next) || next == '@')).then_some(())
 }
 
-fn scale(cursor: &mut Cursor, lead: Lead) -> Option<i32> {
-    let spaced = cursor.space().is_some();
-    if let Some(symbol) = cursor.one_of("万萬亿億") {
-        return Some(if matches!(symbol, '万' | '萬') { 4 } else { 8 });
-    }
-    let capital = cursor.sees(char::is_uppercase);
-    let word = cursor.word();
-    // A lone letter after a space is more often something else: "5 m of cable", "12 B items".
-    let doubtful = spaced && !lead.money && (word == "b" || word == "m" && !capital);
-    vocabulary::scale(&word).filter(|_| !doubtful && (word != "bio" || cursor.sees(|next| next == '.')))
-}
-
 /// The scale and unit that a range states only once, as in "2 to 3 million" and "10–20%".
-fn end_of_range(mut ahead: Cursor, lead: Lead) -> Option<(i32, Unit)> {
-    if ahead.one_of("-–").is_none() {
-        ahead.keyword(&["to", "and", "bis", "und"])?;
+fn end_of_range(mut ahead: Cursor, lead: Lead) -> Option<(Vec<i32>, Unit)> {
+    if ahead.one_of("-–~～〜").is_none() {
+        ahead.keyword(&RANGE_WORDS)?;
         ahead.space()?;
     }
     ahead.take_if(vocabulary::is_currency_symbol);
     ahead.sees(is_digit).then_some(())?;
     Numeral::read(&mut ahead, false);
-    let places = ahead.attempt(|ahead| scale(ahead, lead)).unwrap_or(0);
+    let places = ahead.attempt(|ahead| scales::read(ahead, lead)).map_or(vec![0], |scale| scale.places);
     Some((places, surroundings(&mut ahead, lead, None)(Decimal::whole(0)).unit))
 }
 
@@ -135,16 +136,14 @@ fn end_of_range(mut ahead: Cursor, lead: Lead) -> Option<(i32, Unit)> {
 fn surroundings(cursor: &mut Cursor, lead: Lead, sign: Option<Sign>) -> impl Fn(Decimal) -> Amount + use<> {
     let hundredths = cursor.attempt(|ahead| {
         ahead.space();
-        ahead.one_of("%¢").map(drop).or_else(|| ahead.keyword(&HUNDREDTHS)).or_else(|| {
-            ahead.keyword(&["per"])?;
-            ahead.keyword(&["cent"])
-        })
+        ahead.direction_mark();
+        ahead.one_of("%¢").map(drop).or_else(|| HUNDREDTHS_WORDS.read(ahead).copied())
     });
     let mut ahead = *cursor;
     let open_ended = ahead.one_of("+").is_some() && !ahead.sees(is_digit);
     ahead.one_of(".");
     ahead.space();
-    let unit = match hundredths {
+    let unit = match hundredths.or(lead.percent.then_some(())) {
         Some(()) => Unit::Hundredths,
         None if lead.money || ahead.sees(vocabulary::is_currency_symbol) || vocabulary::is_currency(&ahead.word()) => {
             Unit::Money

@@ -1,6 +1,6 @@
 //! What the text so far says about the next figure.
 
-use super::cursor::{Cursor, is_digit};
+use super::cursor::{Cursor, is_digit, is_hangul, is_ideograph};
 use super::vocabulary;
 use crate::claim::Hedge;
 
@@ -11,6 +11,8 @@ pub(super) struct Context {
     pub(super) attached: bool,
     /// Two words were joined by a bare comma, as in CSV, so `65,12` may be two numbers.
     pub(super) comma_separated: bool,
+    /// The last step took a Chinese or Korean character, so the next may be the middle of a word.
+    within_word: bool,
     line: Line,
     last_item: u32,
     /// The number of the last row, in a table whose first column numbers the rows.
@@ -29,6 +31,10 @@ pub(super) struct Lead {
     pub(super) period: bool,
     /// "Am 5.3." is a date, and "5.3." elsewhere ends a sentence.
     pub(super) day: bool,
+    /// "Klo 14.30" is a time.
+    pub(super) clock: bool,
+    /// Turkish writes "%12".
+    pub(super) percent: bool,
     item: bool,
 }
 
@@ -69,6 +75,7 @@ impl Context {
 
     pub(super) fn after_figure(&mut self) {
         (self.lead, self.attached, self.line) = (Lead::default(), true, Line::Rest);
+        self.within_word = false;
     }
 
     pub(super) fn after_word(&mut self, word: &str, mut ahead: Cursor) {
@@ -79,14 +86,17 @@ impl Context {
         let before = self.lead;
         self.after_figure();
         self.lead = match word {
-            "than" | "als" | "a" | "to" | "zu" | "us" => Lead { hedge: before.hedge, ..Lead::default() },
+            "than" | "als" | "a" | "to" | "zu" | "us" | "de" | "di" => Lead { hedge: before.hedge, ..Lead::default() },
             _ if vocabulary::is_currency(word) => Lead { money: true, ..before },
             _ => Lead {
-                hedge: vocabulary::hedge(word),
+                hedge: vocabulary::hedge(word)
+                    .or_else(|| vocabulary::hedge_before_of(word).filter(|_| ahead.keyword(&["de", "di"]).is_some())),
                 money: false,
                 minus: word == "negative",
-                period: matches!(word, "in" | "im" | "for" | "during" | "since"),
-                day: matches!(word, "am" | "vom" | "zum" | "bis" | "ab" | "seit" | "dem" | "den" | "on"),
+                period: matches!(word, "in" | "im" | "for" | "during" | "since" | "i"),
+                day: vocabulary::BEFORE_DAY.contains(&word),
+                clock: matches!(word, "kl" | "klo" | "kello" | "klokken" | "pukul" | "jam" | "ore" | "alle" | "saat"),
+                percent: false,
                 item: matches!(word, "step" | "schritt" | "option"),
             },
         };
@@ -95,10 +105,15 @@ impl Context {
     /// `escaped` tells a quote within a JSON string from the one that ends it.
     pub(super) fn after_symbol(&mut self, symbol: char, escaped: bool, ahead: Cursor) {
         self.follow_json(symbol, escaped, ahead);
+        let (attached, within_word) = (self.attached, self.within_word);
+        self.within_word = symbol != '大' && (is_ideograph(symbol) || is_hangul(symbol));
         self.attached = matches!(symbol, '-' | ')' | '%');
         match symbol {
             ' ' | '\u{a0}' | '*' | '_' | '.' => {}
             '~' | '≈' => self.lead.hedge = Some(Hedge::About),
+            // Not the end of "予約" or "계약".
+            '約' | '约' | '약' if !within_word => self.lead.hedge = Some(Hedge::About),
+            '%' if !attached && ahead.sees(is_digit) => self.lead.percent = true,
             _ if vocabulary::is_currency_symbol(symbol) => self.lead.money = true,
             _ => self.lead = Lead::default(),
         }

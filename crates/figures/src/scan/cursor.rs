@@ -2,17 +2,13 @@
 
 use std::cell::Cell;
 
+use super::cldr::digits;
+
 /// No step of the scanner looks further, which keeps its cost linear. A longer identifier is checked in pieces.
 const MAX_FIGURE_BYTES: usize = 256;
 
 /// Stands for every space that does not break, as between groups of digits.
 pub(super) const FIXED_SPACE: char = '\u{a0}';
-
-/// The zero of each script's digits, from Arabic to the full-width forms.
-const ZEROS: [u32; 20] = [
-    0x660, 0x6f0, 0x7c0, 0x966, 0x9e6, 0xa66, 0xae6, 0xb66, 0xbe6, 0xc66, 0xce6, 0xd66, 0xde6, 0xe50, 0xed0, 0xf20,
-    0x1040, 0x17e0, 0x1810, 0xff10,
-];
 
 /// A copy is a bookmark: parsers look ahead on one, and keep it if they succeed.
 #[derive(Clone, Copy)]
@@ -55,7 +51,12 @@ impl<'a> Cursor<'a> {
         if self.at >= self.limit {
             return None;
         }
+        let before = self.text.get(..self.at)?;
         let next = self.raw()?;
+        // After any other digit, the wide comma is Chinese punctuation.
+        if next == '，' && before.ends_with(|last| matches!(last, '０'..='９')) {
+            return Some(',');
+        }
         Some(normalised(if next == '\\' { self.attempt(Self::escaped).unwrap_or(next) } else { next }))
     }
 
@@ -89,6 +90,11 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn space(&mut self) -> Option<char> {
         self.take_if(|next| next == ' ' || next == FIXED_SPACE)
+    }
+
+    /// Takes the invisible mark that right-to-left text puts after a number.
+    pub(super) fn direction_mark(&mut self) {
+        self.one_of("\u{200e}\u{200f}\u{61c}");
     }
 
     pub(super) fn digits(&mut self) -> String {
@@ -128,9 +134,27 @@ pub(super) fn is_digit(next: char) -> bool {
     next.is_ascii_digit()
 }
 
-/// Scripts that put no space around a number, such as Thai and Chinese, do not join it into an identifier.
+/// A letter that joins a digit into an identifier. Scripts such as Hebrew, Thai and Chinese set words right beside a
+/// number, and so have none.
 pub(super) fn is_letter(next: char) -> bool {
-    next.is_alphabetic() && matches!(next, ..'\u{600}' | '\u{1e00}'..'\u{2000}') && !matches!(next, 'º' | 'ª')
+    next.is_alphabetic() && matches!(next, ..'\u{590}' | '\u{1e00}'..'\u{2000}') && !matches!(next, 'º' | 'ª')
+}
+
+/// A letter or a vowel sign of a script that ends each word with a space.
+pub(super) fn is_word_part(next: char) -> bool {
+    match next {
+        '\u{590}'..'\u{900}' => next.is_alphabetic(),
+        '\u{900}'..'\u{e00}' => !matches!(next, '।' | '॥' | '॰'),
+        _ => is_letter(next),
+    }
+}
+
+pub(super) fn is_ideograph(next: char) -> bool {
+    matches!(next, '\u{4e00}'..='\u{9fff}')
+}
+
+pub(super) fn is_hangul(next: char) -> bool {
+    matches!(next, '가'..='힣')
 }
 
 pub(super) fn is_alphanumeric(next: char) -> bool {
@@ -145,11 +169,11 @@ fn normalised(next: char) -> char {
         '’' | 'ʼ' | '٬' => '\'',
         '٫' | '．' => '.',
         '٪' | '％' => '%',
-        _ => {
-            let code = u32::from(next);
-            let mathematical = (0x1d7ce..=0x1d7ff).contains(&code).then(|| (code - 0x1d7ce) % 10);
-            let digit = ZEROS.iter().find_map(|&zero| code.checked_sub(zero).filter(|&digit| digit < 10));
-            digit.or(mathematical).and_then(|digit| char::from_digit(digit, 10)).unwrap_or(next)
-        }
+        '：' => ':',
+        '／' => '/',
+        '＋' => '+',
+        '＄' => '$',
+        '￥' => '¥',
+        _ => digits::in_ascii(next).unwrap_or(next),
     }
 }

@@ -3,11 +3,17 @@
 //! A step that never looked at the end of the text is the same whatever follows. That is all that streaming needs.
 
 mod amounts;
+pub(crate) mod cldr;
 mod context;
 mod cursor;
 mod dates;
 mod identifiers;
+mod lexicon;
+mod marked_dates;
+mod named_dates;
 mod numeral;
+mod scales;
+mod times;
 mod vocabulary;
 mod words;
 
@@ -15,7 +21,8 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use self::context::Context;
-use self::cursor::{Cursor, is_alphanumeric, is_digit, is_letter};
+use self::cursor::{Cursor, is_alphanumeric, is_digit, is_letter, is_word_part};
+use self::dates::Found;
 use crate::claim::Reading;
 
 pub(crate) struct Figure {
@@ -70,6 +77,9 @@ impl Scanner {
         } else if is_alphanumeric(first) {
             let word = cursor.token().to_lowercase();
             context.after_word(&word, *cursor);
+        } else if is_word_part(first) {
+            let word = cursor.take_while(|next| is_word_part(next) && !is_letter(next));
+            context.after_word(&word, *cursor);
         } else {
             cursor.take();
             context.after_symbol(first, cursor.at - self.at > first.len_utf8(), *cursor);
@@ -81,16 +91,30 @@ impl Scanner {
 fn figure(cursor: &mut Cursor, first: char, context: &Context) -> Option<Vec<Reading>> {
     let lead = context.lead;
     let amount = |cursor: &mut Cursor| cursor.attempt(|ahead| amounts::in_digits(ahead, context));
-    if is_digit(first) {
+    let named = |cursor: &mut Cursor| {
         cursor
-            .attempt(|ahead| dates::at_digit(ahead, lead))
-            .or_else(|| amount(cursor))
-            .or_else(|| cursor.attempt(identifiers::read))
+            .attempt(|ahead| named_dates::month_first(ahead, lead))
+            .or_else(|| cursor.attempt(|ahead| times::at_day_period(ahead, lead)))
+    };
+    if is_digit(first) {
+        let mut ahead = *cursor;
+        let possible = match dates::at_digit(&mut ahead, lead) {
+            Some(Found::Certain(readings)) => {
+                *cursor = ahead;
+                return Some(readings);
+            }
+            Some(Found::Possible(readings)) => readings,
+            None => Vec::new(),
+        };
+        let number = amount(cursor).map(|readings| readings.into_iter().chain(possible).collect());
+        number.or_else(|| cursor.attempt(identifiers::read))
     } else if is_letter(first) {
         amount(cursor)
             .or_else(|| cursor.attempt(identifiers::read))
-            .or_else(|| cursor.attempt(|ahead| dates::at_month_name(ahead, lead)))
+            .or_else(|| named(cursor))
             .or_else(|| cursor.attempt(|ahead| amounts::in_words(ahead, lead)))
+    } else if first.is_alphabetic() {
+        named(cursor)
     } else if matches!(first, '-' | '+' | '.') || vocabulary::is_currency_symbol(first) {
         amount(cursor)
     } else {

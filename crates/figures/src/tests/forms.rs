@@ -1,5 +1,6 @@
 //! Each way to write a figure, beside its nearest wrong neighbours.
 
+use super::languages::LANGUAGES;
 use super::{missing, sources};
 use crate::{Finding, Sources};
 
@@ -13,9 +14,12 @@ pub(super) const FORMS: &[(&str, &str, &str)] = &[
     ),
     (
         "{\"n\":1234}",
-        "about 1.2k ¦ ~1,200 ¦ rund 1.200 ¦ 1,200+ ¦ 1234kg ¦ 共1234个 ¦ $12.34",
-        "1,200 ¦ about 1,000 ¦ $12 ¦ 12.34",
+        "about 1.2k ¦ ~1,200 ¦ rund 1.200 ¦ 1,200+ ¦ 1234kg ¦ 共1234个",
+        "1,200 ¦ about 1,000 ¦ $12 ¦ 12.34 ¦ $12.34",
     ),
+    (r#"{"amount":1450,"currency":"usd"}"#, "$14.50 ¦ $1,450", "14.50 ¦ $14.5 ¦ $14.05"),
+    (r#"{"amountMinor":1450}"#, "$14.50 ¦ about $15", "$145"),
+    ("1450 is 3 per cent", "$1,450", "$14.50"),
     ("{\"total_cents\":120000}", "$1,200 ¦ 1.200,00 € ¦ EUR 1200 ¦ $1.2k", "1200 boxes ¦ $120"),
     ("{\"n\":0.1254}", "12.54% ¦ 12,5 % ¦ 13 percent ¦ .13 ¦ thirteen per cent", "12.6% ¦ 1.25% ¦ 12.5 ¦ 0"),
     ("[0.1,0.2,2100000,3400000]", "10–20% ¦ 2.1 to 3.4 million", "15–20% ¦ 2.2 to 3.4 million ¦ 2.1 to 3.4"),
@@ -74,12 +78,21 @@ pub(super) const FORMS: &[(&str, &str, &str)] = &[
 #[test]
 fn a_figure_is_found_however_it_is_written_and_its_neighbours_are_not() {
     let mut wrong = Vec::new();
-    for (source, faithful, altered) in FORMS {
+    for (source, faithful, altered) in FORMS.iter().chain(LANGUAGES) {
         let stopped = |answer: &&str| !missing(source, answer).is_empty();
         wrong.extend(faithful.split(" ¦ ").filter(stopped).map(|answer| format!("stopped {answer:?}")));
         wrong.extend(altered.split(" ¦ ").filter(|answer| !stopped(answer)).map(|answer| format!("passed {answer:?}")));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_text_of_a_finding_is_a_source_for_the_same_figure() {
+    for answer in ["$1,450.50", "about 1.2 million", "12.5%", "le 17 avril 2026", "午後2時30分", "INV-2041", "-42"]
+    {
+        let texts: Vec<_> = Sources::default().check(answer).into_iter().map(|finding| finding.text).collect();
+        assert_eq!(missing(&texts.join("\n"), answer), [""; 0]);
+    }
 }
 
 #[test]

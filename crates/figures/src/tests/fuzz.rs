@@ -19,6 +19,7 @@ fn fuzz_checking_an_answer() {
     let answers = [
         "On March 14, 2025 at 9:30 am, 1,532 orders brought in $61,457.80, or about 61.5K.",
         "Am 14.03.2025 waren es drei: 61.457,80 € und 4,2 %.\n1. INV-2025-0042\n2. a@b.example",
+        "Le 14 mars 2025 à 9 h 30, 61,5 mil. 2025年3月14日午前9時30分に6万1457.8円。14 марта 2025 г.",
         SOURCE,
     ];
     cogwheel_fuzz::text(500, &answers, |answer| {

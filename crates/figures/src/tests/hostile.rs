@@ -12,7 +12,10 @@ fn a_figure_is_found_at_the_end_of_a_large_result() {
 
 #[test]
 fn endless_repetition_is_read_and_streamed_in_linear_time() {
-    for unit in ["9", "1,", "1.", "1-", "111 ", "a", "a-", "a@", "[", "{\"", "\\", " ", "$", "ten-", "1e999 ", "٣"] {
+    for unit in [
+        "9", "1,", "1.", "1-", "111 ", "a", "a-", "a@", "[", "{\"", "\\", " ", "$", "ten-", "1e999 ", "٣", "1万",
+        "4月", "क", "1 h ",
+    ] {
         let text = unit.repeat(12_000 / unit.len()) + "\n\nthe end\n\n";
         let sources = sources(&text);
         let (mut holdback, mut shown) = (Holdback::default(), String::new());
@@ -32,7 +35,8 @@ fn any_text_is_its_own_source() {
     let mut random = fastrand::Rng::with_seed(6);
     let parts: Vec<_> =
         "0|1|12|000|2025|99999999999999999999|.|,|-|+|/|:| |\n|%|$|e|e-|T|k|v|@|\"|\\|\\u|{\"|[|]|İ|ß|٣|万|\
-                         \u{a0}|March |Mai| pm|about |over |million|hundert|three |_|'"
+                         \u{a0}|March |Mai| pm|about |over |million|hundert|three |_|'|\
+                         年|月|日|時|分|午後|億|만| h | de |set|avril|tháng |क|ב|\u{200f}|，|９"
             .split('|')
             .collect();
     for _ in 0..20_000 {

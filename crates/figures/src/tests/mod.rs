@@ -3,6 +3,8 @@ mod echoes;
 mod forms;
 mod fuzz;
 mod hostile;
+mod languages;
+mod round_trip;
 mod streaming;
 
 use crate::Sources;

@@ -1,4 +1,5 @@
 use super::forms::FORMS;
+use super::languages::LANGUAGES;
 use super::sources;
 use crate::{Holdback, Sources};
 
@@ -37,8 +38,9 @@ fn text_without_figures_passes_at_once_and_needs_no_sources() {
 fn however_an_answer_is_split_the_stream_agrees_with_the_check() {
     let mut random = fastrand::Rng::with_seed(6);
     let glue = [" ", " ", ", ", ". ", "\n", "", "-", ",", ".", "\"", "\\", " and ", "{\"", "th", "0"];
-    for _ in 0..4000 {
-        let (source, faithful, altered) = FORMS[random.usize(..FORMS.len())];
+    let cases = [FORMS, LANGUAGES].concat();
+    for _ in 0..6000 {
+        let (source, faithful, altered) = cases[random.usize(..cases.len())];
         let mut answer = String::new();
         for _ in 0..random.usize(1..5) {
             let forms: Vec<_> = if random.u8(..5) == 0 { altered } else { faithful }.split(" ¦ ").collect();
