@@ -4,6 +4,7 @@ use super::cldr::calendar::{CALENDAR, Month};
 use super::context::Lead;
 use super::cursor::{Cursor, is_alphanumeric, is_digit, is_letter, is_word_part};
 use super::dates::{self, Found, days, ends};
+use super::times;
 use super::vocabulary::{self, RANGE_WORDS};
 use crate::claim::{Claim, Reading};
 
@@ -56,8 +57,9 @@ pub(super) fn day_first(cursor: &mut Cursor, lead: Lead) -> Option<Found> {
     });
     // In "It was 12. March 5 was better", the month belongs to what follows.
     let mut ahead = *cursor;
-    let day_follows = month.english && ahead.space().is_some() && dates::day(&mut ahead).is_some();
-    if year.is_none() && (day_follows && !ahead.sees(|next| next == ':') || cursor.sees(is_digit)) {
+    let day_follows = month.english && ahead.space().is_some() && dates::day(&mut { ahead }).is_some();
+    let time_follows = || times::at_digit(&mut { ahead }, Lead::default()).and_then(Found::certain).is_some();
+    if year.is_none() && (day_follows && !time_follows() || cursor.sees(is_digit)) {
         return None;
     }
 

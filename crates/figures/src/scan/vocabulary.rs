@@ -78,7 +78,8 @@ pub(super) fn is_month_homograph(word: &str) -> bool {
     WORDS.contains(&word)
 }
 
-pub(super) const MORE_MONTHS: [(&str, u32); 3] = [("maerz", 3), ("mrz", 3), ("setiembre", 9)];
+pub(super) const MORE_MONTHS: [(&str, u32); 6] =
+    [("aout", 8), ("fevrier", 2), ("decembre", 12), ("maerz", 3), ("mrz", 3), ("setiembre", 9)];
 pub(super) const MORE_BEFORE_YEAR: [&str; 3] = ["del", "พ.ศ.", "ค.ศ."];
 pub(super) const MORE_DAY_MARKS: [&str; 2] = ["号", "號"];
 pub(super) const DAY_ENDINGS: [&str; 7] = ["er", "ro", "e", "ste", "го", "е", "ης"];
