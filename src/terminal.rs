@@ -1,12 +1,13 @@
 //! All that the command line prints: data on stdout, and everything else on stderr.
 //!
 //! Much of it was written by a model or a tool, so control characters are spelt out. That goes for pipes too, which
-//! often end in a terminal.
+//! often end in a terminal. JSON and single lines, which is how a call's arguments are shown, hide no character at all.
 
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
 
 use anstyle::{AnsiColor, Style};
+use cogwheel_api::invisible::spelt_out;
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
@@ -26,6 +27,11 @@ pub(crate) fn print_part(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
         Err(error) => Err(anyhow::Error::new(error).context("cannot write to standard output")),
     }
+}
+
+/// `{:#}` and `{}` of a value both fit, since the escapes are JSON's own.
+pub(crate) fn print_json(json: &str) -> anyhow::Result<()> {
+    print_line(&spelt_out(json))
 }
 
 pub(crate) fn print_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> anyhow::Result<()> {
@@ -76,6 +82,7 @@ fn harmless(text: &str) -> String {
 
 /// At most `max_chars` of `text`, on one line, so that it cannot pass for a line of ours.
 pub(crate) fn one_line(text: &str, max_chars: usize) -> String {
+    let text = spelt_out(text);
     let mut characters = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
     let mut line: String = characters.by_ref().take(max_chars).collect();
     if characters.next().is_some() {
@@ -130,9 +137,9 @@ impl Format {
     pub(crate) fn print(self, reply: &Value, as_text: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
         match (self, reply["items"].as_array()) {
             (Self::Text, _) => as_text(),
-            (Self::Json, _) => print_line(&format!("{reply:#}")),
-            (Self::Jsonl, Some(items)) => items.iter().try_for_each(|item| print_line(&item.to_string())),
-            (Self::Jsonl, None) => print_line(&reply.to_string()),
+            (Self::Json, _) => print_json(&format!("{reply:#}")),
+            (Self::Jsonl, Some(items)) => items.iter().try_for_each(|item| print_json(&item.to_string())),
+            (Self::Jsonl, None) => print_json(&reply.to_string()),
         }
     }
 }
@@ -160,5 +167,6 @@ mod tests {
         let rows = [vec!["two\nlines".to_owned(), String::new()], vec!["é".to_owned(), "x".to_owned()]];
         assert_eq!(table(&["NAME", "B"], rows), "NAME        B\ntwo lines   -\né           x\n");
         assert_eq!(one_line(" ééé\n ééé ", 5), "ééé é...");
+        assert_eq!(one_line("a\u{200b}b\u{2028}c", 20), r"a\u200bb\u2028c");
     }
 }

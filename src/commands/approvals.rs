@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use cogwheel_api::invisible::spelt_out;
 use cogwheel_api::{Decision, DecisionRequest, PendingCall};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -19,7 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// With all of its arguments, since they are what is approved.
 pub(super) fn describe(call: &PendingCall) -> String {
-    format!("{} {:#}", one_line(&call.tool, 200), call.args)
+    format!("{} {}", one_line(&call.tool, 200), spelt_out(&format!("{:#}", call.args)))
 }
 
 pub(super) fn past_tense(decision: Decision) -> &'static str {

@@ -63,7 +63,7 @@ impl View {
 
     pub(super) fn show(&mut self, event: &Value) -> anyhow::Result<()> {
         match event["event"].as_str() {
-            _ if self.format == Format::Jsonl => terminal::print_line(&event.to_string())?,
+            _ if self.format == Format::Jsonl => terminal::print_json(&event.to_string())?,
             Some("delta") if self.is_live => self.stream(event["text"].as_str().unwrap_or_default())?,
             Some("output_reset") if self.is_live => {
                 self.end_line()?;

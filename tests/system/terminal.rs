@@ -96,6 +96,24 @@ async fn ask_sends_files_and_prints_structured_output() {
 }
 
 #[tokio::test]
+async fn invisible_characters_in_arguments_are_spelt_out() {
+    let cluster = cluster_that_asks().await;
+    let ask = Process::start("ask", cluster.cli(&["ask", "Charge the customer."]));
+    let request = cluster.model.request().await;
+    let run = request.run().to_owned();
+    request.call("bank__charge", json!({"customer": "c-\u{200b}17\u{2067} שלום", "cents": 500}));
+    wait::until("ask to say what waits", async || ask.log().contains("cogwheel approve")).await;
+
+    let mut outputs = vec![ask.log()];
+    for args in [&["get", "approvals"][..], &["get", "approvals", "-o", "json"], &["get", "run", &run]] {
+        outputs.push(cluster.run(args).await.success().to_owned());
+    }
+    for output in outputs {
+        assert!(output.contains(r"c-\u200b17\u2067 שלום") && !output.contains(['\u{200b}', '\u{2067}']), "{output}");
+    }
+}
+
+#[tokio::test]
 async fn ask_says_what_waits_and_goes_on_once_it_is_approved() {
     let cluster = cluster_that_asks().await;
     let mut ask = Process::start("ask", cluster.cli(&["ask", "Charge the customer."]));

@@ -7,6 +7,7 @@ mod body;
 mod events_url;
 mod gateway;
 mod history;
+pub mod invisible;
 pub mod limits;
 mod lists;
 mod markdown;

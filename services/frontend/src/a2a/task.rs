@@ -1,5 +1,6 @@
 //! A run as a task.
 
+use cogwheel_api::invisible::spelt_out;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{PendingCall, RunResult, RunStatus, StateRequest};
 use serde_json::{Value, json};
@@ -71,7 +72,7 @@ fn question(pending: &[PendingCall]) -> String {
     let line = |call: &PendingCall| {
         format!("{} {}{}\n", call.tool, call.args, if call.admin_only { " (only an admin may decide)" } else { "" })
     };
-    let calls: String = pending.iter().map(line).collect();
+    let calls = spelt_out(&pending.iter().map(line).collect::<String>());
     format!("This needs approval:\n{calls}Reply \"approve\", or \"deny\" and a reason.")
 }
 
