@@ -22,6 +22,10 @@ pub(crate) struct Apply {
     #[arg(long, env = "COGWHEEL_DRY_RUN", value_parser = BoolishValueParser::new())]
     dry_run: bool,
 
+    /// Change nothing unless this resource still has the version that `get -o json` gave. May be repeated
+    #[arg(long, env = "COGWHEEL_IF_VERSION", value_name = "KIND/NAME=VERSION", value_parser = named_version)]
+    if_version: Vec<(String, String)>,
+
     #[command(flatten)]
     client: ClientArgs,
 }
@@ -30,7 +34,11 @@ impl Apply {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         let resources = load(&Source::read_all(&self.file)?)?;
         let as_json = resources.iter().map(|resource| RawValue::from_string(resource.to_json()));
-        let request = ApplyRequest { resources: as_json.collect::<Result<_, _>>()?, dry_run: self.dry_run };
+        let request = ApplyRequest {
+            resources: as_json.collect::<Result<_, _>>()?,
+            dry_run: self.dry_run,
+            if_versions: self.if_version.into_iter().collect(),
+        };
         let reply = self.client.connect()?.post::<ApplyReply>(&["apply"], &request).await?;
 
         let suffix = if self.dry_run { " (dry run)" } else { "" };
@@ -39,6 +47,11 @@ impl Apply {
         warn(&resources, &reply.value.resources);
         Ok(Exit::Success)
     }
+}
+
+fn named_version(text: &str) -> Result<(String, String), &'static str> {
+    let (resource, version) = text.split_once('=').ok_or("write it as in agent/support=12")?;
+    Ok((resource.to_owned(), version.to_owned()))
 }
 
 /// Reads resources, with the secrets that they name from this process's environment.

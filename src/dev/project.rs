@@ -121,7 +121,7 @@ pub(super) async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow
         resources_json: resources.iter().map(Resource::to_json).collect(),
         manager: "file".to_owned(),
         prune: true,
-        dry_run: false,
+        ..v1::ApplyRequest::default()
     };
     let attempt = |link: cogwheel_server::Link| {
         let request = request.clone();
@@ -139,5 +139,11 @@ fn from_wire(applied: v1::AppliedResource) -> AppliedResource {
         v1::Change::Updated => Change::Updated,
         v1::Change::Deleted => Change::Deleted,
     };
-    AppliedResource { kind: applied.kind, name: applied.name, change, warning: applied.warning }
+    AppliedResource {
+        kind: applied.kind,
+        name: applied.name,
+        change,
+        warning: applied.warning,
+        version: applied.version,
+    }
 }

@@ -132,4 +132,26 @@ async function replicasAndTestResults() {
   await inspect("tests");
 }
 
-await play(approvalInTheChat, denialInTheInbox, editedAgentAndFailedRun, filtersInTheAddress, replicasAndTestResults);
+async function invisibleCharactersAreSpeltOut() {
+  const ordinary = "مرحبًا می\u200cخواهم שלום 你好 👩🏽\u200d💻";
+  const args = { customer: `c-\u200b17 bill\u202efdp.exe ${ordinary}`, cents: 500 };
+  const shown = `c-\\u200b17 bill\\u202efdp.exe ${ordinary}`;
+  const { run_id } = await api("POST", "/api/send", { text: "Charge.", thread: "odd", agent: "looper" });
+  await model({ call: [["bank__charge", args]] });
+  for (const path of ["/console/approvals", `/console/runs/${run_id}`, "/?thread=odd"]) {
+    await page.goto(stage.url + path);
+    assert.equal(await page.locator(".approval dd").first().textContent(), shown);
+    assert.deepEqual(await page.locator(".approval mark").allTextContents(), ["\\u200b", "\\u202e"]);
+    assert.doesNotMatch((await page.locator("main").textContent()) ?? "", /[\u200b\u202e]/);
+  }
+  await inspect("invisible");
+}
+
+await play(
+  approvalInTheChat,
+  denialInTheInbox,
+  editedAgentAndFailedRun,
+  filtersInTheAddress,
+  replicasAndTestResults,
+  invisibleCharactersAreSpeltOut,
+);

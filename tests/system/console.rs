@@ -144,3 +144,18 @@ async fn a_sub_agents_run_and_a_browsers_steps_can_be_followed() {
 async fn a_sign_in_holds_on_every_replica_and_opens_only_the_console() {
     play("sign-in", Servers::cluster(1).await).await;
 }
+
+#[tokio::test]
+async fn a_press_acts_only_on_what_was_seen_and_meant() {
+    play("presses", Servers::cluster(1).await).await;
+}
+
+#[tokio::test]
+async fn a_form_keeps_its_choices_and_a_stale_save_erases_nothing() {
+    play("editing", Servers::cluster(1).await).await;
+}
+
+#[tokio::test]
+async fn a_draft_runs_once_and_is_its_authors_alone() {
+    play("drafts", Servers::cluster(1).await).await;
+}

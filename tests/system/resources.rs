@@ -1,6 +1,7 @@
 //! `apply`, `get` and `delete`.
 
-use serde_json::json;
+use futures::future::join_all;
+use serde_json::{Value, json};
 
 use crate::harness::api::column;
 use crate::harness::cluster::Cluster;
@@ -42,6 +43,45 @@ async fn an_applied_agent_can_be_used_on_every_replica_at_once() {
             cluster.model.answering("Hi.", frontend.api.ask(json!({"text": "Hello.", "agent": version}))).await;
         }
     }
+}
+
+#[tokio::test]
+async fn of_applies_that_name_one_version_only_one_goes_through() {
+    let cluster = Cluster::with_runtimes(2).await;
+    let frontends = [cluster.frontend_of(0).await, cluster.frontend_of(1).await];
+    cluster.apply(&resource("Agent", "poet", json!({"model": "main"}))).await.success();
+    let stored = async || cluster.api.get("/api/resources?name=poet").await.json()["items"][0].clone();
+    let apply = async |writer: usize, label: &str, version: &Value| {
+        let spec = json!({"model": "main", "prompt": writer.to_string()});
+        let poet =
+            json!({"apiVersion": "cogwheel.dev/v1alpha1", "kind": "Agent", "metadata": {"name": "poet"}, "spec": spec});
+        frontends[writer % 2]
+            .api
+            .post("/api/apply", json!({"resources": [poet], "if_versions": {label: version}}))
+            .await
+    };
+    let read = stored().await["version"].clone();
+    cluster.apply(&resource("Agent", "bystander", json!({"model": "main"}))).await.success();
+
+    let replies = join_all((0..6).map(|writer| apply(writer, "Agent/poet", &read))).await;
+
+    let winners: Vec<_> = (0..6).filter(|&writer| replies[writer].status != 409).collect();
+    let [winner] = winners[..] else { panic!("the winners are {winners:?}") };
+    let now = stored().await;
+    assert_eq!(now["resource"]["spec"]["prompt"], winner.to_string());
+    assert_eq!(replies[winner].json()["resources"][0]["version"], now["version"]);
+    assert_eq!(apply(winner, "Agent/poet", &read).await.json()["resources"][0]["change"], "unchanged");
+    assert_eq!(apply(7, "Agent/poet", &read).await.problem(409), "resource_changed");
+    apply(7, "Agent/peot", &read).await.problem(400);
+
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("poet.yaml");
+    std::fs::write(&file, resource("Agent", "poet", json!({"model": "main"}))).unwrap();
+    let condition = format!("agent/poet={}", now["version"].as_str().unwrap());
+    let args = ["apply", "-f", file.to_str().unwrap(), "--if-version", &condition];
+    assert!(cluster.run(&args).await.success().contains("updated"));
+    cluster.run(&["delete", "agent", "poet"]).await.success();
+    assert!(cluster.run(&args).await.failure().contains("changed or deleted"));
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! What admins send and are told about resources.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -15,6 +17,9 @@ pub struct ApplyRequest {
     /// Check them and report what would change, but change nothing.
     #[serde(default)]
     pub dry_run: bool,
+    /// By `Kind/name`, the `version` that a resource had when it was read. If it has another now, nothing is changed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub if_versions: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -30,6 +35,9 @@ pub struct AppliedResource {
     /// Such as a reference to a resource that does not exist yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// Its version from now on. A dry run gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -59,6 +67,9 @@ pub struct ResourceList {
 pub struct ResourceView {
     pub kind: String,
     pub name: String,
+    /// Changes whenever the resource does. An apply takes it in `if_versions`.
+    #[serde(default)]
+    pub version: String,
     /// Who manages it: `api`, `file` or `operator`.
     pub manager: String,
     pub ready: bool,

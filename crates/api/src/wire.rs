@@ -165,13 +165,19 @@ pub(crate) fn applied(resource: v1::AppliedResource) -> AppliedResource {
         v1::Change::Updated => Change::Updated,
         v1::Change::Deleted => Change::Deleted,
     };
-    AppliedResource { kind: resource.kind, name: resource.name, change, warning: resource.warning }
+    AppliedResource {
+        kind: resource.kind,
+        name: resource.name,
+        change,
+        warning: resource.warning,
+        version: resource.version,
+    }
 }
 
 pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
-    let v1::ResourceView { kind, name, json: text, manager, not_ready_reason: detail, tools, warnings } = view;
+    let v1::ResourceView { kind, name, json: text, manager, not_ready_reason: detail, tools, warnings, version } = view;
     let resource = json("a resource", &text)?;
-    Ok(ResourceView { kind, name, manager, ready: detail.is_none(), detail, tools, warnings, resource })
+    Ok(ResourceView { kind, name, version, manager, ready: detail.is_none(), detail, tools, warnings, resource })
 }
 
 pub(crate) fn approval(approval: v1::Approval) -> Result<Approval, Problem> {

@@ -66,7 +66,7 @@ impl Catalogue {
     /// One at a time, because an apply is all or nothing.
     pub(crate) async fn apply(&self, key: &Key, json: String) -> Result<(), Verdict> {
         let (caller, manager) = (Some(admin(key)), MANAGER.to_owned());
-        let request = ApplyRequest { caller, resources_json: vec![json], manager, prune: false, dry_run: false };
+        let request = ApplyRequest { caller, resources_json: vec![json], manager, ..ApplyRequest::default() };
         let reply = self.0.call_holding(WRITE_HOLD, |link| {
             let request = request.clone();
             async move { link.runtime().apply(request).await }

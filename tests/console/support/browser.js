@@ -12,14 +12,14 @@ import { chromium } from "playwright-core";
 const { TEST_CONSOLE_PICTURES: pictures, TEST_CONSOLE_ASSETS: assets } = process.env;
 /** It only turns a hang into a message. */
 const DEADLINE_MS = 60_000;
-const WIDE = { width: 1280, height: 800 };
-const NARROW = { width: 375, height: 740 };
+export const WIDE = { width: 1280, height: 800 };
+export const NARROW = { width: 375, height: 740 };
 
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
   args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
 });
-const context = await browser.newContext({ viewport: WIDE, reducedMotion: "reduce" });
+const context = await browser.newContext({ viewport: WIDE, reducedMotion: "reduce", hasTouch: true });
 context.setDefaultTimeout(DEADLINE_MS);
 if (assets) {
   await context.route("**/console/assets/*", (route) =>

@@ -18,6 +18,7 @@ impl Gateway {
             manager: MANAGER.to_owned(),
             prune: false,
             dry_run: request.dry_run,
+            if_versions: request.if_versions.into_iter().collect(),
         };
         let reply = self.call(request, |mut runtime, request| async move { runtime.apply(request).await }).await?;
         Ok(ApplyReply { resources: reply.resources.into_iter().map(wire::applied).collect() })

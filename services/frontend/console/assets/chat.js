@@ -9,19 +9,31 @@ const NEAR_THE_END_PX = 60;
 
 /** @param {HTMLElement} transcript */
 function stayAtEnd(transcript) {
-  let [isPinned, lastTop] = [true, 0];
-  const settle = () => isPinned && transcript.scrollTo({ top: transcript.scrollHeight });
-  transcript.addEventListener("scroll", () => {
-    const { scrollTop, scrollHeight, clientHeight } = transcript;
+  let [isPinned, gap, lastTop] = [true, 0, 0];
+  const fromEnd = () => transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight;
+  const noteScrolling = () => {
+    if (transcript.scrollTop === lastTop) return;
     // Growth alone moves the end out of view too, so only scrolling up lets go of it.
-    isPinned = scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX || (isPinned && scrollTop >= lastTop);
-    lastTop = scrollTop;
-  });
-  on("click", "#transcript summary, #transcript a.figure", () => (isPinned = false));
-  document.addEventListener("sent", () => {
-    isPinned = true;
+    isPinned = fromEnd() < NEAR_THE_END_PX || (isPinned && transcript.scrollTop > lastTop);
+    [gap, lastTop] = [0, transcript.scrollTop];
+  };
+  const settle = () => {
+    noteScrolling();
+    if (isPinned) transcript.scrollTo({ top: transcript.scrollHeight - transcript.clientHeight - gap });
+    lastTop = transcript.scrollTop;
+  };
+  /** @param {number} distance from the end */
+  const pin = (distance) => {
+    [isPinned, gap, lastTop] = [true, distance, transcript.scrollTop];
     settle();
-  });
+  };
+  transcript.addEventListener("scroll", noteScrolling);
+  on("click", "#transcript summary, #transcript a.figure", () => (isPinned = false));
+  document.addEventListener("sent", () => pin(0));
+  // The controls stand at the end, so this keeps a counter's button under the pointer.
+  document.addEventListener("counted", () => pin(fromEnd()));
+  // At once, and not with the next frame: a click may come in between.
+  new MutationObserver(settle).observe(transcript, { childList: true, characterData: true, subtree: true });
   const sizes = new ResizeObserver(settle);
   for (const element of [transcript, ...transcript.children]) sizes.observe(element);
   settle();

@@ -1,7 +1,8 @@
 // Writing a message: Enter, attachments, and a draft that outlasts a reload.
 
+import { readDraft, writeDraft } from "./drafts.js";
 import { deliver, randomHex, whileBusy } from "./forms.js";
-import { on, refresh, say } from "./page.js";
+import { Refusal, isPassing, on, refresh, say } from "./page.js";
 
 /** As base64, more would pass the limit on a request. */
 const MAX_ATTACHED_BYTES = 14 * 2 ** 20;
@@ -9,8 +10,8 @@ const MAX_TITLE_CHARACTERS = 48;
 
 /** @type {File[]} */
 let files = [];
-/** They last until a message is accepted, so that sending it again after a failure cannot send it twice. */
-let [attempt, threadTag] = [{ message: "", key: "" }, randomHex(3)];
+/** @type {import("./drafts.js").Attempt | undefined} */
+let attempt;
 
 /** @param {Iterable<File>} added */
 function attach(added) {
@@ -54,17 +55,32 @@ async function encode(file) {
 /**
  * The tag keeps two chats that start alike apart. The server leaves it out of titles.
  *
- * @param {string} text
+ * @param {import("./drafts.js").Attempt} first
  */
-function threadName(text) {
+function threadName({ text, key }) {
   const characters = Array.from(text.replaceAll(/[\s\0]+/g, " ").trim());
   const title = characters.slice(0, MAX_TITLE_CHARACTERS).join("");
-  return `${title}${characters.length > MAX_TITLE_CHARACTERS ? "…" : ""} #${threadTag}`;
+  return `${title}${characters.length > MAX_TITLE_CHARACTERS ? "…" : ""} #${key.slice(0, 6)}`;
 }
 
-/** @param {HTMLFormElement} form */
-function draftKey(form) {
-  return `draft:${form.dataset.thread ?? ""}`;
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLTextAreaElement} box
+ */
+function keepDraft(form, box) {
+  writeDraft(form.dataset.thread, { text: box.value, attempt });
+}
+
+/** @param {unknown} error why a send failed */
+function explain(error) {
+  if (isPassing(error)) {
+    const advice = "It is not known whether this message arrived. Send it again as it is: it will not run twice.";
+    return say("failure", advice, true);
+  }
+  if (!(error instanceof Refusal) || error.code !== "idempotency_key_reused") throw error;
+  attempt = undefined;
+  say("failure", "This message had arrived, with other files or for another agent. Sending it now repeats it.", true);
+  void refresh();
 }
 
 /**
@@ -74,20 +90,26 @@ function draftKey(form) {
 async function send(form, box) {
   const [text, sentFiles] = [box.value, files];
   if (!text.trim()) return files.length ? say("failure", "Write what to do with the files.") : undefined;
-  const thread = form.dataset.thread ?? threadName(text);
+  if (attempt?.text !== text) attempt = { text, key: randomHex(16) };
+  keepDraft(form, box);
+  const [thread, key] = [form.dataset.thread ?? threadName(attempt), attempt.key];
   const agent = new FormData(form).get("agent");
-  const message = JSON.stringify([text, thread, agent, files.map((file) => [file.name, file.lastModified])]);
-  if (attempt.message !== message) attempt = { message, key: randomHex(16) };
   const fields = { text, thread, agent, attachments: await Promise.all(files.map(encode)) };
-  await deliver({ ...fields, idempotency_key: attempt.key });
+  try {
+    await deliver({ ...fields, idempotency_key: key });
+  } catch (error) {
+    explain(error);
+    return keepDraft(form, box);
+  }
 
-  [attempt, threadTag] = [{ message: "", key: "" }, randomHex(3)];
+  attempt = undefined;
   // What was typed meanwhile is the start of the next message.
   box.value = box.value.startsWith(text) ? box.value.slice(text.length) : box.value;
   setFiles(files.filter((file) => !sentFiles.includes(file)));
-  sessionStorage.removeItem(draftKey(form));
+  writeDraft(form.dataset.thread, { text: "" });
   if (form.dataset.thread === undefined) history.replaceState(null, "", `/?${new URLSearchParams({ thread })}`);
   form.dataset.thread = thread;
+  keepDraft(form, box);
   form.dispatchEvent(new Event("sent", { bubbles: true }));
   void refresh();
 }
@@ -97,13 +119,15 @@ async function send(form, box) {
  * @param {HTMLTextAreaElement} box
  */
 export function enableComposer(form, box) {
-  box.value ||= sessionStorage.getItem(draftKey(form)) ?? "";
-  box.addEventListener("input", () => sessionStorage.setItem(draftKey(form), box.value));
+  const draft = readDraft(form.dataset.thread);
+  box.value ||= draft.text;
+  attempt = draft.attempt;
+  box.addEventListener("input", () => keepDraft(form, box));
   box.addEventListener("keydown", (event) => {
     // Enter also confirms a word in an input method.
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    form.requestSubmit();
+    if (!event.repeat) form.requestSubmit();
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -50,21 +50,30 @@ export async function whileBusy(form, work) {
  * @param {object} fields
  */
 async function post(form, fields) {
-  const { done, then } = form.dataset;
   await request(form.action, fields);
-  if (then) return location.assign(then);
-  if (done) say("connection", done);
+  form.dispatchEvent(new Event("posted", { bubbles: true }));
+  if (form.dataset.then) return location.assign(form.dataset.then);
   await refresh();
 }
 
+/**
+ * @param {HTMLFormElement} form
+ * @param {object} fields
+ * @param {boolean} isRepeatable
+ */
+async function clickControl(form, fields, isRepeatable) {
+  const click = () => deliver({ ...fields, idempotency_key: randomHex(16) }).then(refresh);
+  form.dispatchEvent(new Event(isRepeatable ? "counted" : "sent", { bubbles: true }));
+  // Each click of a counter counts. Another button waits for the refresh, which disables it until its run has ended.
+  await (isRepeatable ? click().catch(report) : whileBusy(form, click));
+}
+
 export function enableForms() {
-  on("submit", "form[method=post]:not(#composer)", async (form, event) => {
+  on("submit", "form[method=post]:not(#composer, #editor)", async (form, event) => {
     event.preventDefault();
     if (!(form instanceof HTMLFormElement) || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
     const fields = Object.fromEntries(new FormData(form, event.submitter));
-    if (!("repeatable" in form.dataset)) return whileBusy(form, () => post(form, fields));
-    // Each click of a control counts, however quickly it follows the last.
-    form.dispatchEvent(new Event("sent", { bubbles: true }));
-    await deliver({ ...fields, idempotency_key: randomHex(16) }).then(refresh, report);
+    if (form.id === "dashboard") await clickControl(form, fields, event.submitter?.dataset.repeatable !== undefined);
+    else await whileBusy(form, () => post(form, fields));
   });
 }

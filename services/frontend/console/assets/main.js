@@ -1,8 +1,12 @@
 // Starts the script of every page.
 
 import { enableChat } from "./chat.js";
+import { enableDrafts } from "./drafts.js";
+import { enableDrawers } from "./drawers.js";
+import { enableEditor } from "./editor.js";
 import { enableForms } from "./forms.js";
 import { on, refresh, scheduleRefresh } from "./page.js";
+import { guardPresses } from "./presses.js";
 import { enableSorting } from "./tables.js";
 
 /**
@@ -22,7 +26,12 @@ function startChat() {
   enableChat(transcript);
 }
 
+// In this order: the guard is told of a click that only closed a drawer.
+enableDrawers();
+guardPresses();
+enableDrafts();
 enableForms();
+enableEditor();
 enableSorting();
 on("click", "a[href^='#']", (link) => reveal(link.getAttribute("href") ?? ""));
 reveal(location.hash);

@@ -1,22 +1,59 @@
 // Patches the page to match fresh HTML, and leaves alone what the reader is doing: focus, scrolling, typing, open cards.
 
+/** They say what the reader or the script has done, of which the server knows nothing. */
+const OWN_ATTRIBUTES = new Set(["open", "aria-disabled"]);
+
 /**
  * Makes `old` look like `fresh`, whose nodes it may take.
  *
  * - A child with `data-keep` stays as the page has it, if the page has one with its id.
  * - An element with `data-partial` lists only its latest children, so the page keeps the others.
+ * - A field that the reader has changed keeps its value, and any other takes the fresh one.
  *
  * @param {Element} old
  * @param {Element} fresh
  */
 export function morph(old, fresh) {
+  const restoreField = holdField(old, fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (OWN_ATTRIBUTES.has(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
   morphChildren(old, fresh);
+  restoreField?.();
+}
+
+/**
+ * Browsers tie a choice to an option's element, and ignore a new default once a field has been touched.
+ *
+ * @param {Element} old
+ * @param {Element} fresh
+ * @returns {(() => void) | undefined} what gives a field its value once it is patched
+ */
+function holdField(old, fresh) {
+  if (old instanceof HTMLSelectElement && fresh instanceof HTMLSelectElement) {
+    const given = [...old.options].find((option) => option.defaultSelected) ?? old.options[0];
+    const isOffered = [...fresh.options].some((option) => option.value === old.value);
+    const value = old.value !== given?.value && isOffered ? old.value : fresh.value;
+    return () => setValue(old, value);
+  }
+  if (old instanceof HTMLInputElement && old.type === "checkbox") {
+    return old.checked === old.defaultChecked ? () => (old.checked = old.defaultChecked) : undefined;
+  }
+  const isText = old instanceof HTMLInputElement || old instanceof HTMLTextAreaElement;
+  // A textarea's value has no carriage returns.
+  const isUnchanged = isText && old.value === old.defaultValue.replaceAll(/\r\n?/g, "\n");
+  return isUnchanged ? () => setValue(old, old.defaultValue) : undefined;
+}
+
+/**
+ * @param {{value: string}} field
+ * @param {string} value
+ */
+function setValue(field, value) {
+  if (field.value !== value) field.value = value;
 }
 
 /**
@@ -24,10 +61,10 @@ export function morph(old, fresh) {
  * @param {Element} fresh
  */
 function morphChildren(old, fresh) {
-  const byId = new Map([...old.children].map((child) => [child.id, child]));
-  const unnamed = [...old.childNodes].filter((child) => !idOf(child)).toReversed();
+  const byKey = new Map([...old.children].map((child) => [keyOf(child), child]));
+  const unnamed = [...old.childNodes].filter((child) => !keyOf(child)).toReversed();
   const wanted = [...fresh.childNodes].map((child) => {
-    if (idOf(child)) return patched(byId.get(idOf(child)), child);
+    if (keyOf(child)) return patched(byKey.get(keyOf(child)), child);
     return patched(kindOf(unnamed.at(-1)) === kindOf(child) ? unnamed.pop() : undefined, child);
   });
 
@@ -61,9 +98,15 @@ function patched(old, fresh) {
   return old;
 }
 
-/** @param {Node} node */
-function idOf(node) {
-  return node instanceof Element ? node.id : "";
+/**
+ * What tells a node from its siblings, wherever it stands among them.
+ *
+ * @param {Node} node
+ */
+function keyOf(node) {
+  if (!(node instanceof Element)) return "";
+  if (node instanceof HTMLOptionElement) return `value ${node.value}`;
+  return node.id || (node.matches(":is(input, select, textarea)[name]") ? `name ${node.getAttribute("name")}` : "");
 }
 
 /** @param {Node | undefined} node */

@@ -11,10 +11,12 @@ export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} detail
+   * @param {string} [code]
    */
-  constructor(status, detail) {
+  constructor(status, detail, code) {
     super(detail);
     this.status = status;
+    this.code = code;
   }
 }
 
@@ -40,14 +42,18 @@ export async function request(address, body) {
   const response = await fetch(address, { headers, ...options });
   if (response.ok) return response.text();
   const problem = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, problem.detail ?? `The server answered ${response.status}. Try again.`);
+  throw new Refusal(
+    response.status,
+    problem.detail ?? `The server answered ${response.status}. Try again.`,
+    problem.code,
+  );
 }
 
 /** @type {Map<string, number>} */
 const toastTimers = new Map();
 
 /**
- * @param {"connection" | "failure" | "announcement"} id
+ * @param {"connection" | "notice" | "failure" | "announcement"} id
  * @param {string} text empty to remove it
  * @param {boolean} [stays]
  */
@@ -68,17 +74,46 @@ export function changed() {
   document.dispatchEvent(new Event("patched"));
 }
 
+/**
+ * Whom a page was made for. The sign-in and an error are for nobody.
+ *
+ * @param {Document} [page]
+ */
+export function identity(page = document) {
+  return page.querySelector("[data-identity]")?.getAttribute("data-identity") ?? undefined;
+}
+
 let latestRefresh = 0;
+let refreshing = Promise.resolve();
 let refreshTimer = 0;
 let isDisconnected = false;
 
 /** Fetches the page again, and patches it. */
-export async function refresh() {
-  const turn = ++latestRefresh;
+export function refresh() {
+  return refreshFrom(location.href);
+}
+
+/**
+ * If a later refresh overtakes it, it ends when that one does.
+ *
+ * @param {string} address
+ */
+export function refreshFrom(address) {
+  refreshing = fetchAndPatch(address, ++latestRefresh);
+  return refreshing;
+}
+
+/**
+ * @param {string} address
+ * @param {number} turn
+ */
+async function fetchAndPatch(address, turn) {
   clearTimeout(refreshTimer);
   try {
-    const fresh = parse(await request(location.href));
-    if (turn !== latestRefresh) return;
+    const fresh = parse(await request(address));
+    if (turn !== latestRefresh) return refreshing;
+    // Someone else has signed in, in another tab. A patch would hand them what was typed here.
+    if (identity() && identity() !== identity(fresh)) return location.reload();
     const [old, page] = [document.getElementById("page"), fresh.getElementById("page")];
     if (old && page) morph(old, page);
     document.title = fresh.title;
@@ -86,7 +121,7 @@ export async function refresh() {
     isDisconnected = false;
     changed();
   } catch (error) {
-    if (turn !== latestRefresh) return;
+    if (turn !== latestRefresh) return refreshing;
     // The server shows the sign-in, or says what became of this page.
     if (error instanceof Refusal && [401, 403, 404].includes(error.status)) return location.reload();
     isDisconnected = true;

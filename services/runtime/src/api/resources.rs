@@ -1,5 +1,7 @@
 //! Applying, listing and deleting resources, for admins.
 
+use std::collections::BTreeMap;
+
 use cogwheel_proto::v1::{
     ApplyReply, ApplyRequest, DeleteResourceRequest, ListResourcesRequest, ResourceList, ResourceView,
 };
@@ -26,10 +28,14 @@ impl Replica {
             };
             Resource::from_json(json).map_err(refuse)
         };
+        let namespace = &caller.owner.namespace;
+        let put: Vec<_> = request.resources_json.iter().enumerate().map(parse).collect::<Result<_>>()?;
+        let expected = |(label, version): (String, String)| Ok((listed(namespace, &label, &put)?, version));
         let edit = Edit {
-            namespace: &caller.owner.namespace,
+            namespace,
             manager: storable(&request.manager)?,
-            put: request.resources_json.iter().enumerate().map(parse).collect::<Result<_>>()?,
+            if_versions: request.if_versions.into_iter().map(expected).collect::<Result<_>>()?,
+            put,
             delete: Vec::new(),
             prune: request.prune,
             dry_run: request.dry_run,
@@ -43,7 +49,15 @@ impl Replica {
         let namespace = &caller.owner.namespace;
         let missing = format!("There is no {} named {:?}.", request.kind, request.name);
         let delete = vec![ResourceKey { namespace: namespace.clone(), kind: request.kind, name: request.name }];
-        let edit = Edit { namespace, manager: "", put: Vec::new(), delete, prune: false, dry_run: false };
+        let edit = Edit {
+            namespace,
+            manager: "",
+            put: Vec::new(),
+            if_versions: BTreeMap::new(),
+            delete,
+            prune: false,
+            dry_run: false,
+        };
         if self.edit_catalogue(edit).await?.is_empty() {
             Err(Error::refused(404, "resource_not_found", missing))
         } else {
@@ -66,6 +80,7 @@ impl Replica {
         let mut view = ResourceView {
             kind: key.kind.clone(),
             name: key.name.clone(),
+            version: entry.version(),
             manager: entry.manager.clone(),
             ..ResourceView::default()
         };
@@ -88,4 +103,13 @@ impl Replica {
         }
         view
     }
+}
+
+/// The resource that `label` names as `Kind/name`. A misspelt condition must not pass for one that holds.
+fn listed(namespace: &str, label: &str, resources: &[Resource]) -> Result<ResourceKey> {
+    let named = label.split_once('/').and_then(|(kind, name)| Some((kind.parse::<Kind>().ok()?, name)));
+    let named = named.filter(|named| resources.iter().any(|resource| (resource.kind(), resource.name()) == *named));
+    named.map(|(kind, name)| catalogue::key(namespace, kind, name)).ok_or_else(|| {
+        Error::invalid(format!("A version is given for {label:?}, which is not the Kind/name of a resource to apply."))
+    })
 }

@@ -19,6 +19,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) manager: &'a str,
     pub(crate) put: Vec<Resource>,
+    /// The versions that some of `put` must replace.
+    pub(crate) if_versions: BTreeMap<ResourceKey, String>,
     pub(crate) delete: Vec<ResourceKey>,
     /// Also delete this manager's other resources.
     pub(crate) prune: bool,
@@ -128,6 +130,14 @@ impl Replica {
                 }
                 Some(_) => Change::Updated,
             };
+            let old_version = old.map(|old| old.version());
+            // The store takes the change only on top of `base`, so nothing comes between this check and the write.
+            // What is stored already overwrites nothing, which lets an apply whose reply was lost be repeated.
+            let is_stale = edit.if_versions.get(&key).is_some_and(|read| old_version.as_ref() != Some(read));
+            if is_stale && change != Change::Unchanged {
+                return Err(changed_meanwhile(&key));
+            }
+            let version = if change == Change::Unchanged { old_version } else { Some((base.number + 1).to_string()) };
             let taken_over = old.filter(|old| old.manager != edit.manager && edit.manager != FILE_MANAGER);
             let taken_over =
                 taken_over.map(|old| format!("it was managed by {}, which may change it back", old.manager));
@@ -137,6 +147,7 @@ impl Replica {
                 name: key.name.clone(),
                 change: change.into(),
                 warning,
+                version: version.filter(|_| !edit.dry_run),
             });
             if change != Change::Unchanged {
                 let sealed = self
@@ -152,6 +163,7 @@ impl Replica {
             name,
             change: Change::Deleted.into(),
             warning: None,
+            version: None,
         }));
         Ok((CatalogueChange { based_on: base.number, put, delete }, report))
     }
@@ -166,6 +178,13 @@ pub(crate) fn dangling_reference(resource: &Resource, exists: impl Fn(Kind, &str
     references
         .find(|(kind, name)| !exists(*kind, name))
         .map(|(kind, name)| format!("its {} {name:?} does not exist", kind.as_str()))
+}
+
+fn changed_meanwhile(ResourceKey { kind, name, .. }: &ResourceKey) -> Error {
+    let detail = format!(
+        "{kind} {name} was changed or deleted after you read it, so nothing was applied. Read it again, and redo your change."
+    );
+    Error::refused(409, "resource_changed", detail)
 }
 
 fn invalid(resource: &Resource, reason: &str) -> Error {

@@ -101,6 +101,13 @@ impl Catalogue {
     }
 }
 
+impl Entry {
+    /// The catalogue's revision only grows, so a resource that is deleted and made again has a new version too.
+    pub(crate) fn version(&self) -> String {
+        self.revision.to_string()
+    }
+}
+
 impl Revision {
     pub(crate) fn in_namespace<'a>(
         &'a self,

@@ -1,7 +1,6 @@
 //! One agent. An admin may change its prompt and model, unless a file or the operator would change them back.
 
 use axum::extract::Path;
-use axum::response::NoContent;
 use cogwheel_api::{ApplyRequest, Problem, ResourceFilter, ResourceView};
 use cogwheel_resources::HIDDEN;
 use maud::{Markup, html};
@@ -12,7 +11,7 @@ use super::{Shown, agents, all_agents};
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{callout, code};
 use crate::views::words::text;
-use crate::visit::{Body, Visit};
+use crate::visit::{Body, Query, Visit};
 use crate::{failures, links};
 
 #[derive(Deserialize)]
@@ -20,23 +19,33 @@ use crate::{failures, links};
 pub(crate) struct Edit {
     model: String,
     prompt: String,
+    /// The one that the editor showed. Without it, the save is taken for a stale one.
+    #[serde(default)]
+    version: String,
 }
 
-pub(crate) async fn page(visit: Visit, Path(name): Path<String>) -> Shown {
+#[derive(Deserialize)]
+pub(crate) struct Address {
+    /// A save was refused, so the editor shows what is stored beside what was typed.
+    #[serde(default)]
+    conflict: bool,
+}
+
+pub(crate) async fn page(visit: Visit, Path(name): Path<String>, Query(address): Query<Address>) -> Shown {
     let summary = all_agents(&visit).await?.into_iter().find(|agent| agent.name == name).ok_or_else(not_found)?;
     let failures = failures::latest(&visit).await?;
     let mut settings = html! { p.muted { "Only admins see an agent's prompt." } };
     if visit.is_admin() {
         let (agent, models) = tokio::try_join!(find(&visit, &name), list(&visit, "Model", None))?;
-        settings = editor(&agent, &models);
+        settings = editor(&agent, &models, address.conflict);
     }
     let content = html! { (agents::agent(&summary, &failures)) (settings) };
     let title = format!("Agent {name}");
     Ok(Page { refresh_seconds: None, ..Page::new(Section::Agents, &title, content) }.show(&visit).await)
 }
 
-/// The runtime checks the role.
-pub(crate) async fn save(visit: Visit, Path(name): Path<String>, Body(edit): Body<Edit>) -> Result<NoContent, Problem> {
+/// Gives the new version. The runtime checks the role, and that nobody has saved in between.
+pub(crate) async fn save(visit: Visit, Path(name): Path<String>, Body(edit): Body<Edit>) -> Result<String, Problem> {
     let mut agent = find(&visit, &name).await?;
     if let Some(reason) = why_locked(&agent) {
         return Err(Problem::new(409, "agent_not_editable", reason));
@@ -45,8 +54,10 @@ pub(crate) async fn save(visit: Visit, Path(name): Path<String>, Body(edit): Bod
         spec.extend([("model".to_owned(), edit.model.into()), ("prompt".to_owned(), edit.prompt.into())]);
     }
     let resource = to_raw_value(&agent.resource).map_err(|error| Problem::new(500, "internal", error.to_string()))?;
-    visit.gateway.apply(&visit.caller, ApplyRequest { resources: vec![resource], dry_run: false }).await?;
-    Ok(NoContent)
+    let if_versions = [(format!("Agent/{name}"), edit.version)].into();
+    let request = ApplyRequest { resources: vec![resource], dry_run: false, if_versions };
+    let applied = visit.gateway.apply(&visit.caller, request).await?.resources.pop();
+    Ok(applied.and_then(|applied| applied.version).unwrap_or_default())
 }
 
 async fn list(visit: &Visit, kind: &str, name: Option<&str>) -> Result<Vec<ResourceView>, Problem> {
@@ -78,22 +89,35 @@ fn why_locked(agent: &ResourceView) -> Option<&'static str> {
     }
 }
 
-fn editor(agent: &ResourceView, models: &[ResourceView]) -> Markup {
+fn editor(agent: &ResourceView, models: &[ResourceView], has_conflict: bool) -> Markup {
     let (spec, locked) = (&agent.resource["spec"], why_locked(agent));
     let model = text(&spec["model"]);
+    let mut names: Vec<_> = models.iter().map(|other| other.name.as_str()).chain([model]).collect();
+    names.sort_unstable();
+    names.dedup();
     html! {
-        form.card.editor id="editor" method="post" action=(links::agent(&agent.name)) data-done="Saved. New runs use it." {
+        form.card.editor id="editor" method="post" action=(links::agent(&agent.name)) autocomplete="off" {
+            // A refresh may bring a newer version only together with the notice of what that holds.
+            input id="version" type="hidden" name="version" value=(agent.version) data-keep[!has_conflict];
+            @if has_conflict { (conflict(model, text(&spec["prompt"]))) }
             @if let Some(reason) = locked { (callout("quiet", html! { (reason) })) }
             label for="model" { "Model" }
             select id="model" name="model" disabled[locked.is_some()] {
-                option { (model) }
-                @for other in models.iter().filter(|other| other.name != model) { option { (other.name) } }
+                @for name in names { option value=(name) selected[name == model] { (name) } }
             }
             label for="prompt" { "Prompt" }
             // A parser drops the first line break of a textarea.
             textarea id="prompt" name="prompt" rows="12" readonly[locked.is_some()] { "\n" (text(&spec["prompt"])) }
-            @if locked.is_none() { button.button.primary { "Save" } }
+            @if locked.is_none() { button.button.primary id="save" { @if has_conflict { "Save over theirs" } @else { "Save" } } }
         }
         details { summary.muted { "The whole resource" } (code(&format!("{:#}", agent.resource))) }
     }
+}
+
+fn conflict(model: &str, prompt: &str) -> Markup {
+    let notice = html! {
+        strong { "Not saved: someone changed this agent after you opened it" }
+        p { "Your changes are still in the form. The agent now has the model " code { (model) } ", and this prompt:" }
+    };
+    html! { div.conflict id="conflict" tabindex="-1" { (callout("warn", notice)) (code(prompt)) } }
 }

@@ -8,7 +8,7 @@ use crate::links;
 use crate::views::approval;
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
-use crate::views::parts::{empty, sender, time};
+use crate::views::parts::{empty, exact, sender, time};
 use crate::views::words::thread_title;
 use crate::visit::{Query, Visit};
 
@@ -28,7 +28,7 @@ fn entry(approval: Approval, is_admin: bool) -> Markup {
     let Approval { run_id, call_id, tool, args, admin_only, expires_at, .. } = approval;
     let context = html! {
         "The agent " strong { (approval.agent) } " asked " (time(approval.requested_at)) ", in "
-        a href=(links::run(&run_id)) { (thread_title(&approval.thread)) }
+        a href=(links::run(&run_id)) { (exact(&thread_title(&approval.thread))) }
         " of " (sender(&approval.identity, approval.end_user.as_deref())) ". "
     };
     let call = PendingCall { call_id, tool, args, admin_only, expires_at: Some(expires_at) };

@@ -12,7 +12,7 @@ use super::{Shown, all_agents, transcript, welcome};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{callout, hidden};
-use crate::views::words::{label, plain, thread_title};
+use crate::views::words::{gist, label, plain, thread_title};
 use crate::views::{controls, graph};
 use crate::visit::{Query, Visit};
 use crate::{delegation, links};
@@ -65,7 +65,7 @@ pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown 
                 div.scroller id="transcript" tabindex="0" role="region" aria-label="Conversation" {
                     div.column {
                         (messages)
-                        @if let Some(Thread { name, state, .. }) = &thread { (controls::dashboard(name, &state.controls)) }
+                        @if let Some(Thread { name, state, .. }) = &thread { (controls::dashboard(name, state)) }
                     }
                 }
                 (composer(thread.as_ref(), &agents, agent))
@@ -141,13 +141,18 @@ fn actions(thread: Option<&Thread>) -> Markup {
 
 fn composer(thread: Option<&Thread>, agents: &[AgentSummary], chosen: Option<&AgentSummary>) -> Markup {
     let active = thread.and_then(|thread| thread.state.active_run_id.as_deref());
+    let mut messages = thread.into_iter().flat_map(|thread| &thread.state.messages);
+    let asked = messages.find(|message| message.role == "user" && Some(message.run_id.as_str()) == active);
+    let stops = asked.map(|message| format!("Stop the answer to “{}”", gist(&message.text)));
     html! {
         div.column.writing {
             @if let Some(AgentSummary { name, detail: Some(detail), ready: false, .. }) = chosen {
                 (callout("warn", html! { (detail) " " a href=(links::agent(name)) { "Open the agent" } }))
             }
             @if let Some(run) = active { form id="stop" method="post" action={ (links::run(run)) "/cancel" } {} }
-            form.composer id="composer" method="post" action="/console/send" data-thread=[thread.map(|thread| thread.name)] {
+            form.composer id="composer" method="post" action="/console/send" autocomplete="off"
+                data-thread=[thread.map(|thread| thread.name)]
+            {
                 div.chips id="attachments" data-keep {}
                 textarea id="message" name="text" rows="1" aria-label="Message" autofocus
                     placeholder=(if active.is_some() { "Add a message to the queue" } else { "Write a message" }) {}
@@ -159,7 +164,7 @@ fn composer(thread: Option<&Thread>, agents: &[AgentSummary], chosen: Option<&Ag
                         @for agent in agents { option value=(agent.name) selected[chosen == Some(agent)] { (agent.name) } }
                     }
                     span.hint { "Enter sends. Shift+Enter adds a line." }
-                    @if active.is_some() { button.button id="stop-button" form="stop" { (Icon::Stop) "Stop" } }
+                    @if active.is_some() { button.button id="stop-button" form="stop" title=[stops] { (Icon::Stop) "Stop" } }
                     button.button.primary.square id="send" aria-label="Send" { (Icon::Send) }
                 }
             }

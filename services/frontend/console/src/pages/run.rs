@@ -10,7 +10,7 @@ use super::Shown;
 use crate::timeline::{Kind, Row, Rows, field};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
-use crate::views::parts::{badge, fields, sender, time, tone};
+use crate::views::parts::{badge, exact, fields, sender, time, tone};
 use crate::views::words::{duration, gist, number, thread_title};
 use crate::views::{approval, browser_step, graph, markdown, reply};
 use crate::visit::Visit;
@@ -125,7 +125,7 @@ fn row(index: usize, row: &Row, first: Timestamp, last: Timestamp) -> Markup {
     html! {
         details id={ "row-" (index) } data-kind=(kind) {
             summary {
-                span.name { strong { (row.title) } span.gist { (gist(&row.note)) } @if let Some(status) = row.status { (badge(status)) } }
+                span.name { strong { (exact(&row.title)) } span.gist { (exact(gist(&row.note))) } @if let Some(status) = row.status { (badge(status)) } }
                 svg.span.(tone(row.status.unwrap_or_default())) aria-hidden="true" {
                     rect x=(format!("{left:.2}%")) width=(format!("{width:.2}%")) height="100%" rx="2" {}
                 }

@@ -5,14 +5,14 @@ use cogwheel_api::limits::MAX_REASON_BYTES;
 use maud::{Markup, html};
 
 use super::icons::Icon;
-use super::parts::{fields, hidden, time};
+use super::parts::{exact, fields, hidden, time};
 use crate::links;
 
 /// The arguments are never cut: nobody should approve what they could not read.
 pub(crate) fn form(run_id: &str, call: &PendingCall, is_admin: bool, context: Markup) -> Markup {
     html! {
         form.approval id={ "approval-" (call.call_id) } method="post" action={ (links::run(run_id)) "/decisions" } {
-            h2 { (Icon::Shield) span { "Allow " code { (call.tool) } "?" } }
+            h2 { (Icon::Shield) span { "Allow " code { (exact(&call.tool)) } "?" } }
             p.muted {
                 (context)
                 @if let Some(deadline) = call.expires_at { "Without a decision, it is denied " (time(deadline)) "." }

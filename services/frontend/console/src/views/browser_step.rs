@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::parts::{badge, callout};
+use super::parts::{badge, callout, exact};
 use super::words::{label, plain, text};
 
 /// `None` if this is no browser step.
@@ -46,7 +46,7 @@ fn check(check: &Value) -> Markup {
             span {
                 @if let Some(name) = check["label"].as_str() { strong { (name) } " " }
                 @for (name, operand) in check["predicate"].as_object().into_iter().flatten() {
-                    (label(name)) " " code { (plain(operand)) }
+                    (label(name)) " " code { (exact(&plain(operand))) }
                 }
                 @if check["required"] == false { span.muted { " (optional)" } }
                 @if check["held_before"] == true { br; span.muted { "It was true before the action too." } }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::icons::Icon;
-use super::parts::{badge, callout, code, fields};
+use super::parts::{badge, callout, code, exact, fields};
 use super::words::{gist, plain, text};
 use super::{browser_step, markdown};
 use crate::delegation::agent_of;
@@ -25,7 +25,7 @@ pub(crate) fn card(call: &Call, run_id: &str) -> Markup {
     html! {
         details.call id=(anchor(&call.id)) {
             summary {
-                (icon) code { (call.tool) } span.gist { (gist(&summary)) }
+                (icon) code { (exact(&call.tool)) } span.gist { (exact(gist(&summary))) }
                 (badge(verdict.unwrap_or(&call.status))) (Icon::Chevron)
             }
             div.body {

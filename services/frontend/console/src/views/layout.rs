@@ -57,7 +57,7 @@ impl<'a> Page<'a> {
         let waiting = waiting.map(|page| format!("{}{}", page.items.len(), page.next_cursor.map_or("", |_| "+")));
         let body = html! {
             a.skip href="#main" { "Skip to the content" }
-            div.app data-refresh=[self.refresh_seconds] {
+            div.app data-refresh=[self.refresh_seconds] data-identity={ (visit.caller.namespace) "/" (visit.caller.name) } {
                 header.sidebar id="sidebar" popover {
                     a.brand href="/" { (logo()) "Cogwheel" }
                     (navigation(self.section, visit.is_admin(), waiting.as_deref()))
@@ -99,7 +99,7 @@ fn account(visit: &Visit) -> Markup {
         div.account {
             div { strong { (visit.caller.name) } span.muted { (role) " in " (visit.caller.namespace) } }
             @if visit.has_session {
-                form method="post" action="/console/sign-out" data-then="/" {
+                form id="sign-out" method="post" action="/console/sign-out" data-then="/" {
                     button.ghost aria-label="Sign out" title="Sign out" { (Icon::SignOut) }
                 }
             }
@@ -145,7 +145,11 @@ fn document(title: &str, body: Markup) -> Markup {
             body {
                 div id="page" { (body) }
                 noscript { p.toast { "The console needs JavaScript to send anything." } }
-                div.toasts { p.toast id="connection" role="status" {} p.toast.bad id="failure" role="alert" {} }
+                div.toasts {
+                    p.toast id="connection" role="status" {}
+                    p.toast id="notice" role="status" {}
+                    p.toast.bad id="failure" role="alert" {}
+                }
                 p.unseen id="announcement" role="status" {}
             }
         }

@@ -1,5 +1,6 @@
 //! Small pieces that many pages have.
 
+use cogwheel_api::invisible::{Piece, pieces};
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -35,12 +36,24 @@ pub(crate) fn callout(tone: &str, content: Markup) -> Markup {
     html! { div.callout.(tone) { (Icon::Alert) div { (content) } } }
 }
 
-/// A block that scrolls, which the keyboard must be able to reach.
-pub(crate) fn code(text: &str) -> Markup {
-    html! { pre.code tabindex="0" { (text) } }
+/// Text that hides nothing. The mark tells an escape from the same letters in the text itself.
+pub(crate) fn exact(text: &str) -> Markup {
+    html! {
+        @for piece in pieces(text) {
+            @match piece {
+                Piece::Legible(text) => { (text) }
+                Piece::Invisible(_) => { mark.escape dir="ltr" title="Invisible characters" { (piece.to_string()) } }
+            }
+        }
+    }
 }
 
-/// An object's fields by name, whole. Strings are not escaped, so that a query or a patch reads as it was written.
+/// A block that scrolls, which the keyboard must be able to reach.
+pub(crate) fn code(text: &str) -> Markup {
+    html! { pre.code tabindex="0" { (exact(text)) } }
+}
+
+/// An object's fields by name, whole. Strings are not quoted, so that a query or a patch reads as it was written.
 pub(crate) fn fields(value: &Value) -> Markup {
     let show = |value: &Value| match value {
         Value::String(text) => text.clone(),
@@ -50,7 +63,7 @@ pub(crate) fn fields(value: &Value) -> Markup {
         @match value {
             Value::Object(fields) if fields.is_empty() => { p.muted { "None" } }
             Value::Object(fields) => {
-                dl.fields tabindex="0" { @for (name, value) in fields { dt { (name) } dd { (show(value)) } } }
+                dl.fields tabindex="0" { @for (name, value) in fields { dt { (exact(name)) } dd { (exact(&show(value))) } } }
             }
             other => { (code(&show(other))) }
         }
