@@ -103,7 +103,7 @@ async fn the_openai_client_gets_its_own_errors_and_never_repeats_a_run() {
     let error = client.line().await;
     assert_eq!((&error["error"], &error["code"]), (&json!("NotFoundError"), &json!("model_not_found")));
 
-    for (method, class) in [("create", "InternalServerError"), ("stream", "APIError")] {
+    for (method, class) in [("create", "BadRequestError"), ("stream", "APIError")] {
         client.begin_call(method, ask("default", "Hi")).await;
         cluster.model.request().await.refuse(StatusCode::UNAUTHORIZED, "No such key.");
         assert_eq!(next(&mut client, "error").await, class);
@@ -131,4 +131,25 @@ async fn an_approval_ends_a_plain_openai_request_and_holds_a_stream() {
     cluster.finish_charge(run, cluster.bank.call().await).await;
     assert_eq!(content(&next(&mut client, "end").await), "Charged.");
     assert_eq!(cluster.bank.count("charge"), 1);
+}
+
+#[tokio::test]
+async fn once_a_run_exists_its_errors_have_a_status_that_no_client_repeats() {
+    let cluster = Cluster::start().await;
+    require_approval_of_charges(&cluster).await;
+    for code in ["model_unauthorized", "run_cancelled", "approval_required"] {
+        let script = async {
+            let request = cluster.model.request().await;
+            match code {
+                "model_unauthorized" => request.refuse(StatusCode::UNAUTHORIZED, "No such key."),
+                "run_cancelled" => _ = cluster.api.cancel(request.run()).await,
+                _ => request.call("bank__charge", charge()),
+            }
+        };
+        let (reply, ()) = tokio::join!(cluster.api.post("/v1/chat/completions", ask("looper", "Charge.")), script);
+
+        let error = &serde_json::from_str::<Value>(&reply.text).unwrap()["error"];
+        assert_eq!((reply.status, &error["code"]), (StatusCode::BAD_REQUEST, &json!(code)), "{reply:?}");
+        assert_eq!(reply.headers["x-cogwheel-run"], error["run_id"].as_str().unwrap());
+    }
 }

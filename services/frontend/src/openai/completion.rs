@@ -56,7 +56,7 @@ impl Completion {
 
     /// With `is_json`, nothing is sent before the end: only then is the text known to match the schema.
     pub(super) fn stream(mut self, is_json: bool, with_usage: bool) -> Result<Response, Error> {
-        let updates = adapter::follow(&self.api, &self.caller, &self.run)?;
+        let updates = adapter::follow(&self.api, &self.caller, &self.run).map_err(|problem| self.cut_short(problem))?;
         let header = [(RUN_HEADER, self.run.run_id.clone())];
         let mut opening = vec![self.chunk(json!({ "role": "assistant", "content": "" }), None)];
         opening.extend(self.approval_notice());

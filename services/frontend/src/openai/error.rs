@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use cogwheel_api::Problem;
-use http::HeaderValue;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, StatusCode};
 use serde_json::{Value, json};
 
 pub(super) const RUN_HEADER: &str = "x-cogwheel-run";
@@ -21,8 +21,8 @@ impl Error {
         Self { run_id: Some(run_id.to_owned()), ..problem.into() }
     }
 
-    /// The official clients repeat a request after a 409, 429 or 5xx unless told not to. A repeat is a new run, which
-    /// would call its tools again.
+    /// A repeat is a new run, which would call its tools again. Only OpenAI's own clients heed `x-should-retry`.
+    /// Vercel's repeats 408, 409, 429 and 5xx, and LangChain's also 422 and 424, so 400 is what all of them accept.
     pub(super) fn retry_only_if(self, is_safe: bool) -> Self {
         Self { may_retry: is_safe, ..self }
     }
@@ -57,6 +57,8 @@ impl IntoResponse for Error {
         let (mut head, _) = self.problem.into_response().into_parts();
         head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if !self.may_retry {
+            head.status = StatusCode::BAD_REQUEST;
+            head.headers.remove(RETRY_AFTER);
             head.headers.insert("x-should-retry", HeaderValue::from_static("false"));
         }
         if let Some(id) = self.run_id.and_then(|id| HeaderValue::try_from(id).ok()) {
