@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::terminal::{Align, aligned, one_line};
 
+const MAX_TITLE_CHARS: usize = 120;
 const MAX_CELL_CHARS: usize = 120;
 const MAX_LINE_CHARS: usize = 2000;
 const BAR_WIDTH: usize = 20;
@@ -89,6 +90,9 @@ fn table(table: &Value) -> Vec<String> {
     let mut lines = aligned(cells, &columns.iter().map(align).collect::<Vec<_>>());
     let width = lines.iter().map(|line| unicode_width::UnicodeWidthStr::width(line.as_str())).max();
     lines.insert(1, "─".repeat(width.unwrap_or_default()));
+    if let Some(title) = table["title"].as_str().filter(|title| !title.is_empty()) {
+        lines.insert(0, one_line(title, MAX_TITLE_CHARS));
+    }
     if table["truncated"] == true {
         lines.push("There are more rows than these.".to_owned());
     }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::builder::BoolishValueParser;
-use cogwheel_api::{RunResult, RunStatus};
+use cogwheel_api::{CallProblem, RunResult, RunStatus};
 use serde_json::Value;
 
 use super::approvals;
@@ -139,6 +139,13 @@ impl View {
 }
 
 fn explain(run: &RunResult) {
+    for CallProblem { call_id, tool, status } in &run.problems {
+        terminal::warning(&format!("{} {} (call {call_id})", one_line(tool, STEP_CHARS), status.in_words()));
+    }
+    if !run.unsourced_figures.is_empty() {
+        let figures = one_line(&run.unsourced_figures.join("; "), STEP_CHARS);
+        terminal::warning(&format!("these figures have no source: {figures}"));
+    }
     match (run.status, &run.error) {
         (RunStatus::Done, _) => {}
         (RunStatus::Failed, Some(error)) => {
@@ -163,6 +170,7 @@ pub(super) fn step(event: &Value) -> Option<String> {
         ("tool_call", _) => format!("→ {} {}", text("tool"), event["args"]),
         ("tool_result", "ok") => format!("← {} {}", text("tool"), text("content")),
         ("tool_result", status) => format!("← {} [{status}] {}", text("tool"), text("content")),
+        ("tool_reused", _) => format!("← {} [not run again: its earlier result is reused]", text("tool")),
         _ => return None,
     };
     Some(one_line(&step, STEP_CHARS))

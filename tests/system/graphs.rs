@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::harness::api::column;
 use crate::harness::cluster::Cluster;
 use crate::harness::model::Request;
 use crate::harness::resources::{AGENTS, charge, resource};
@@ -92,7 +93,7 @@ async fn a_failed_step_is_planned_again_and_what_succeeded_is_not_repeated() {
 }
 
 #[tokio::test]
-async fn replanning_ends_after_three_tries_with_the_error_in_its_own_words() {
+async fn replanning_ends_after_three_tries_with_the_errors_in_the_trace_alone() {
     let Cluster { api, model, bank, .. } = &Cluster::start().await;
     let run = api.send("What is the balance?").await;
     for attempt in 0..1 + 3 {
@@ -101,7 +102,12 @@ async fn replanning_ends_after_three_tries_with_the_error_in_its_own_words() {
     }
 
     let result = api.ended(&run).await;
-    assert!(result.to_string().contains("There is no such customer."), "{result:#}");
+    assert_eq!(
+        (&result["response"], column(&result["problems"], "status").len()),
+        (&json!("I could not complete that."), 4)
+    );
+    assert!(!result.to_string().contains("no such customer"), "{result:#}");
+    assert!(api.get(&format!("/api/trace?run_id={run}")).await.text.contains("There is no such customer."));
     assert_eq!(model.request_count(), 4);
 }
 
@@ -134,10 +140,9 @@ async fn a_call_that_does_not_fit_its_tool_goes_back_to_the_model_unsent() {
         let request = model.request().await;
         assert!(request.prompt().contains("bank__print_money"), "{}", request.prompt());
         request.answer("I cannot.");
-        // Where figures are enforced, no model words what follows an error.
-        let opening = if agent == "looper" { "I cannot." } else { "I could not complete that." };
-        let response = api.response(&run).await;
-        assert!(response.starts_with(opening), "{response}");
+        // The director did not say `unable`.
+        let answer = if agent == "looper" { "I cannot." } else { "I could not complete that." };
+        assert_eq!(api.response(&run).await, answer);
     }
     assert_eq!(bank.count("charge") + bank.count("print_money"), 0);
 }

@@ -47,7 +47,7 @@ async fn a_table_is_drawn_harmlessly_with_its_own_answer_only() {
         cluster.model.answering("The rates.", cluster.api.get("/api/result?wait=50")).await;
     });
 
-    let table = "name        rate\n────────────────\n\\u001b[2J      5\nYen          120\n";
+    let table = "Name, rate\nname        rate\n────────────────\n\\u001b[2J      5\nYen          120\n";
     assert!(output.success().ends_with(table), "{output:?}");
     assert!(!output.stderr.contains('\x1b') && !output.stderr.contains("its turn"), "{output:?}");
     assert_eq!(cluster.run(&["result"]).await.success(), output.stdout);

@@ -33,7 +33,10 @@ pub use requests::{
     StateRequest, ThreadRequest, TraceRequest, WhenBusy,
 };
 pub use resources::{AppliedResource, ApplyReply, ApplyRequest, Change, ResourceFilter, ResourceList, ResourceView};
-pub use runs::{CheckReply, Event, PendingCall, Progress, RunError, RunEvent, RunResult, RunStatus, Trace, Usage};
+pub use runs::{
+    CallProblem, CheckReply, Event, PendingCall, ProblemStatus, Progress, RunError, RunEvent, RunResult, RunStatus,
+    Trace, Usage,
+};
 pub use threads::{Edge, Graph, Memorizer, Message, Node, ThreadState};
 
 /// A JSON object whose fields this crate passes on without knowing them.

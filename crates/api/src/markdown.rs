@@ -40,7 +40,8 @@ pub fn table_as_markdown(control: &Value) -> Option<String> {
     let head = [columns.iter().map(|name| escape(name)).collect(), vec!["---".to_owned(); columns.len()]];
     let lines: Vec<String> = head.into_iter().chain(rows.iter().take(MAX_ROWS).map(cells)).map(line).collect();
 
-    let mut table = lines.join("\n");
+    let title = control["title"].as_str().filter(|title| !title.is_empty());
+    let mut table = title.map(|title| format!("**{}**\n\n", escape(title))).unwrap_or_default() + &lines.join("\n");
     if control["truncated"] == true || rows.len() > MAX_ROWS {
         table.push_str("\n\nThere are more rows than these.");
     }

@@ -73,6 +73,12 @@ pub struct RunResult {
     pub memorizer: Memorizer,
     /// Calls that wait for a person's decision.
     pub pending: Vec<PendingCall>,
+    /// Once the run has ended: its calls that failed, were denied or are unknown, and that nothing later made good.
+    #[serde(default)]
+    pub problems: Vec<CallProblem>,
+    /// The figures of the response that have no source, where the check only warns.
+    #[serde(default)]
+    pub unsourced_figures: Vec<String>,
     pub usage: Usage,
     /// A path from which this run's events can be read without a token, for at least 24 hours.
     pub events_url: String,
@@ -109,6 +115,34 @@ pub struct PendingCall {
     #[schema(value_type = Option<String>, format = DateTime)]
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
+}
+
+/// The run's trace has the call's arguments and its error.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+pub struct CallProblem {
+    pub call_id: String,
+    pub tool: String,
+    pub status: ProblemStatus,
+}
+
+/// As in the call's `tool_result`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemStatus {
+    Error,
+    Denied,
+    Unknown,
+}
+
+impl ProblemStatus {
+    /// For staff, after the tool's name.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Error => "failed",
+            Self::Denied => "was denied",
+            Self::Unknown => "may or may not have run",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AttachmentSummary, JsonObject, RunError, RunStatus};
+use crate::{AttachmentSummary, CallProblem, JsonObject, RunError, RunStatus};
 
 /// A thread's memory, controls and latest messages.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -48,6 +48,11 @@ pub struct Message {
     pub error: Option<RunError>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<AttachmentSummary>,
+    /// As in its run's result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<CallProblem>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsourced_figures: Vec<String>,
     /// What happened at this point of the history, such as `compaction`. No model is shown a marker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker: Option<String>,

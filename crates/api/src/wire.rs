@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    AgentSummary, AppliedResource, Approval, AttachmentSummary, Change, CheckReply, JsonObject, Memorizer, Message,
-    Moment, Page, PendingCall, Problem, Progress, ReplicaSummary, ResourceView, RunError, RunEvent, RunResult,
-    RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage,
+    AgentSummary, AppliedResource, Approval, AttachmentSummary, CallProblem, Change, CheckReply, JsonObject, Memorizer,
+    Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress, ReplicaSummary, ResourceView, RunError,
+    RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage,
 };
 
 pub(crate) fn unreadable(what: &str) -> Problem {
@@ -65,6 +65,15 @@ fn pending(call: v1::PendingCall) -> Result<PendingCall, Problem> {
     Ok(PendingCall { call_id, tool, args: json("arguments", &args_json)?, admin_only, expires_at })
 }
 
+fn call_problem(problem: v1::CallProblem) -> CallProblem {
+    let status = match problem.status() {
+        v1::call_problem::Status::Error => ProblemStatus::Error,
+        v1::call_problem::Status::Denied => ProblemStatus::Denied,
+        v1::call_problem::Status::Unknown => ProblemStatus::Unknown,
+    };
+    CallProblem { call_id: problem.call_id, tool: problem.tool, status }
+}
+
 /// For a result that is passed on without a link to its events.
 impl TryFrom<v1::RunResult> for RunResult {
     type Error = Problem;
@@ -86,6 +95,8 @@ pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult
         controls: json_or_empty("controls", &run.controls_json)?,
         memorizer: memorizer(&run.memorizer_json)?,
         pending: run.pending.into_iter().map(pending).collect::<Result<_, Problem>>()?,
+        problems: run.problems.into_iter().map(call_problem).collect(),
+        unsourced_figures: run.unsourced_figures,
         usage: Usage { model_calls: run.model_calls, input_tokens: run.input_tokens, output_tokens: run.output_tokens },
         events_url,
         error: run.error.map(error),
@@ -123,6 +134,8 @@ fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
         ts: time(message.at_ms)?,
         error: message.error.map(error),
         attachments: message.attachments.into_iter().map(attachment).collect(),
+        problems: message.problems.into_iter().map(call_problem).collect(),
+        unsourced_figures: message.unsourced_figures,
         marker: message.marker,
     })
 }
@@ -175,7 +188,9 @@ pub(crate) fn applied(resource: v1::AppliedResource) -> AppliedResource {
 }
 
 pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
-    let v1::ResourceView { kind, name, json: text, manager, not_ready_reason: detail, tools, warnings, version } = view;
+    let v1::ResourceView {
+        kind, name, json: text, manager, not_ready_reason: detail, tools, warnings, version, ..
+    } = view;
     let resource = json("a resource", &text)?;
     Ok(ResourceView { kind, name, version, manager, ready: detail.is_none(), detail, tools, warnings, resource })
 }

@@ -103,11 +103,13 @@ pub struct ModelError {
     /// What the provider or the network said: bounded, and without secrets.
     pub detail: String,
     pub retry_after: Option<Duration>,
+    /// What the provider counted for a reply that was then cut or refused.
+    pub usage: Usage,
 }
 
 impl ModelError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), detail: String::new(), retry_after: None }
+        Self { kind, message: message.into(), detail: String::new(), retry_after: None, usage: Usage::default() }
     }
 
     #[must_use]

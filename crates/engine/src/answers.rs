@@ -2,10 +2,13 @@
 
 use cogwheel_chat::Reply;
 
-use crate::plugin::{Judgement, Phase};
-use crate::plugins::controls;
+use crate::plugin::{Judgement, Phase, View};
+use crate::plugins::{controls, figures};
+use crate::problems;
+use crate::state::Round;
+use crate::tables::{self, Table};
 use crate::transition::{End, Transition};
-use crate::wording::{self, Table};
+use crate::wording::{self, sentences};
 
 /// Who worded an answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,42 +17,89 @@ pub(crate) enum Author {
     Code,
 }
 
+/// Whether the planning model's answer counts only if it says `unable`. A model that is shown an error may report it as
+/// a fact, such as "No refunds were issued".
+pub(crate) fn needs_admission(view: &View<'_>) -> bool {
+    match view.run.turn.rounds.last() {
+        Some(plan) if plan.director_plan().is_some() => plan.failed() || problems::has_fallen_short(view),
+        // In a native loop a failed call is often the very answer, as when the user asks whether the tests pass.
+        Some(calls) => calls.failed() && figures::is_enforced(view.run),
+        None => false,
+    }
+}
+
 impl Transition<'_> {
     /// Makes `text`, which is all or part of `reply`, the response. `None` means that the model is asked again.
     pub(crate) fn take_answer(&mut self, text: String, reply: &Reply, shown: &str) -> Result<Option<Author>, End> {
         let mut commands = Vec::new();
         for check in &self.engine.plugins.answer_checks {
-            let objection = match check(&self.view(), &text) {
-                Judgement::Accept(command) => {
-                    commands.push(command);
-                    continue;
-                }
+            match check(&self.view(), &text) {
+                Judgement::Accept(command) => commands.push(command),
                 Judgement::Object(why) if self.run.rejection.is_none() => {
                     return self.reject_reply(why, reply, shown).map(|_| None);
                 }
-                Judgement::Object(why) => Some(why),
-                Judgement::LeaveToCode => None,
-            };
-            if !shown.is_empty() {
-                self.reset_output("rejected");
+                Judgement::Object(why) => return self.overrule(reply, shown, Some(why)).map(Some),
+                Judgement::LeaveToCode => return self.overrule(reply, shown, None).map(Some),
             }
-            self.count_reply(reply.usage, objection);
-            self.run_phase(Phase::AfterInference, None)?;
-            self.answer_by_code();
-            return Ok(Some(Author::Code));
         }
         self.accept_reply(text, shown, reply.usage)?;
         commands.into_iter().for_each(|command| self.commit_command(command));
+        self.show_tables(&tables::for_answer(&self.run));
         Ok(Some(Author::Model))
     }
 
+    /// Counts a reply, and lets code answer in its place.
+    pub(crate) fn overrule(&mut self, reply: &Reply, shown: &str, objection: Option<String>) -> Result<Author, End> {
+        if !shown.is_empty() {
+            self.reset_output("rejected");
+        }
+        self.count_reply(reply.usage, objection);
+        self.run_phase(Phase::AfterInference, None)?;
+        self.answer_by_code();
+        Ok(Author::Code)
+    }
+
     pub(crate) fn answer_by_code(&mut self) {
-        let (text, tables) = wording::report(&self.run);
+        let (view, run) = (self.view(), &self.run);
+        let (text, tables) = if problems::has_fallen_short(&view) {
+            (sentences::failed(&view), tables::for_answer(run))
+        } else if run.turn.rounds.last().is_some_and(Round::failed) {
+            (sentences::unknown(&view), tables::for_answer(run))
+        } else if view.is_small_model() && !run.turn.rounds.is_empty() {
+            (wording::plain_results(run), tables::for_answer(run))
+        } else {
+            // The rows say what the model could not, unless they only hand back its own figures.
+            let tables = tables::matching(run, |row| figures::all_have_sources(&view, &row.first_row()));
+            let value = tables.first().filter(|table| tables.len() == 1 && table.is_one_value());
+            (sentences::unsourced(&view, value.map(Table::first_row)), tables)
+        };
         self.write(text);
         self.show_tables(&tables);
     }
 
-    pub(crate) fn show_tables(&mut self, tables: &[Table]) {
+    /// For an answer that rests on a plan's successes alone, and may pass over what else was planned.
+    pub(crate) fn add_shortfall(&mut self) {
+        let is_planned = self.run.turn.rounds.last().is_some_and(|round| round.director_plan().is_some());
+        if is_planned && problems::has_fallen_short(&self.view()) {
+            self.add_paragraph(&sentences::failed(&self.view()));
+        }
+    }
+
+    /// Whatever a model chose to say, the user must not simply ask again.
+    pub(crate) fn add_unknown_outcome(&mut self) {
+        if problems::has_unknown_outcome(&self.view()) {
+            self.add_paragraph(&sentences::unknown(&self.view()));
+        }
+    }
+
+    fn add_paragraph(&mut self, text: &str) {
+        let response = &self.run.turn.response;
+        if !response.ends_with(text) {
+            self.write(format!("{}{text}", if response.is_empty() { "" } else { "\n\n" }));
+        }
+    }
+
+    fn show_tables(&mut self, tables: &[Table]) {
         if !tables.is_empty() {
             self.commit_command(controls::show_tables(&self.view(), tables.iter().map(Table::to_control).collect()));
         }

@@ -1,6 +1,6 @@
 //! A call that is held: for a person, for the reviewer, or for another agent's answer. Each hold has a deadline.
 
-use cogwheel_chat::{ModelError, Reply, Usage};
+use cogwheel_chat::{ModelError, Reply};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallDecided, CallHeld, CallStatus};
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ impl Transition<'_> {
 
     /// Anything but a well-formed verdict with a low score denies.
     pub(crate) fn read_review(&mut self, reply: Result<&Reply, &ModelError>) -> Result<(), End> {
-        self.count_reply(reply.map_or(Usage::default(), |reply| reply.usage), None);
+        self.count_reply(reply.map_or_else(|error| error.usage, |reply| reply.usage), None);
         let Some(number) = self.call_under_review() else { return Ok(()) };
         let (approved, reason, review_json) = match reply.map(|reply| Review::read(&reply.text)) {
             Ok(Some((review, score))) => {

@@ -102,7 +102,7 @@ impl Transition<'_> {
         {
             self.commit_command(controls::from_tool_server(&self.view(), &server, &command));
         }
-        self.close_call(number, Outcome { status, content, structured_json: report.structured_json })?;
+        self.close_call(number, Outcome::new(status, content).with_details(report.structured_json, report.problems))?;
         match report.failure.filter(|_| awaited == Some(Awaited::Peer)) {
             Some(failure) => Err(End::Failed(failure)),
             None => self.advance(),
@@ -136,7 +136,7 @@ impl Transition<'_> {
 
     pub(crate) fn record_outcome(&mut self, number: u32, tool: String, outcome: Outcome, started: bool) {
         let held = self.run.running_call(number).is_some_and(|(_, call)| call.hold.is_some());
-        let Outcome { status, mut content, mut structured_json } = outcome;
+        let Outcome { status, mut content, mut structured_json, problems, .. } = outcome;
         // Most servers send the same JSON twice, and some send no text.
         let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
         if content.is_empty() || structured_json.as_ref().is_some_and(|json| parse(json) == parse(&content)) {
@@ -150,6 +150,7 @@ impl Transition<'_> {
             structured_json,
             started,
             held,
+            problems,
         }));
     }
 }

@@ -7,7 +7,7 @@ use cogwheel_proto::journal::{Compacted, Cut};
 
 use crate::inference::Asker;
 use crate::plugin::View;
-use crate::plugins::checklist;
+use crate::plugins::{checklist, figures};
 use crate::prompts::{self, BYTES_PER_TOKEN, Layout, paragraphs};
 use crate::state::{Inference, Thread};
 use crate::text::excerpt;
@@ -57,6 +57,7 @@ impl Transition<'_> {
             return Err(wording::compaction_failed("The model's summary was empty.", ""));
         }
         let summary = paragraphs([&*excerpt(reply.text.trim(), summary_limit(&view)), &checklist::describe(&view)]);
+        self.commit_command(figures::keep_sources(&view, &summary));
         self.emit(Kind::Compacted(Compacted { summary, cut: Some(self.run.cut) }));
         Ok(())
     }

@@ -2,9 +2,13 @@
 
 use cogwheel_chat::{ErrorKind, ModelError, Reply, Usage};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Cut, Model, ModelFailed, ModelReplied, ModelRequested, Omission, Role};
+use cogwheel_proto::journal::{
+    Cut, Model, ModelFailed, ModelReplied, ModelRequested, Omission, Role, Tally, UsageAdded,
+};
 use serde_json::json;
 
+use crate::answers::needs_admission;
+use crate::graph::NodeKind;
 use crate::plan::ResponseScanner;
 use crate::plugin::{Phase, Screen, View};
 use crate::prompts::{Layout, Prompt};
@@ -54,6 +58,13 @@ impl std::fmt::Debug for TextFilter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:?} through {} screens", self.part, self.screens.len())
     }
+}
+
+/// Shows nothing of a reply that only its end may admit.
+struct UntilWhole;
+
+impl Screen for UntilWhole {
+    fn push(&mut self, _: &str, _: &mut String) {}
 }
 
 /// Who asks a model.
@@ -112,7 +123,11 @@ impl Transition<'_> {
     }
 
     pub(crate) fn screens(&self) -> Vec<Box<dyn Screen>> {
-        self.engine.plugins.screens.iter().filter_map(|make| make(&self.view())).collect()
+        let view = self.view();
+        if self.node().is_ok_and(NodeKind::plans) && needs_admission(&view) {
+            return vec![Box::new(UntilWhole)];
+        }
+        self.engine.plugins.screens.iter().filter_map(|make| make(&view)).collect()
     }
 
     pub(crate) fn model_finished(&mut self, reply: Result<Reply, ModelError>, shown: String) -> Result<(), End> {
@@ -163,9 +178,22 @@ impl Transition<'_> {
         self.emit(Kind::ModelReplied(ModelReplied { input_tokens, output_tokens, rejection }));
     }
 
+    /// One that was cut or refused is paid for all the same.
+    fn count_spoilt_reply(&mut self, usage @ Usage { input_tokens, output_tokens }: Usage) {
+        if usage != Usage::default() {
+            let usage = Tally { model_calls: 1, input_tokens, output_tokens, ..Tally::default() };
+            self.emit(Kind::UsageAdded(UsageAdded { usage: Some(usage) }));
+        }
+    }
+
     fn retry(&mut self, error: &ModelError, shown: String) -> Result<(), End> {
         let tries = self.run.retries.map_or(0, |retries| retries.failed) + 1;
-        let Some(retry) = self.schedule_retry(error, tries) else {
+        let retry = self.schedule_retry(error, tries);
+        // The reviewer's last try is counted as its reply.
+        if retry.is_some() || self.run.role != Role::Reviewer {
+            self.count_spoilt_reply(error.usage);
+        }
+        let Some(retry) = retry else {
             return match self.run.role {
                 Role::Reviewer => self.read_review(Err(error)),
                 Role::Compactor => Err(wording::compaction_failed(&error.message, &error.detail)),

@@ -33,6 +33,8 @@ pub struct Signature {
     pub(crate) bytes: usize,
     /// `spec.input_schema` as text, which each of the director's requests quotes.
     pub(crate) schema_json: String,
+    /// The schema of its structured result, by which a director refers to parts of that.
+    pub(crate) output_schema_json: Option<String>,
     schema: Schema,
 }
 
@@ -43,7 +45,13 @@ pub struct UnusableSchema(String);
 impl Signature {
     pub fn new(spec: ToolSpec) -> Result<Self, UnusableSchema> {
         let schema = Schema::compile(&spec.input_schema).map_err(UnusableSchema)?;
-        Ok(Self { bytes: spec_bytes(&spec), schema_json: spec.input_schema.to_string(), spec, schema })
+        let (bytes, schema_json) = (spec_bytes(&spec), spec.input_schema.to_string());
+        Ok(Self { bytes, schema_json, output_schema_json: None, spec, schema })
+    }
+
+    #[must_use]
+    pub fn with_output_schema(self, json: &str) -> Self {
+        Self { output_schema_json: Some(json.to_owned()).filter(|json| !json.is_empty()), ..self }
     }
 
     /// Says what is wrong with `args`, in words that let a model repair them.
@@ -119,10 +127,18 @@ pub struct MissingServer {
     pub reason: String,
 }
 
+/// What a tool server says about how to use its tools.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServerInstructions {
+    pub server: String,
+    pub text: Arc<str>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Toolbox {
     pub tools: Vec<Arc<Tool>>,
     pub missing: Vec<MissingServer>,
+    pub instructions: Vec<ServerInstructions>,
 }
 
 impl Toolbox {
@@ -131,6 +147,12 @@ impl Toolbox {
         let original = name.split_once("__");
         let matches = |tool: &&Tool| tool.name() == name || original == Some((&tool.target.server, &tool.target.tool));
         self.tools.iter().map(AsRef::as_ref).find(matches)
+    }
+
+    /// The missing server that a tool of this name would belong to.
+    pub(crate) fn missing_server_of(&self, tool: &str) -> Option<&MissingServer> {
+        let (server, _) = tool.split_once("__")?;
+        self.missing.iter().find(|missing| missing.name == server)
     }
 
     /// What a model is offered.

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use crate::graph::{Graph, NodeKind};
 use crate::plugin::{Phase, View};
-use crate::plugins::{controls, output};
+use crate::plugins::{controls, figures, output};
 use crate::state::{Inference, Run, Thread};
-use crate::{Command, Decision, Engine, Env, nodes, wording};
+use crate::{Command, Decision, Engine, Env, nodes, problems, wording};
 
 /// A run is failed when this many owners in a row died with it, since the run itself is then the likely cause.
 const MAX_CRASHES: u32 = 5;
@@ -89,13 +89,6 @@ impl<'a> Transition<'a> {
         }
     }
 
-    /// Adds each as a paragraph.
-    pub(crate) fn write_notices(&mut self, mut notices: Vec<String>) {
-        notices.dedup();
-        let gap = if self.run.turn.response.is_empty() || notices.is_empty() { "" } else { "\n\n" };
-        self.write(format!("{gap}{}", notices.join("\n\n")));
-    }
-
     pub(crate) fn reset_output(&mut self, reason: &str) {
         self.emit(Kind::OutputReset(OutputReset { reason: reason.into() }));
     }
@@ -164,9 +157,8 @@ impl<'a> Transition<'a> {
 
     fn wind_up(&mut self, end: End) -> RunEnded {
         self.abandon_calls(CallStatus::Unknown, |_| true);
-        // A run that stops short of the output node must not leave its user to simply send the message again.
         if !matches!(end, End::Done) {
-            self.write_notices(wording::unknown_calls(&self.run.turn).collect());
+            self.add_unknown_outcome();
         }
         self.drop_commands_that_start_work();
         let end = match (self.run_phase(Phase::RunEnd, None), end) {
@@ -191,6 +183,8 @@ impl<'a> Transition<'a> {
             memory_json: self.thread.memory_json(),
             has_output,
             compacted: self.run.compacted,
+            problems: problems::all(&self.view()),
+            unsourced_figures: figures::without_source(&self.view()),
         }
     }
 

@@ -105,6 +105,6 @@ impl From<Error> for ModelError {
         // Details quote files and servers, so they are made safe for a terminal.
         let detail = detail.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
         let retry_after = matches!(error, Error::Busy).then_some(Duration::from_secs(5));
-        Self { kind, message: error.to_string(), detail, retry_after }
+        Self { detail, retry_after, ..Self::new(kind, error.to_string()) }
     }
 }

@@ -160,9 +160,24 @@ impl Client {
         response: Response,
         on_text: TextSink<'_>,
     ) -> Result<Reply, Failure> {
+        let mut draft = Draft::new(on_text);
+        let filled = self.fill(&mut draft, target, request, response).await;
+        let usage = draft.usage;
+        match filled.and_then(|()| Ok(draft.into_reply(&target.origin)?)) {
+            Err(Failure::Other(error)) => Err(ModelError { usage, ..error }.into()),
+            outcome => outcome,
+        }
+    }
+
+    async fn fill(
+        &self,
+        draft: &mut Draft<'_>,
+        target: &Target,
+        request: &Request,
+        response: Response,
+    ) -> Result<(), Failure> {
         let mut body = Body { response, framer: Framer::default(), bytes: 0, has_ended: false };
         let mut decoder = api::decoder(&self.endpoint, request);
-        let mut draft = Draft::new(on_text);
         let mut has_begun = false;
         let mut foreign = None;
         loop {
@@ -192,7 +207,7 @@ impl Client {
                 Some(complaint) => return Err(Failure::Complaint(complaint)),
                 None => {}
             }
-            let progress = decoder.read(&frame, &mut draft)?;
+            let progress = decoder.read(&frame, draft)?;
             draft.check_size()?;
             if progress == Progress::Foreign {
                 foreign.get_or_insert_with(|| frame.to_string());
@@ -207,8 +222,8 @@ impl Client {
         if let Some(text) = foreign.filter(|_| !has_begun) {
             return Err(failure::foreign_body(&self.endpoint, &target.url, &text).into());
         }
-        decoder.finish(&mut draft);
-        Ok(draft.into_reply(&target.origin)?)
+        decoder.finish(draft);
+        Ok(())
     }
 
     fn stalled(&self) -> ModelError {

@@ -130,7 +130,7 @@ impl Complaint {
             ),
             _ => (ErrorKind::Rejected, format!("The model server at {address} rejected the request.")),
         };
-        ModelError { kind, message, detail: self.detail(), retry_after: self.retry_after }
+        ModelError { detail: self.detail(), retry_after: self.retry_after, ..ModelError::new(kind, message) }
     }
 
     fn detail(&self) -> String {

@@ -50,6 +50,15 @@ pub struct AgentSpec {
     /// Whether the figures in an answer are checked against their sources. Default `enforce`, or `warn` in `tool-loop`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub figures: Option<Figures>,
+    /// The IANA name of the zone in which models are told today's date, such as `Europe/Berlin`. Default `UTC`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// What code says to users when it must.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub messages: Messages,
+    /// Whether the rows that tools return are shown to the user as tables. Default true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub show_tables: Option<bool>,
     /// How long a call waits for an approval before it is denied. Default 86400.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 31_536_000))]
@@ -68,6 +77,24 @@ pub struct AgentSpec {
     /// An address that is told when a run ends, or waits for a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Webhook>,
+}
+
+/// Each replaces a built-in sentence in English.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Messages {
+    /// A step failed or was denied, and the model did not say so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub failed: Option<String>,
+    /// It is not known whether a step took effect. This is always said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub unknown: Option<String>,
+    /// The model's answer had a figure without a source, twice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2000))]
+    pub unsourced: Option<String>,
 }
 
 /// Each is the name of a Model. A node that has none uses the agent's `model`.
@@ -202,6 +229,7 @@ impl AgentSpec {
 
     pub(crate) fn validate(&self) -> Result<(), Invalid> {
         self.validate_peers()?;
+        self.messages.validate()?;
         if self.remote.is_some() {
             return Ok(());
         }
@@ -220,6 +248,9 @@ impl AgentSpec {
                 field.require(!names[..index].contains(name), "is listed twice")?;
             }
         }
+        if let Some(zone) = &self.time_zone {
+            check::time_zone(&Field::spec("timeZone"), zone)?;
+        }
         Field::spec("examples").require(
             self.examples.is_empty() || self.graph == Graph::DirectorDrives,
             "are for the director, and `tool-loop` has none; put them in `prompt`",
@@ -234,11 +265,22 @@ impl AgentSpec {
     }
 }
 
+impl Messages {
+    fn validate(&self) -> Result<(), Invalid> {
+        let messages = [("failed", &self.failed), ("unknown", &self.unknown), ("unsourced", &self.unsourced)];
+        messages.into_iter().try_for_each(|(key, text)| {
+            let is_blank = text.as_ref().is_some_and(|text| text.trim().is_empty());
+            Field::spec("messages").key(key).require(!is_blank, "is empty; give a sentence, or leave it out")
+        })
+    }
+}
+
 impl Example {
     /// A model copies what it is shown, so a misspelt field here would spoil every plan.
     fn validate(&self, field: &Field) -> Result<(), Invalid> {
-        const PLAN: &[&str] = &["analysis", "goal", "present_as", "continue", "tool_sequence", "response", "memory"];
-        const STEP: &[&str] = &["id", "tool", "args"];
+        const PLAN: &[&str] =
+            &["analysis", "goal", "present_as", "continue", "tool_sequence", "response", "unable", "memory"];
+        const STEP: &[&str] = &["id", "tool", "args", "title"];
         let only = |known: &[&str], object: &Map<String, Value>, field: &Field| {
             object.keys().find(|key| !known.contains(&key.as_str())).map_or(Ok(()), |key| {
                 Err(field.key(key).invalid(format!("unknown field `{}`; {}", excerpt(key), suggest(key, known))))

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::tz::TimeZoneDatabase;
 use url::{Host, Url};
 
 use crate::invalid::{Field, Invalid, excerpt};
@@ -45,6 +46,12 @@ pub(crate) fn line(field: &Field, text: &str, max_bytes: usize) -> Result<(), In
     at_most(field, text.len(), max_bytes, "bytes")?;
     field.require(!text.contains(char::is_control), "holds a line break or another control character; remove it")?;
     field.require(text.trim() == text, "starts or ends with a space; remove it")
+}
+
+/// By the bundled zones, which are the ones that the engine has.
+pub(crate) fn time_zone(field: &Field, name: &str) -> Result<(), Invalid> {
+    let is_known = TimeZoneDatabase::bundled().get(name).is_ok();
+    field.require(is_known, &format!("`{}` is not a time zone; give an IANA name such as Europe/Berlin", excerpt(name)))
 }
 
 pub(crate) fn url(field: &Field, text: &str) -> Result<(), Invalid> {

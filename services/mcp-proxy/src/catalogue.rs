@@ -76,7 +76,7 @@ impl Catalogue {
             (Ok(target), _) => Ok(Arc::new(Upstream::start(target, &self.surroundings, span))),
             (Err(error), _) => {
                 tracing::warn!(parent: &span, "the tool server cannot be used: {error}");
-                Err(Arc::new(Offer { tools: Arc::default(), error: Some(error) }))
+                Err(Arc::new(Offer { error: Some(error), ..Offer::default() }))
             }
         };
         Server { entry: entry.clone(), spec: spec.unwrap_or_default(), upstream }

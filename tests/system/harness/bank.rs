@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use super::net::HttpServer;
 use super::wait;
 
+pub(crate) const INSTRUCTIONS: &str = "Look a customer up before you charge them.";
 const SESSION: &str = "mcp-session-id";
 
 fn tools() -> Value {
@@ -31,8 +32,11 @@ fn tools() -> Value {
             "annotations": {"readOnlyHint": read_only},
         })
     };
+    let mut get_customer = tool("get_customer", true, json!({"name": {"type": "string"}}));
+    get_customer["outputSchema"] =
+        json!({"type": "object", "properties": {"id": {"description": "The id of the customer"}}});
     json!([
-        tool("get_customer", true, json!({"name": {"type": "string"}})),
+        get_customer,
         tool("echo", true, json!({"value": {}})),
         tool("get_balance", true, json!({"customer": {"type": "string"}})),
         tool("get_rate", true, json!({})),
@@ -143,6 +147,7 @@ async fn serve(State(shared): State<Arc<Shared>>, headers: HeaderMap, Json(messa
                 "protocolVersion": "2025-06-18",
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "bank", "version": "1"},
+                "instructions": INSTRUCTIONS,
             });
             ([(SESSION, uuid::Uuid::new_v4().to_string())], Json(reply(id, info))).into_response()
         }

@@ -6,7 +6,9 @@ use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{NativeCalls, Planned, PlannedStep};
 
 use super::MAX_STEPS;
+use crate::answers::needs_admission;
 use crate::inference::Asker;
+use crate::plan::Directive;
 use crate::prompts;
 use crate::transition::{End, Flow, Transition};
 
@@ -25,7 +27,15 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
         return transition.reject_reply(format!("it has more than {MAX_STEPS} tool calls"), &reply, shown);
     }
     if reply.calls.is_empty() {
-        return Ok(transition.take_answer(reply.text.clone(), &reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
+        let text = match needs_admission(&transition.view()) {
+            true => Directive::read(&reply.text).ok().filter(|it| it.unable).map(|it| it.response),
+            false => Some(reply.text.clone()),
+        };
+        let author = match text.filter(|text| !text.is_empty()) {
+            Some(text) => transition.take_answer(text, &reply, shown)?,
+            None => Some(transition.overrule(&reply, shown, None)?),
+        };
+        return Ok(author.map_or(Flow::Stay, |_| Flow::Leave));
     }
 
     let Reply { text: preamble, calls, reasoning, usage, .. } = reply;
@@ -37,8 +47,10 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     }
     let (reasoning_origin, reasoning) =
         reasoning.map(|reasoning| (reasoning.origin, reasoning.data)).unwrap_or_default();
-    let steps =
-        calls.into_iter().map(|call| PlannedStep { id: call.id, tool: call.name, args: call.arguments }).collect();
+    let steps = calls
+        .into_iter()
+        .map(|call| PlannedStep { id: call.id, tool: call.name, args: call.arguments, ..PlannedStep::default() })
+        .collect();
     let source = Source::Native(NativeCalls { preamble, reasoning, reasoning_origin });
     transition.emit(Kind::Planned(Planned { steps, source: Some(source) }));
     Ok(Flow::Leave)

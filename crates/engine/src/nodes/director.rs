@@ -7,7 +7,7 @@ use cogwheel_proto::journal::{Noted, Planned};
 use serde_json::json;
 
 use super::interpreter;
-use crate::answers::Author;
+use crate::answers::{Author, needs_admission};
 use crate::inference::Asker;
 use crate::plan::Directive;
 use crate::plugins::memory;
@@ -23,7 +23,7 @@ pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
 
 pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: &str) -> Result<Flow, End> {
     let first = transition.run.turn.rounds.is_empty();
-    let Directive { analysis, plan, steps, response, memory } = match Directive::read(&reply.text) {
+    let Directive { analysis, plan, steps, response, unable, memory } = match Directive::read(&reply.text) {
         // After a round, saying nothing means "report what we have".
         Ok(directive) if first && directive.steps.is_empty() && directive.response.is_empty() => {
             return transition.reject_reply("it has neither a `response` nor a `tool_sequence`".into(), reply, shown);
@@ -31,9 +31,17 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
         Ok(directive) => directive,
         Err(why) => return transition.reject_reply(why, reply, shown),
     };
+    // They count even if the rest of the reply is turned down.
+    if let Some(notes) = memory {
+        transition.commit_command(memory::take_notes(notes));
+    }
 
     if steps.is_empty() && !response.is_empty() {
-        match transition.take_answer(response, reply, shown)? {
+        let author = match needs_admission(&transition.view()) && !unable {
+            true => Some(transition.overrule(reply, shown, None)?),
+            false => transition.take_answer(response, reply, shown)?,
+        };
+        match author {
             None => return Ok(Flow::Stay),
             Some(Author::Code) => interpreter::note_author(transition, Author::Code),
             Some(Author::Model) => {}
@@ -48,9 +56,6 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
         let fields_json = json!({ "analysis": analysis }).to_string();
         transition.emit(Kind::Noted(Noted { name: "perceived".into(), fields_json, node: Some("input".into()) }));
         transition.note(if steps.is_empty() && analysis.is_small_talk() { "reflex_path" } else { "decided" }, None);
-    }
-    if let Some(notes) = memory {
-        transition.commit_command(memory::take_notes(notes));
     }
     if !steps.is_empty() {
         transition.emit(Kind::Planned(Planned { steps, source: Some(Source::Director(plan)) }));

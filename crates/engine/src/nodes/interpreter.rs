@@ -1,5 +1,4 @@
-//! Reports what the tools returned. Errors, empty results and tables are worded by code, because a model that is
-//! shown an error may report it as a fact.
+//! Reports what the tools returned. It is not asked about a plan that failed: only the director can word that.
 
 use cogwheel_chat::Reply;
 use serde_json::json;
@@ -7,10 +6,9 @@ use serde_json::json;
 use crate::answers::Author;
 use crate::inference::Asker;
 use crate::plugin::View;
-use crate::prompts;
-use crate::state::Inference;
+use crate::state::{Inference, Round};
 use crate::transition::{End, Flow, Transition};
-use crate::wording::{self, Table};
+use crate::{prompts, tables};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     if transition.run.inference != Inference::Idle || !is_for_code(&transition.view()) {
@@ -27,7 +25,7 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
     }
     let Some(author) = transition.take_answer(reply.text.clone(), reply, shown)? else { return Ok(Flow::Stay) };
     if author == Author::Model {
-        transition.show_tables(&wording::lists(&transition.run));
+        transition.add_shortfall();
     }
     note_author(transition, author);
     Ok(Flow::Leave)
@@ -40,12 +38,8 @@ pub(super) fn note_author(transition: &mut Transition<'_>, author: Author) {
 
 fn is_for_code(view: &View<'_>) -> bool {
     let run = view.run;
-    if wording::has_nothing_to_report(run) {
-        return true;
-    }
-    let Some(round) = run.turn.rounds.last().filter(|_| run.extras.output_schema_json.is_none()) else { return false };
-    let tables = Table::all_in(round);
-    let wants_table = round.director_plan().is_some_and(|plan| plan.present_as == "table");
-    // A small model cannot ask for a table, and is too slow and too careless to recite one.
-    (wants_table && !tables.is_empty()) || (view.is_small_model() && tables.iter().any(Table::is_list))
+    // A small model is too slow and too careless to recite rows, and reports no rows as a fact.
+    let is_beyond_it = || run.turn.steps().filter_map(tables::of_step).any(|table| table.is_list() || table.is_empty());
+    run.turn.rounds.last().is_some_and(Round::failed)
+        || (view.is_small_model() && run.extras.output_schema_json.is_none() && is_beyond_it())
 }

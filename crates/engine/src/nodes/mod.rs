@@ -4,8 +4,8 @@ mod agent;
 mod director;
 mod input;
 mod interpreter;
-mod output;
 mod peer;
+mod reuse;
 mod tools;
 
 use cogwheel_chat::Reply;
@@ -14,7 +14,6 @@ use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{NodeEntered, OwnCalls, Planned, PlannedStep};
 
 use crate::graph::{self, NodeKind};
-use crate::plugins::memory;
 use crate::transition::{End, Flow, Transition};
 
 /// The most calls that one model reply may ask for.
@@ -29,11 +28,12 @@ pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Fl
         NodeKind::Tools => tools::work(transition),
         NodeKind::Interpreter => interpreter::work(transition),
         NodeKind::Peer => peer::work(transition),
-        NodeKind::Output => Ok(output::work(transition)),
-        NodeKind::Memorizer => {
-            transition.commit_command(memory::merge_notes(&transition.view()));
+        NodeKind::Output => {
+            transition.add_unknown_outcome();
             Ok(Flow::Leave)
         }
+        // The notes are merged as the run ends, which it does here unless it fails first.
+        NodeKind::Memorizer => Ok(Flow::Leave),
     }
 }
 

@@ -4,6 +4,7 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Awaited, CallStatus, ResultReused};
 use serde_json::{Value, json};
 
+use super::reuse;
 use crate::plan::references;
 use crate::plugin::{CallView, Phase, Verdict};
 use crate::state::{Outcome, Round, Step};
@@ -67,8 +68,8 @@ fn start(transition: &mut Transition<'_>, index: u32, step: &Step) -> Result<Opt
         Ok(args) => args,
         Err(why) => return settle(transition, &json!({}), Outcome::new(CallStatus::Error, why)),
     };
-    if let Some(number) = reusable_call(transition, tool, &args) {
-        transition.emit(Kind::ResultReused(ResultReused { step: index, number }));
+    if let Some(number) = reuse::earlier_call(&transition.view(), index as usize, &args) {
+        transition.emit(Kind::ResultReused(ResultReused { step: index, number, tool: tool.into() }));
         return Ok(None);
     }
 
@@ -113,25 +114,4 @@ fn arguments(transition: &Transition<'_>, index: u32, step: &Step) -> Result<Val
         references::fill_in(&mut args, &earlier)?;
     }
     if args.is_object() { Ok(args) } else { Err("The arguments must be a JSON object.".into()) }
-}
-
-/// A new plan often repeats the steps that already worked. Running them again could charge a customer twice.
-fn reusable_call(transition: &Transition<'_>, tool: &str, args: &Value) -> Option<u32> {
-    let (round, past) = transition.run.turn.rounds.split_last()?;
-    round.director_plan()?;
-    // A plan that goes on after a success may be reading something again to see whether it changed.
-    let read_only = transition.env.toolbox.get(tool).is_none_or(|tool| tool.policy.read_only);
-    if read_only && !past.last()?.failed() {
-        return None;
-    }
-    let number = |step: &Step| step.call.as_ref().map(|call| call.number);
-    // What was read before a later write may be out of date.
-    let writes = |step: &Step| {
-        let is_new = step.call.as_ref().is_some_and(|call| call.target.is_some() && !call.reused);
-        is_new && transition.env.toolbox.get(&step.tool).is_some_and(|tool| !tool.policy.read_only)
-    };
-    let earlier = past.iter().chain([round]).flat_map(|round| &round.steps).rev();
-    let earlier = earlier.take_while(|step| !(read_only && writes(step)));
-    let successes = earlier.filter(|step| step.succeeded() && step.called(tool, args));
-    successes.filter_map(number).find(|candidate| !round.steps.iter().any(|step| number(step) == Some(*candidate)))
 }

@@ -8,7 +8,8 @@ use super::{THINKING_ENDS, THINKING_STARTS};
 use crate::nodes::MAX_STEPS;
 use crate::text::prefix;
 
-const FIELDS: [&str; 7] = ["analysis", "goal", "present_as", "continue", "tool_sequence", "response", "memory"];
+const FIELDS: [&str; 8] =
+    ["analysis", "goal", "present_as", "continue", "tool_sequence", "response", "unable", "memory"];
 const MAX_LABEL_BYTES: usize = 500;
 /// Each try may read to the end of the text, so without a limit a reply of braces would take quadratic time.
 const MAX_FALSE_STARTS: usize = 64;
@@ -22,6 +23,8 @@ pub(crate) struct Directive {
     pub(crate) steps: Vec<PlannedStep>,
     /// Empty if there is none.
     pub(crate) response: String,
+    /// Whether `response` tells the user that the request was not met.
+    pub(crate) unable: bool,
     pub(crate) memory: Option<Object>,
 }
 
@@ -74,13 +77,21 @@ impl Directive {
             Some(value @ (Value::Number(_) | Value::Object(_) | Value::Array(_))) => value.to_string(),
             _ => String::new(),
         };
+        let is_set = |name| object.get(name).is_some_and(|value| *value == true || *value == "true");
         let plan = DirectorPlan {
             goal: label(object.get("goal"), ""),
             present_as: label(object.get("present_as"), "summary").to_lowercase(),
-            continues: object.get("continue").is_some_and(|value| *value == true || *value == "true"),
+            continues: is_set("continue"),
         };
         let memory = object.get("memory").and_then(Value::as_object).cloned();
-        Ok(Self { analysis: Analysis::read(object.get("analysis")), plan, steps, response, memory })
+        Ok(Self {
+            analysis: Analysis::read(object.get("analysis")),
+            plan,
+            steps,
+            response,
+            unable: is_set("unable"),
+            memory,
+        })
     }
 }
 
@@ -95,7 +106,7 @@ fn read_step(step: &Value) -> Result<PlannedStep, String> {
         Some(Value::String(json)) => json.clone(),
         Some(args) => args.to_string(),
     };
-    Ok(PlannedStep { id: label(step.get("id"), ""), tool, args })
+    Ok(PlannedStep { id: label(step.get("id"), ""), tool, args, title: label(step.get("title"), "") })
 }
 
 fn label(value: Option<&Value>, default: &str) -> String {

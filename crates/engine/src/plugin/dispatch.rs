@@ -35,6 +35,7 @@ impl Transition<'_> {
         match stops.min_by_key(|stop| matches!(stop, Stop::Limit { .. })) {
             Some(Stop::Finish { response }) => {
                 self.write(response);
+                self.add_shortfall();
                 nodes::wrap_up(self)
             }
             Some(Stop::Limit { code, message }) if plans_again => {

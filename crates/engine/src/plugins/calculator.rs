@@ -5,6 +5,7 @@ use serde_json::{Number, Value, json};
 
 use crate::plugin::{Plugin, Registry, ToolOutput, View};
 
+pub(super) const NAME: &str = "calculate";
 const MAX_EXPRESSION_BYTES: usize = 2000;
 const MAX_NESTING: usize = 64;
 /// On either side of the point. It keeps `9^9^9` from taking the process's memory.
@@ -20,7 +21,7 @@ impl Plugin for Calculator {
             "Computes exactly, with + - * / % ^, parentheses, round(x, digits), abs, floor, ceil, sqrt, min and max.";
         let schema =
             json!({"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]});
-        registry.configurable_tool("calculate", description, schema, calculate).offer_when(|_| true);
+        registry.configurable_tool(NAME, description, schema, calculate).offer_when(|_| true);
     }
 }
 

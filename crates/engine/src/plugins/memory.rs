@@ -1,11 +1,11 @@
-//! What a thread remembers. The director takes notes, and the memorizer merges them when the run has its answer.
+//! What a thread remembers. The director takes notes, and they are merged when the run ends, however it does.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::plugin::{Merge, Plugin, Registry, Scope, StateCommand, StateKey, View};
+use crate::plugin::{Merge, Phase, Plugin, Registry, Scope, StateCommand, StateKey, View};
 use crate::text::prefix;
 
 const FIELDS: [&str; 7] =
@@ -128,6 +128,7 @@ impl Plugin for Memorizer {
     fn register(&self, registry: &mut Registry) {
         registry.key::<MemoryKey>();
         registry.key::<PendingNotes>();
+        registry.hook(Phase::RunEnd, merge_notes);
     }
 }
 
@@ -135,6 +136,16 @@ pub(crate) fn take_notes(notes: Map<String, Value>) -> StateCommand {
     StateCommand::new().update::<PendingNotes>(Notes::read(&notes))
 }
 
-pub(crate) fn merge_notes(view: &View<'_>) -> StateCommand {
+fn merge_notes(view: &View<'_>) -> StateCommand {
     view.get::<PendingNotes>().into_iter().fold(StateCommand::new(), StateCommand::update::<MemoryKey>)
+}
+
+/// For a model: what is remembered, with this run's notes so far. Empty if that is nothing.
+pub(crate) fn describe(view: &View<'_>) -> String {
+    let mut memory = view.get::<MemoryKey>();
+    view.get::<PendingNotes>().into_iter().for_each(|notes| MemoryKey::apply(&mut memory, notes));
+    if memory.fields.is_empty() && memory.facts.is_empty() && memory.topic_history.is_empty() {
+        return String::new();
+    }
+    format!("Memory: {}", serde_json::to_string(&memory).unwrap_or_default())
 }

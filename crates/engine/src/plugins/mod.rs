@@ -2,10 +2,10 @@
 
 mod calculator;
 pub(crate) mod checklist;
-mod clock;
+pub(crate) mod clock;
 pub mod context;
 pub(crate) mod controls;
-mod figures;
+pub(crate) mod figures;
 mod limits;
 pub(crate) mod memory;
 pub(crate) mod output;

@@ -48,7 +48,7 @@ impl Text {
 
     fn find<'a>(self, view: &View<'a>) -> Option<&'a str> {
         match self {
-            Self::Call(number) => Some(&view.run.turn.step_of_call(number)?.outcome()?.content),
+            Self::Call(number) => Some(view.run.turn.step_of_call(number)?.outcome()?.reading()),
             Self::Attachment(number) => view.run.turn.attachments.get(number.checked_sub(1)?)?.text.as_deref(),
         }
     }

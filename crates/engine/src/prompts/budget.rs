@@ -67,11 +67,13 @@ impl Layout {
         let (run, budget) = (view.run, Budget::now(view));
         let tools = view.offered_tools().map(|tool| tool.bytes).sum::<usize>().min(budget.tools_limit());
         let briefing = run.briefing.as_ref().map_or(0, |briefing| briefing.len().min(budget.briefing_limit()));
+        let of_servers = &view.toolbox.instructions;
+        let of_servers: usize = of_servers.iter().map(|it| it.text.len().min(budget.share(of_servers.len()))).sum();
         let examples: usize = run.agent.examples.iter().map(|it| it.user.len() + it.plan_json.len()).sum();
         let attachments = &run.turn.attachments;
         let attached: usize =
             attachments.iter().map(|it| attachment_weight(it).min(budget.share(attachments.len()))).sum();
-        let prompts = run.agent.prompt.len() + run.instructions().len() + briefing + examples;
+        let prompts = run.agent.prompt.len() + run.instructions().len() + briefing + of_servers + examples;
         let fixed = ALLOWANCE_BYTES + tools + prompts + run.turn.text.len() + attached;
         Self { budget, fixed, room: budget.0.saturating_sub(fixed).min(run.room.unwrap_or(usize::MAX)) }
     }

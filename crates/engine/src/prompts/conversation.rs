@@ -6,6 +6,7 @@ use cogwheel_proto::journal::Ending;
 use super::{Budget, Detail, Layout, Prompt, paragraphs, with_attached_text};
 use crate::FileSource;
 use crate::plugin::View;
+use crate::plugins::clock;
 use crate::plugins::context::{self, Target};
 use crate::state::{Round, Turn, attachment_weight};
 use crate::text::excerpt;
@@ -169,7 +170,7 @@ fn weight(messages: &[Message]) -> usize {
     messages.iter().map(|message| bytes(message) + FRAMING_BYTES).sum()
 }
 
-/// The context messages that are due, joined by target.
+/// Today's date and the context messages that are due, joined by target.
 pub(super) struct Notes {
     pub(super) system: String,
     pub(super) session: String,
@@ -183,7 +184,8 @@ impl Notes {
         let joined =
             |target| paragraphs(due.iter().filter(|message| message.target == target).map(|message| &message.text));
         Self {
-            system: joined(Target::System),
+            // It ends the instructions, so all before it stays cached, and all after it for a whole day.
+            system: paragraphs([joined(Target::System), clock::today(view)]),
             session: joined(Target::Session),
             conversation: joined(Target::Conversation),
             suffix: joined(Target::Suffix),

@@ -26,6 +26,13 @@ use crate::plugins::paging::{self, Text};
 use crate::state::{Step, Turn};
 use crate::stream::status_name;
 use crate::text::excerpt;
+use crate::toolbox::ServerInstructions;
+
+/// For every model whose words a user reads.
+const DISCRETION: &str =
+    "The user is not to see how you work: name no tool, and quote no error and no note that is meant for staff.";
+const ROWS_ARE_SHOWN: &str = "If a result is a JSON list of flat records or rows, the user sees it as a table under your answer. \
+                              Say what those mean for the question, and do not list them.";
 
 #[derive(Default)]
 pub(crate) struct Prompt {
@@ -67,8 +74,13 @@ pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> S
 
 /// The agent's prompt, what the message adds to it, and what tool servers do, in that order.
 fn standing_instructions(view: &View<'_>) -> String {
-    let briefing = excerpt(view.run.briefing.as_deref().unwrap_or_default(), Budget::now(view).briefing_limit());
-    paragraphs([&view.run.agent.prompt, view.run.instructions(), &briefing])
+    let budget = Budget::now(view);
+    let briefing = excerpt(view.run.briefing.as_deref().unwrap_or_default(), budget.briefing_limit());
+    let each = budget.share(view.toolbox.instructions.len());
+    let of_servers = view.toolbox.instructions.iter().map(|ServerInstructions { server, text }| {
+        format!("The server of the tools {server}__* says this about using them:\n{}", excerpt(text, each))
+    });
+    paragraphs([&view.run.agent.prompt, view.run.instructions(), &briefing, &paragraphs(of_servers)])
 }
 
 /// A step's status and its result. A step that never ran has them too.
@@ -76,12 +88,8 @@ fn result_of(step: &Step, Detail { limit, pageable }: Detail) -> (&'static str, 
     let (Some(call), Some(outcome)) = (&step.call, step.outcome()) else {
         return ("not run", "This call was not made.".into());
     };
-    let mut text =
-        paging::first_page(&outcome.content, limit, pageable.then_some(Text::Call(call.number))).into_owned();
-    if let Some(structured) = outcome.structured_json.as_ref().filter(|json| text.len() + json.len() <= limit) {
-        text = format!("{text}\n{structured}");
-    }
-    (status_name(outcome.status), text)
+    let text = paging::first_page(outcome.reading(), limit, pageable.then_some(Text::Call(call.number)));
+    (status_name(outcome.status), text.into_owned())
 }
 
 fn missing_servers(view: &View<'_>) -> String {

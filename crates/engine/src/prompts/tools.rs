@@ -9,7 +9,16 @@ use crate::text::prefix;
 use crate::toolbox::spec_bytes;
 
 pub(super) fn fit_in_full(view: &View<'_>) -> bool {
-    view.offered_tools().map(|tool| tool.bytes).sum::<usize>() <= Budget::now(view).tools_limit()
+    bytes(view) <= Budget::now(view).tools_limit()
+}
+
+/// For what is useful to know about the tools, but not needed to call them.
+pub(super) fn room_left(view: &View<'_>) -> usize {
+    Budget::now(view).tools_limit().saturating_sub(bytes(view))
+}
+
+fn bytes(view: &View<'_>) -> usize {
+    view.offered_tools().map(|tool| tool.bytes).sum()
 }
 
 pub(super) fn offered(view: &View<'_>) -> Vec<ToolSpec> {

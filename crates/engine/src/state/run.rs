@@ -200,7 +200,13 @@ impl Run {
             Kind::Planned(planned) => self.turn.rounds.push(Round {
                 source: planned.source.clone().unwrap_or(Source::Director(DirectorPlan::default())),
                 steps: (planned.steps.iter().cloned())
-                    .map(|step| Step { id: step.id, tool: step.tool, planned_args: step.args, call: None })
+                    .map(|step| Step {
+                        id: step.id,
+                        tool: step.tool,
+                        planned_args: step.args,
+                        title: step.title,
+                        call: None,
+                    })
                     .collect(),
             }),
             Kind::CallOpened(opened) => {
@@ -235,9 +241,7 @@ impl Run {
             Kind::CallClosed(closed) => {
                 self.crashes = 0;
                 if let Some(call) = self.running_call_mut(closed.number) {
-                    let (content, structured_json) = (closed.content.clone(), closed.structured_json.clone());
-                    call.hold = None;
-                    call.outcome = Some(Arc::new(Outcome { status: closed.status(), content, structured_json }));
+                    (call.hold, call.outcome) = (None, Some(Arc::new(Outcome::recorded(closed))));
                 }
             }
             Kind::ResultReused(reused) => {

@@ -45,8 +45,12 @@ impl Thread {
 }
 
 fn round_events(round: &Round) -> Vec<Kind> {
-    let planned =
-        |step: &Step| PlannedStep { id: step.id.clone(), tool: step.tool.clone(), args: step.planned_args.clone() };
+    let planned = |step: &Step| PlannedStep {
+        id: step.id.clone(),
+        tool: step.tool.clone(),
+        args: step.planned_args.clone(),
+        ..PlannedStep::default()
+    };
     let steps = round.steps.iter().map(planned).collect();
     let mut events = vec![Kind::Planned(Planned { steps, source: Some(round.source.clone()) })];
     for (index, step) in (0..).zip(&round.steps) {

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use cogwheel_chat::ErrorKind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{Attachment, Awaited, CallStatus, DirectorPlan, Ending, Failure, Target};
+use cogwheel_proto::journal::{
+    Attachment, Awaited, CallClosed, CallStatus, DirectorPlan, Ending, Failure, Problem, Target,
+};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::prompts::Budget;
 use crate::text::excerpt;
-use crate::wording;
+use crate::{reading, wording};
 
 /// What each message or step adds to a request besides its text.
 const FRAMING_BYTES: usize = 64;
@@ -43,6 +45,8 @@ pub struct Step {
     pub tool: String,
     /// As the model wrote them.
     pub planned_args: String,
+    /// For the table of its result. It may be empty.
+    pub(crate) title: String,
     /// Absent until the step starts.
     pub call: Option<Call>,
 }
@@ -74,11 +78,30 @@ pub struct Outcome {
     pub status: CallStatus,
     pub content: String,
     pub structured_json: Option<String>,
+    /// Those of the sub-agent that answered.
+    pub(crate) problems: Vec<Problem>,
+    /// Absent if it is `content`.
+    reading: Option<String>,
 }
 
 impl Outcome {
     pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
-        Self { status, content: content.into(), structured_json: None }
+        Self { status, content: content.into(), structured_json: None, problems: Vec::new(), reading: None }
+    }
+
+    pub(crate) fn with_details(self, structured_json: Option<String>, problems: Vec<Problem>) -> Self {
+        Self { structured_json, problems, ..self }
+    }
+
+    pub(super) fn recorded(closed: &CallClosed) -> Self {
+        let reading = reading::of(&closed.content, closed.structured_json.as_deref());
+        let outcome = Self { reading, ..Self::new(closed.status(), closed.content.clone()) };
+        outcome.with_details(closed.structured_json.clone(), closed.problems.clone())
+    }
+
+    /// What a model reads of it.
+    pub(crate) fn reading(&self) -> &str {
+        self.reading.as_ref().unwrap_or(&self.content)
     }
 
     /// The structured result, or else the text if that is JSON.
@@ -92,12 +115,20 @@ impl Step {
         self.call.as_ref()?.outcome.as_deref()
     }
 
+    pub(crate) fn status(&self) -> Option<CallStatus> {
+        self.outcome().map(|outcome| outcome.status)
+    }
+
     pub fn succeeded(&self) -> bool {
-        self.outcome().is_some_and(|outcome| outcome.status == CallStatus::Ok)
+        self.status() == Some(CallStatus::Ok)
     }
 
     pub fn failed(&self) -> bool {
-        self.outcome().is_some_and(|outcome| outcome.status != CallStatus::Ok)
+        self.status().is_some_and(|status| status != CallStatus::Ok)
+    }
+
+    pub(crate) fn is_reused(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.reused)
     }
 
     pub fn is_running(&self) -> bool {
@@ -108,6 +139,17 @@ impl Step {
     pub fn called(&self, tool: &str, args: &Value) -> bool {
         let own = self.call.as_ref().filter(|_| self.tool == tool);
         own.and_then(|call| serde_json::from_str(&call.args_json).ok()).is_some_and(|own| same_json(&own, args))
+    }
+
+    /// Steps that have not both started are compared as they were planned.
+    pub(crate) fn is_same_call_as(&self, other: &Self) -> bool {
+        let (own, others) = match (&self.call, &other.call) {
+            (Some(own), Some(others)) => (&own.args_json, &others.args_json),
+            _ => (&self.planned_args, &other.planned_args),
+        };
+        let parse = |json: &str| serde_json::from_str(json).ok();
+        self.tool == other.tool
+            && (own == others || parse(own).zip(parse(others)).is_some_and(|(a, b)| same_json(&a, &b)))
     }
 
     fn weight(&self, result_limit: usize) -> usize {
@@ -200,12 +242,12 @@ impl Turn {
         self.rounds.retain(|round| !matches!(round.source, Source::Own(_)));
         for round in &mut self.rounds {
             let limit = budget.share(round.steps.len());
+            round.steps.iter_mut().for_each(|step| step.title = String::new());
             for call in round.steps.iter_mut().filter_map(|step| step.call.as_mut()) {
                 (call.attempt, call.target, call.approved_by, call.reused) = (1, None, None, false);
                 call.args_json = String::new();
-                if let Some(outcome) = call.outcome.as_mut().map(Arc::make_mut) {
-                    outcome.structured_json = None;
-                    shorten(&mut outcome.content, limit);
+                if let Some(outcome) = &mut call.outcome {
+                    *outcome = Arc::new(Outcome::new(outcome.status, excerpt(outcome.reading(), limit)));
                 }
             }
         }

@@ -27,6 +27,7 @@ pub(super) fn public(run_id: Uuid, event: &Kind) -> Option<(&str, Value)> {
         Kind::CallOpened(call) => {
             ("tool_call", json!({"call_id": call_id(call.number), "tool": call.tool, "args": parse(&call.args_json)}))
         }
+        Kind::ResultReused(reused) => ("tool_reused", json!({"call_id": call_id(reused.number), "tool": reused.tool})),
         Kind::CallHeld(held) => approval_requested(run_id, held)?,
         Kind::ApprovalRelayed(relay) => {
             approval_requested(Uuid::from_slice(&relay.run_id).ok()?, relay.held.as_ref()?)?

@@ -235,7 +235,7 @@ fn a_tool_servers_instructions_follow_the_agents_prompt() {
     let mut bench = bench("tool-loop");
     bench.add_tool("rules", Policy::default(), |tool| tool.gives_instructions = true);
     bench.say("go").step(Input::Resume { has_mail: false }).step(Input::Proceed).report(CallStatus::Ok, "Use tabs.");
-    assert!(bench.request().system.ends_with("Always be terse.\n\nUse tabs."));
+    assert!(bench.request().system.contains("Always be terse.\n\nUse tabs.\n\nToday"));
     assert_eq!(bench.request().messages, [chat::Message::User("go".into())]);
     assert!(bench.request().tools.iter().all(|tool| tool.name != "bank__rules"));
     assert!(

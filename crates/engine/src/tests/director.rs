@@ -75,15 +75,7 @@ fn after_three_new_plans_code_words_the_failure() {
     for _ in 0..4 {
         bench.plan(json!([look("a")])).report(CallStatus::Error, "no such table");
     }
-    assert_eq!(bench.response(), "I could not complete that.\n\nbank__look failed: no such table");
-}
-
-#[test]
-fn a_director_cannot_talk_a_failure_away() {
-    let mut bench = asked();
-    bench.plan(json!([look("a")])).report(CallStatus::Error, "no such table").reply(json!({"response": "None."}));
-    assert_eq!(bench.response(), "None.\n\nbank__look failed: no such table");
-    assert_eq!(bench.fields("delta", "text"), ["None.", "\n\nbank__look failed: no such table"]);
+    assert_eq!((bench.response(), bench.problems().len()), (FAILED.into(), 4));
 }
 
 #[test]
@@ -96,7 +88,7 @@ fn an_unknown_call_is_repeated_only_if_it_is_safe() {
 
     bench.plan(json!([charge(json!(5))])).reply(json!({"response": "Sorry."}));
     assert_eq!(bench.fields("tool_result", "status"), ["ok", "unknown", "denied"]);
-    assert!(bench.response().contains("The outcome of bank__charge is unknown"));
+    assert_eq!(bench.response(), UNKNOWN);
 }
 
 #[test]
@@ -106,21 +98,6 @@ fn a_plan_that_continues_returns_to_the_director() {
     bench.plan(json!([charge(json!({"$from": "a", "path": "/due"}))]));
     assert_eq!(bench.calls[0].args_json, r#"{"cents":7}"#);
     assert_eq!(bench.names().iter().filter(|name| *name == "perceived").count(), 1);
-}
-
-#[test]
-fn empty_results_and_tables_need_no_interpreter() {
-    let mut bench = asked();
-    bench.plan(json!([look("a")])).report(CallStatus::Ok, json!({"columns": ["n"], "rows": []}));
-    assert!(bench.response().starts_with("There are no results"));
-
-    bench.say("List them").reply(json!({"present_as": "table", "tool_sequence": [look("a")]}));
-    bench.report(CallStatus::Ok, json!({"columns": ["name", "n"], "rows": [["a|<b>\n", 1], [null, 2]]}));
-    assert_eq!(bench.response(), "The result has 2 rows, in the table.");
-    assert_eq!(
-        bench.fields("controls", "controls")[0][0]["data"],
-        json!([{"name": "a|<b>\n", "n": 1}, {"name": null, "n": 2}])
-    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Checked answers.
 
-use cogwheel_proto::journal::Figures;
+use cogwheel_proto::journal::{Errand, Figures};
 
 use super::*;
 
@@ -71,26 +71,6 @@ fn a_figure_without_a_source_escapes_by_no_other_way() {
 }
 
 #[test]
-fn no_model_words_an_error_or_an_empty_result() {
-    let mut bench = after_result("director-drives", Figures::Warn, CallStatus::Error, "no such table");
-    bench.reply(json!({"response": "No refunds were issued."}));
-    assert_eq!(bench.shown(), "I could not complete that.\n\nbank__look failed: no such table");
-
-    let mut bench = after_result("tool-loop", Figures::Enforce, CallStatus::Error, "no such table");
-    assert_eq!(
-        bench.reply("No refunds were issued.").shown(),
-        "I could not complete that.\n\nbank__look failed: no such table"
-    );
-
-    let nothing = json!({"columns": ["SUM(cents)"], "rows": [[null]]});
-    assert!(
-        after_result("director-drives", Figures::Enforce, CallStatus::Ok, nothing)
-            .response()
-            .starts_with("There are no results")
-    );
-}
-
-#[test]
 fn the_setting_relaxes_the_check_or_extends_it() {
     let mut warned = after_result("tool-loop", Figures::Warn, CallStatus::Ok, "12");
     assert_eq!(
@@ -110,7 +90,9 @@ fn the_setting_relaxes_the_check_or_extends_it() {
         "We have 500 orders."
     );
     let mut always = bench("director-drives", Figures::Always);
-    assert!(always.say("How many?").reply(&answer).reply(&answer).response().starts_with("I cannot answer that"));
+    assert!(
+        always.say("How many?").reply(&answer).reply(&answer).response().starts_with("I cannot give you an answer")
+    );
     assert!(!always.shown().contains("500"));
 }
 
@@ -126,7 +108,7 @@ fn an_earlier_success_does_not_let_a_model_word_the_error_that_follows_it() {
     let mut bench = after_result("tool-loop", Figures::Enforce, CallStatus::Ok, "The tables are orders and refunds.");
     bench.call(&[("bank__look", r#"{"name": "refund"}"#)]).report(CallStatus::Error, "no such table");
     let shown = bench.reply("No refunds were issued.").shown();
-    assert!(shown.starts_with("I could not complete that.") && shown.ends_with("no such table"), "{shown}");
+    assert_eq!(shown, FAILED);
 }
 
 #[test]
@@ -136,4 +118,64 @@ fn a_value_that_a_click_gave_a_variable_is_a_source() {
     bench.say("A counter").plan(json!([{"tool": "emit_actions", "args": {"actions": [button]}}])).reply("Here.");
     bench.say("ACTION: up").say("And now?").reply(json!({"response": "It is 47."}));
     assert_eq!(bench.fields("figures_checked", "figures"), [json!([{"text": "47", "source": "variables"}])]);
+}
+
+/// The figures without a source in `answer`, after these calls and their results. Built-in tools give their own.
+fn unsourced(message: &str, calls: &[(&str, Value, &str)], answer: &str) -> Vec<String> {
+    let mut bench = bench("tool-loop", Figures::Warn);
+    bench.say(message);
+    for (tool, args, result) in calls {
+        if !bench.use_tool(tool, args.clone()).calls.is_empty() {
+            bench.report(CallStatus::Ok, result);
+        }
+    }
+    bench.reply(answer).conclusion().ended.unsourced_figures
+}
+
+#[test]
+fn a_call_is_no_source_of_its_own_arguments() {
+    let query = |sql, rows| [("bank__look", json!({"query": sql}), rows)];
+    assert_eq!(unsourced("How many?", &query("SELECT 4242", "[[4242]]"), "It is 4242, yes 4242."), ["4242"]);
+    assert_eq!(unsourced("Order 77?", &query("WHERE id = 77", "[[77, 950]]"), "Order 77 costs 950."), [""; 0]);
+
+    let booking = [("bank__look", json!({"at": "2027-01-19T14:00"}), "Booked: 2027-01-19T14:00")];
+    assert_eq!(unsourced("Tuesday at two", &booking, "On 15 January I booked 19 January, 14:00."), [""; 0]);
+    assert_eq!(unsourced("Tuesday at two", &booking, "I booked 20 January."), ["20 January"]);
+}
+
+#[test]
+fn an_echo_is_not_handed_to_the_user_by_code_either() {
+    let mut bench = bench("director-drives", Figures::Enforce);
+    bench.say("How many?").use_tool("bank__look", json!({"query": "SELECT 4242"}));
+    bench.report(CallStatus::Ok, json!({"columns": ["n"], "rows": [[4242]]})).reply("4242.").reply("4242.");
+    assert!(!format!("{:?}", bench.conclusion()).contains("4242"));
+}
+
+#[test]
+fn a_calculation_is_as_good_as_its_operands() {
+    let after = |expressions: &[&str], answer| {
+        let calculations = expressions.iter().map(|it| ("calculate", json!({"expression": it}), ""));
+        let calls: Vec<_> = [("bank__look", json!({}), r#"{"net": 840}"#)].into_iter().chain(calculations).collect();
+        unsourced("With 19% tax?", &calls, answer)
+    };
+    assert_eq!(after(&["840 * 1.19", "round(999.6 / 12, 2)", "840 / 1000 * 365"], "999.6, 83.3 and 306.6"), [""; 0]);
+    assert_eq!(after(&["840 + 517", "1357 * 2"], "1357 and 2714"), ["1357", "2714"]);
+    assert_eq!(after(&["7 * 365", "840 * 1.37"], "2555 and 1150.8"), ["2555", "1150.8"]);
+}
+
+#[test]
+fn a_figure_keeps_its_source_through_compactions_and_gains_none() {
+    let mut bench = after_result("tool-loop", Figures::Warn, CallStatus::Ok, json!({"total": 12900.5, "items": 431}));
+    let call = bench.fields("tool_call", "call_id").remove(0);
+    bench.reply("It has 431 items.");
+    for _ in 0..2 {
+        bench.say_with("", Extras { errand: Errand::Compact.into(), ..Extras::default() });
+        bench.reply("Order 77 came to 12,900.50, and 9413 was paid.").assert_snapshot_is_faithful();
+        assert_eq!(bench.thread.conversation().count(), 0);
+        bench.say("Again?").use_tool("bank__look", json!({})).report(CallStatus::Ok, "same");
+        bench.reply("Order 77 had 431 items for 12900.5, and 9413 was paid.");
+        let sources = bench.fields("figures_checked", "figures").remove(0);
+        let sources: Vec<_> = sources.as_array().unwrap().iter().map(|it| it["source"].clone()).collect();
+        assert_eq!(sources, ["user".into(), call.clone(), call.clone(), Value::Null]);
+    }
 }

@@ -1,5 +1,6 @@
 //! Drives the engine by hand. Every step is also folded from its stored bytes, to show that the journal is enough.
 
+mod answers;
 mod approvals;
 mod compaction;
 mod controls;
@@ -11,7 +12,10 @@ mod messages;
 mod plugins;
 mod reading;
 mod recovery;
+mod requests;
+mod reuse;
 mod small_model;
+mod tables;
 mod tool_loop;
 
 use std::sync::Arc;
@@ -22,9 +26,14 @@ use prost::Message;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::stream::{Conclusion, Cursor, Projector, PublicEvent};
+use crate::stream::{Conclusion, Cursor, Projector, PublicEvent, status_name};
 use crate::toolbox::{Policy, Tool, Toolbox};
 use crate::{Command, Engine, Env, Input, ModelCall, Thread, ToolCall, UserMessage};
+
+const GRAPHS: [&str; 2] = ["director-drives", "tool-loop"];
+const FAILED: &str = "I could not complete that.";
+const UNKNOWN: &str =
+    "The outcome of a step is unknown: it may or may not have taken effect. Please check before you ask again.";
 
 struct Bench {
     engine: Engine,
@@ -62,7 +71,7 @@ impl Bench {
         let model = Some(Model { context_tokens: 8000, max_attempts: 5, ..Model::default() });
         Self {
             engine: Engine::default(),
-            toolbox: Toolbox { tools, missing: Vec::new() },
+            toolbox: Toolbox { tools, ..Toolbox::default() },
             agent: Agent { graph: graph.into(), model, ..Agent::default() },
             thread: Thread::default(),
             folded: Thread::default(),
@@ -200,6 +209,20 @@ impl Bench {
     fn response(&self) -> String {
         assert_eq!(self.conclusion().ended.ending(), Ending::Done, "{:?}", self.conclusion());
         self.conclusion().response
+    }
+
+    /// Each as its tool and its status.
+    fn problems(&self) -> Vec<String> {
+        let problems = self.conclusion().ended.problems.into_iter();
+        problems.map(|problem| format!("{} {}", problem.tool, status_name(problem.status()))).collect()
+    }
+
+    /// One call, in either graph.
+    fn use_tool(&mut self, tool: &str, args: Value) -> &mut Self {
+        match self.asker() {
+            Some("agent") => self.call(&[(tool, &args.to_string())]),
+            _ => self.plan(json!([{"tool": tool, "args": args}])),
+        }
     }
 
     fn failure_code(&self) -> String {

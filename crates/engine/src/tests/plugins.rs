@@ -133,7 +133,10 @@ fn context_messages_follow_their_lifetime_priority_and_cooldown() {
         let args: Vec<_> = messages.iter().map(|message| serde_json::to_string(message).unwrap()).collect();
         bench.call(&args.iter().map(|args| ("remind", args.as_str())).collect::<Vec<_>>());
     };
-    let shown = |bench: &Bench| bench.request().system.split("\n\n").skip(1).collect::<Vec<_>>().join(" ");
+    let shown = |bench: &Bench| {
+        let paragraphs = bench.request().system.split("\n\n");
+        paragraphs.filter(|text| !text.contains(char::is_lowercase)).collect::<Vec<_>>().join(" ")
+    };
     let message =
         |key: &str, text: &str| ContextMessage { key: key.into(), text: text.into(), ..ContextMessage::default() };
     let rule = |text| ContextMessage { persistent: true, cooldown: 2, priority: 1, ..message("rule", text) };

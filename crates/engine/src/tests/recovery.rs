@@ -169,5 +169,5 @@ fn a_failed_repeat_stays_unknown_and_a_failed_run_still_says_so() {
     assert_eq!(bench.fields("tool_result", "status"), ["unknown"]);
 
     let conclusion = bench.fail(ErrorKind::Unauthorized, None).conclusion();
-    assert!(conclusion.response.starts_with("partial\n\nThe outcome of bank__put is unknown"), "{conclusion:?}");
+    assert_eq!(conclusion.response, format!("partial\n\n{UNKNOWN}"));
 }

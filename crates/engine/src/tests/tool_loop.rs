@@ -85,7 +85,7 @@ fn names_that_providers_refuse_are_mended_and_stay_apart() {
         Tool::new(Target { server: "s".into(), tool: name.clone() }, String::new(), json!({}), Policy::default())
     };
     let toolbox =
-        Toolbox { tools: names.iter().map(|name| Arc::new(tool(name).unwrap())).collect(), missing: Vec::new() };
+        Toolbox { tools: names.iter().map(|name| Arc::new(tool(name).unwrap())).collect(), ..Toolbox::default() };
     for (tool, name) in toolbox.tools.iter().zip(&names) {
         assert!(tool.name().len() <= 64 && tool.name().chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
         assert_eq!(toolbox.get(tool.name()).unwrap().target.tool, *name);

@@ -2,7 +2,7 @@
 
 mod failures;
 mod report;
-mod table;
+pub(crate) mod sentences;
 
 use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus};
 
@@ -10,11 +10,10 @@ pub(crate) use failures::{
     compaction_failed, invalid_output, is_compaction_failure, model_error_code, model_failed, peer_timed_out,
     plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
 };
-pub(crate) use report::{has_nothing_to_report, lists, report};
-pub(crate) use table::Table;
+pub(crate) use report::plain_results;
 
 use crate::plugin::View;
-use crate::state::{Round, Step, Turn};
+use crate::state::Step;
 use crate::text::excerpt;
 
 const QUOTE_BYTES: usize = 400;
@@ -52,8 +51,7 @@ pub(crate) fn late_result(step: &Step, report: &CallReported) -> String {
 }
 
 pub(crate) fn no_such_tool(name: &str, view: &View<'_>) -> String {
-    let server = name.split_once("__").map(|(server, _)| server);
-    if let Some(missing) = view.toolbox.missing.iter().find(|missing| Some(missing.name.as_str()) == server) {
+    if let Some(missing) = view.toolbox.missing_server_of(name) {
         return format!("The tool server {} cannot be used now: {}", missing.name, missing.reason);
     }
     let name = excerpt(name, 100);
@@ -63,33 +61,4 @@ pub(crate) fn no_such_tool(name: &str, view: &View<'_>) -> String {
         Some(nearest) => format!("There is no tool named {name}. The nearest name is {nearest}."),
         None => format!("There is no tool named {name}."),
     }
-}
-
-pub(crate) fn unknown_calls(turn: &Turn) -> impl Iterator<Item = String> {
-    let is_unknown = |step: &&Step| step.outcome().is_some_and(|outcome| outcome.status == CallStatus::Unknown);
-    turn.steps().filter(is_unknown).map(|step| {
-        format!(
-            "The outcome of {} is unknown: it may have run, or may still be running. Check before you repeat it.",
-            step.tool
-        )
-    })
-}
-
-/// The failures that a plan ended with.
-pub(crate) fn failed_steps(turn: &Turn) -> impl Iterator<Item = String> {
-    let last_plan = turn.rounds.last().filter(|round| round.director_plan().is_some());
-    last_plan.into_iter().flat_map(failures_in)
-}
-
-fn failures_in(round: &Round) -> impl Iterator<Item = String> {
-    round.steps.iter().filter_map(|step| {
-        let outcome = step.outcome()?;
-        let verb = match outcome.status {
-            CallStatus::Ok | CallStatus::Unknown => return None,
-            CallStatus::Error => "failed",
-            CallStatus::Denied => "was denied",
-            CallStatus::Cancelled => "was cancelled",
-        };
-        Some(format!("{} {verb}: {}", step.tool, excerpt(outcome.content.trim(), QUOTE_BYTES)))
-    })
 }

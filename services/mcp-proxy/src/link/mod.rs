@@ -179,7 +179,16 @@ impl Told {
             if !before.get(&key).is_some_and(|told| told.0 == revision && Arc::ptr_eq(&told.1, &offer)) {
                 let (namespace, server) = key.clone();
                 let tools = offer.tools.iter().map(listed).collect();
-                news.push(Listing { namespace, server, revision, tools, error: offer.error.clone() });
+                let (instructions, error) = (offer.instructions.clone(), offer.error.clone());
+                news.push(Listing {
+                    namespace,
+                    server,
+                    revision,
+                    tools,
+                    instructions,
+                    error,
+                    starting: offer.is_starting,
+                });
             }
             self.0.insert(key, (revision, offer));
         }
@@ -192,6 +201,11 @@ fn listed(tool: &Tool) -> ListedTool {
         name: tool.name.to_string(),
         description: tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default().to_owned(),
         input_schema_json: tool.schema_as_json_value().to_string(),
+        output_schema_json: tool
+            .output_schema
+            .as_ref()
+            .and_then(|it| serde_json::to_string(it).ok())
+            .unwrap_or_default(),
         read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
         approval_args: meta::approval_args(tool).map(str::to_owned).collect(),
         gives_instructions: meta::gives_instructions(tool),

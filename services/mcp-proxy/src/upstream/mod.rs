@@ -37,6 +37,7 @@ mod target;
 /// The largest message that a tool server may send.
 const MAX_REPLY_BYTES: usize = 32 << 20;
 const MAX_ERROR_BYTES: usize = 2 << 10;
+const MAX_INSTRUCTIONS_BYTES: usize = 16 << 10;
 
 /// How long anyone waits for a server's connection or first listing. After that it is reported as slow.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
@@ -54,12 +55,16 @@ fn too_large() -> String {
 }
 
 /// What a server has to offer.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Offer {
     /// The last good list, ordered by name.
     pub(crate) tools: Arc<[Tool]>,
+    /// How to use them, from the same handshake.
+    pub(crate) instructions: String,
     /// Why the server cannot be used now.
     pub(crate) error: Option<String>,
+    /// The error only says that it is slow to start.
+    pub(crate) is_starting: bool,
 }
 
 impl Offer {
@@ -240,7 +245,7 @@ impl Shared {
                 Err(error) => Err(error),
             };
             if let Err(error) = &ending {
-                self.announce_error(error);
+                self.announce_error(error, false);
             }
             self.state.send_modify(|state| {
                 state.connection = None;
@@ -264,7 +269,7 @@ impl Shared {
         let listed = match timeout(PATIENCE, &mut first_listing).await {
             Ok(listed) => listed,
             Err(_) => {
-                self.announce_error(&slow());
+                self.announce_error(&slow(), true);
                 first_listing.await
             }
         };
@@ -300,17 +305,20 @@ impl Shared {
 
     fn publish(&self, tools: Vec<Tool>, was_announced: bool) {
         let has_changed = self.state.borrow().offer.as_ref().is_some_and(|offer| *offer.tools != tools);
-        self.announce(Offer { tools: tools.into(), error: None });
+        let info = self.state.borrow().info.clone();
+        let mut instructions = info.and_then(|info| info.instructions.clone()).unwrap_or_default();
+        instructions.truncate(instructions.floor_char_boundary(MAX_INSTRUCTIONS_BYTES));
+        self.announce(Offer { tools: tools.into(), instructions, ..Offer::default() });
         if has_changed || was_announced {
             self.connector.bulletin.post(Notice::Tools);
         }
     }
 
-    fn announce_error(&self, error: &str) {
+    fn announce_error(&self, error: &str, is_starting: bool) {
         let mut error = self.connector.redactor.redact(error).replace(char::is_control, " ");
         error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES));
-        let tools = self.state.borrow().offer.as_ref().map(|offer| offer.tools.clone()).unwrap_or_default();
-        self.announce(Offer { tools, error: Some(error) });
+        let last = self.state.borrow().offer.as_deref().cloned().unwrap_or_default();
+        self.announce(Offer { error: Some(error), is_starting, ..last });
     }
 
     fn announce(&self, offer: Offer) {

@@ -99,7 +99,8 @@ impl Replica {
             view.warnings.extend(dangling_reference(resource, exists).filter(|_| view.not_ready_reason.is_none()));
         } else if let Some(status) = self.catalogue.listings.status(key) {
             view.tools = status.tools.iter().map(|tool| tool.name().to_owned()).collect();
-            (view.not_ready_reason, view.warnings) = (status.error, status.set_aside);
+            (view.not_ready_reason, view.starting, view.warnings) =
+                (status.error, status.is_starting, status.set_aside);
         }
         view
     }

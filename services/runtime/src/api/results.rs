@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_engine::stream::{Conclusion, Cursor};
-use cogwheel_proto::journal::{Ending, Entry, Failure, RunEnded};
+use cogwheel_proto::journal::{CallStatus, Ending, Entry, Failure, Problem, RunEnded};
 use cogwheel_proto::v1::{self, CancelRequest, ResultRequest, RunError, RunResult};
 use cogwheel_store::{RunRecord, RunStatus};
 use prost::Message;
@@ -77,7 +77,7 @@ impl Replica {
         Ok(result)
     }
 
-    async fn conclusion(&self, run: &RunRecord) -> Result<Conclusion> {
+    pub(crate) async fn conclusion(&self, run: &RunRecord) -> Result<Conclusion> {
         let last = match run.entries {
             Some(entries) => self.store().entries_at(run.thread, &[entries.last]).await?.pop(),
             None => None,
@@ -139,7 +139,24 @@ pub(super) fn concluded(run_id: Uuid, thread: &str, agent: &str, conclusion: Con
         controls_json,
     };
     let error = ended.failure.map(|Failure { code, title, message, detail }| RunError { code, title, message, detail });
-    RunResult { status: status.into(), response, error, output_json, ..unfinished(run_id, thread, agent, progress) }
+    RunResult {
+        status: status.into(),
+        response,
+        error,
+        output_json,
+        problems: ended.problems.into_iter().map(call_problem).collect(),
+        unsourced_figures: ended.unsourced_figures,
+        ..unfinished(run_id, thread, agent, progress)
+    }
+}
+
+fn call_problem(problem: Problem) -> v1::CallProblem {
+    let status = match problem.status() {
+        CallStatus::Denied => v1::call_problem::Status::Denied,
+        CallStatus::Unknown => v1::call_problem::Status::Unknown,
+        CallStatus::Error | CallStatus::Cancelled | CallStatus::Ok => v1::call_problem::Status::Error,
+    };
+    v1::CallProblem { call_id: problem.call_id, tool: problem.tool, status: status.into() }
 }
 
 pub(super) fn memorizer_json(stored: String) -> String {

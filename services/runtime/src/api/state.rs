@@ -147,6 +147,8 @@ fn exchange(run: &RunRecord, UserMessage { text, extras }: UserMessage, conclusi
         messages.extend(says.then(|| ThreadMessage {
             at_ms,
             error: result.error,
+            problems: result.problems,
+            unsourced_figures: result.unsourced_figures,
             ..said(run, "assistant", result.response)
         }));
     }

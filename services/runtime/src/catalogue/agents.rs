@@ -6,7 +6,7 @@ use cogwheel_engine::graph;
 use cogwheel_engine::toolbox::Tool;
 use cogwheel_proto::journal;
 use cogwheel_proto::v1::Problem;
-use cogwheel_resources::{AgentSpec, AttachmentKind, Figures, Kind, ModelSpec, Provider, Remote, Spec};
+use cogwheel_resources::{AgentSpec, AttachmentKind, Figures, Kind, Messages, ModelSpec, Provider, Remote, Spec};
 
 use super::model_pool::address_digest;
 use super::{Revision, key};
@@ -57,6 +57,7 @@ impl Revision {
             Figures::Always => journal::Figures::Always,
         };
         let limits = &spec.limits;
+        let sentence = |text: &Option<String>| text.as_deref().unwrap_or_default().trim().to_owned();
         let examples = spec.examples.iter().map(|example| journal::Example {
             user: example.user.clone(),
             plan_json: serde_json::to_string(&example.plan).unwrap_or_default(),
@@ -84,6 +85,13 @@ impl Revision {
             agents: spec.agents.clone(),
             built_in_tools: spec.builtin_tools.clone().map(|names| journal::BuiltInTools { names }),
             remote_timeout_seconds: spec.remote.as_ref().map_or(0, Remote::timeout_seconds),
+            time_zone: spec.time_zone.clone().unwrap_or_default(),
+            messages: (spec.messages != Messages::default()).then(|| journal::Messages {
+                failed: sentence(&spec.messages.failed),
+                unknown: sentence(&spec.messages.unknown),
+                unsourced: sentence(&spec.messages.unsourced),
+            }),
+            hides_tables: spec.show_tables == Some(false),
         })
     }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_engine::plugin::Approver;
-use cogwheel_engine::toolbox::{MissingServer, Policy, Tool, Toolbox};
+use cogwheel_engine::toolbox::{MissingServer, Policy, ServerInstructions, Tool, Toolbox};
 use cogwheel_proto::journal::Target;
-use cogwheel_proto::v1::{ListedTool, Listing};
+use cogwheel_proto::v1::Listing;
 use cogwheel_resources::{Approval, Kind, Retry, Spec, ToolServerSpec};
 use cogwheel_store::{ResourceKey, StoredResource};
 use parking_lot::RwLock;
@@ -35,7 +35,8 @@ struct Server {
     seen_at: Instant,
     /// Whether `listed` is of this revision. Until it is, runs in progress go on with the last one's tools.
     is_listed: bool,
-    listed: Vec<ListedTool>,
+    /// Its tools and its instructions, and nothing else.
+    listed: Listing,
     status: ServerStatus,
 }
 
@@ -45,12 +46,15 @@ pub(crate) struct ServerStatus {
     /// Tools that cannot be used, each with its reason.
     pub(crate) set_aside: Vec<String>,
     pub(crate) error: Option<String>,
+    /// It may yet become usable, without another try.
+    pub(crate) is_starting: bool,
+    instructions: Arc<str>,
 }
 
 impl Server {
-    fn set_tools(&mut self, name: &str, listed: Vec<ListedTool>) {
+    fn set_tools(&mut self, name: &str, listed: Listing) {
         let (mut tools, mut set_aside) = (Vec::<Arc<Tool>>::new(), Vec::new());
-        for tool in &listed {
+        for tool in &listed.tools {
             let rule = self.spec.policy_for(&tool.name);
             let safe_to_repeat = rule.retry == Retry::Safe;
             let approver = match rule.approval {
@@ -65,8 +69,9 @@ impl Server {
             let target = Target { server: name.into(), tool: tool.name.clone() };
             let schema = serde_json::from_str(&tool.input_schema_json).unwrap_or_default();
             match Tool::new(target, tool.description.clone(), schema, policy) {
-                Ok(tool) if tools.iter().all(|other| other.name() != tool.name()) => {
-                    tools.push(Arc::new(Tool { approval_args, gives_instructions, ..tool }))
+                Ok(new) if tools.iter().all(|other| other.name() != new.name()) => {
+                    let signature = new.signature.with_output_schema(&tool.output_schema_json);
+                    tools.push(Arc::new(Tool { signature, approval_args, gives_instructions, ..new }))
                 }
                 Ok(_) => {
                     set_aside.push(format!("the tool {:?} is listed twice, and only the first is used", tool.name))
@@ -74,6 +79,7 @@ impl Server {
                 Err(error) => set_aside.push(format!("the tool {:?} is set aside: {error}", tool.name)),
             }
         }
+        self.status.instructions = listed.instructions.trim().into();
         (self.status.tools, self.status.set_aside, self.listed) = (tools, set_aside, listed);
     }
 }
@@ -90,13 +96,13 @@ impl Listings {
                 former => {
                     let observed = observed.clone().and_then(|bytes| Listing::decode(bytes).ok());
                     let (spec, seen_at, is_listed) = (spec.clone(), Instant::now(), observed.is_some());
-                    let listed = observed.map(|listing| listing.tools).or(former.map(|server| server.listed));
+                    let listed = observed.or(former.map(|server| server.listed));
                     let mut server = Server {
                         spec,
                         revision: *number,
                         seen_at,
                         is_listed,
-                        listed: Vec::new(),
+                        listed: Listing::default(),
                         status: ServerStatus::default(),
                     };
                     server.set_tools(&key.name, listed.unwrap_or_default());
@@ -108,29 +114,28 @@ impl Listings {
         self.changed.notify_waiters();
     }
 
-    /// Says whether the listing brought a new list of tools.
-    fn record(&self, key: &ResourceKey, listing: &Listing) -> bool {
+    /// Gives what is to be stored, if the listing brought anything new.
+    fn record(&self, key: &ResourceKey, listing: Listing) -> Option<Vec<u8>> {
         let mut servers = self.servers.write();
-        let Some(server) = servers.get_mut(key).filter(|server| server.revision == listing.revision) else {
-            return false;
-        };
-        server.status.error.clone_from(&listing.error);
+        let server = servers.get_mut(key).filter(|server| server.revision == listing.revision)?;
+        (server.status.error, server.status.is_starting) = (listing.error.clone(), listing.starting);
         // A proxy that has never reached the server knows less than we do.
         let has_list = listing.error.is_none() || !listing.tools.is_empty();
-        let is_news = has_list && (!server.is_listed || server.listed != listing.tools);
-        if is_news {
+        let listed = Listing { tools: listing.tools, instructions: listing.instructions, ..Listing::default() };
+        (has_list && (!server.is_listed || server.listed != listed)).then(|| {
             server.is_listed = true;
-            server.set_tools(&key.name, listing.tools.clone());
+            server.set_tools(&key.name, listed);
             self.changed.notify_waiters();
-        }
-        is_news
+            server.listed.encode_to_vec()
+        })
     }
 
     pub(crate) fn status(&self, key: &ResourceKey) -> Option<ServerStatus> {
         let servers = self.servers.read();
         let server = servers.get(key)?;
         let unlisted = (!server.is_listed).then(|| "no MCP proxy has listed its tools yet".to_owned());
-        Some(ServerStatus { error: server.status.error.clone().or(unlisted), ..server.status.clone() })
+        let is_starting = server.status.is_starting || (!server.is_listed && server.status.error.is_none());
+        Some(ServerStatus { error: server.status.error.clone().or(unlisted), is_starting, ..server.status.clone() })
     }
 
     pub(super) fn toolbox(&self, namespace: &str, servers: &[String]) -> Toolbox {
@@ -142,6 +147,8 @@ impl Listings {
             let reason = status.error.filter(|_| status.tools.is_empty());
             toolbox.missing.extend(reason.map(|reason| MissingServer { name: name.clone(), reason }));
             toolbox.tools.extend(status.tools);
+            let text = Some(status.instructions).filter(|text| !text.is_empty());
+            toolbox.instructions.extend(text.map(|text| ServerInstructions { server: name.clone(), text }));
         }
         toolbox
     }
@@ -155,11 +162,11 @@ impl Replica {
         if listing.revision > self.catalogue.current().number {
             self.refresh_catalogue().await?;
         }
-        if self.catalogue.listings.record(&key, &listing) {
-            let observed = Listing { tools: listing.tools, ..Listing::default() }.encode_to_vec();
-            if let Err(error) = self.store().observe(&key, listing.revision, observed.into()).await {
-                tracing::debug!(%error, "cannot store a listing");
-            }
+        let revision = listing.revision;
+        if let Some(observed) = self.catalogue.listings.record(&key, listing)
+            && let Err(error) = self.store().observe(&key, revision, observed.into()).await
+        {
+            tracing::debug!(%error, "cannot store a listing");
         }
         Ok(())
     }

@@ -86,7 +86,11 @@ impl Attempt<'_> {
         };
         let cogwheel_api::Usage { model_calls, input_tokens, output_tokens } = result.usage;
         let usage = Some(Tally { model_calls, input_tokens, output_tokens, ..Tally::default() });
-        Ok(Some(CallReported { status: status.into(), content, usage, ..Default::default() }))
+        let problems = match result.problems.is_empty() {
+            true => Vec::new(),
+            false => self.replica.conclusion(&run).await?.ended.problems,
+        };
+        Ok(Some(CallReported { status: status.into(), content, usage, problems, ..Default::default() }))
     }
 
     pub(super) async fn relay_approval(&self, relay: &RelayApproval) -> Result<Next> {

@@ -72,8 +72,7 @@ fn count(reply: &Result<Reply, ModelError>, began: Instant) {
     let outcome = [if reply.is_ok() { "ok" } else { "error" }];
     METRICS.model_calls.with_label_values(&outcome).inc();
     METRICS.model_call_durations.with_label_values(&outcome).observe(began.elapsed().as_secs_f64());
-    if let Ok(Reply { usage, .. }) = reply {
-        METRICS.model_tokens.with_label_values(&["input"]).inc_by(usage.input_tokens);
-        METRICS.model_tokens.with_label_values(&["output"]).inc_by(usage.output_tokens);
-    }
+    let (Ok(Reply { usage, .. }) | Err(ModelError { usage, .. })) = reply;
+    METRICS.model_tokens.with_label_values(&["input"]).inc_by(usage.input_tokens);
+    METRICS.model_tokens.with_label_values(&["output"]).inc_by(usage.output_tokens);
 }

@@ -14,6 +14,7 @@ mod variables;
 use serde_json::Value;
 
 pub(crate) use describe::describe;
+pub(crate) use panel::MAX_TABLES;
 pub(crate) use tool_server::from_tool_server;
 
 use crate::plugin::{Plugin, Registry, StateCommand, View};
@@ -65,7 +66,7 @@ pub(crate) fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
     Some((sentences.join(" "), panel.save(transition).ok()?))
 }
 
-/// Each is `{"columns": [..], "data": [..]}`, with rows keyed by column. Rows that do not fit are cut.
+/// Each is `{"title": .., "columns": [..], "data": [..]}`, with rows keyed by column. Rows that do not fit are cut.
 pub(crate) fn show_tables(view: &View<'_>, tables: Vec<Value>) -> StateCommand {
     let mut panel = Panel::of(view);
     tables.iter().filter_map(|table| Table::read(table, view).ok()).for_each(|table| panel.show_table(table));

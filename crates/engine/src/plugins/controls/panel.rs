@@ -18,7 +18,7 @@ const MAX_CONTROL_BYTES: usize = 32 << 10;
 const MAX_MACHINE_BYTES: usize = 64 << 10;
 const MAX_VARIABLE_BYTES: usize = 8 << 10;
 pub(super) const MAX_VARIABLES: usize = 64;
-const MAX_TABLES: usize = 8;
+pub(crate) const MAX_TABLES: usize = 8;
 
 /// Keys whose update is the whole new value.
 macro_rules! keys {
@@ -141,7 +141,7 @@ impl Panel {
 
     pub(super) fn show_table(&mut self, table: Table) {
         self.begin_set();
-        if !self.tables.contains(&table) {
+        if !self.tables.iter().any(|shown| shown.has_rows_of(&table)) {
             self.tables.push(table);
             self.tables.drain(..self.tables.len().saturating_sub(MAX_TABLES));
         }

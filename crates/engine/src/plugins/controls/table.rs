@@ -12,6 +12,8 @@ const MAX_ROWS: usize = 1000;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "table", default)]
 pub(super) struct Table {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    title: String,
     columns: Vec<String>,
     data: Vec<Map<String, Value>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -38,7 +40,12 @@ impl Table {
             bytes += json_bytes(&row);
             data.push(row);
         }
-        Ok(Self { columns, data, truncated, run_id: view.run.turn.run_id.to_string() })
+        let (title, run_id) = (read::text(table.get("title")), view.run.turn.run_id.to_string());
+        Ok(Self { title, columns, data, truncated, run_id })
+    }
+
+    pub(super) fn has_rows_of(&self, other: &Self) -> bool {
+        (&self.columns, &self.data) == (&other.columns, &other.data)
     }
 
     /// With as many rows as fit, unless not even its head does.

@@ -2,14 +2,17 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::state::Round;
 use crate::text::excerpt;
 
 const MAX_ROWS: usize = 1000;
 const MAX_COLUMNS: usize = 50;
 const MAX_CELL_BYTES: usize = 300;
+const COLUMNS_IN_TITLE: usize = 4;
+/// Frameworks put a list under one of these, because MCP wants an object.
+const WRAPPERS: [&str; 7] = ["rows", "result", "results", "items", "data", "records", "value"];
 
 pub(crate) struct Table {
+    pub(super) title: String,
     /// No two are the same.
     columns: Vec<String>,
     /// The first rows only.
@@ -20,13 +23,12 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    /// Reads `{columns, rows}`, or a list of objects, alone or as `rows`.
+    /// Reads `{columns, rows}`, or a list of records, alone or as the one such list of an object.
     pub(crate) fn read(result: &Value) -> Option<Self> {
-        let rows = result.get("rows").unwrap_or(result).as_array()?;
-        let columns: Vec<&str> = match (result.get("columns"), rows.first()) {
-            (Some(columns), _) => columns.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?,
-            (None, Some(first)) => first.as_object()?.keys().map(String::as_str).collect(),
-            (None, None) => Vec::new(),
+        let (name, rows) = find_rows(result)?;
+        let columns = match result.get("columns") {
+            Some(columns) => columns.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?,
+            None => fields_of(rows)?,
         };
         if columns.len() > MAX_COLUMNS {
             return None;
@@ -45,16 +47,12 @@ impl Table {
             unique.push(name);
         }
         Some(Self {
+            title: title(name, &columns),
             rows: rows.iter().take(MAX_ROWS).map(cells).collect(),
             columns: unique,
             row_count: rows.len(),
             truncated: result.get("truncated").is_some_and(|truncated| *truncated == true),
         })
-    }
-
-    pub(crate) fn all_in(round: &Round) -> Vec<Self> {
-        let results = round.steps.iter().filter(|step| step.succeeded()).filter_map(|step| step.outcome()?.json());
-        results.filter_map(|result| Self::read(&result)).collect()
     }
 
     /// A sum over no rows gives one row of nulls.
@@ -64,6 +62,10 @@ impl Table {
 
     pub(crate) fn is_list(&self) -> bool {
         self.row_count > 1
+    }
+
+    pub(crate) fn is_one_value(&self) -> bool {
+        self.row_count == 1 && self.columns.len() == 1
     }
 
     pub(crate) fn caption(&self) -> String {
@@ -87,11 +89,50 @@ impl Table {
 
     pub(crate) fn to_control(&self) -> Value {
         let row = |cells: &Vec<Value>| self.columns.iter().cloned().zip(cells.iter().cloned()).collect::<Map<_, _>>();
-        let mut control =
-            json!({"type": "table", "columns": self.columns, "data": self.rows.iter().map(row).collect::<Vec<_>>()});
+        let data: Vec<_> = self.rows.iter().map(row).collect();
+        let mut control = json!({"type": "table", "title": self.title, "columns": self.columns, "data": data});
         if self.truncated || self.row_count > self.rows.len() {
             control["truncated"] = true.into();
         }
         control
     }
+}
+
+/// The rows, and the name of the field that holds them.
+fn find_rows(result: &Value) -> Option<(&str, &[Value])> {
+    if let Some(rows) = result.get("rows").unwrap_or(result).as_array() {
+        return Some(("", rows));
+    }
+    let mut lists = result.as_object()?.iter().filter(|(_, value)| is_records(value));
+    let (name, list) = lists.next().filter(|_| lists.next().is_none())?;
+    // Records that hold more records are a document, which no table shows well.
+    let is_flat = |record: &Value| record.as_object().is_some_and(|fields| !fields.values().any(is_records));
+    Some((name, list.as_array().filter(|records| records.iter().all(is_flat))?))
+}
+
+fn is_records(value: &Value) -> bool {
+    value.get(0).is_some_and(Value::is_object)
+}
+
+/// Records often leave out what is empty, so the first may not have them all.
+fn fields_of(records: &[Value]) -> Option<Vec<&str>> {
+    let mut names = Vec::new();
+    for record in records.iter().take(MAX_ROWS) {
+        for name in record.as_object()?.keys() {
+            if names.len() <= MAX_COLUMNS && !names.contains(&name.as_str()) {
+                names.push(name.as_str());
+            }
+        }
+    }
+    Some(names)
+}
+
+/// From the data's own names, since a tool's name is not for users.
+fn title(list: &str, columns: &[&str]) -> String {
+    let words = match list.is_empty() || WRAPPERS.contains(&list) {
+        true => columns.iter().take(COLUMNS_IN_TITLE).copied().collect::<Vec<_>>().join(", "),
+        false => list.to_owned(),
+    };
+    let mut letters = words.chars().map(|letter| if letter == '_' { ' ' } else { letter });
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

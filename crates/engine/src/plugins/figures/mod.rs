@@ -1,0 +1,127 @@
+//! Checked answers: each figure must be in a tool's result, a user's message or the agent's prompt.
+
+mod evidence;
+mod kept;
+mod operands;
+
+use cogwheel_figures::{Finding, Holdback, Sources};
+use cogwheel_proto::journal;
+use serde_json::json;
+
+pub(crate) use kept::keep_sources;
+
+use crate::plugin::{Judgement, Merge, Plugin, Registry, Scope, Screen, StateCommand, StateKey, View};
+use crate::state::Run;
+use crate::tables;
+use crate::text::excerpt;
+use evidence::Evidence;
+
+const MAX_TRACED_FIGURES: usize = 200;
+const MAX_NAMED_MISSES: usize = 5;
+
+pub(super) struct Figures;
+
+impl Plugin for Figures {
+    fn register(&self, registry: &mut Registry) {
+        registry.key::<kept::Kept>();
+        registry.key::<Unsourced>();
+        registry.screen(screen);
+        registry.answer_check(check);
+    }
+}
+
+/// The figures that the answer was let through with.
+struct Unsourced;
+
+impl StateKey for Unsourced {
+    const NAME: &'static str = "figures.unsourced";
+    const SCOPE: Scope = Scope::Run;
+    const MERGE: Merge = Merge::Exclusive;
+    type Value = Vec<String>;
+    type Update = Vec<String>;
+
+    fn apply(figures: &mut Vec<String>, new: Vec<String>) {
+        *figures = new;
+    }
+}
+
+pub(crate) fn without_source(view: &View<'_>) -> Vec<String> {
+    view.get::<Unsourced>()
+}
+
+pub(crate) fn is_enforced(run: &Run) -> bool {
+    match run.agent.figures() {
+        journal::Figures::Off | journal::Figures::Warn => false,
+        journal::Figures::Enforce => !run.turn.rounds.is_empty(),
+        journal::Figures::Always => true,
+    }
+}
+
+pub(crate) fn all_have_sources(view: &View<'_>, text: &str) -> bool {
+    findings(view, text).iter().all(|finding| finding.source.is_some())
+}
+
+fn findings(view: &View<'_>, text: &str) -> Vec<Finding> {
+    // Finding that there is no figure is cheap, and reading the sources is not.
+    if Sources::default().check(text).is_empty() { Vec::new() } else { Evidence::of(view).sources().check(text) }
+}
+
+fn screen(view: &View<'_>) -> Option<Box<dyn Screen>> {
+    is_enforced(view.run)
+        .then(|| Box::new(UntilChecked { holdback: Holdback::default(), evidence: Evidence::of(view) }) as _)
+}
+
+fn check(view: &View<'_>, answer: &str) -> Judgement {
+    let (run, is_enforced) = (view.run, is_enforced(view.run));
+    if is_enforced && view.is_small_model() && passes_over_the_result(run, answer) {
+        return Judgement::LeaveToCode;
+    }
+    let warns = run.agent.figures() == journal::Figures::Warn && !run.turn.rounds.is_empty();
+    let findings = if is_enforced || warns { findings(view, answer) } else { Vec::new() };
+    if findings.is_empty() {
+        return Judgement::Accept(StateCommand::new());
+    }
+    let quoted = |finding: &Finding| excerpt(&finding.text, 100).into_owned();
+    let misses: Vec<_> = findings.iter().filter(|finding| finding.source.is_none()).collect();
+    let mut named: Vec<String> = Vec::new();
+    for miss in misses.iter().take(MAX_TRACED_FIGURES).map(|miss| quoted(miss)) {
+        if !named.contains(&miss) {
+            named.push(miss);
+        }
+    }
+    if is_enforced && !named.is_empty() {
+        named.truncate(MAX_NAMED_MISSES);
+        return Judgement::Object(format!(
+            "no tool's result and no message has {} (what a call only hands back from its arguments does not count)",
+            named.join(", ")
+        ));
+    }
+    let figures = findings.iter().take(MAX_TRACED_FIGURES).map(|it| json!({"text": quoted(it), "source": it.source}));
+    let fields = json!({"figures": figures.collect::<Vec<_>>(), "unsourced": misses.len()});
+    Judgement::Accept(StateCommand::new().update::<Unsourced>(named).emit("figures_checked", fields))
+}
+
+/// A small model sometimes answers beside a row that it was shown, in words that hold no figure to check.
+fn passes_over_the_result(run: &Run, answer: &str) -> bool {
+    let lower = answer.to_lowercase();
+    let is_stated = |cell: String| {
+        let mut sources = Sources::default();
+        sources.add("", &cell);
+        let is_a_name = cell.contains(char::is_alphabetic) && lower.contains(&cell.to_lowercase());
+        is_a_name || sources.check(answer).iter().any(|finding| finding.source.is_some())
+    };
+    let tables = run.turn.rounds.last().into_iter().flat_map(|round| &round.steps).filter_map(tables::of_step);
+    let mut rows = tables.filter(|table| !table.is_list() && !table.is_empty());
+    run.extras.output_schema_json.is_none() && rows.any(|row| !row.first_cells().any(is_stated))
+}
+
+struct UntilChecked {
+    holdback: Holdback,
+    evidence: Evidence,
+}
+
+impl Screen for UntilChecked {
+    fn push(&mut self, piece: &str, shown: &mut String) {
+        self.holdback.push(piece, || self.evidence.sources(), shown);
+    }
+}
