@@ -69,7 +69,11 @@ pub(crate) struct ClientArgs {
 
 impl ClientArgs {
     pub(crate) fn connect(&self) -> anyhow::Result<Client> {
-        Client::new(&self.url, self.token.as_ref(), self.user.as_deref(), self.retry_for)
+        Client::new(&self.url, self.token.as_ref(), self.user(), self.retry_for)
+    }
+
+    pub(crate) fn user(&self) -> Option<&str> {
+        self.user.as_deref()
     }
 }
 

@@ -91,9 +91,14 @@ impl Test {
             ensure!(!self.overrides.changes_resources(), "--model and --mcp change a private dev, so they need -f");
             return self.run_at(&self.client.connect()?, self.overrides.agent(), &cases, &recorder, &mut signals).await;
         }
-        let dev =
-            PrivateDev::start(self.file.clone(), self.overrides.clone(), recorder.models(), self.replay.is_none())
-                .await?;
+        let dev = PrivateDev::start(
+            self.file.clone(),
+            self.overrides.clone(),
+            recorder.models(),
+            self.replay.is_none(),
+            self.client.user(),
+        )
+        .await?;
         let outcome = self.run_at(&dev.client, Some(&dev.agent), &cases, &recorder, &mut signals).await;
         dev.stop().await;
         outcome

@@ -8,6 +8,7 @@ mod overrides;
 mod private;
 mod project;
 mod services;
+mod tools;
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
@@ -111,8 +112,13 @@ impl Dev {
                 }
             };
             banner::show_briefly(&project);
+            let agent = project.main_agent()?;
+            tokio::select! {
+                ready = tools::await_servers(agent, project.resources(), services.runtimes()) => ready?,
+                exit = signals.any() => return Ok(exit),
+            }
             let client = Client::new(&url, own_token.as_ref(), None, Duration::from_secs(10))?;
-            let message = SendRequest { text, agent: Some(project.main_agent()?.to_owned()), ..SendRequest::default() };
+            let message = SendRequest { text, agent: Some(agent.to_owned()), ..SendRequest::default() };
             let (mut view, mut input) = (View::new(ViewArgs::default(), Format::Text), Input::default());
             tokio::select! {
                 outcome = converse(&client, message, &mut view, Some(&mut input), &mut signals.ctrl_c) => outcome,

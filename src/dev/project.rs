@@ -115,9 +115,8 @@ fn env(name: &str) -> Option<String> {
 
 /// Goes straight to the runtime, because only the manager `file` may prune, and bring commands without a token.
 pub(super) async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow::Result<Vec<AppliedResource>> {
-    let (namespace, name) = ("default".to_owned(), "admin".to_owned());
     let request = v1::ApplyRequest {
-        caller: Some(v1::Caller { namespace, name, role: v1::Role::Admin.into(), ..v1::Caller::default() }),
+        caller: Some(admin()),
         resources_json: resources.iter().map(Resource::to_json).collect(),
         manager: "file".to_owned(),
         prune: true,
@@ -130,6 +129,11 @@ pub(super) async fn apply(resources: &[Resource], runtimes: &Runtimes) -> anyhow
     let applied: Vec<_> = runtimes.call(attempt).await?.resources.into_iter().map(from_wire).collect();
     warn(resources, &applied);
     Ok(applied)
+}
+
+pub(super) fn admin() -> v1::Caller {
+    let (namespace, name) = ("default".to_owned(), "admin".to_owned());
+    v1::Caller { namespace, name, role: v1::Role::Admin.into(), ..v1::Caller::default() }
 }
 
 fn from_wire(applied: v1::AppliedResource) -> AppliedResource {

@@ -170,3 +170,17 @@ async fn a_model_that_is_replaced_needs_no_key_but_any_other_does() {
     std::fs::write(folder.path().join("spare.yaml"), resource("Model", "spare", hosted)).unwrap();
     assert!(process::run(command_in(&folder, &flags)).await.failure().contains("HOSTED_KEY is not set"));
 }
+
+#[tokio::test]
+async fn ask_fails_before_it_asks_if_a_tool_server_cannot_start() {
+    let (model, folder) = (Model::start().await, tempfile::tempdir().unwrap());
+    for server in ["/bin/sh -c 'exit 7'", "/no/such/program"] {
+        let flags = ["--model", "openai:scripted", "--base-url", &model.base_url(), "--mcp", server, "--ask", "Hello."];
+
+        let output = process::run(command_in(&folder, &flags)).await;
+
+        assert_eq!((output.status.code(), output.stdout.as_str()), (Some(1), ""), "{output:?}");
+        assert!(output.stderr.contains("the tool server mcp cannot be used"), "{output:?}");
+    }
+    assert_eq!(model.request_count(), 0);
+}

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::api::column;
+use crate::harness::bank::Bank;
 use crate::harness::dev::Dev;
 use crate::harness::model::{Model, Request};
 use crate::harness::process::{self, Output, cogwheel};
@@ -200,4 +201,20 @@ async fn the_case_that_init_writes_passes_on_its_agent() {
         _ => request.answer("It is 437."),
     };
     assert_eq!(model.responding(respond, process::run(command)).await.json()["summary"]["passed"], 4);
+}
+
+#[tokio::test]
+async fn a_private_dev_acts_for_the_user_that_is_named() {
+    let (model, bank, folder) = (Model::start().await, Bank::start().await, tempfile::tempdir().unwrap());
+    write(&folder, "agent.yaml", &resources::standard(&model, &bank));
+    write(&folder, "case.md", "# Who\n\n### 1. Ask\n- send: Who is Acme?\n- expect_response: contains \"customer\"\n");
+    let respond = |request: Request| match request.node() {
+        "director" => request.call("bank__get_customer", json!({"name": "Acme"})),
+        _ => request.answer("A customer."),
+    };
+
+    let command = test_in(&folder, &["case.md", "-f", "agent.yaml", "--user", "customer-7"]);
+    model.responding(respond, process::run(command)).await.success();
+
+    assert_eq!(bank.executions("get_customer")[0].meta["cogwheel.dev/user"], "customer-7");
 }
