@@ -168,6 +168,35 @@ spec:
                 description: >-
                   Whether the figures in an answer are checked against their sources. Default
                   `enforce`, or `warn` in `tool-loop`.
+              timeZone:
+                type: string
+                description: >-
+                  The IANA name of the zone in which models are told today's date, such as
+                  `Europe/Berlin`. Default `UTC`.
+              messages:
+                type: object
+                description: What code says to users when it must.
+                properties:
+                  failed:
+                    type: string
+                    description: A step failed or was denied, and the model did not say so.
+                    minLength: 1
+                    maxLength: 2000
+                  unknown:
+                    type: string
+                    description: It is not known whether a step took effect. This is always said.
+                    minLength: 1
+                    maxLength: 2000
+                  unsourced:
+                    type: string
+                    description: The model's answer had a figure without a source, twice.
+                    minLength: 1
+                    maxLength: 2000
+              showTables:
+                type: boolean
+                description: >-
+                  Whether the rows that tools return are shown to the user as tables. Default
+                  true.
               approvalTimeoutSeconds:
                 type: integer
                 minimum: 1
