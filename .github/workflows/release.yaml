@@ -44,8 +44,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install stable --profile minimal
-      - run: cargo +stable build --release --locked
-      - run: scripts/release --binary target/release/cogwheel --out dist
+      - run: cargo +stable build --profile dist --locked
+      - run: scripts/release --binary target/dist/cogwheel --out dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}-${{ matrix.arch }}
@@ -58,7 +58,7 @@ jobs:
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           for suffix in "" -workspace -browser; do
             image=ghcr.io/${GITHUB_REPOSITORY,,}:${TAG#v}$suffix-$ARCH target=${suffix#-}
-            k8s/build-image --engine docker --target "${target:-cogwheel}" --binary target/release/cogwheel "$image"
+            k8s/build-image --engine docker --target "${target:-cogwheel}" --binary target/dist/cogwheel "$image"
             docker run --rm "$image" --version
             docker push "$image"
           done

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Snapshot size and time per step, beside Playwright's MCP server, on the same pages and the same Chromium.
 
-    tests/bench/browser.py target/release/cogwheel [ROUNDS]
+    tests/bench/browser.py target/dist/cogwheel [ROUNDS]
 
 It needs Debian's chromium and python3-doc, and installs @playwright/mcp under target/. The servers take each step in
 turn, so that other load falls on both, and the first round only warms them up. It fails if a default snapshot is over

@@ -2,8 +2,8 @@
 //! And how long a cancel takes to reach the model and the tool.
 //!
 //! ```text
-//! tests/run --release --bench takeover          10 tries of each case
-//! tests/run --release --bench takeover -- 50    50 tries
+//! tests/run --profile dist --bench takeover          10 tries of each case
+//! tests/run --profile dist --bench takeover -- 50    50 tries
 //! ```
 //!
 //! It uses two runtimes with default settings, and fails if the worst try misses its target.
