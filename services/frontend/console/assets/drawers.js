@@ -7,7 +7,7 @@ export function enableDrawers() {
     const drawer = document.querySelector(":popover-open");
     isClosing = drawer !== null && target instanceof Node && !drawer.contains(target);
   };
-  // The drawer closes as the finger lifts, and only then does the browser look for what was tapped.
+  // The styles shield the page until the finger lifts. A browser may look for what was tapped only after that.
   /** @param {Event} event */
   const swallow = (event) => {
     if (!isClosing) return;
