@@ -66,8 +66,12 @@ async function table() {
     { customer: "Zenith", owed: 9.25 },
   ];
   await write("List what everyone owes.");
-  await model({ plan: { present_as: "table", tool_sequence: [{ tool: "bank__get_rate", args: {} }] } });
+  await model({
+    plan: { present_as: "table", tool_sequence: [{ tool: "bank__get_rate", args: {}, title: "Open <b>debts</b>" }] },
+  });
   await wish({ bank: { columns: ["customer", "owed"], rows } });
+  await model({ answer: "Acme owes the most." });
+  await see(".result-table caption", "Open <b>debts</b>");
   await idle();
   const owed = page.locator(".result-table td:last-child");
   await press("owed");
@@ -115,7 +119,7 @@ async function controls() {
 
   // Earlier replies get their steps back as they scroll into view.
   await page.reload();
-  await page.getByText("Acme owes").scrollIntoViewIfNeeded();
+  await page.getByText("Acme owes 12,900").scrollIntoViewIfNeeded();
   await see(".call", "bank__get_balance");
   assert.equal(await page.locator(".result-table").count(), 1);
 }

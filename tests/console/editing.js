@@ -6,9 +6,13 @@ import { api, apply, stage } from "./support/stage.js";
 
 const [model, prompt] = [page.getByLabel("Model"), page.getByLabel("Prompt")];
 
+async function spec() {
+  return (await api("GET", "/api/resources?kind=Agent&name=poet")).items[0].resource.spec;
+}
+
 async function stored() {
-  const { spec } = (await api("GET", "/api/resources?kind=Agent&name=poet")).items[0].resource;
-  return [spec.model, spec.prompt];
+  const now = await spec();
+  return [now.model, now.prompt];
 }
 
 /** @param {string} text */
@@ -23,12 +27,15 @@ async function chosenModelOutlastsASecondSave() {
   for (const name of ["large", "small"]) {
     await apply("Model", name, { provider: "openai", model: name, baseUrl: stage.bank });
   }
-  await apply("Agent", "poet", { model: "main", prompt: "Rhyme." });
+  const others = { timeZone: "Europe/Berlin", messages: { failed: "Leider nicht." }, showTables: false };
+  await apply("Agent", "poet", { model: "main", prompt: "Rhyme.", ...others });
   await signIn(`${stage.url}/console/agents/poet`, stage.tokens.admin);
   await model.selectOption("small");
   await savePrompt("Rhyme well.");
   await savePrompt("Rhyme better.");
   assert.deepEqual(await stored(), ["small", "Rhyme better."]);
+  const saved = await spec();
+  assert.deepEqual(saved, { ...saved, ...others });
 }
 
 async function staleSaveIsRefusedAndKeepsItsText() {

@@ -50,8 +50,8 @@ async function browserSteps() {
       ["web__click", { selector: "text=Save", expect: { exists: "text=Saved" }, within_seconds: 1 }],
     ],
   });
-  await model({ answer: "The page would not save." });
-  await see(".answer", "web__click failed");
+  await model({ plan: { response: "The page would not save.", unable: true } });
+  await see(".problems", "web__click failed");
   await idle();
   assert.deepEqual(await page.locator(".call > summary .badge").allInnerTexts(), ["passed", "failed"]);
   await page.locator(".call summary").last().click();

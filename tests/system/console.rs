@@ -159,3 +159,8 @@ async fn a_form_keeps_its_choices_and_a_stale_save_erases_nothing() {
 async fn a_draft_runs_once_and_is_its_authors_alone() {
     play("drafts", Servers::cluster(1).await).await;
 }
+
+#[tokio::test]
+async fn problems_figures_without_a_source_and_reused_results_are_shown() {
+    play("caveats", Servers::cluster(1).await).await;
+}

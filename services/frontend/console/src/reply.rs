@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cogwheel_api::{Message, PendingCall, Problem, RunError, RunResult, RunStatus, TraceRequest, Usage};
+use cogwheel_api::{CallProblem, Message, PendingCall, Problem, RunError, RunResult, RunStatus, TraceRequest, Usage};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,6 +21,8 @@ pub(crate) struct Reply {
     pub(crate) figures: Vec<Figure>,
     pub(crate) tables: Revised<Vec<Table>>,
     pub(crate) pending: Vec<PendingCall>,
+    pub(crate) problems: Vec<CallProblem>,
+    pub(crate) unsourced_figures: Vec<String>,
     pub(crate) error: Option<RunError>,
     pub(crate) usage: Option<Usage>,
     /// The times of its first and latest events.
@@ -87,6 +89,8 @@ impl Reply {
             figures: Vec::new(),
             tables: Revised { value: Vec::new(), revision: 0 },
             pending: Vec::new(),
+            problems: Vec::new(),
+            unsourced_figures: Vec::new(),
             error: None,
             usage: None,
             span: None,
@@ -96,9 +100,15 @@ impl Reply {
         }
     }
 
-    /// The answer alone, as a thread's state has it.
+    /// The answer without its steps, as a thread's state has it.
     pub(crate) fn of_message(message: &Message) -> Self {
-        Self { text: message.text.clone(), error: message.error.clone(), ..Self::new(&message.run_id, message.status) }
+        Self {
+            text: message.text.clone(),
+            problems: message.problems.clone(),
+            unsourced_figures: message.unsourced_figures.clone(),
+            error: message.error.clone(),
+            ..Self::new(&message.run_id, message.status)
+        }
     }
 
     /// All of a run that has ended.
@@ -225,6 +235,7 @@ impl Reply {
         let Ok(result) = RunResult::deserialize(result) else { return };
         (self.status, self.text, self.error) = (result.status, result.response, result.error);
         (self.usage, self.pending) = (Some(result.usage), Vec::new());
+        (self.problems, self.unsourced_figures) = (result.problems, result.unsourced_figures);
     }
 }
 

@@ -53,6 +53,12 @@ impl<'a> Rows<'a> {
         rows
     }
 
+    /// Where in `rows` this call ran.
+    pub(crate) fn of_call(&self, call_id: &str) -> Option<usize> {
+        let is_it = |row: &Row| row.moments.first().is_some_and(|moment| field(moment, "call_id") == call_id);
+        self.rows.iter().position(|row| row.kind == Kind::Tool && is_it(row))
+    }
+
     fn take(&mut self, moment: &'a Moment) {
         let get = |name| text(field(moment, name));
         match moment.event.as_str() {
@@ -90,6 +96,7 @@ impl<'a> Rows<'a> {
                     self.mark(moment, "Approval", &note, None);
                 }
             }
+            "tool_reused" => self.mark(moment, get("tool"), "Not run again", Some("reused")),
             "call_retried" => {
                 self.retries += 1;
                 self.mark(moment, "Call sent again", "Its tool is safe to repeat", Some("retry"));

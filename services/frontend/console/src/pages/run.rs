@@ -10,9 +10,9 @@ use super::Shown;
 use crate::timeline::{Kind, Row, Rows, field};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
-use crate::views::parts::{badge, exact, fields, sender, time, tone};
-use crate::views::words::{duration, gist, number, thread_title};
-use crate::views::{approval, browser_step, graph, markdown, reply};
+use crate::views::parts::{DONE_WITH_PROBLEMS, badge, exact, fields, sender, time, tone};
+use crate::views::words::{duration, gist, number, text, thread_title};
+use crate::views::{approval, browser_step, caveats, graph, markdown, reply};
 use crate::visit::Visit;
 use crate::{delegation, links};
 
@@ -23,7 +23,10 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let timeline = gateway.timeline(caller, &id).await?;
     let graph = gateway.graph(caller, GraphRequest { thread: None, agent: Some(result.agent.clone()) }).await.ok();
 
-    let (run, rows, is_live) = (&timeline.run, Rows::of(&timeline.moments), !result.status.has_ended());
+    let (run, mut rows, is_live) = (&timeline.run, Rows::of(&timeline.moments), !result.status.has_ended());
+    if let Some(end) = rows.rows.iter_mut().rfind(|row| row.status == Some("done")) {
+        end.status = Some(status(&result));
+    }
     let visited: Vec<_> = timeline.moments.iter().map(|moment| moment.node.as_str()).collect();
     let message = timeline.moments.iter().find(|moment| moment.event == "message");
     let message = message.and_then(|moment| field(moment, "text").as_str()).filter(|text| !text.is_empty());
@@ -34,12 +37,14 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         @if is_live { p.callout.busy id="why" { span.working { (why_waiting(&result, &rows)) } } }
         @for call in &result.pending { (approve(call)) }
         @if let Some(error) = &result.error { (reply::failure(error)) }
+        (caveats::problems(&result.problems, &run.run_id, |call| link_to_call(&rows, call)))
+        (caveats::unsourced(&result.unsourced_figures))
         div.split id="course" {
             section {
                 @if let Some(message) = message { h2.caption { "Message" } p.card.said tabindex="0" { (message) } }
                 h2.caption { "Timeline" }
                 div.card.timeline {
-                    @for (index, one) in rows.rows.iter().enumerate() { (row(index, one, run.created_at, end)) }
+                    @for (index, one) in rows.rows.iter().enumerate() { (row(index, one, &rows, run.created_at, end)) }
                     @if rows.rows.is_empty() { p.muted { "Nothing is on record: the run has not started, or its thread was cleared." } }
                 }
                 @if !result.response.is_empty() {
@@ -68,6 +73,11 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     Ok(page.show(&visit).await)
 }
 
+fn status(result: &RunResult) -> &'static str {
+    let has_problems = result.status == RunStatus::Done && !result.problems.is_empty();
+    if has_problems { DONE_WITH_PROBLEMS } else { result.status.as_str() }
+}
+
 fn summary(run: &RunSummary, result: &RunResult, rows: &Rows, end: Timestamp) -> Markup {
     let figures = [
         ("Time", duration(end.duration_since(run.created_at))),
@@ -79,7 +89,7 @@ fn summary(run: &RunSummary, result: &RunResult, rows: &Rows, end: Timestamp) ->
     ];
     html! {
         p.meta {
-            (badge(result.status.as_str()))
+            (badge(status(result)))
             span { "Agent " a href=(links::agent(&run.agent)) { (run.agent) } }
             span { "Sent by " (sender(&run.identity, run.end_user.as_deref())) ", " (time(run.created_at)) }
             @if let Some((_, caller)) = delegation::of_thread(&run.thread) { a href=(links::run(caller)) { "The run that called it" } }
@@ -116,7 +126,11 @@ fn why_waiting(result: &RunResult, rows: &Rows) -> Markup {
     }
 }
 
-fn row(index: usize, row: &Row, first: Timestamp, last: Timestamp) -> Markup {
+fn link_to_call(rows: &Rows, call_id: &str) -> Option<String> {
+    rows.of_call(call_id).map(|index| format!("#row-{index}"))
+}
+
+fn row(index: usize, row: &Row, rows: &Rows, first: Timestamp, last: Timestamp) -> Markup {
     let whole = last.duration_since(first).as_secs_f64().max(0.001);
     let percent = |at: Timestamp| (at.duration_since(first).as_secs_f64() / whole * 99.0).clamp(0.0, 99.0);
     let end = row.end.unwrap_or(last);
@@ -135,6 +149,9 @@ fn row(index: usize, row: &Row, first: Timestamp, last: Timestamp) -> Markup {
                 @for moment in &row.moments {
                     @let step = &field(moment, "structured")["step"];
                     @if browser_step::verdict(step).is_some() { (browser_step::checks(step)) }
+                    @if moment.event == "tool_reused" {
+                        p { a href=[link_to_call(rows, text(field(moment, "call_id")))] { "The call that gave the result" } }
+                    }
                     @if let Some(child) = field(moment, "child_run_id").as_str() {
                         p { a href=(links::run(child)) { "Open the sub-agent's run" } }
                     }

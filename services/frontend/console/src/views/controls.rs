@@ -97,6 +97,7 @@ pub(crate) struct List {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Table {
+    title: Option<String>,
     pub(crate) columns: Vec<String>,
     pub(crate) data: Vec<Value>,
     truncated: bool,
@@ -189,6 +190,7 @@ pub(crate) fn table(table: &Table, download: &str) -> Markup {
         div.result-table {
             div.grid tabindex="0" {
                 table {
+                    @if let Some(title) = table.title.as_ref().filter(|title| !title.is_empty()) { caption { (title) } }
                     thead { tr {
                         @for (name, is_numeric) in &columns {
                             th.right[*is_numeric] scope="col" { button type="button" data-sort { (name) } }

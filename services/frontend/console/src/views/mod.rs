@@ -3,6 +3,7 @@
 pub(crate) mod approval;
 pub(crate) mod browser_step;
 pub(crate) mod call;
+pub(crate) mod caveats;
 pub(crate) mod controls;
 pub(crate) mod graph;
 pub(crate) mod icons;

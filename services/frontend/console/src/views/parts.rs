@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::icons::Icon;
 use super::words;
 
+pub(crate) const DONE_WITH_PROBLEMS: &str = "done, with problems";
+
 /// A status of a run, a call, a resource or a test, in the colour that fits it.
 pub(crate) fn badge(status: &str) -> Markup {
     html! { span.badge.(tone(status)) { (status) } }
@@ -17,7 +19,7 @@ pub(crate) fn tone(status: &str) -> &'static str {
     match status {
         "done" | "ok" | "ready" | "pass" | "passed" | "success" => "good",
         "failed" | "error" | "fail" | "denied" | "not ready" => "bad",
-        "waiting" | "unknown" | "warning" | "retry" | "takeover" | "last run failed" => "warn",
+        "waiting" | "unknown" | "warning" | "retry" | "takeover" | "last run failed" | DONE_WITH_PROBLEMS => "warn",
         "running" => "busy",
         _ => "quiet",
     }

@@ -9,7 +9,7 @@ use super::icons::Icon;
 use super::markdown::{self, Mark};
 use super::parts::callout;
 use super::words::{count, duration, gist, text};
-use super::{approval, call, controls};
+use super::{approval, call, caveats, controls};
 use crate::links;
 use crate::reply::{Figure, Reply, Step};
 use crate::visit::Visit;
@@ -48,6 +48,8 @@ pub(crate) fn changed_since(revision: u64, reply: &Reply, visit: &Visit) -> Mark
                 }
             }
             @if let Some(error) = &reply.error { (failure(error)) }
+            (caveats::problems(&reply.problems, id, |call| reply.call(call).map(|_| format!("#{}", call::anchor(call)))))
+            (caveats::unsourced(&reply.unsourced_figures))
             @if !figures.is_empty() { (sources(&figures, reply)) }
             (footer(reply))
         }
@@ -109,7 +111,7 @@ fn sources(figures: &[&Figure], reply: &Reply) -> Markup {
         details.sources.doubtful[unsourced > 0] id={ "sources-" (reply.run_id) } {
             summary {
                 @if unsourced > 0 {
-                    (Icon::Alert) (count(unsourced, "figure")) " without a source"
+                    (Icon::Alert) (figures.len() - unsourced) " of " (count(figures.len(), "figure")) " found in a source"
                 } @else {
                     (Icon::Check) (count(figures.len(), "figure")) " checked"
                 }
