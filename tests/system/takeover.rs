@@ -294,11 +294,18 @@ async fn new_replicas_get_a_fair_share_of_steady_load() {
     runtimes[2].ready().await;
 
     let started = async || join_all(runtimes.iter().map(|runtime| runtime.metric("cogwheel_runs_started_total"))).await;
-    wait::until("each replica to start at least a fifth of the runs", async || {
-        let before = started().await;
+    wait::until("each replica to have started a run", async || {
         load().await;
-        let mut shares = started().await.into_iter().zip(before).map(|(after, before)| after - before);
-        shares.all(|share| share >= (USERS * ROUNDS / 5) as f64)
+        started().await.iter().all(|runs| *runs > 0.0)
     })
     .await;
+
+    // With this many, chance alone leaves a replica below a fifth about once in 50,000 times.
+    const LOADS: usize = 4;
+    let before = started().await;
+    for _ in 0..LOADS {
+        load().await;
+    }
+    let shares: Vec<_> = started().await.into_iter().zip(before).map(|(after, before)| after - before).collect();
+    assert!(shares.iter().all(|&share| share >= (LOADS * USERS * ROUNDS / 5) as f64), "{shares:?}");
 }
