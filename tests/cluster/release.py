@@ -13,7 +13,7 @@ NAME = "cogwheel"
 IMAGE = f"{os.environ['TEST_IMAGE_PREFIX']}/cogwheel"
 POSTGRES_IMAGE = f"{os.environ['TEST_IMAGE_PREFIX']}/cogwheel-postgres"
 # Each image's tag is the version that its binary reports.
-VERSION, NEXT_VERSION = os.environ["TEST_VERSION"], os.environ["TEST_NEXT_VERSION"]
+VERSION, PREVIOUS_VERSION = os.environ["TEST_VERSION"], os.environ["TEST_PREVIOUS_VERSION"]
 DEPLOYMENTS = [f"deployment/{NAME}-{service}" for service in ("runtime", "frontend", "mcp-proxy", "operator")]
 
 SHOP = "create table orders (cents integer); insert into orders values (1250), (899), (40100)"

@@ -10,7 +10,7 @@ from pathlib import Path
 from kube import REPOSITORY, CommandFailed, Namespace, run, wait_until
 from load import Load, new_job
 from peers import speech
-from release import DEPLOYMENTS, IMAGE, NAME, NEXT_VERSION, POSTGRES_IMAGE, SHOP_TOTAL, VERSION, Release, resource
+from release import DEPLOYMENTS, IMAGE, NAME, POSTGRES_IMAGE, PREVIOUS_VERSION, SHOP_TOTAL, VERSION, Release, resource
 
 AGENT_CRD = "crd/agents.cogwheel.dev"
 
@@ -80,22 +80,26 @@ class OneRelease(unittest.TestCase):
         release = self.release
         secrets = release.generated_secrets()
         current_crd = release.get(AGENT_CRD)["spec"]
+        release.upgrade(f"--set=image.tag={PREVIOUS_VERSION}", "--wait")
+        release.settle()
         older = [{"op": "remove", "path": "/spec/versions/0/additionalPrinterColumns/0"}]
         release.kubectl("patch", AGENT_CRD, "--type=json", "--patch", json.dumps(older))
 
         with release.load() as load:
             load.hold(load.converse, "hold")
-            release.upgrade(f"--set=image.tag={NEXT_VERSION}", "--wait")
+            release.upgrade("--wait")
             release.wait_rolled_out(*DEPLOYMENTS)
-            self.assertEqual(release.versions(), {NEXT_VERSION})
+            self.assertEqual(release.versions(), {VERSION})
             self.assertEqual(release.get(AGENT_CRD)["spec"], current_crd)
 
             load.hold(load.converse, "hold")
             release.helm("rollback", NAME)
             release.settle()
-            self.assertEqual(release.versions(), {VERSION})
+            self.assertEqual(release.versions(), {PREVIOUS_VERSION})
         self.assert_unnoticed(load)
         self.assertEqual(release.generated_secrets(), secrets)
+        release.upgrade("--wait")
+        release.settle()
 
     def test_06_a_failed_migration_stops_the_rollout(self) -> None:
         release = self.release

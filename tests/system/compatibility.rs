@@ -8,16 +8,18 @@ use std::process::Command;
 
 use crate::harness::dev::Dev;
 use crate::harness::process;
+use crate::harness::release::Release;
 
-const RELEASES: [&str; 2] = ["current", "previous"];
+const RELEASES: [Release; 2] = [Release::Current, Release::Previous];
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/compatibility")
 }
 
-/// Whether to write the files of `current` before checking them.
-fn is_updating() -> bool {
-    std::env::var_os("UPDATE_COMPATIBILITY").is_some()
+/// The release whose files are written before they are checked.
+fn updated_release() -> Option<Release> {
+    let name = std::env::var("UPDATE_COMPATIBILITY").ok()?;
+    Some(RELEASES.into_iter().find(|release| release.name() == name).expect("name `current` or `previous`"))
 }
 
 fn python(args: &[&str]) -> Command {
@@ -32,9 +34,10 @@ async fn no_route_message_resource_flag_value_or_migration_has_changed_under_its
     let openapi = dev.folder.path().join("openapi.json");
     std::fs::write(&openapi, dev.api.get("/api/openapi.json").await.text).unwrap();
 
-    let update = is_updating().then_some(("write", "current"));
+    let update = updated_release().filter(|release| *release == Release::Current).map(|release| ("write", release));
     for (action, release) in update.into_iter().chain(RELEASES.map(|release| ("check", release))) {
-        let mut command = python(&["surface.py", action, &format!("{release}/surface.json"), &process::binary()]);
+        let mut command =
+            python(&["surface.py", action, &format!("{}/surface.json", release.name()), &process::binary()]);
         command.arg(&openapi);
         let output = process::run(command).await;
         assert!(output.status.success(), "{}", output.stderr);

@@ -104,8 +104,106 @@ begin
         disturbed := cogwheel.disturbed(t, _when_busy = 'interrupt');
     end if;
 end $$;
+CREATE FUNCTION cogwheel.accept_2(_namespace text, _identity text, _end_user text, _name text, _run uuid, _agent text, _agent_is_assumed boolean, _message bytea, _key text, _digest bytea, _when_busy text, _max_queued bigint, _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea, _trace_context text, _needs_version bigint, _epilogue bytea, OUT outcome text, OUT epoch bigint, OUT run uuid, OUT agent text, OUT disturbed cogwheel.disturbed) RETURNS record
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+#variable_conflict use_column
+declare
+    t cogwheel.threads;
+    earlier record;
+    created boolean := false;
+    claims boolean;
+    starts boolean;
+    new_serial bigint;
+begin
+    -- A key spans threads, so the thread's lock alone would let two requests with one key both pass.
+    if _key is not null then
+        perform pg_advisory_xact_lock(hashtextextended(concat_ws('/', _namespace, _identity, _end_user, _key), 0));
+    end if;
+    loop
+        select * into t from cogwheel.threads
+        where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
+        select id, request_digest into earlier from cogwheel.runs where id = _run;
+        if not found and _key is not null then
+            select id, request_digest into earlier from cogwheel.runs
+            where namespace = _namespace and identity = _identity and end_user = _end_user and idempotency_key = _key;
+        end if;
+        if found then
+            outcome := case when earlier.id = _run or earlier.request_digest = _digest then 'repeat' else 'key_reused' end;
+            run := earlier.id;
+            return;
+        end if;
+        exit when t.id is not null;
+        if _agent_is_assumed and _agent <> 'default' then
+            outcome := 'other_agent';
+            agent := 'default';
+            return;
+        end if;
+        insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
+        values (_namespace, _identity, _end_user, _name, _agent, cogwheel.now_ms())
+        on conflict do nothing returning * into t;
+        created := found;
+        exit when created;
+    end loop;
+    if _agent_is_assumed and t.agent <> _agent then
+        outcome := 'other_agent';
+        agent := t.agent;
+        return;
+    elsif _when_busy = 'reject' and (t.active_run is not null or t.queued > 0) then
+        outcome := 'busy';
+        return;
+    elsif _when_busy = 'enqueue' and t.queued >= _max_queued then
+        outcome := 'queue_full';
+        return;
+    elsif _when_busy = 'interrupt' then
+        update cogwheel.runs set status = 'cancelled', ended_at = cogwheel.now_ms()
+        where thread_id = t.id and serial > t.started_through and status = 'queued';
+        t.queued := 0;
+        if t.active_run is not null then
+            perform cogwheel.request_cancel(t);
+        end if;
+    end if;
+    insert into cogwheel.work values (t.id, case when t.journal_version <= _journal_version then _replica end, cogwheel.now_ms())
+    on conflict do nothing;
+    claims := found and coalesce(t.journal_version <= _journal_version, false);
+    starts := claims and _opening is not null and _opening_after = t.position
+        and (created and _opening_thread is null or _opening_thread is not distinct from t.id);
+    insert into cogwheel.runs (id, thread_id, namespace, identity, end_user, agent, idempotency_key, request_digest,
+                               created_at, trace_context, epilogue, status, first_position, message)
+    values (_run, t.id, _namespace, _identity, _end_user, _agent, _key, _digest, cogwheel.now_ms(), _trace_context, _epilogue,
+            case when starts then 'running' else 'queued' end, case when starts then t.position + 1 end,
+            case when not starts then _message end)
+    returning serial into new_serial;
+    if starts then
+        insert into cogwheel.journal values (t.id, t.position + 1, _opening);
+        update cogwheel.threads
+        set agent = _agent, updated_at = cogwheel.now_ms(), epoch = t.epoch + 1, position = t.position + 1,
+            journal_version = greatest(t.journal_version, _needs_version), active_run = _run, started_through = new_serial
+        where id = t.id;
+    else
+        update cogwheel.threads
+        set agent = _agent, updated_at = cogwheel.now_ms(), epoch = t.epoch + claims::int, queued = t.queued + 1,
+            journal_version = greatest(t.journal_version, _needs_version)
+        where id = t.id;
+    end if;
+    outcome := case when starts then 'started' when claims then 'claimed' else 'queued' end;
+    epoch := t.epoch + 1;
+    if claims then
+        disturbed := (t.id, _replica, null::uuid, '{}'::bigint[]);
+    else
+        disturbed := cogwheel.disturbed(t, _when_busy = 'interrupt');
+    end if;
+end $$;
 CREATE FUNCTION cogwheel.append(_thread bigint, _epoch bigint, _after bigint, _entry bytea, _journal_version bigint, _starts uuid, _ends text, _release_for bigint, _grant_deadline bigint, _consumed bigint[], _answered bigint[], _closed bigint[], _opened bigint[], _attempts bigint[]) RETURNS text
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -175,8 +273,98 @@ begin
     return case when idle or _release_for is not null then 'released'
                 when has_mail or t.active_run is null then 'mail' else 'kept' end;
 end $$;
+CREATE FUNCTION cogwheel.append_many(_threads bigint[], _epochs bigint[], _afters bigint[], _journal_versions bigint[], _call_places bigint[], _call_numbers bigint[], _call_attempts bigint[], _entries bytea[], _ends text[], _grant_deadline bigint) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    held bigint[];
+    held_runs uuid[];
+    written bigint[];
+    ended bigint[];
+    ended_runs uuid[];
+begin
+    select array_agg(id), array_agg(active_run) into held, held_runs
+    from generate_subscripts(_threads, 1) i, lateral (
+        select id, active_run from cogwheel.threads
+        where id = _threads[i] and epoch = _epochs[i] and position = _afters[i] and active_run is not null
+          and not cancelling and (_ends[i] is null or queued = 0)
+        for update skip locked) t
+    where array_position(_threads, _threads[i]) = i;
+    with advanced as (
+        update cogwheel.threads t
+        set (journal_version, active_run, epoch) = (
+                select greatest(t.journal_version, _journal_versions[i]), case when _ends[i] is null then t.active_run end,
+                       t.epoch + (_ends[i] is not null)::int
+                from array_position(_threads, id) i),
+            position = position + 1, updated_at = now
+        where id = any(held) and not exists (select from cogwheel.inbox where thread_id = t.id offset 0)
+        returning array_position(_threads, id) i, id, position, active_run is null as has_ended
+    ), journalled as (
+        insert into cogwheel.journal select id, position, _entries[i] from advanced
+    )
+    select coalesce(array_agg(i), '{}'), array_agg(id) filter (where has_ended),
+           array_agg(held_runs[array_position(held, id)]) filter (where has_ended)
+    into written, ended, ended_runs from advanced;
+    if array_position(_call_attempts, null) is not null then
+        delete from cogwheel.calls c
+        where run_id = any(held_runs) and exists (
+            select from unnest(array_positions(_call_places, array_position(_threads, c.thread_id)::bigint)) i
+            where _call_places[i] = any(written) and _call_numbers[i] = c.number and _call_attempts[i] is null offset 0);
+    end if;
+    if array_remove(_call_attempts, null) <> '{}' then
+        insert into cogwheel.calls
+        select held_runs[array_position(held, _threads[place])], number, attempt, _threads[place], null, false, now + _grant_deadline
+        from unnest(_call_places, _call_numbers, _call_attempts) as opened (place, number, attempt)
+        where attempt is not null and place = any(written)
+        on conflict (run_id, number) do update
+        set attempt = excluded.attempt, proxy = null, closed = false, due_at = excluded.due_at;
+    end if;
+    if ended is not null then
+        update cogwheel.runs
+        set status = _ends[array_position(_threads, thread_id)], last_position = _afters[array_position(_threads, thread_id)] + 1,
+            ended_at = now
+        where id = any(ended_runs);
+        delete from cogwheel.work where thread_id = any(ended);
+    end if;
+    return written;
+end $$;
+CREATE FUNCTION cogwheel.append_with_ties(_thread bigint, _epoch bigint, _after bigint, _entry bytea, _journal_version bigint, _starts uuid, _ends text, _release_for bigint, _grant_deadline bigint, _consumed bigint[], _answered bigint[], _closed bigint[], _opened bigint[], _attempts bigint[], _waits_ended bigint[], _numbers bigint[], _timeouts bigint[], _roots uuid[], _kinds text[], _requests bytea[], _farewells bytea[], _posts bytea[]) RETURNS text
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads;
+    run uuid;
+    outcome text;
+begin
+    select * into t from cogwheel.threads where id = _thread for update;
+    run := coalesce(_starts, t.active_run);
+    outcome := cogwheel.append(_thread, _epoch, _after, _entry, _journal_version, _starts, _ends, _release_for,
+                               _grant_deadline, _consumed, _answered, _closed, _opened, _attempts);
+    if outcome in ('fenced', 'run_gone') or t.position <> _after then
+        return outcome;
+    end if;
+    insert into cogwheel.waits (run_id, thread_id, namespace, created_at, number, deadline, root_run, kind, request, farewell)
+    select run, _thread, t.namespace, cogwheel.now_ms(), number, cogwheel.now_ms() + timeout, root, kind, request, farewell
+    from unnest(_numbers, _timeouts, _roots, _kinds, _requests, _farewells) as w (number, timeout, root, kind, request, farewell);
+    insert into cogwheel.outbox (run_id, namespace, post) select run, t.namespace, post from unnest(_posts) post;
+    delete from cogwheel.waits where run_id = run and number = any(_waits_ended) and settled_by is null;
+    return outcome;
+end $$;
 CREATE FUNCTION cogwheel.cancel(_run uuid) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -256,6 +444,10 @@ begin
 end $$;
 CREATE FUNCTION cogwheel.deliver(_run uuid, _number bigint, _attempt bigint, _proxy uuid, _overdue boolean, _signal bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     t cogwheel.threads;
@@ -322,22 +514,37 @@ begin
     delete from cogwheel.snapshots where thread_id = _thread;
     delete from cogwheel.inbox where thread_id = _thread;
     delete from cogwheel.calls where thread_id = _thread;
+    delete from cogwheel.waits where thread_id = _thread;
     delete from cogwheel.work where thread_id = _thread;
 end $$;
 CREATE FUNCTION cogwheel.expire(_age bigint, _max_threads bigint) RETURNS bigint
     LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
     AS $$
 declare
     cutoff bigint := greatest(cogwheel.now_ms() - _age, 0);
-    ids_before uuid := rpad(lpad(to_hex(cutoff), 12, '0'), 32, 'f');
+    at_namespace text collate "C" := '';
+    at_serial bigint := 0;
+    is_old boolean;
+    due bigint[] := '{}';
     thread bigint;
     touched bigint := 0;
 begin
-    for thread in
-        select id from cogwheel.threads
-        where id in (select thread_id from cogwheel.runs where id < ids_before and ended_at < cutoff limit _max_threads)
-        for update skip locked
-    loop
+    while cardinality(due) < _max_threads loop
+        select namespace, serial, thread_id, ended_at < cutoff into at_namespace, at_serial, thread, is_old
+        from cogwheel.runs
+        where (namespace, serial) > (at_namespace, at_serial) and (ended_at < cutoff or created_at >= cutoff)
+        order by namespace, serial limit 1;
+        exit when not found;
+        if is_old then
+            due := due || thread;
+        else
+            at_serial := 9223372036854775807;
+        end if;
+    end loop;
+    for thread in select id from cogwheel.threads where id = any(due) for update skip locked loop
         delete from cogwheel.runs where thread_id = thread and ended_at < cutoff;
         if exists (select from cogwheel.runs where thread_id = thread) then
             -- What the snapshot does not cover is still needed to load the thread.
@@ -352,9 +559,45 @@ begin
     end loop;
     return touched;
 end $$;
+CREATE FUNCTION cogwheel.grant_many(_runs uuid[], _proxies uuid[], _numbers bigint[], _attempts bigint[], _leases bigint[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    places bigint[] := '{}';
+begin
+    for i in 1..cardinality(_runs) loop
+        update cogwheel.calls set proxy = _proxies[i], due_at = cogwheel.now_ms() + _leases[i]
+        where run_id = _runs[i] and number = (
+            select number from cogwheel.calls
+            where run_id = _runs[i] and number = _numbers[i] and attempt = _attempts[i] and not closed and proxy is null
+            for update skip locked);
+        if found then
+            places := places || i;
+        end if;
+    end loop;
+    return places;
+end $$;
 CREATE FUNCTION cogwheel.now_ms() RETURNS bigint
     LANGUAGE sql STABLE
     RETURN ((EXTRACT(epoch FROM statement_timestamp()) * (1000)::numeric))::bigint;
+CREATE FUNCTION cogwheel.post_epilogue() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    insert into cogwheel.outbox (run_id, namespace, post) values (old.id, old.namespace, old.epilogue);
+    return null;
+end $$;
+CREATE FUNCTION cogwheel.post_farewell() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    insert into cogwheel.outbox (run_id, namespace, post) values (old.run_id, old.namespace, old.farewell);
+    return null;
+end $$;
 CREATE FUNCTION cogwheel.renew(_replica uuid, _address text, _version text, _lease bigint, _proxy_lease bigint, _reap_runtimes boolean, _reap_proxies boolean, _proxies uuid[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -394,6 +637,110 @@ begin
     select thread_id, position, _entry from cogwheel.journal where thread_id = _thread and position = _position
     on conflict (thread_id) do update set position = excluded.position, entry = excluded.entry
     where s.position < excluded.position;
+end $$;
+CREATE FUNCTION cogwheel.settle(_run uuid, _number bigint, _id uuid, _signal bytea) RETURNS SETOF cogwheel.disturbed
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads;
+begin
+    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
+    update cogwheel.waits set settled_by = _id, request = '', farewell = null
+    where run_id = _run and number = _number and settled_by is null and deadline > cogwheel.now_ms() and not t.cancelling;
+    if found then
+        return query select * from cogwheel.tell(_run, _signal);
+    elsif exists (select from cogwheel.waits where run_id = _run and number = _number and settled_by = _id) then
+        return next cogwheel.disturbed(t, false);
+    end if;
+end $$;
+CREATE FUNCTION cogwheel.start_many(_namespaces text[], _identities text[], _end_users text[], _names text[], _agents text[], _keys text[], _trace_contexts text[], _agents_are_assumed boolean[], _runs uuid[], _replicas uuid[], _journal_versions bigint[], _needs_versions bigint[], _threads bigint[], _afters bigint[], _entries bytea[], _digests bytea[], _epilogues bytea[]) RETURNS bigint[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    is_new boolean;
+    created bigint;
+    held bigint[];
+    claims bigint[];
+begin
+    for i in 1..cardinality(_runs) loop
+        is_new := array_position(_runs, _runs[i]) = i and not exists (select from cogwheel.runs where id = _runs[i]);
+        if is_new and _keys[i] is not null then
+            is_new := array_position(_keys, _keys[i]) = i and pg_try_advisory_xact_lock(
+                hashtextextended(concat_ws('/', _namespaces[i], _identities[i], _end_users[i], _keys[i]), 0));
+            is_new := is_new and not exists (
+                select from cogwheel.runs
+                where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i]
+                  and idempotency_key = _keys[i]);
+        end if;
+        if not is_new then
+            _threads[i] := null;
+        elsif _threads[i] is null and (_agents[i] = 'default' or not _agents_are_assumed[i]) then
+            insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
+            select _namespaces[i], _identities[i], _end_users[i], _names[i], _agents[i], now
+            -- The conflict alone would wait for whoever is changing that thread.
+            where not exists (
+                select from cogwheel.threads
+                where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i] and name = _names[i])
+            on conflict do nothing returning id into created;
+            _threads[i] := created;
+        end if;
+    end loop;
+    held := array(
+        select id from generate_subscripts(_threads, 1) i, lateral (
+            select id from cogwheel.threads
+            -- After a restore, an id that a runtime has cached may have gone to another thread.
+            where namespace = _namespaces[i] and identity = _identities[i] and end_user = _end_users[i] and name = _names[i]
+              and id = _threads[i] and position = _afters[i] and journal_version <= _journal_versions[i]
+              and (agent = _agents[i] or not _agents_are_assumed[i])
+            for update skip locked) t
+        where array_position(_threads, _threads[i]) = i);
+    with started as (
+        update cogwheel.threads t
+        set (agent, active_run, journal_version) = (
+                select _agents[i], _runs[i], greatest(t.journal_version, _needs_versions[i]) from array_position(_threads, id) i),
+            updated_at = now, epoch = epoch + 1, position = position + 1, started_through = nextval('cogwheel.runs_serial_seq')
+        where id = any(held) and not exists (select from cogwheel.work where thread_id = t.id offset 0)
+        returning array_position(_threads, id) i, t.*
+    ), owned as (
+        insert into cogwheel.work select id, _replicas[i], now from started
+    ), journalled as (
+        insert into cogwheel.journal select id, position, _entries[i] from started
+    ), recorded as (
+        insert into cogwheel.runs (id, serial, thread_id, namespace, identity, end_user, agent, idempotency_key,
+                                   request_digest, created_at, trace_context, epilogue, status, first_position)
+        overriding system value
+        select active_run, started_through, id, namespace, identity, end_user, agent, _keys[i],
+               _digests[i], now, _trace_contexts[i], _epilogues[i], 'running', position
+        from started
+    )
+    select array_agg(i::bigint) || array_agg(id) || array_agg(epoch) into claims from started;
+    return coalesce(claims, '{}');
+end $$;
+CREATE FUNCTION cogwheel.tell(_run uuid, _signal bytea) RETURNS SETOF cogwheel.disturbed
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads;
+begin
+    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
+    if t.active_run = _run then
+        insert into cogwheel.inbox (thread_id, signal) values (t.id, _signal);
+        perform cogwheel.wake(t.id);
+        return next cogwheel.disturbed(t, false);
+    end if;
 end $$;
 CREATE FUNCTION cogwheel.wake(thread bigint) RETURNS void
     LANGUAGE plpgsql
@@ -439,6 +786,23 @@ CREATE TABLE cogwheel.migrations (
     readable_by bigint NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
 );
+CREATE TABLE cogwheel.outbox (
+    id bigint NOT NULL,
+    run_id uuid NOT NULL,
+    due_at bigint DEFAULT 0 NOT NULL,
+    attempt bigint DEFAULT 0 NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    post bytea NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
+ALTER TABLE cogwheel.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME cogwheel.outbox_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 CREATE TABLE cogwheel.replicas (
     id uuid NOT NULL,
     kind text NOT NULL,
@@ -474,6 +838,7 @@ CREATE TABLE cogwheel.runs (
     request_digest bytea,
     trace_context text,
     message bytea,
+    epilogue bytea,
     CONSTRAINT runs_status_check CHECK ((status = ANY (ARRAY['queued'::text, 'running'::text, 'done'::text, 'failed'::text, 'cancelled'::text])))
 )
 WITH (fillfactor='90');
@@ -490,8 +855,48 @@ CREATE TABLE cogwheel.snapshots (
     "position" bigint NOT NULL,
     entry bytea NOT NULL
 );
+CREATE TABLE cogwheel.test_reports (
+    serial bigint NOT NULL,
+    id uuid NOT NULL,
+    created_at bigint NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    identity text NOT NULL COLLATE pg_catalog."C",
+    end_user text NOT NULL COLLATE pg_catalog."C",
+    report bytea NOT NULL
+);
+ALTER TABLE cogwheel.test_reports ALTER COLUMN serial ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME cogwheel.test_reports_serial_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 ALTER TABLE cogwheel.threads ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME cogwheel.threads_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE cogwheel.waits (
+    run_id uuid NOT NULL,
+    number bigint NOT NULL,
+    serial bigint NOT NULL,
+    root_run uuid NOT NULL,
+    thread_id bigint NOT NULL,
+    created_at bigint NOT NULL,
+    deadline bigint NOT NULL,
+    settled_by uuid,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    kind text NOT NULL,
+    request bytea NOT NULL,
+    farewell bytea,
+    CONSTRAINT waits_kind_check CHECK ((kind = ANY (ARRAY['owner'::text, 'admin'::text, 'agent'::text])))
+);
+ALTER TABLE cogwheel.waits ALTER COLUMN serial ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME cogwheel.waits_serial_seq
     START WITH 1
     INCREMENT BY 1
     NO MINVALUE
@@ -504,34 +909,56 @@ CREATE TABLE cogwheel.work (
     wake_at bigint NOT NULL
 )
 WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
-INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at) VALUES ('01a2add0-50f9-70cc-ab3f-f18935c3fafb', 1, 1, 3, '99983c0f-526b-496d-8ec5-1bae4b8c5979', false, 1798212444534);
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at) VALUES ('01a2cef7-e8e2-70bf-a0cf-6b78b7270c0d', 1, 1, 4, '7ccda859-ce90-42ee-9d55-d84e130713d6', false, 1798768687325);
 INSERT INTO cogwheel.catalogue (revision) VALUES (1);
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08c29ac1eeaa341a7a0a780a1001a2add04bca772c89a8b7aa0445055b120c57686f20697320c38573613f1a560a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a190a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08c39cc1eeaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08829ec1eeaa3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x08879fc1eeaa34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132616464303462636137373263383961386237616130343435303535622d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x089aa0c1eeaa341a740a720a1001a2add04fe2769db549781c9c72bdef120d54656c6c20612073746f72792e1a4f0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a190a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730051a0912070a05696e7075741a0912070a056167656e741a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x0886a2c1eeaa341a790a770a1001a2add050f970ccab3ff18935c3fafb120b436861726765206865722e1a560a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a190a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 2, '\x089fa3c1eeaa3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2026-12-25 15:30:34.74961+00');
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 'runtime', '127.0.0.1:28412', '0.1.0', 1798212442890);
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('99983c0f-526b-496d-8ec5-1bae4b8c5979', 'proxy', '', '', 1798212444890);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01e31b0e9ff63ddfb2854d4f4a5266862f4bac6230e924a186fd85306f961d6b3482517e87157848e81c5f88f52da99b9d3a86a19608e66295651b765ed802a6e52b338855b1403cdf48b2d54f85f76481e1b5088ff92acc63a7dd91fc7bc6019c9f03ab47c1ce097e85d0780fb2df56f9cd97a1e75b59bf2caa50c0db105bb8b6d2f7186b61751c8a002463bd7ff4267c850baeec1dc3df43c71b8d1ade1e8ed32983092e3ea6f11029bfbbebf4c1ad0ec4644a55340d17146e3cb35fa5f70bf54a40f23f0a0d90c5b09049abd2fc45b00e8c44f85c401b7a06bdeb9caf34d641', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01ac24bedddb36c138ea5e08cae8cbd36e62baa9b624c0393e26920cbe781f83f7e0298b70bab236a458123f1cc089684853b543d7440ae2ea5260e14bb8f75ad981ae32b8e6a30156054ad25d0b87bf3ff97aa3f63b7d253add79fd00fe397de231fe5fdb529f0005a8e721d1aad0e72e57944f701178d9f7fa867fb9a2509bd25adddb93c6d8625728f5e24b19cfb7df2d7c2b8341c1f0f68b115bff92044724e8404293dda5ebdc9868ef0f6a0d54bd09a2b49b00f9c8a885a8da3af5d6b8913f', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x0128bcad7cbbaf4b724f400b4aebdaf9aabd4ee629d210eccf4d25bb41ed82c715e2de8f9609d1c1852e7e8a158c125775cda98e26338d18ce5a596e6936c85f337b79a008498588f968c8f0ba58d3c24824f1593432cdf9ba455080a4cd155a5856287fd381bdf43bb5e23f526feda10c3c0623278e04923d83825b4af1e872612d8a42a36d3a1ec487edabc6e5483767973c24b46957b33c2a98163edf318c378488daf6a670d5cf870107b050ce030a81ed39f2f830882fb4069dfdf292f35b541707b4a85f680677f830afa37a42a9b956ccb2', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x01165d7673d2d04b3c55ec604c9e31a7f23b6b3496b59fdffd8adad1729c8c4b5857baf2db6b8b587d14b513412632153c96af8f395d84b8911a9cea22089820c3ee09eb6ae154ba41481e21d8284fa808e29dd2e232e26a6e728ce6fc3a1a64f922afbd20a1e799054fc3457338ab808746c948c49daf67e45b6d27d629f1888b4b809424b394e32b12294cfdb81c4757b5d72eb5794bc758b58b3a76da', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-4bca-772c-89a8-b7aa0445055b', 1, 1, 1, 4, 1798212439106, 1798212439950, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-4fe2-769d-b549-781c9c72bdef', 2, 2, 1, NULL, 1798212440154, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-50b6-7521-bf4d-c9f5525d15f2', 3, 2, NULL, NULL, 1798212440266, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\x416e6420616e6f746865722e');
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message) OVERRIDING SYSTEM VALUE VALUES ('01a2add0-50f9-70cc-ab3f-f18935c3fafb', 4, 3, 1, NULL, 1798212440364, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 1, NULL, false, 0, 1, 0, 0, 1798212439950);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'looper', 'looper', 1, 1, 1, '01a2add0-4fe2-769d-b549-781c9c72bdef', false, 1, 2, 0, 0, 1798212440266);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'default', 'default', 2, 1, 1, '01a2add0-50f9-70cc-ab3f-f18935c3fafb', false, 0, 4, 0, 0, 1798212440486);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (2, '397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 1798212440154);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, '397dcbeb-dddc-4d3a-a755-9333dbf9f6ec', 1798212440364);
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x088acddff7ac341a8b010a88010a1001a2cef7e6387498a236a4e8aaecd1b8120c57686f20697320c38573613f1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08d4cddff7ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x0880cedff7ac3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x088fcedff7ac34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132636566376536333837343938613233366134653861616563643162382d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x08cbcedff7ac341aec010ae9010a1001a2cef7e74176afb6a2033ae1cd1522120c436f756e742074686573652e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a305225f0a2f0a086e6f74652e747874120a746578742f706c61696e2215c38573612070617973206f6e20467269646179732e28150a2c0a07646f742e706e671209696d6167652f706e671a1489504e470d0a1a0a20616e64206e6f206d6f726528141a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 2, '\x08f7cedff7ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a83024280020abe01120c656d69745f616374696f6e731aad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d0a32120a62616e6b5f5f6563686f1a247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1209120773756d6d6172791a0b12090a077468696e6b65721ac3014ac00110011a0c656d69745f616374696f6e7322ad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d1a464a44080110021a0a62616e6b5f5f6563686f22247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d2a0c0a0462616e6b12046563686f1af1015aee010a10636f6e74726f6c732e656d697474656412d7015b7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d7d2c7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d7d5d18011a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a357d18011a215a1f0a11636f6e74726f6c732e70726f6772657373120a22656d697474696e67221a7a52780801120c656d69745f616374696f6e73180122647b2273686f776e223a22627574746f6e205c2255705c222028616374696f6e205c22696e635c22292c20627574746f6e205c22446f776e5c222028616374696f6e205c226465635c2229222c227661726961626c6573223a7b22636f756e74223a357d7d');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 3, '\x08bccfdff7ac3412077468696e6b65721a3852360802120a62616e6b5f5f6563686f180122247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1a0f120d0a0b696e7465727072657465721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 4, '\x08eccfdff7ac34120b696e7465727072657465721a0932070a05486572652e1a062204080b10071a83015a80010a0f636f6e74726f6c732e7461626c6573126b5b7b2274797065223a227461626c65222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636566372d653734312d373661662d623661322d303333616531636431353232227d5d18011a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721ae902ba01e5020ae2025b7b2274797065223a227461626c65222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636566372d653734312d373661662d623661322d303333616531636431353232227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a357d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a106a0e08011a0a08021016180e20022802');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 5, '\x08d2d0dff7ac341a210a1f0a1001a2cef7e82676b8b93a7d5ee110156f120b414354494f4e3a20696e631a0912070a05696e7075741a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a367d18011a205a1e0a11636f6e74726f6c732e70726f67726573731209226368616e676564221a1332110a0f636f756e74206973206e6f7720362e1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721ae902ba01e5020ae2025b7b2274797065223a227461626c65222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636566372d653734312d373661662d623661322d303333616531636431353232227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a367d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a066a0408011a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x0889d1dff7ac341a85010a82010a1001a2cef7e887769d801c7ac589219795120d54656c6c20612073746f72792e1a5f0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400148ffffffff0f5080a3051a0912070a05696e7075741a0912070a056167656e741a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08efd1dff7ac341a8a010a87010a1001a2cef7e8e270bfa0cf6b78b7270c0d120b436861726765206865722e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x0897d2dff7ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x08e7d2dff7ac341a730a710a1001a2cef7e9547753a3b23d407652b0a2120c4c6f6f6b206865722075702e1a4f0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080e7840f1a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x08fcd2dff7ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a495a470a0c6d656d6f72792e6e6f74657312375b7b226669656c6473223a7b7d2c226661637473223a5b2241736b732061626f757420c3857361225d2c22666f72676574223a5b5d7d5d1a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118fcaaa4b5a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2027-01-01 01:58:01.980439+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2027-01-01 01:58:02.025266+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2027-01-01 01:58:02.051127+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (4, 1, '2027-01-01 01:58:02.065989+00');
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('09e71a1b-5fff-4f1c-9099-44cc61ce7fe0', 'runtime', '127.0.0.1:29130', '0.1.0', 1798768685099);
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('7ccda859-ce90-42ee-9d55-d84e130713d6', 'proxy', '', '', 1798768687099);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01ed5999802d3e793c7ffd9fd65cd7925e0aefd21e28de9f6f8d19f53c9a4b63b3786bb254fd008925199d1c4b6956983d1c824a53a8c43256dc23800b942e12d5af163cfb5ccfde8a32eb56f6014b71b2f9eadb768b6ce31120ea35a76fc153bde5d0bf562aea3bf791a8bb7f2791635825ba06fd53ff49d6f8833648985eb0f2a6e45d7c35c59d113fb3b1f3a82e5f1d15a69ff5918a799968c6dfcb70d00b17e514e70fd9dd672114b55693397ea1930eba21c9a772ae1f17f1c751d5f9e601750cfd616caefd043d964a87a8a39289b7fa34c57274b124403eb27983d93789', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x019dc762ff4be43a1124cfd66486d5ff5c9374bb94d7ec95dad44a89167b02f299da61a48a6dc7f8c27ca6ccf1e9f6da12dba126bf32b7ac894040b43662603fb5003e5b1cc1ef493aa07dfd4ebd3d48d75dcb4a46ed55e505762ee56f355524001e009e148c347c476da7ceaf029e012c9a3624ac5484d3bc7da99d3a1f03a7e7981b797befe4046c9ffcd645e0a16a39ded327e33e66bddac690f4fbdc55ed30ca3354952016f21123adce0b65396868a01dca3fb556607b6d300e474e4e055cb0', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x0103793d8bf65338f8a8c0ba4bcbed7d4a927c023d495290976e3b551563e705bfe809c99c3de45a7efcacac1a8a51dbab990538ee4853d484e604bcce622d845df025aa69f2096344167d71ff681a0a26d885a6a0b6c1882563c3ea735eeaf94ddd97a50074f959145e6e9a554f440788c231e3f5056809c4fdd89c3a76aae43dfcfac8316068b4d6fc1c06282bad6a546cbc9da0b46adf28a7974bb3064a349d4f583a7f93a3cf51d239c5c60bb42b6cc7739e4908d923baceb0c85a94394161790783bd1cc4aa8d42ec92291c67b7131c5dadca', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x012c00f6a9b2b1f6b1d1210248b827c6976df36718428721b6308ea26cd589093fe0f9a204f65bfc5f830d8dd810aa6ec3eaaf9a19542b692a5a3945ce42556019da59b536c7630d180711950bedd04f5f7440c81416eab2575210c643167bb001a7c6582f626c3188dc427b66967e9f8ad82f36f6a5f5c022d242ca6f10c06a81d203b28a032cdc63ae970ef8c21991451e605cd1f692d89d0abcbb775963b48bbd795f3e620230f03aeb767fbd15ba135a30123c73637d8dc7398a146beef203ee', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x0196764c2bf1498edaf136abcf787c668b80f88ea6f3293fe51e5e1c7af8a9fbfb777909172caa130d4b463eae1837c819ccfe6f1f6a8d62b5fc8c089c317aa93346c7312156844c3f2f79e662fd0d53516bd838227cdb5d802a7c4d8d07f8026bb4646e09f783a103a8b972df5a133c86219ba34efe0cb5f05a314f7f05d634e086ca3a84b20b1fae585b5f309f85ece7d0a403d6dede99ea57b03e22f7', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x01849ccf9afe159842da31910d47f76201fd4ea2bb658015449312ec36b96e5090b528edad6995d3a11bef92d42be6fa5110df2c07fa8258f4398e9871d3134a65f863cd9d4e64f47f5a62d900a8570ad9d094fa6ceb62eee4bd02fd0b9dfcfd49d9ca3924198de37193904bf811934dc4aafc8cc00b16cc7b50e6f8d37e1e5994987000ad5426883c8b689738775ba2c9cd110bf3bb1c8f9fd581eec31041ad79c47df8b7cd8586cd854bfe8b8140f06629dbed715445ccdc2aed2200b80d8eaefe5c3bff2783', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d2001227e0a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d200122580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001');
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e638-7498-a236-a4e8aaecd1b8', 1, 1, 1, 4, 1798768682569, 1798768682769, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e741-76af-b6a2-033ae1cd1522', 2, 2, 1, 4, 1798768682840, 1798768683007, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e826-76b8-b93a-7d5ee110156f', 3, 2, 5, 5, 1798768683068, 1798768683093, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e887-769d-801c-7ac589219795', 4, 3, 1, NULL, 1798768683155, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e8b5-7759-8892-81048633a77a', 5, 3, NULL, NULL, 1798768683210, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\x416e6420616e6f746865722e', NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e8e2-70bf-a0cf-6b78b7270c0d', 6, 4, 1, NULL, 1798768683255, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e954-7753-a3b2-3d407652b0a2', 7, 5, 1, NULL, 1798768683369, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 1, NULL, false, 0, 1, 0, 0, 1798768682769);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'shown', 'default', 5, 4, 2, NULL, false, 0, 3, 0, 0, 1798768683093);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'looper', 'looper', 1, 1, 1, '01a2cef7-e887-769d-801c-7ac589219795', false, 1, 4, 0, 0, 1798768683210);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 1, '01a2cef7-e8e2-70bf-a0cf-6b78b7270c0d', false, 0, 6, 0, 0, 1798768683289);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2cef7-e954-7753-a3b2-3d407652b0a2', false, 0, 7, 0, 0, 1798768683390);
+INSERT INTO cogwheel.waits (run_id, number, serial, root_run, thread_id, created_at, deadline, settled_by, namespace, kind, request, farewell) OVERRIDING SYSTEM VALUE VALUES ('01a2cef7-e954-7753-a3b2-3d407652b0a2', 1, 1, '01a2cef7-e954-7753-a3b2-3d407652b0a2', 5, 1798768683390, 1830304683390, NULL, 'default', 'owner', '\x080118fcaaa4b5a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, '09e71a1b-5fff-4f1c-9099-44cc61ce7fe0', 1798768683155);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, '09e71a1b-5fff-4f1c-9099-44cc61ce7fe0', 1798768683255);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1830304683390);
 SELECT pg_catalog.setval('cogwheel.inbox_id_seq', 1, false);
-SELECT pg_catalog.setval('cogwheel.runs_serial_seq', 5, true);
-SELECT pg_catalog.setval('cogwheel.threads_id_seq', 4, true);
+SELECT pg_catalog.setval('cogwheel.outbox_id_seq', 1, false);
+SELECT pg_catalog.setval('cogwheel.runs_serial_seq', 7, true);
+SELECT pg_catalog.setval('cogwheel.test_reports_serial_seq', 1, false);
+SELECT pg_catalog.setval('cogwheel.threads_id_seq', 5, true);
+SELECT pg_catalog.setval('cogwheel.waits_serial_seq', 1, true);
 ALTER TABLE ONLY cogwheel.calls
     ADD CONSTRAINT calls_pkey PRIMARY KEY (run_id, number);
 ALTER TABLE ONLY cogwheel.inbox
@@ -540,6 +967,8 @@ ALTER TABLE ONLY cogwheel.journal
     ADD CONSTRAINT journal_pkey PRIMARY KEY (thread_id, "position");
 ALTER TABLE ONLY cogwheel.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
+ALTER TABLE ONLY cogwheel.outbox
+    ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.replicas
     ADD CONSTRAINT replicas_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.resources
@@ -548,14 +977,28 @@ ALTER TABLE ONLY cogwheel.runs
     ADD CONSTRAINT runs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.snapshots
     ADD CONSTRAINT snapshots_pkey PRIMARY KEY (thread_id);
+ALTER TABLE ONLY cogwheel.test_reports
+    ADD CONSTRAINT test_reports_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.threads
     ADD CONSTRAINT threads_namespace_identity_end_user_name_key UNIQUE (namespace, identity, end_user, name);
 ALTER TABLE ONLY cogwheel.threads
     ADD CONSTRAINT threads_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY cogwheel.waits
+    ADD CONSTRAINT waits_pkey PRIMARY KEY (run_id, number);
 ALTER TABLE ONLY cogwheel.work
     ADD CONSTRAINT work_pkey PRIMARY KEY (thread_id);
+CREATE INDEX approvals_by_namespace ON cogwheel.waits USING btree (namespace, serial) WHERE ((settled_by IS NULL) AND (kind <> 'agent'::text));
+CREATE INDEX approvals_by_root ON cogwheel.waits USING btree (root_run) WHERE ((settled_by IS NULL) AND (kind <> 'agent'::text));
+CREATE INDEX outbox_by_due ON cogwheel.outbox USING btree (due_at);
 CREATE UNIQUE INDEX runs_by_key ON cogwheel.runs USING btree (namespace, identity, end_user, idempotency_key) WHERE (idempotency_key IS NOT NULL);
 CREATE INDEX runs_by_namespace ON cogwheel.runs USING btree (namespace, serial);
 CREATE INDEX runs_by_owner ON cogwheel.runs USING btree (namespace, identity, end_user, serial);
 CREATE INDEX runs_by_thread ON cogwheel.runs USING btree (thread_id, serial);
+CREATE INDEX test_reports_by_namespace ON cogwheel.test_reports USING btree (namespace, serial);
 CREATE INDEX threads_by_owner ON cogwheel.threads USING btree (namespace, identity, end_user, id);
+CREATE INDEX waits_by_thread ON cogwheel.waits USING btree (thread_id);
+CREATE INDEX work_by_wake ON cogwheel.work USING btree (wake_at);
+CREATE TRIGGER run_ended AFTER DELETE OR UPDATE OF ended_at ON cogwheel.runs FOR EACH ROW WHEN (((old.epilogue IS NOT NULL) AND (old.ended_at IS NULL))) EXECUTE FUNCTION cogwheel.post_epilogue();
+CREATE TRIGGER wait_abandoned AFTER DELETE ON cogwheel.waits FOR EACH ROW WHEN (((old.farewell IS NOT NULL) AND (old.settled_by IS NULL))) EXECUTE FUNCTION cogwheel.post_farewell();
+ALTER TABLE ONLY cogwheel.waits
+    ADD CONSTRAINT waits_run_id_fkey FOREIGN KEY (run_id) REFERENCES cogwheel.runs(id) ON DELETE CASCADE;

@@ -182,11 +182,15 @@ pub(super) async fn read_the_other_runs(edges: &Edges, recorder: &Recorder) {
         let read = async |listed: &Value| {
             let mut run = Run { id: text(&listed["run_id"]), thread: text(&listed["thread"]), ..Run::default() };
             _ = timeout(PATIENCE, async {
-                edges.follow(&run.id, &mut run.live, |_| false).await;
+                // Resumed after each event, on any frontend, and then read in one piece.
+                while !run.live.last().is_some_and(|event| matches!(event.kind, Kind::End(_))) {
+                    edges.follow(&run.id, &mut run.live, |_| true).await;
+                }
+                edges.follow(&run.id, &mut run.replay, |_| false).await;
                 run.result = Some(ending(edges, &run.id, false).await);
             })
             .await;
-            Run { replay: run.live.clone(), ..run }
+            run
         };
         let runs = join_all(runs.map(read)).await;
         recorder.lock().other_runs.extend(runs);

@@ -13,11 +13,13 @@ use super::schedule::{Fault, Harm, LEASE_SECONDS, Role, Target};
 use crate::harness::cluster::{self, token};
 use crate::harness::link::Link;
 use crate::harness::postgres::{Database, Postgres};
-use crate::harness::process;
+use crate::harness::release::Release;
 use crate::harness::service::Service;
+use crate::harness::{process, wait};
 
 /// With those that wait for their target.
 const FAULTS_AT_ONCE: usize = 4;
+const RUNS_IN_EACH_MIX: usize = 8;
 
 /// For each process that is never restarted, its resident MiB before each fault.
 pub(super) type Memory = BTreeMap<Target, Vec<f64>>;
@@ -35,7 +37,7 @@ enum Member {
 }
 
 impl Fleet {
-    pub(super) async fn start(resources: &str) -> Self {
+    pub(super) async fn start(release: Release, resources: &str) -> Self {
         let postgres = Postgres::start().await;
         let database = postgres.create_database().await;
         let mut services = Vec::new();
@@ -43,14 +45,18 @@ impl Fleet {
             let link = Link::to(database.address()).await;
             let mut command = cluster::runtime(database.url_through(link.address).as_str());
             command.args(["--lease", &LEASE_SECONDS.to_string()]);
-            services.push((Target(Role::Runtime, index), Service::spawn("runtime", command), vec![link]));
+            services.push((
+                Target(Role::Runtime, index),
+                Service::spawn("runtime", release.version_of(&command)),
+                vec![link],
+            ));
         }
         let runtimes: Vec<_> = services.iter().map(|(_, runtime, _)| runtime.port.address()).collect();
         for (role, name) in [(Role::Frontend, "frontend"), (Role::Proxy, "mcp-proxy")] {
             for index in 0..role.replicas() {
                 let links = join_all(runtimes.iter().copied().map(Link::to)).await;
                 let command = cluster::edge_to(name, links.iter().map(|link| link.address), &[]);
-                services.push((Target(role, index), Service::spawn(name, command), links));
+                services.push((Target(role, index), Service::spawn(name, release.version_of(&command)), links));
             }
         }
         join_all(services.iter_mut().map(|(_, service, _)| service.ready())).await;
@@ -86,6 +92,21 @@ impl Fleet {
         })
         .await;
         memory.into_inner()
+    }
+
+    /// Replaces one process after another, in the order of their roles. Each mix of releases has to serve some runs.
+    pub(super) async fn roll_out(&self, release: Release, roles: [Role; 3], recorder: &Recorder) {
+        for target in roles.into_iter().flat_map(|role| (0..role.replicas()).map(move |index| Target(role, index))) {
+            let enough = recorder.lock().runs.len() + RUNS_IN_EACH_MIX;
+            wait::until("more runs to end", async || recorder.lock().runs.len() >= enough).await;
+
+            let Member::Service(service, _) = &mut *self.members[&target].lock().await else { continue };
+            let from = now();
+            service.drain().await;
+            service.switch_to(release);
+            service.start_again().await;
+            recorder.lock().blows.push(Blow { target, harm: Harm::Drain, span: Span(from, now()) });
+        }
     }
 
     /// Copies the services' logs to a folder that outlives the test.

@@ -2,19 +2,24 @@
 
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fixture::{Deployment, Storage};
-use super::{RELEASES, folder, is_updating};
+use super::{RELEASES, folder, updated_release};
+use crate::controls::counter;
 use crate::harness::api::column;
 use crate::harness::model::Request;
 use crate::harness::postgres::Database;
+use crate::harness::release::Release;
 use crate::harness::resources::{PROMPT, charge};
 use crate::harness::wait;
 
 const API_KEY: &str = "key-of-the-scripted-model";
+const NOTE: &str = "Åsa pays on Fridays.";
+const PICTURE: &[u8] = b"\x89PNG\r\n\x1a\n and no more";
 /// The longest that an Agent may set.
 const APPROVAL_TIMEOUT: SignedDuration = SignedDuration::from_hours(365 * 24);
 
@@ -27,8 +32,8 @@ struct Runs {
     queued: String,
     /// In the middle of a call that is not safe to repeat.
     charging: String,
-    /// For an approval, if the release had them.
-    waiting: Option<String>,
+    /// For an approval, with a note for the memory that is not merged yet.
+    waiting: String,
 }
 
 #[tokio::test]
@@ -43,15 +48,15 @@ async fn the_runs_in_a_postgres_dump_are_finished() {
 
 async fn check_releases(empty_storage: impl AsyncFn() -> Storage) {
     let runs_file = |release: &Path, storage: &Storage| release.join(format!("{}-runs.json", storage.name()));
-    if is_updating() {
-        let (release, storage) = (folder().join("current"), empty_storage().await);
-        let runs = crash_with_runs(&storage).await;
+    if let Some(writer) = updated_release() {
+        let (release, storage) = (folder().join(writer.name()), empty_storage().await);
+        let runs = crash_with_runs(writer, &storage).await;
         storage.save(&release).await;
         std::fs::write(runs_file(&release, &storage), serde_json::to_string_pretty(&runs).unwrap() + "\n").unwrap();
     }
     for release in RELEASES {
-        println!("The release is {release}.");
-        let (release, storage) = (folder().join(release), empty_storage().await);
+        println!("The release is {release:?}.");
+        let (release, storage) = (folder().join(release.name()), empty_storage().await);
         storage.restore(&release).await;
         let runs = serde_json::from_slice(&std::fs::read(runs_file(&release, &storage)).unwrap()).unwrap();
         finish(&storage, &runs).await;
@@ -82,10 +87,10 @@ fn first_message() -> Value {
     json!({"text": "Who is Åsa?", "thread": "finished", "idempotency_key": "first"})
 }
 
-async fn crash_with_runs(storage: &Storage) -> Runs {
+async fn crash_with_runs(release: Release, storage: &Storage) -> Runs {
     // Made first, so that they are dropped after the crash.
     let (mut unfinished_answer, _unfinished_call);
-    let Deployment { api, model, bank, .. } = &Deployment::start(storage).await;
+    let Deployment { api, model, bank, .. } = &Deployment::start(release, storage).await;
     api.post("/api/apply", json!({"resources": resources(storage)})).await.json();
 
     let finished = api.send_with(first_message()).await;
@@ -93,6 +98,14 @@ async fn crash_with_runs(storage: &Storage) -> Runs {
     model.request().await.plan(json!({"tool_sequence": [step], "memory": {"facts": ["Åsa is a customer"]}}));
     model.request().await.answer("She is c-17.");
     api.response(&finished).await;
+
+    let note = json!({"name": "note.txt", "media_type": "text/plain", "data": BASE64_STANDARD.encode(NOTE)});
+    let picture = json!({"name": "dot.png", "media_type": "image/png", "data": BASE64_STANDARD.encode(PICTURE)});
+    let shown = api.send_with(json!({"text": "Count these.", "thread": "shown", "attachments": [note, picture]})).await;
+    model.request().await.call_all(&[counter(), ("bank__echo", json!({"value": 1, "rows": [{"n": 1}, {"n": 2}]}))]);
+    model.request().await.answer("Here.");
+    api.response(&shown).await;
+    api.ask(json!({"text": "ACTION: inc", "thread": "shown"})).await;
 
     let answering = api.send_to("looper", "Tell a story.").await;
     unfinished_answer = model.request().await;
@@ -104,18 +117,24 @@ async fn crash_with_runs(storage: &Storage) -> Runs {
     _unfinished_call = bank.call().await;
 
     let waiting = api.send_to("careful", "Look her up.").await;
-    model.request().await.call("vault__get_customer", json!({"name": "Åsa"}));
+    let step = json!({"tool": "vault__get_customer", "args": {"name": "Åsa"}});
+    model.request().await.plan(json!({"tool_sequence": [step], "memory": {"facts": ["Asks about Åsa"]}}));
     wait::until("the run to wait", async || api.result(&waiting).await["status"] == "waiting").await;
 
-    Runs { written_at: Timestamp::now(), finished, answering, queued, charging, waiting: Some(waiting) }
+    Runs { written_at: Timestamp::now(), finished, answering, queued, charging, waiting }
 }
 
 async fn finish(storage: &Storage, runs: &Runs) {
-    let Deployment { api, model, bank, .. } = &Deployment::start(storage).await;
+    let Deployment { api, model, bank, .. } = &Deployment::start(Release::Current, storage).await;
     let answer = |request: Request| {
         assert_eq!(request.header("authorization"), format!("Bearer {API_KEY}"), "the sealed key was lost");
         let remembers = ["She is c-17.", "Åsa is a customer"].iter().all(|text| request.prompt().contains(text));
-        request.answer(if remembers { "I remember." } else { "Done." });
+        let has_files = [NOTE, &BASE64_STANDARD.encode(PICTURE)].iter().all(|it| request.body.to_string().contains(it));
+        request.answer(match (remembers, has_files) {
+            (true, _) => "I remember.",
+            (_, true) => "I see them.",
+            _ => "Done.",
+        });
     };
     let checks = async {
         let events = api.events(&runs.finished).await;
@@ -132,20 +151,25 @@ async fn finish(storage: &Storage, runs: &Runs) {
         assert_eq!(events.result()["status"], "done");
         assert_eq!((&events.only("tool_result")["status"], bank.count("charge")), (&json!("unknown"), 0));
 
-        if let Some(run) = &runs.waiting {
-            // The file may have outlived the approval, which then has to be denied.
-            let is_open = Timestamp::now() < runs.written_at + APPROVAL_TIMEOUT - SignedDuration::from_mins(5);
-            if is_open {
-                let call = column(&api.result(run).await["pending"], "call_id").remove(0);
-                api.post(&format!("/api/runs/{run}/decisions"), json!({"call_id": call, "decision": "approve"}))
-                    .await
-                    .json();
-            }
-            let events = api.events(run).await;
-            assert_eq!(events.result()["status"], "done");
-            assert_eq!(events.only("tool_result")["status"], if is_open { "ok" } else { "denied" });
-            assert_eq!(bank.count("get_customer"), usize::from(is_open));
+        let state = api.state("shown").await;
+        assert_eq!(column(&state["controls"], "type"), ["table", "label", "button", "button"]);
+        assert_eq!(state["controls"][0]["data"], json!([{"n": 1}, {"n": 2}]));
+        assert_eq!(column(&state["messages"][0]["attachments"], "name"), ["note.txt", "dot.png"]);
+        assert_eq!(api.ask(json!({"text": "ACTION: inc", "thread": "shown"})).await, "count is now 7.");
+        assert_eq!(api.ask(json!({"text": "What did I send?", "thread": "shown"})).await, "I see them.");
+
+        // The file may have outlived the approval, which then has to be denied.
+        let is_open = Timestamp::now() < runs.written_at + APPROVAL_TIMEOUT - SignedDuration::from_mins(5);
+        if is_open {
+            let call = column(&api.result(&runs.waiting).await["pending"], "call_id").remove(0);
+            let decision = json!({"call_id": call, "decision": "approve"});
+            api.post(&format!("/api/runs/{}/decisions", runs.waiting), decision).await.json();
         }
+        let events = api.events(&runs.waiting).await;
+        assert_eq!(events.result()["status"], "done");
+        assert_eq!(events.result()["memorizer"]["facts"], json!(["Asks about Åsa"]));
+        assert_eq!(events.only("tool_result")["status"], if is_open { "ok" } else { "denied" });
+        assert_eq!(bank.count("get_customer"), usize::from(is_open));
     };
     model.responding(answer, checks).await;
 }

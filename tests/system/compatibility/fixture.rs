@@ -13,6 +13,7 @@ use crate::harness::bank::Bank;
 use crate::harness::cluster::{self, SHORT_LEASE, token};
 use crate::harness::model::Model;
 use crate::harness::postgres::Database;
+use crate::harness::release::Release;
 use crate::harness::service::Service;
 use crate::harness::{process, wait};
 
@@ -89,14 +90,15 @@ pub(super) struct Deployment {
 }
 
 impl Deployment {
-    pub(super) async fn start(storage: &Storage) -> Self {
+    pub(super) async fn start(release: Release, storage: &Storage) -> Self {
         let (model, bank, [at_model, at_bank]) = (Model::start().await, Bank::start().await, storage.addresses());
         let relays = [relay(at_model, &model.base_url()).await, relay(at_bank, &bank.url()).await];
 
         let mut command = cluster::runtime(&storage.url());
         command.args(SHORT_LEASE);
-        let runtime = Service::start("runtime", command).await;
-        let edge = |name| Service::start(name, cluster::edge(name, std::slice::from_ref(&runtime), &[]));
+        let runtime = Service::start("runtime", release.version_of(&command)).await;
+        let edge =
+            |name| Service::start(name, release.version_of(&cluster::edge(name, std::slice::from_ref(&runtime), &[])));
         let (frontend, proxy) = tokio::join!(edge("frontend"), edge("mcp-proxy"));
         let api = frontend.api.with_token(token::ADMIN);
         Self { api, _services: [runtime, frontend, proxy], model, bank, _relays: relays }

@@ -15,6 +15,7 @@ pub(crate) mod peers;
 pub(crate) mod postgres;
 pub(crate) mod process;
 pub(crate) mod receiver;
+pub(crate) mod release;
 pub(crate) mod resources;
 pub(crate) mod service;
 pub(crate) mod sse;

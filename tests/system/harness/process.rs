@@ -14,6 +14,7 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 use tokio::io::AsyncWriteExt;
 
+use super::release::Release;
 use super::wait;
 
 const LOG_LINES_SHOWN: usize = 40;
@@ -92,10 +93,14 @@ pub(crate) struct Process {
     log: NamedTempFile,
 }
 
+fn write_to(log: &NamedTempFile, command: &mut Command) {
+    command.stdout(log.as_file().try_clone().unwrap()).stderr(log.as_file().try_clone().unwrap());
+}
+
 impl Process {
     pub(crate) fn start(name: &str, mut command: Command) -> Self {
         let log = tempfile::Builder::new().append(true).tempfile().unwrap();
-        command.stdout(log.as_file().try_clone().unwrap()).stderr(log.as_file().try_clone().unwrap());
+        write_to(&log, &mut command);
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         Self { name: name.to_owned(), command, child, log }
     }
@@ -104,6 +109,12 @@ impl Process {
     pub(crate) fn respawn(&mut self) {
         assert!(!self.is_running(), "{} is still running", self.name);
         self.child = self.command.spawn().unwrap();
+    }
+
+    /// From its next start on.
+    pub(crate) fn switch_to(&mut self, release: Release) {
+        self.command = release.version_of(&self.command);
+        write_to(&self.log, &mut self.command);
     }
 
     /// Changes what the next start gets.
