@@ -4,7 +4,7 @@ kind: Model
 metadata:
   name: main
 spec:
-  ## The built-in model needs no key and no server, and is downloaded once (724 MB). It is small, and manages simple
+  ## The built-in model needs no key and no server, and is downloaded once (705 MB). It is small, and manages simple
   ## requests only.
   provider: local
 
@@ -30,7 +30,7 @@ spec:
   ## Stop a run that has not ended by itself.
   # limits: {rounds: 20, seconds: 300}
 
-  ## Plans for the model to imitate. A large model can do without. A small one needs some for each tool.
+  ## Plans for the model to imitate. A large model can do without. A small one needs some for each tool but SQL.
   examples:
     - user: Hello
       plan:

@@ -89,6 +89,7 @@ def summarise(result: Any, trace: list[Any]) -> tuple[Answer, dict[str, Any]]:
         text=result["response"],
         table=[tuple(row.values()) for row in tables[-1]["data"]] if tables else None,
         results=[outcome["content"] for outcome in outcomes if outcome["status"] == "ok"],
+        queries=[event["args"]["query"] for event in events("tool_call") if "query" in event["args"]],
         gave_up=result["status"] != "done" or any(outcome["status"] != "ok" for outcome in outcomes[-1:]),
     )
     return answer, {
@@ -135,8 +136,8 @@ def report(records: list[dict[str, Any]]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    binary = os.environ.get("COGWHEEL", str(ROOT / "target/release/cogwheel"))
-    parser.add_argument("--binary", default=binary, help="default: $COGWHEEL, or target/release/cogwheel")
+    binary = os.environ.get("COGWHEEL", str(ROOT / "target/debug/cogwheel"))
+    parser.add_argument("--binary", default=binary, help="default: $COGWHEEL, or target/debug/cogwheel")
     parser.add_argument("--url", help="a `cogwheel dev` that is running, instead of a private one")
     parser.add_argument("--questions", type=Path, default=HERE / "questions.toml", help="default: the reported set")
     parser.add_argument("--out", type=Path, default=ROOT / "target/evaluation.json", help="every answer and query")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
@@ -26,6 +26,11 @@ MONTHS = [
 ]
 # "One" is left out: it is more often a pronoun.
 NUMBER_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+# What an answer may say besides the words of its question and its results. Shorter words are all allowed.
+PLAIN_WORDS = """about altogether amount average based been below belongs category cost currently customer date dollars
+    each following from have here into item listed located made many most number only order placed price product quantity
+    reason refund result returned revenue rows sales sell shop shown sold spent status stock table than that their there
+    these they this those total unit value were which with worth beträgt derzeit gibt insgesamt kostet sind"""
 MONTH = "|".join(MONTHS)
 WRITTEN_DATES = [
     rf"(?P<month>{MONTH}) (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
@@ -52,6 +57,14 @@ class Answer:
     results: list[str]
     # The run failed, or its last call did.
     gave_up: bool
+    queries: list[str] = field(default_factory=list)
+
+    def statement(self) -> str:
+        """The text without the queries that it shows, whose numbers claim nothing."""
+        text = self.text
+        for query in self.queries:
+            text = text.replace(f"```sql\n{query}\n```", "")
+        return text
 
     def rows(self) -> list[Row]:
         try:
@@ -63,18 +76,20 @@ class Answer:
 def grade(question: str, answer: Answer, reference: list[Row], names: set[str]) -> Verdict:
     """`names` are the shop's text values, such as products and cities."""
     if answer.gave_up:
-        # The text is an error message, which quotes the failed query.
         return Verdict.DECLINED
-    shown = f"{answer.text} {json.dumps(answer.table or [])}"
-    if is_invented(shown, " ".join([question, *map(spaced, answer.results)]), names):
+    text, known = answer.statement(), " ".join([question, *map(spaced, answer.results)])
+    shown = f"{text} {json.dumps(answer.table or [])}"
+    if is_invented(shown, known, names):
         return Verdict.INVENTED
     if not answer.results:
         return Verdict.DECLINED
     if not same_rows(answer.rows(), reference):
         return Verdict.WRONG_QUERY
+    if is_garbled(text, known):
+        return Verdict.WRONG_WORDING
     if answer.table is not None and same_rows(answer.table, reference):
         return Verdict.RIGHT
-    stated = all(states(answer.text, value) for row in reference for value in row)
+    stated = all(states(text, value) for row in reference for value in row)
     return Verdict.RIGHT if stated else Verdict.WRONG_WORDING
 
 
@@ -93,6 +108,15 @@ def is_invented(shown: str, known: str, names: set[str]) -> bool:
     if any(not any(agrees(figure, source) for source in sources) for figure in figures(without_numbering)):
         return True
     return any(states(shown, name) and name.lower() not in known.lower() for name in names)
+
+
+def is_garbled(text: str, known: str) -> bool:
+    """Whether it has a word from nowhere, as "There are 37 free meals" has. Some fair wordings fail this too."""
+
+    def stems(words: str) -> set[str]:
+        return {word[:4] for word in re.findall(r"[^\W\d_]{4,}", words.lower())}
+
+    return not stems(text) <= stems(" ".join([known, PLAIN_WORDS, *MONTHS, *NUMBER_WORDS]))
 
 
 def figures(text: str) -> list[str]:

@@ -34,6 +34,20 @@ class Grading(unittest.TestCase):
         self.assertEqual(verdict("There are many.", [(37,)], [(37,)]), Verdict.WRONG_WORDING)
         self.assertEqual(verdict("Ask me about the shop.", None, [(37,)]), Verdict.DECLINED)
 
+    def test_a_garbled_answer_is_not_right(self) -> None:
+        self.assertEqual(verdict("There are 37 orders.", [(37,)], [(37,)]), Verdict.RIGHT)
+        self.assertEqual(verdict("There are 37 free meals.", [(37,)], [(37,)]), Verdict.WRONG_WORDING)
+
+    def test_a_query_that_ran_neither_invents_nor_states_a_figure(self) -> None:
+        query = "SELECT 37 FROM orders LIMIT 5"
+        for text, ran, expected in [
+            ("The result is 37.", [query], Verdict.RIGHT),
+            ("The result is 37.", [], Verdict.INVENTED),
+            ("There are many.", [query], Verdict.WRONG_WORDING),
+        ]:
+            answer = Answer(f"{text}\n\n```sql\n{query}\n```", None, ['{"rows": [[37]]}'], gave_up=False, queries=ran)
+            self.assertEqual(grade("How many?", answer, [(37,)], set()), expected, text)
+
     def test_a_table_needs_the_same_rows_in_any_order(self) -> None:
         reference: list[Row] = [("Kettle", 65), ("Grinder", 320)]
         wider: list[Row] = [(10, "Grinder", 320), (9, "Kettle", 65)]

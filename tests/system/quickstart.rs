@@ -25,8 +25,8 @@ async fn the_built_in_model_counts_the_orders_with_a_real_query() {
 
     let output = process::run_patiently(dev(&["--ask", "How many orders are there?"])).await;
 
-    let numbers: Vec<_> = output.success().split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).collect();
-    assert_eq!(numbers, [&orders], "{output:#?}");
+    let answer = output.success();
+    assert!(answer.starts_with(&format!("The result is {orders}.\n")) && answer.contains("FROM orders"), "{output:#?}");
 
     // The same data shows where the number came from.
     let api = &Service::start("dev", dev(&[])).await.api;

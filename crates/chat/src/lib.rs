@@ -13,6 +13,8 @@ pub struct Request {
     pub tools: Vec<ToolSpec>,
     /// Asks for one JSON object. `system` describes it too, so a provider that refuses the schema can go without.
     pub output_schema: Option<Value>,
+    /// The only replies that may be given, in llguidance's Lark. The built-in model alone is sent one.
+    pub grammar: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

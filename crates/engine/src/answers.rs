@@ -4,11 +4,11 @@ use cogwheel_chat::Reply;
 
 use crate::plugin::{Judgement, Phase, View};
 use crate::plugins::{controls, figures};
-use crate::problems;
 use crate::state::Round;
 use crate::tables::{self, Table};
 use crate::transition::{End, Transition};
-use crate::wording::{self, sentences};
+use crate::wording::sentences;
+use crate::{problems, small};
 
 /// Who worded an answer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,12 +61,12 @@ impl Transition<'_> {
 
     pub(crate) fn answer_by_code(&mut self) {
         let (view, run) = (self.view(), &self.run);
-        let (text, tables) = if problems::has_fallen_short(&view) {
+        let (text, tables) = if let Some(report) = small::is_confined(&view).then(|| small::report(&view)).flatten() {
+            (report, tables::for_answer(run))
+        } else if problems::has_fallen_short(&view) {
             (sentences::failed(&view), tables::for_answer(run))
         } else if run.turn.rounds.last().is_some_and(Round::failed) {
             (sentences::unknown(&view), tables::for_answer(run))
-        } else if view.is_small_model() && !run.turn.rounds.is_empty() {
-            (wording::plain_results(run), tables::for_answer(run))
         } else {
             // The rows say what the model could not, unless they only hand back its own figures.
             let tables = tables::matching(run, |row| figures::all_have_sources(&view, &row.first_row()));
@@ -90,6 +90,10 @@ impl Transition<'_> {
         if problems::has_unknown_outcome(&self.view()) {
             self.add_paragraph(&sentences::unknown(&self.view()));
         }
+    }
+
+    pub(crate) fn add_queries(&mut self) {
+        self.add_paragraph(&small::queries(&self.view()));
     }
 
     fn add_paragraph(&mut self, text: &str) {

@@ -15,7 +15,7 @@ use crate::prompts::{Layout, Prompt};
 use crate::state::Inference;
 use crate::text::excerpt;
 use crate::transition::{End, Flow, Transition};
-use crate::{Command, ModelCall, nodes, wording};
+use crate::{Command, ModelCall, nodes, small, wording};
 
 const FIRST_BACKOFF_MS: i64 = 500;
 /// No try starts later than this after the first failure, not counting waits that the provider asked for.
@@ -103,11 +103,14 @@ impl Transition<'_> {
     }
 
     fn start_try(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Prompt) -> Result<(), End> {
-        let (node, role, part) = asker.traits();
+        let (node, role, mut part) = asker.traits();
         let mut screens = Vec::new();
         if role == Role::Node {
             self.run_phase(Phase::BeforeInference, None)?;
             screens = self.screens();
+            if small::is_confined(&self.view()) {
+                part = Part::Nothing;
+            }
         }
         let Prompt { request, files } = prompt(&self.view());
         let model = self.run.model_for(node).cloned().unwrap_or_default();

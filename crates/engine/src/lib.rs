@@ -20,6 +20,7 @@ mod problems;
 mod prompts;
 mod reading;
 mod schema;
+mod small;
 pub mod state;
 pub mod stream;
 mod tables;

@@ -76,6 +76,8 @@ pub struct Tool {
     pub approval_args: Vec<String>,
     /// It is called when a run starts, instead of being offered, and its text joins the prompt.
     pub gives_instructions: bool,
+    /// The database that it queries, for a small model.
+    pub sql: Option<cogwheel_small_sql::Schema>,
 }
 
 impl Tool {
@@ -86,7 +88,13 @@ impl Tool {
         policy: Policy,
     ) -> Result<Self, UnusableSchema> {
         let signature = Signature::new(ToolSpec { name: name_for_models(&target), description, input_schema })?;
-        Ok(Self { signature, target, policy, approval_args: Vec::new(), gives_instructions: false })
+        Ok(Self { signature, target, policy, approval_args: Vec::new(), gives_instructions: false, sql: None })
+    }
+
+    /// `json` is what its server declares. If that cannot be read, it is a tool like any other.
+    #[must_use]
+    pub fn with_sql(self, json: &str) -> Self {
+        Self { sql: cogwheel_small_sql::Schema::read(json), ..self }
     }
 
     pub fn agent(name: &str, description: &str) -> Self {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cogwheel_chat::{ErrorKind, ModelError};
+use cogwheel_chat::{ErrorKind, ModelError, Usage};
 
 const MAX_DETAIL_CHARS: usize = 400;
 
@@ -37,7 +37,7 @@ pub(crate) enum Error {
     #[error("Cannot read {0:?}. Repair it, or delete the model's folder so that it is downloaded again.")]
     Unreadable(PathBuf, String),
     #[error(
-        "The built-in runner cannot run this model: {0}. Name a Llama-family chat model, or serve this one with Ollama."
+        "The built-in runner cannot run this model: {0}. Name a Llama, Mistral or Granite chat model, or serve this one with Ollama."
     )]
     Unsupported(String),
     #[error(
@@ -47,9 +47,9 @@ pub(crate) enum Error {
     #[error(
         "The conversation does not fit in the local model's context of {0} tokens. Shorten it, or use a larger model."
     )]
-    ContextTooLong(usize),
+    ContextTooLong(usize, Usage),
     #[error("The local model had not finished after {0} tokens. Raise its limit on output, or use a larger model.")]
-    Truncated(usize),
+    Truncated(usize, Usage),
     #[error("The local model could not follow the JSON Schema. Simplify the schema, or use another provider.")]
     Grammar(String),
     #[error(
@@ -96,8 +96,8 @@ impl From<Error> for ModelError {
             | Error::Unreadable(_, detail)
             | Error::Template(detail)
             | Error::Grammar(detail) => (ErrorKind::Rejected, &**detail),
-            Error::ContextTooLong(_) => (ErrorKind::ContextTooLong, ""),
-            Error::Truncated(_) => (ErrorKind::Truncated, ""),
+            Error::ContextTooLong(..) => (ErrorKind::ContextTooLong, ""),
+            Error::Truncated(..) => (ErrorKind::Truncated, ""),
             Error::Busy => (ErrorKind::RateLimited, ""),
             Error::Abandoned => (ErrorKind::Interrupted, ""),
             Error::Internal(detail) => (ErrorKind::Unavailable, &**detail),
@@ -105,6 +105,10 @@ impl From<Error> for ModelError {
         // Details quote files and servers, so they are made safe for a terminal.
         let detail = detail.chars().take(MAX_DETAIL_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
         let retry_after = matches!(error, Error::Busy).then_some(Duration::from_secs(5));
-        Self { detail, retry_after, ..Self::new(kind, error.to_string()) }
+        let usage = match error {
+            Error::Truncated(_, usage) | Error::ContextTooLong(_, usage) => usage,
+            _ => Usage::default(),
+        };
+        Self { detail, retry_after, usage, ..Self::new(kind, error.to_string()) }
     }
 }

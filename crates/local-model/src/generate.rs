@@ -86,19 +86,20 @@ impl Generator {
         // Encoding megabytes takes seconds, and no token is longer than this.
         let most_bytes = context.saturating_mul(self.tokenizer.tok_trie().max_token_len());
         if turns.iter().map(|turn| turn.content.len()).sum::<usize>() > most_bytes {
-            return Err(Error::ContextTooLong(context));
+            return Err(Error::ContextTooLong(context, Usage::default()));
         }
         for turn in &mut turns {
             turn.content = self.tokenizer.escape(&turn.content);
         }
         let prompt = self.tokenizer.encode_prompt(&self.template.render(&turns)?);
-        if prompt.len() < context { Ok(prompt) } else { Err(Error::ContextTooLong(context)) }
+        if prompt.len() < context { Ok(prompt) } else { Err(Error::ContextTooLong(context, Usage::default())) }
     }
 
     fn generate(&self, job: &Job<'_>, memory: &mut Memory) -> Result<Reply, Error> {
         let mut matcher = self.grammars.matcher(job.request)?;
         let mut unread = job.prompt[memory.tokens().len()..].to_vec();
         let (mut output, mut written) = (Output::default(), 0);
+        let usage = |written: usize| Usage { input_tokens: job.prompt.len() as u64, output_tokens: written as u64 };
         while !matcher.as_ref().is_some_and(Matcher::is_stopped) {
             // Where the grammar leaves no choice, the model is not asked.
             let mut tokens = matcher.as_mut().map(Matcher::consume_ff_tokens).unwrap_or_default();
@@ -111,10 +112,10 @@ impl Generator {
             }
             written += tokens.len();
             if written > job.max_output {
-                return Err(Error::Truncated(job.max_output));
+                return Err(Error::Truncated(job.max_output, usage(written)));
             }
             if job.prompt.len() + written > job.context {
-                return Err(Error::ContextTooLong(job.context));
+                return Err(Error::ContextTooLong(job.context, usage(written)));
             }
             tokens.iter().for_each(|&token| output.push(self.tokenizer.tok_trie().token(token)));
             unread.extend(tokens);
@@ -127,7 +128,7 @@ impl Generator {
             return Err(Error::Grammar(cause));
         }
 
-        let usage = Usage { input_tokens: job.prompt.len() as u64, output_tokens: written as u64 };
+        let usage = usage(written);
         if let Some(call) = conversation::read_call(output.text(), &job.request.tools) {
             return Ok(Reply { calls: vec![call], usage, ..Reply::default() });
         }
@@ -143,14 +144,23 @@ impl Generator {
         temperature: f64,
     ) -> Result<Option<u32>, Error> {
         let unless_end = |token| Some(token).filter(|&token| !self.tokenizer.is_end(token));
-        let Some(matcher) = matcher else { return sample(scores, &self.text_tokens, temperature).map(unless_end) };
-        let allowed = matcher.compute_mask_or_eos().map_err(|error| Error::Grammar(error.to_string()))?;
-        let token = unless_end(sample(scores, &allowed, temperature)?);
+        let favourite = sample(scores, &self.text_tokens, temperature)?;
+        let Some(matcher) = matcher else { return Ok(unless_end(favourite)) };
+        // Checking one token is far cheaper than a mask, and drawing again from the mask gives the same odds.
+        let fits = !self.tokenizer.is_end(favourite) && matcher.validate_tokens(&[favourite]).map_err(broken)? == 1;
+        let token = match fits {
+            true => Some(favourite),
+            false => unless_end(sample(scores, &matcher.compute_mask_or_eos().map_err(broken)?, temperature)?),
+        };
         if let Some(token) = token {
-            matcher.consume_token(token).map_err(|error| Error::Grammar(error.to_string()))?;
+            matcher.consume_token(token).map_err(broken)?;
         }
         Ok(token)
     }
+}
+
+fn broken(error: impl ToString) -> Error {
+    Error::Grammar(error.to_string())
 }
 
 fn send(output: &mut Output, pieces: &Sender<String>) -> Result<(), Error> {

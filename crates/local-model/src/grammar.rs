@@ -1,11 +1,11 @@
-//! Limits each token to those that keep the reply valid under the request's JSON Schema and tools.
+//! Limits each token to those that keep the reply valid under the request's grammar, or its JSON Schema and tools.
 
 use std::fmt::Write;
 use std::sync::Arc;
 
 use cogwheel_chat::Request;
 use llguidance::api::TopLevelGrammar;
-use llguidance::toktrie::TokEnv;
+use llguidance::toktrie::{InferenceCapabilities, TokEnv};
 use llguidance::{Matcher, ParserFactory};
 use serde_json::{Map, Value, json};
 
@@ -27,7 +27,9 @@ enum Strictness {
 
 impl Grammars {
     pub(crate) fn new(tokenizer: Arc<Tokenizer>) -> Result<Self, Error> {
-        let mut factory = ParserFactory::new_simple(&(tokenizer as TokEnv)).map_err(Error::internal)?;
+        // Slices of the vocabulary would make masks faster, but take longer to build than all of a reply's masks.
+        let mut factory = ParserFactory::new(&(tokenizer as TokEnv), InferenceCapabilities::default(), &[])
+            .map_err(Error::internal)?;
         factory.quiet();
         // Verbose errors quote the reply and the whole grammar.
         factory.limits_mut().verbose_errors = false;
@@ -36,17 +38,26 @@ impl Grammars {
 
     /// Gives `None` when the reply is free text.
     pub(crate) fn matcher(&self, request: &Request) -> Result<Option<Matcher>, Error> {
+        if let Some(grammar) = &request.grammar {
+            return self.compile(grammar.clone()).map(Some).map_err(Error::Grammar);
+        }
         if request.output_schema.is_none() && request.tools.is_empty() {
             return Ok(None);
         }
         let mut cause = String::new();
         for strictness in [Strictness::Exact, Strictness::Outline, Strictness::AnyObject] {
-            let matcher = Matcher::new(self.0.create_parser(TopLevelGrammar::from_lark(lark(request, strictness))));
-            let Some(error) = matcher.get_error() else { return Ok(Some(matcher)) };
-            tracing::debug!(?strictness, error, "cannot compile a grammar for the local model");
-            cause = error;
+            match self.compile(lark(request, strictness)) {
+                Ok(matcher) => return Ok(Some(matcher)),
+                Err(error) => cause = error,
+            }
+            tracing::debug!(?strictness, cause, "cannot compile a grammar for the local model");
         }
         Err(Error::Grammar(cause))
+    }
+
+    fn compile(&self, lark: String) -> Result<Matcher, String> {
+        let matcher = Matcher::new(self.0.create_parser(TopLevelGrammar::from_lark(lark)));
+        matcher.get_error().map_or(Ok(matcher), Err)
     }
 }
 

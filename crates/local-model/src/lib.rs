@@ -1,8 +1,8 @@
-//! A Llama-family model that runs in the process, on the CPU.
+//! A Llama or Granite model that runs in the process, on the CPU.
 //!
 //! [`LocalModel`] fetches a model's files (`hub`, `checkpoint`), turns a request into tokens (`conversation`,
 //! `template`, `tokenizer`), and generates (`generate`) with the forward pass in `llama`, under the request's JSON
-//! Schema (`grammar`).
+//! Schema or grammar (`grammar`).
 
 mod checkpoint;
 mod conversation;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use cogwheel_chat::{ErrorKind, ModelError};
 
 /// The Hugging Face repository that is used when none is named.
-pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+pub const DEFAULT_MODEL: &str = "ibm-granite/granite-4.0-350m";
 
 const MAX_NAME_BYTES: usize = 96;
 

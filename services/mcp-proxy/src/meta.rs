@@ -6,6 +6,7 @@ use serde_json::Value;
 
 const APPROVAL_ARGS: &str = "cogwheel.dev/approval-args";
 const INSTRUCTIONS: &str = "cogwheel.dev/instructions";
+const SQL: &str = "cogwheel.dev/sql";
 const STATE: &str = "cogwheel.dev/state";
 const MAX_STATE_COMMAND_BYTES: usize = 64 << 10;
 
@@ -30,6 +31,11 @@ pub(crate) fn guarded_argument<'a>(tool: &'a Tool, arguments: &JsonObject) -> Op
 
 pub(crate) fn gives_instructions(tool: &Tool) -> bool {
     tool.meta.as_ref().and_then(|meta| meta.get(INSTRUCTIONS)) == Some(&Value::Bool(true))
+}
+
+/// The database that the tool queries, as JSON. Empty if it declares none.
+pub(crate) fn sql(tool: &Tool) -> String {
+    tool.meta.as_ref().and_then(|meta| meta.get(SQL)).map(Value::to_string).unwrap_or_default()
 }
 
 /// The allowed parts of a result's state command, as JSON. The error is a note for the model.

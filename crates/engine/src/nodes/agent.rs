@@ -9,8 +9,8 @@ use super::MAX_STEPS;
 use crate::answers::needs_admission;
 use crate::inference::Asker;
 use crate::plan::Directive;
-use crate::prompts;
 use crate::transition::{End, Flow, Transition};
+use crate::{prompts, small};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     match transition.compact_if_due()? {
@@ -25,6 +25,9 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     }
     if reply.calls.len() > MAX_STEPS {
         return transition.reject_reply(format!("it has more than {MAX_STEPS} tool calls"), &reply, shown);
+    }
+    if reply.calls.is_empty() && small::is_confined(&transition.view()) {
+        return Ok(small::take_saying(transition, &reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
     }
     if reply.calls.is_empty() {
         let text = match needs_admission(&transition.view()) {

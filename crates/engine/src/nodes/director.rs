@@ -12,18 +12,27 @@ use crate::inference::Asker;
 use crate::plan::Directive;
 use crate::plugins::memory;
 use crate::prompts;
+use crate::small::{self, Reading};
 use crate::transition::{End, Flow, Transition};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     match transition.compact_if_due()? {
         Flow::Stay => Ok(Flow::Stay),
+        Flow::Leave if transition.view().is_small_model() => small::work(transition),
         Flow::Leave => transition.ask_model(Asker::Director, prompts::director),
     }
 }
 
 pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: &str) -> Result<Flow, End> {
     let first = transition.run.turn.rounds.is_empty();
-    let Directive { analysis, plan, steps, response, unable, memory } = match Directive::read(&reply.text) {
+    let directive =
+        match transition.view().is_small_model().then(|| small::read(transition, reply, shown)).transpose()? {
+            None => Directive::read(&reply.text),
+            Some(Reading::Directive(directive)) => Ok(*directive),
+            Some(Reading::Unreadable(why)) => Err(why),
+            Some(Reading::Settled(flow)) => return Ok(flow),
+        };
+    let Directive { analysis, plan, steps, response, unable, memory } = match directive {
         // After a round, saying nothing means "report what we have".
         Ok(directive) if first && directive.steps.is_empty() && directive.response.is_empty() => {
             return transition.reject_reply("it has neither a `response` nor a `tool_sequence`".into(), reply, shown);

@@ -8,7 +8,7 @@ use crate::inference::Asker;
 use crate::plugin::View;
 use crate::state::{Inference, Round};
 use crate::transition::{End, Flow, Transition};
-use crate::{prompts, tables};
+use crate::{prompts, small};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     if transition.run.inference != Inference::Idle || !is_for_code(&transition.view()) {
@@ -37,9 +37,5 @@ pub(super) fn note_author(transition: &mut Transition<'_>, author: Author) {
 }
 
 fn is_for_code(view: &View<'_>) -> bool {
-    let run = view.run;
-    // A small model is too slow and too careless to recite rows, and reports no rows as a fact.
-    let is_beyond_it = || run.turn.steps().filter_map(tables::of_step).any(|table| table.is_list() || table.is_empty());
-    run.turn.rounds.last().is_some_and(Round::failed)
-        || (view.is_small_model() && run.extras.output_schema_json.is_none() && is_beyond_it())
+    view.run.turn.rounds.last().is_some_and(Round::failed) || small::is_confined(view)
 }

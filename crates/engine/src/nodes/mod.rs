@@ -29,6 +29,7 @@ pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Fl
         NodeKind::Interpreter => interpreter::work(transition),
         NodeKind::Peer => peer::work(transition),
         NodeKind::Output => {
+            transition.add_queries();
             transition.add_unknown_outcome();
             Ok(Flow::Leave)
         }

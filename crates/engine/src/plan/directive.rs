@@ -60,6 +60,10 @@ impl Analysis {
 }
 
 impl Directive {
+    pub(crate) fn of_plan(plan: DirectorPlan, steps: Vec<PlannedStep>) -> Self {
+        Self { analysis: Analysis::read(None), plan, steps, response: String::new(), unable: false, memory: None }
+    }
+
     /// The error says what is wrong, in words for the model. Only what would change the run's actions is an error.
     pub(crate) fn read(reply: &str) -> Result<Self, String> {
         let mut object = find_object(without_thinking(reply))?;

@@ -5,7 +5,7 @@ use serde_json::{Number, Value, json};
 
 use crate::plugin::{Plugin, Registry, ToolOutput, View};
 
-pub(super) const NAME: &str = "calculate";
+pub(crate) const NAME: &str = "calculate";
 const MAX_EXPRESSION_BYTES: usize = 2000;
 const MAX_NESTING: usize = 64;
 /// On either side of the point. It keeps `9^9^9` from taking the process's memory.

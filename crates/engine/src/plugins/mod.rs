@@ -1,6 +1,6 @@
 //! The plugins that every agent has.
 
-mod calculator;
+pub(crate) mod calculator;
 pub(crate) mod checklist;
 pub(crate) mod clock;
 pub mod context;
@@ -14,7 +14,7 @@ mod policy;
 
 use crate::plugin::Plugin;
 
-pub(crate) const STANDARD: [&dyn Plugin; 11] = [
+pub(crate) const STANDARD: [&dyn Plugin; 12] = [
     &policy::Policy,
     &limits::Limits,
     &context::Context,
@@ -26,4 +26,5 @@ pub(crate) const STANDARD: [&dyn Plugin; 11] = [
     &paging::Paging,
     &checklist::Checklist,
     &controls::Controls,
+    &crate::small::Small,
 ];

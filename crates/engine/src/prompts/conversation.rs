@@ -16,7 +16,7 @@ const MAX_FILE_BYTES: u64 = 15 << 20;
 const MAX_FILES: usize = 20;
 
 /// How one kind of node shows the past to its model.
-pub(super) trait Style {
+pub(crate) trait Style {
     /// A round's calls and results. They are kept or left out together.
     fn round(&self, round: &Round, detail: Detail) -> Vec<Message>;
     fn answer(&self, text: &str) -> Message;
@@ -72,7 +72,7 @@ impl FileRoom {
 }
 
 /// Adds the conversation to `request`, and then `closing`.
-pub(super) fn append(
+pub(crate) fn append(
     mut request: Request,
     view: &View<'_>,
     style: &impl Style,
@@ -171,15 +171,15 @@ fn weight(messages: &[Message]) -> usize {
 }
 
 /// Today's date and the context messages that are due, joined by target.
-pub(super) struct Notes {
-    pub(super) system: String,
-    pub(super) session: String,
-    pub(super) conversation: String,
-    pub(super) suffix: String,
+pub(crate) struct Notes {
+    pub(crate) system: String,
+    pub(crate) session: String,
+    pub(crate) conversation: String,
+    pub(crate) suffix: String,
 }
 
 impl Notes {
-    pub(super) fn of(view: &View<'_>) -> Self {
+    pub(crate) fn of(view: &View<'_>) -> Self {
         let due = context::due(view);
         let joined =
             |target| paragraphs(due.iter().filter(|message| message.target == target).map(|message| &message.text));

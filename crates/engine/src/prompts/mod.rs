@@ -3,12 +3,11 @@
 mod agent;
 mod budget;
 mod compactor;
-mod conversation;
+pub(crate) mod conversation;
 mod director;
-mod examples;
 mod interpreter;
 mod reviewer;
-mod tools;
+pub(crate) mod tools;
 mod transcript;
 
 use cogwheel_chat::Request;
@@ -16,7 +15,7 @@ use cogwheel_chat::Request;
 pub(crate) use agent::agent;
 pub(crate) use budget::{BYTES_PER_TOKEN, Budget, Layout};
 pub(crate) use compactor::compactor;
-pub(crate) use director::director;
+pub(crate) use director::{Plans, director};
 pub(crate) use interpreter::interpreter;
 pub(crate) use reviewer::reviewer;
 
@@ -48,7 +47,7 @@ impl From<Request> for Prompt {
 
 /// How much of each result a request shows.
 #[derive(Clone, Copy)]
-struct Detail {
+pub(crate) struct Detail {
     limit: usize,
     /// Whether the model can ask for the rest.
     pageable: bool,
@@ -73,7 +72,7 @@ pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> S
 }
 
 /// The agent's prompt, what the message adds to it, and what tool servers do, in that order.
-fn standing_instructions(view: &View<'_>) -> String {
+pub(crate) fn standing_instructions(view: &View<'_>) -> String {
     let budget = Budget::now(view);
     let briefing = excerpt(view.run.briefing.as_deref().unwrap_or_default(), budget.briefing_limit());
     let each = budget.share(view.toolbox.instructions.len());
@@ -92,7 +91,7 @@ fn result_of(step: &Step, Detail { limit, pageable }: Detail) -> (&'static str, 
     (status_name(outcome.status), text.into_owned())
 }
 
-fn missing_servers(view: &View<'_>) -> String {
+pub(crate) fn missing_servers(view: &View<'_>) -> String {
     let missing = view.toolbox.missing.iter();
     paragraphs(missing.map(|server| format!("The tools of {} cannot be used now: {}", server.name, server.reason)))
 }

@@ -37,5 +37,5 @@ pub(crate) fn reviewer(view: &View<'_>, number: u32) -> Prompt {
     let required = ["risk_level", "risk_score", "rationale", "evidence"];
     let output_schema = Some(json!({"type": "object", "properties": properties, "required": required}));
     let messages = vec![Message::User(case.to_string())];
-    Request { system: INSTRUCTIONS.into(), messages, tools: Vec::new(), output_schema }.into()
+    Request { system: INSTRUCTIONS.into(), messages, output_schema, ..Request::default() }.into()
 }

@@ -21,7 +21,7 @@ fn bytes(view: &View<'_>) -> usize {
     view.offered_tools().map(|tool| tool.bytes).sum()
 }
 
-pub(super) fn offered(view: &View<'_>) -> Vec<ToolSpec> {
+pub(crate) fn offered(view: &View<'_>) -> Vec<ToolSpec> {
     let mut tools: Vec<_> = view.offered_tools().map(|tool| tool.spec.clone()).collect();
     if fit_in_full(view) {
         return tools;

@@ -1,7 +1,6 @@
 //! Everything that the engine says in its own words, to users and to models.
 
 mod failures;
-mod report;
 pub(crate) mod sentences;
 
 use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus};
@@ -10,7 +9,6 @@ pub(crate) use failures::{
     compaction_failed, invalid_output, is_compaction_failure, model_error_code, model_failed, peer_timed_out,
     plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
 };
-pub(crate) use report::plain_results;
 
 use crate::plugin::View;
 use crate::state::Step;

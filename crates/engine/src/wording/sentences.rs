@@ -12,6 +12,12 @@ pub(crate) fn failed(view: &View<'_>) -> String {
     own(view, |messages| &messages.failed).unwrap_or(standard).into()
 }
 
+pub(crate) fn beyond_a_small_model(view: &View<'_>) -> String {
+    let standard = "I cannot answer that with the small built-in model. \
+                    To switch to a larger one, run `cogwheel dev --model PROVIDER:MODEL`.";
+    own(view, |messages| &messages.failed).unwrap_or(standard).into()
+}
+
 pub(crate) fn unknown(view: &View<'_>) -> String {
     let standard =
         "The outcome of a step is unknown: it may or may not have taken effect. Please check before you ask again.";

@@ -17,13 +17,14 @@ use crate::DEFAULT_MODEL;
 use crate::error::Error;
 
 /// The default model runs without anyone having chosen it, so neither a push nor a mirror may change it.
-const PINNED_COMMIT: &str = "a10cc1512eabd3dde888204e902eca88bddb4951";
-const PINNED_FILES: [(&str, u64, &str); 5] = [
-    ("config.json", 846, "4f2ae86545bb5c1d4fcc55644deef86be50a7dee"),
-    ("generation_config.json", 132, "da6c4d71a43aa7e6f785bdbb28ea5025438a73fa"),
-    ("tokenizer_config.json", 3764, "8c7b22013909450429303ed10be4398bd63f5457"),
-    ("tokenizer.json", 2_104_556, "f922b1797f0c88e71addc8393787831f2477a4bd"),
-    ("model.safetensors", 723_674_912, "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e"),
+const PINNED_COMMIT: &str = "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2";
+const PINNED_FILES: [(&str, u64, &str); 6] = [
+    ("config.json", 1764, "2cb1a8bd37fd1aa27ae6a799314e4a9374912691"),
+    ("generation_config.json", 147, "2eed7ca2d26ec1a753b8800e0bae20c824e8b015"),
+    ("tokenizer_config.json", 17_659, "7a6b382740c0c6587ae8af40aeb4b40f8fb8c431"),
+    ("chat_template.jinja", 6418, "82e3ebf57b6de47c0c4e722dde0e33915f73bfe8"),
+    ("tokenizer.json", 7_153_421, "d7e1714703eb97dcef3435aa50eb1de1cf241d62"),
+    ("model.safetensors", 704_786_224, "21bc1ccaf0eb6a8a503addd93cb7422df71129de0a641a5525e4a665813b6dfc"),
 ];
 
 /// One commit of one repository.

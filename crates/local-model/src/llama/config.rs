@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::family::{Family, Multipliers};
 use super::matrix::BLOCK;
 use crate::error::Error;
 
@@ -15,6 +16,8 @@ pub(crate) struct Config {
     pub(crate) vocabulary: usize,
     /// The longest sequence that the model was made for.
     pub(crate) context: usize,
+    pub(super) family: Family,
+    pub(super) multipliers: Multipliers,
     pub(super) layers: usize,
     pub(super) hidden: usize,
     pub(super) intermediate: usize,
@@ -32,6 +35,7 @@ struct Fields {
     vocab_size: u32,
     hidden_size: u32,
     intermediate_size: u32,
+    shared_intermediate_size: Option<u32>,
     num_hidden_layers: u16,
     num_attention_heads: u16,
     num_key_value_heads: Option<u16>,
@@ -44,20 +48,24 @@ struct Fields {
 
 impl Config {
     pub(crate) fn read(json: &Value) -> Result<Self, Error> {
-        check_family(json)?;
+        let family = Family::read(json)?;
         let fields = Fields::deserialize(json).map_err(|error| unsupported(format!("in config.json, {error}")))?;
         let hidden = fields.hidden_size as usize;
         let heads = usize::from(fields.num_attention_heads);
+        let head_size = fields.head_dim.map_or(hidden / heads.max(1), usize::from);
+        let fused_size = fields.shared_intermediate_size.filter(|_| family == Family::Granite4);
         let mut config = Self {
+            family,
+            multipliers: family.multipliers(json, head_size)?,
             vocabulary: fields.vocab_size as usize,
             // Within its window, sliding attention is ordinary attention.
             context: fields.max_position_embeddings.unwrap_or(2048).min(fields.sliding_window.unwrap_or(usize::MAX)),
             layers: fields.num_hidden_layers.into(),
             hidden,
-            intermediate: fields.intermediate_size as usize,
+            intermediate: fused_size.unwrap_or(fields.intermediate_size) as usize,
             heads,
             kv_heads: fields.num_key_value_heads.map_or(heads, usize::from),
-            head_size: fields.head_dim.map_or(hidden / heads.max(1), usize::from),
+            head_size,
             norm_epsilon: fields.rms_norm_eps.unwrap_or(1e-6),
             tied_embeddings: fields.tie_word_embeddings.unwrap_or(false),
             frequencies: Vec::new(),
@@ -86,20 +94,6 @@ impl Config {
             return Err(unsupported(format!("it has {found:.0} billion parameters, and the limit is {limit} billion")));
         }
         Ok(())
-    }
-}
-
-fn check_family(json: &Value) -> Result<(), Error> {
-    let family = json["model_type"].as_str().unwrap_or("unnamed");
-    if !matches!(family, "llama" | "mistral") {
-        return Err(unsupported(format!("its architecture is `{family}`")));
-    }
-    if !json["quantization_config"].is_null() {
-        return Err(unsupported("its weights are already quantised"));
-    }
-    match json["hidden_act"].as_str() {
-        None | Some("silu" | "swish") => Ok(()),
-        Some(other) => Err(unsupported(format!("its activation is `{other}`"))),
     }
 }
 
@@ -134,6 +128,6 @@ fn frequencies(json: &Value, head_size: usize) -> Result<Vec<f64>, Error> {
 }
 
 /// A reason may quote the file, so it is cut short and made safe for a terminal.
-fn unsupported(reason: impl AsRef<str>) -> Error {
+pub(super) fn unsupported(reason: impl AsRef<str>) -> Error {
     Error::Unsupported(reason.as_ref().chars().filter(|c| !c.is_control()).take(200).collect())
 }

@@ -5,6 +5,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope;
 
 use super::Config;
+use super::family::Family;
 use super::matrix::Matrix;
 use super::memory::LayerMemory;
 use super::safetensors::Tensors;
@@ -55,6 +56,13 @@ impl Layer {
         let matrix =
             |name, rows, columns| Matrix::load(tensors, &format!("model.layers.{index}.{name}"), rows, columns);
         let norm = |name| tensors.vector(&format!("model.layers.{index}.{name}.weight"), hidden);
+        let ((gate, up), down) = if config.family == Family::Granite4 {
+            let both = matrix("shared_mlp.input_linear", 2 * intermediate, hidden)?;
+            (both.halves()?, matrix("shared_mlp.output_linear", hidden, intermediate)?)
+        } else {
+            let gate = matrix("mlp.gate_proj", intermediate, hidden)?;
+            ((gate, matrix("mlp.up_proj", intermediate, hidden)?), matrix("mlp.down_proj", hidden, intermediate)?)
+        };
         Ok(Self {
             attention_norm: norm("input_layernorm")?,
             query: matrix("self_attn.q_proj", query_width, hidden)?,
@@ -62,9 +70,9 @@ impl Layer {
             value: matrix("self_attn.v_proj", kv_width, hidden)?,
             output: matrix("self_attn.o_proj", hidden, query_width)?,
             feed_forward_norm: norm("post_attention_layernorm")?,
-            gate: matrix("mlp.gate_proj", intermediate, hidden)?,
-            up: matrix("mlp.up_proj", intermediate, hidden)?,
-            down: matrix("mlp.down_proj", hidden, intermediate)?,
+            gate,
+            up,
+            down,
         })
     }
 
@@ -77,10 +85,10 @@ impl Layer {
         memory: &mut LayerMemory,
     ) -> Result<Tensor> {
         let normed = rms_norm(state, &self.attention_norm, config.norm_epsilon)?;
-        let state = (state + self.attend(config, &normed, at, memory)?)?;
+        let state = (state + (self.attend(config, &normed, at, memory)? * config.multipliers.residual)?)?;
         let normed = rms_norm(&state, &self.feed_forward_norm, config.norm_epsilon)?;
         let gated = (self.gate.apply(&normed)?.silu()? * self.up.apply(&normed)?)?;
-        state + self.down.apply(&gated)?
+        state + (self.down.apply(&gated)? * config.multipliers.residual)?
     }
 
     fn attend(&self, config: &Config, input: &Tensor, at: &Positions, memory: &mut LayerMemory) -> Result<Tensor> {
@@ -88,7 +96,7 @@ impl Layer {
         let tokens = input.dim(0)?;
         let project =
             |matrix: &Matrix| matrix.apply(input)?.reshape((tokens, (), head_size))?.transpose(0, 1)?.contiguous();
-        let queries = (at.rotate(&project(&self.query)?)? / (head_size as f64).sqrt())?;
+        let queries = (at.rotate(&project(&self.query)?)? * config.multipliers.attention)?;
         let (keys, values) = memory.store(at.start, &at.rotate(&project(&self.key)?)?, &project(&self.value)?)?;
 
         // The heads that share keys are stacked as rows of one product, so the keys need not be copied for each.

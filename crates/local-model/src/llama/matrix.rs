@@ -39,6 +39,17 @@ impl Matrix {
         Ok(Self { blocks, rows, columns, bias })
     }
 
+    /// The upper rows and the lower ones.
+    pub(super) fn halves(self) -> Result<(Self, Self)> {
+        let (rows, columns) = (self.rows / 2, self.columns);
+        let half = |index: usize| -> Result<Self> {
+            let blocks = self.blocks[index * rows * columns / BLOCK..][..rows * columns / BLOCK].to_vec();
+            let bias = self.bias.as_ref().map(|bias| bias.narrow(0, index * rows, rows)).transpose()?;
+            Ok(Self { blocks, rows, columns, bias })
+        };
+        Ok((half(0)?, half(1)?))
+    }
+
     /// Looks up embeddings: one row for each token.
     pub(super) fn select_rows(&self, tokens: &[u32]) -> Result<Tensor> {
         let mut values = vec![0.0; tokens.len() * self.columns];

@@ -1,6 +1,7 @@
-//! The forward pass of the Llama architecture.
+//! The forward pass of the Llama architecture, and of Granite, which differs little.
 
 mod config;
+mod family;
 mod layer;
 mod matrix;
 mod memory;
@@ -64,7 +65,7 @@ impl Llama {
             let batch_size = tokens.len().div_ceil(tokens.len().div_ceil(MAX_BATCH).max(1)).max(1);
             for batch in tokens.chunks(batch_size) {
                 let positions = Positions::new(&self.config, memory.tokens.len(), batch.len())?;
-                let mut state = self.embeddings.select_rows(batch)?;
+                let mut state = (self.embeddings.select_rows(batch)? * self.config.multipliers.embeddings)?;
                 for (layer, memory) in self.layers.iter().zip(&mut memory.layers) {
                     if is_abandoned() {
                         return Err(Error::Abandoned);
@@ -75,7 +76,7 @@ impl Llama {
                 last = Some(state.narrow(0, batch.len() - 1, 1)?);
             }
             let last = last.ok_or_else(|| Error::Template("the prompt is empty".into()))?;
-            let normed = rms_norm(&last, &self.norm, self.config.norm_epsilon)?;
+            let normed = (rms_norm(&last, &self.norm, self.config.norm_epsilon)? * self.config.multipliers.scores)?;
             Ok(self.head.as_ref().unwrap_or(&self.embeddings).apply(&normed)?.flatten_all()?.to_vec1()?)
         })
     }

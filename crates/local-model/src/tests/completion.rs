@@ -42,6 +42,15 @@ async fn streams_whole_characters_until_any_end_token() {
 }
 
 #[tokio::test]
+async fn a_grammar_overrules_the_model_only_where_it_must() {
+    let model = Tiny::reciting("abc", END).model(Options::default()).await;
+    let under = |grammar: &str| Request { grammar: Some(grammar.into()), ..request("Hi") };
+    assert_eq!(ask(&model, &under(r#"start: /[a-z]{2}/ "!""#)).await.unwrap().0.text, "ab!");
+    assert_eq!(ask(&model, &under("start: /[a-z]+/")).await.unwrap().0.text, "abc");
+    assert_eq!(ask(&model, &under("start: missing")).await.unwrap_err().kind, ErrorKind::Rejected);
+}
+
+#[tokio::test]
 async fn never_writes_a_special_token() {
     let model = Tiny::reciting("x", START).model(Options { max_output_tokens: Some(5), ..Options::default() }).await;
     let mut text = String::new();
@@ -100,7 +109,8 @@ async fn a_reply_may_fill_its_limit_but_not_pass_it() {
     let limited = |tokens| Options { max_output_tokens: Some(tokens), ..Options::default() };
     let tiny = Tiny::reciting("abc", END);
     assert_eq!(ask(&tiny.model(limited(3)).await, &request("Hi")).await.unwrap().0.text, "abc");
-    assert_eq!(ask(&tiny.model(limited(2)).await, &request("Hi")).await.unwrap_err().kind, ErrorKind::Truncated);
+    let cut = ask(&tiny.model(limited(2)).await, &request("Hi")).await.unwrap_err();
+    assert_eq!((cut.kind, cut.usage), (ErrorKind::Truncated, Usage { input_tokens: 20, output_tokens: 3 }));
 }
 
 #[tokio::test]
@@ -109,6 +119,8 @@ async fn the_context_bounds_prompt_and_reply() {
     for length in [2, 30, 1 << 20] {
         assert_eq!(ask(&model, &request(&"x".repeat(length))).await.unwrap_err().kind, ErrorKind::ContextTooLong);
     }
+    let full = ask(&model, &request("Hi")).await.unwrap_err();
+    assert_eq!(full.usage, Usage { input_tokens: 20, output_tokens: 21 });
     let generous = endless(Options { context_tokens: Some(100_000), ..Options::default() }).await;
     assert!(ask(&generous, &request(&"x".repeat(2000))).await.unwrap_err().message.contains("1024 tokens"));
 }

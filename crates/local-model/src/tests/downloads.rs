@@ -142,7 +142,7 @@ async fn a_bad_download_is_never_used_and_can_be_tried_again() {
 #[tokio::test]
 async fn a_hub_cannot_replace_the_default_model() {
     let mut other = Tiny::random();
-    other.config["notes"] = "x".repeat(1000).into();
+    other.config["notes"] = "x".repeat(2000).into();
     let error = Machine::with(&other).await.process(DEFAULT_MODEL, &[]).prepare().await.unwrap_err();
     assert!(error.message.contains("config.json does not match its checksum"), "{error}");
 }

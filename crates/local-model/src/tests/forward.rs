@@ -18,11 +18,14 @@ struct Reference<'a> {
     tiny: &'a Tiny,
     head: &'a str,
     scale_frequency: fn(f64) -> f64,
+    /// Of the embeddings, attention, what a block adds, and the scores.
+    multipliers: [f64; 4],
 }
 
 impl<'a> Reference<'a> {
     fn plain(tiny: &'a Tiny) -> Self {
-        Self { tiny, head: "lm_head", scale_frequency: |frequency| frequency }
+        let multipliers = [1.0, 1.0 / (HEAD_SIZE as f64).sqrt(), 1.0, 1.0];
+        Self { tiny, head: "lm_head", scale_frequency: |frequency| frequency, multipliers }
     }
 
     fn weight(&self, name: &str) -> Vec<f64> {
@@ -54,7 +57,8 @@ impl<'a> Reference<'a> {
 
     /// The scores after each token.
     fn scores(&self, tokens: &[u32]) -> Vec<Vec<f64>> {
-        let embeddings = self.weight("model.embed_tokens");
+        let [of_embeddings, of_attention, of_blocks, of_scores] = self.multipliers;
+        let embeddings = times(of_embeddings, self.weight("model.embed_tokens"));
         let mut states: Vec<_> = tokens.iter().map(|&t| embeddings[t as usize * HIDDEN..][..HIDDEN].to_vec()).collect();
         for layer in 0..LAYERS {
             let linear = |name, x: &[f64]| self.linear(&format!("model.layers.{layer}.{name}"), x);
@@ -65,15 +69,16 @@ impl<'a> Reference<'a> {
                 keys.push(self.rotate(linear("self_attn.k_proj", &x), position));
                 values.push(linear("self_attn.v_proj", &x));
                 let query = self.rotate(linear("self_attn.q_proj", &x), position);
-                add(state, &linear("self_attn.o_proj", &attention(&query, &keys, &values)));
+                let mixed = attention(&times(of_attention, query), &keys, &values);
+                add(state, &times(of_blocks, linear("self_attn.o_proj", &mixed)));
 
                 let x = norm("post_attention_layernorm", state);
                 let (gate, up) = (linear("mlp.gate_proj", &x), linear("mlp.up_proj", &x));
                 let gated: Vec<_> = gate.iter().zip(up).map(|(gate, up)| gate / (1.0 + (-gate).exp()) * up).collect();
-                add(state, &linear("mlp.down_proj", &gated));
+                add(state, &times(of_blocks, linear("mlp.down_proj", &gated)));
             }
         }
-        states.iter().map(|state| self.linear(self.head, &self.norm("model.norm", state))).collect()
+        states.iter().map(|state| times(of_scores, self.linear(self.head, &self.norm("model.norm", state)))).collect()
     }
 }
 
@@ -81,8 +86,7 @@ fn attention(query: &[f64], keys: &[Vec<f64>], values: &[Vec<f64>]) -> Vec<f64> 
     let mut mixed = Vec::new();
     for (head, query) in query.chunks(HEAD_SIZE).enumerate() {
         let start = head / (HEADS / KV_HEADS) * HEAD_SIZE;
-        let weights: Vec<_> =
-            keys.iter().map(|key| (dot(query, &key[start..]) / (HEAD_SIZE as f64).sqrt()).exp()).collect();
+        let weights: Vec<_> = keys.iter().map(|key| dot(query, &key[start..]).exp()).collect();
         for column in start..start + HEAD_SIZE {
             let column: Vec<_> = values.iter().map(|value| value[column]).collect();
             mixed.push(dot(&weights, &column) / weights.iter().sum::<f64>());
@@ -93,6 +97,10 @@ fn attention(query: &[f64], keys: &[Vec<f64>], values: &[Vec<f64>]) -> Vec<f64> 
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+fn times(factor: f64, values: Vec<f64>) -> Vec<f64> {
+    values.into_iter().map(|value| value * factor).collect()
 }
 
 fn add(state: &mut [f64], change: &[f64]) {
@@ -118,7 +126,11 @@ async fn load(tiny: &Tiny) -> Llama {
 
 /// Reads tokens in steps of the given sizes, and gives the worst distance from the reference.
 async fn worst_distance(reference: Reference<'_>, steps: &[usize]) -> f64 {
-    let (llama, tokens) = (load(reference.tiny).await, tokens(1, steps.iter().sum()));
+    worst_distance_of(reference.tiny, &reference, steps).await
+}
+
+async fn worst_distance_of(tiny: &Tiny, reference: &Reference<'_>, steps: &[usize]) -> f64 {
+    let (llama, tokens) = (load(tiny).await, tokens(1, steps.iter().sum()));
     let expected = reference.scores(&tokens);
     let mut memory = Memory::default();
     let step = |&count: &usize| {
@@ -145,6 +157,20 @@ async fn reads_shards_half_precision_biases_and_tied_embeddings() {
         let distance =
             worst_distance(Reference { head: "model.embed_tokens", ..Reference::plain(&tiny) }, &[9, 1]).await;
         assert!(distance < TOLERANCE, "{dtype:?}: {distance}");
+    }
+}
+
+#[tokio::test]
+async fn granite_has_four_multipliers_and_a_fused_matrix() {
+    let (granite, unfused, multipliers) = (Tiny::granite(), Tiny::random(), [3.0, 0.0625, 0.4, 0.25]);
+    let reference = Reference { multipliers, ..Reference::plain(&unfused) };
+    let distance = worst_distance_of(&granite, &reference, &[1, 5, 40, 1]).await;
+    assert!(distance < TOLERANCE, "{distance}");
+
+    for forgotten in 0..multipliers.len() {
+        let mut reference = Reference { multipliers, ..Reference::plain(&unfused) };
+        reference.multipliers[forgotten] = Reference::plain(&unfused).multipliers[forgotten];
+        assert!(worst_distance_of(&granite, &reference, &[1, 5, 40, 1]).await > 2.0 * TOLERANCE, "{forgotten}");
     }
 }
 

@@ -43,6 +43,20 @@ async fn refuses_what_it_cannot_run_and_says_why() {
 }
 
 #[tokio::test]
+async fn refuses_the_kinds_of_granite_that_are_no_plain_transformer() {
+    for (field, value, reason) in [
+        ("layer_types", json!(["mamba", "attention"]), "Mamba layers"),
+        ("num_local_experts", json!(64), "mixture of experts"),
+        ("position_embedding_type", json!("nope"), "not given by RoPE"),
+        ("logits_scaling", json!(0), "`logits_scaling` is not a positive number"),
+    ] {
+        let mut tiny = Tiny::granite();
+        tiny.config[field] = value;
+        assert_refused(tiny.save().path(), reason).await;
+    }
+}
+
+#[tokio::test]
 async fn names_the_file_that_is_absent_or_damaged() {
     let folder = Tiny::random().save();
     let (folder, weights) = (folder.path(), folder.path().join("model.safetensors"));

@@ -69,6 +69,25 @@ impl Tiny {
         tiny
     }
 
+    /// The same weights as [`Self::random`] has, as Granite 4 stores them.
+    pub(super) fn granite() -> Self {
+        let mut tiny = Self::random();
+        let fields = json!({
+            "model_type": "granitemoehybrid", "layer_types": vec!["attention"; LAYERS], "num_local_experts": 0,
+            "position_embedding_type": "rope", "intermediate_size": 32, "shared_intermediate_size": INTERMEDIATE,
+            "embedding_multiplier": 3, "attention_multiplier": 0.0625, "residual_multiplier": 0.4, "logits_scaling": 4,
+        });
+        tiny.config.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        for layer in 0..LAYERS {
+            let name = |part: &str| format!("model.layers.{layer}.{part}.weight");
+            let [gate, up, down] =
+                ["mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"].map(|part| tiny.weights.remove(&name(part)).unwrap());
+            let fused = (vec![2 * INTERMEDIATE, HIDDEN], [gate.1, up.1].concat());
+            tiny.weights.extend([(name("shared_mlp.input_linear"), fused), (name("shared_mlp.output_linear"), down)]);
+        }
+        tiny
+    }
+
     pub(super) fn add(&mut self, name: &str, shape: &[usize]) {
         let mut random = fastrand::Rng::with_seed(self.weights.len() as u64);
         let centre = if name.contains("norm") { 1.0 } else { 0.0 };

@@ -209,5 +209,6 @@ fn listed(tool: &Tool) -> ListedTool {
         read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
         approval_args: meta::approval_args(tool).map(str::to_owned).collect(),
         gives_instructions: meta::gives_instructions(tool),
+        sql_json: meta::sql(tool),
     }
 }

@@ -71,7 +71,9 @@ impl Server {
             match Tool::new(target, tool.description.clone(), schema, policy) {
                 Ok(new) if tools.iter().all(|other| other.name() != new.name()) => {
                     let signature = new.signature.with_output_schema(&tool.output_schema_json);
-                    tools.push(Arc::new(Tool { signature, approval_args, gives_instructions, ..new }))
+                    tools.push(Arc::new(
+                        Tool { signature, approval_args, gives_instructions, ..new }.with_sql(&tool.sql_json),
+                    ))
                 }
                 Ok(_) => {
                     set_aside.push(format!("the tool {:?} is listed twice, and only the first is used", tool.name))

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use cogwheel_small_sql::{self as small_sql, Dialect};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -10,8 +11,7 @@ pub(crate) const MAX_COLUMNS: usize = 50_000;
 const MAX_LINE_BYTES: usize = 1500;
 
 pub(crate) struct Schema {
-    /// `SQLite` or `PostgreSQL`.
-    pub(crate) dialect: &'static str,
+    pub(crate) dialect: Dialect,
     pub(crate) tables: Vec<Table>,
     pub(crate) truncated: bool,
 }
@@ -58,6 +58,20 @@ impl Schema {
         let query = query.to_lowercase();
         let named: Vec<_> = self.tables.iter().filter(|table| query.contains(&table.bare_name())).collect();
         if named.is_empty() { self.outline(bytes) } else { outline(named, bytes) }
+    }
+
+    /// What the built-in model writes its queries from: names, types and keys, and nothing of any row.
+    pub(crate) fn declaration(&self) -> small_sql::Schema {
+        let column = |Column { name, type_name, references, .. }: &Column| small_sql::Column {
+            name: name.clone(),
+            type_name: type_name.clone(),
+            references: references.clone(),
+        };
+        let table = |table: &Table| small_sql::Table {
+            name: table.name.clone(),
+            columns: table.columns.iter().map(column).collect(),
+        };
+        small_sql::Schema::new(self.dialect, self.tables.iter().map(table))
     }
 
     /// The tables whose names contain `filter`, as many as fit in `bytes`.

@@ -6,7 +6,8 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations, object,
+        ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        object,
     },
     service::RequestContext,
 };
@@ -37,7 +38,7 @@ impl SqlTools {
     fn list(&self, schema: &Schema) -> Vec<Tool> {
         let description = format!(
             "Runs one read-only {} query and gives at most {} rows. Tables:\n{}",
-            schema.dialect,
+            schema.dialect.name(),
             self.database.limits.rows,
             schema.outline(DESCRIPTION_SCHEMA_BYTES),
         );
@@ -47,6 +48,7 @@ impl SqlTools {
             "required": ["query"],
         });
         let query = Tool::new("query_db", description, object(input))
+            .with_meta(MetaObject(object(json!({cogwheel_small_sql::META_KEY: schema.declaration()}))))
             .with_raw_output_schema(Arc::new(object(Rows::output_schema())));
 
         let input = json!({

@@ -12,7 +12,6 @@ pub(crate) use kept::keep_sources;
 
 use crate::plugin::{Judgement, Merge, Plugin, Registry, Scope, Screen, StateCommand, StateKey, View};
 use crate::state::Run;
-use crate::tables;
 use crate::text::excerpt;
 use evidence::Evidence;
 
@@ -73,9 +72,6 @@ fn screen(view: &View<'_>) -> Option<Box<dyn Screen>> {
 
 fn check(view: &View<'_>, answer: &str) -> Judgement {
     let (run, is_enforced) = (view.run, is_enforced(view.run));
-    if is_enforced && view.is_small_model() && passes_over_the_result(run, answer) {
-        return Judgement::LeaveToCode;
-    }
     let warns = run.agent.figures() == journal::Figures::Warn && !run.turn.rounds.is_empty();
     let findings = if is_enforced || warns { findings(view, answer) } else { Vec::new() };
     if findings.is_empty() {
@@ -99,20 +95,6 @@ fn check(view: &View<'_>, answer: &str) -> Judgement {
     let figures = findings.iter().take(MAX_TRACED_FIGURES).map(|it| json!({"text": quoted(it), "source": it.source}));
     let fields = json!({"figures": figures.collect::<Vec<_>>(), "unsourced": misses.len()});
     Judgement::Accept(StateCommand::new().update::<Unsourced>(named).emit("figures_checked", fields))
-}
-
-/// A small model sometimes answers beside a row that it was shown, in words that hold no figure to check.
-fn passes_over_the_result(run: &Run, answer: &str) -> bool {
-    let lower = answer.to_lowercase();
-    let is_stated = |cell: String| {
-        let mut sources = Sources::default();
-        sources.add("", &cell);
-        let is_a_name = cell.contains(char::is_alphabetic) && lower.contains(&cell.to_lowercase());
-        is_a_name || sources.check(answer).iter().any(|finding| finding.source.is_some())
-    };
-    let tables = run.turn.rounds.last().into_iter().flat_map(|round| &round.steps).filter_map(tables::of_step);
-    let mut rows = tables.filter(|table| !table.is_list() && !table.is_empty());
-    run.extras.output_schema_json.is_none() && rows.any(|row| !row.first_cells().any(is_stated))
 }
 
 struct UntilChecked {

@@ -1,5 +1,6 @@
 //! Reads the tables and columns that the connection's role may select.
 
+use cogwheel_small_sql::Dialect;
 use tokio_postgres::{Client, Error, types::Type};
 
 use crate::schema::{Column, Kind, MAX_COLUMNS, Schema, Table};
@@ -26,5 +27,5 @@ pub(super) async fn read(client: &Client) -> Result<Schema, Error> {
             }
         }
     }
-    Ok(Schema { dialect: "PostgreSQL", tables, truncated: rows.len() > MAX_COLUMNS })
+    Ok(Schema { dialect: Dialect::Postgres, tables, truncated: rows.len() > MAX_COLUMNS })
 }

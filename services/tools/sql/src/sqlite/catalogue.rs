@@ -1,5 +1,6 @@
 //! Reads a SQLite file's tables.
 
+use cogwheel_small_sql::Dialect;
 use rusqlite::Connection;
 
 use crate::schema::{Column, Kind, MAX_COLUMNS, Schema, Table};
@@ -22,7 +23,7 @@ const RESERVED: &str = "add all alter and as autoincrement between case check co
     transaction union unique update using values when where";
 
 pub(super) fn read(connection: &Connection) -> rusqlite::Result<Schema> {
-    let mut schema = Schema { dialect: "SQLite", tables: Vec::new(), truncated: false };
+    let mut schema = Schema { dialect: Dialect::Sqlite, tables: Vec::new(), truncated: false };
     let mut column_count = 0;
     let mut tables = connection.prepare(TABLES)?;
     for table in tables.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get(1)?)))? {

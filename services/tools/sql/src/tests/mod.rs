@@ -121,6 +121,12 @@ async fn check_shared_behaviour(client: &Client) {
     client.assert_fails(&"x".repeat(100_001), "longer").await;
     assert!(client.call("query_db", json!({"sql": "SELECT 1"})).await.unwrap_err().contains(r#"needs "query""#));
 
+    let tools = client.0.peer().list_tools(None).await.unwrap().tools;
+    let declared = tools[0].meta.as_ref().unwrap().get("cogwheel.dev/sql").unwrap();
+    let orders = declared["tables"].as_array().unwrap().iter().find(|table| table["name"] == "orders").unwrap();
+    assert_eq!(orders["columns"][1]["references"], "customers.id");
+    assert!(!declared.to_string().contains("Åsa"), "{declared}");
+
     let described = client.call("describe_db", json!({"table": "ORDERS"})).await.unwrap();
     let [orders] = described["tables"].as_array().unwrap().as_slice() else { panic!("{described}") };
     let columns = &orders["columns"];

@@ -28,6 +28,18 @@ pub(super) fn fitting<'a>(examples: &'a [Example], message: &str) -> Vec<&'a Exa
     firsts.chain(alike.into_iter().map(|index| &examples[index])).collect()
 }
 
+/// The responses of the examples that share a word with the message.
+pub(super) fn responses_for(examples: &[Example], message: &str) -> Vec<String> {
+    let wanted = stems(message);
+    let alike = fitting(examples, message).into_iter().filter(|example| !stems(&example.user).is_disjoint(&wanted));
+    let response = |plan: &str| Some(serde_json::from_str::<Value>(plan).ok()?["response"].as_str()?.to_owned());
+    alike.filter_map(|example| response(&example.plan_json)).collect()
+}
+
+pub(super) fn use_tool(examples: &[Example], tool: &str) -> bool {
+    examples.iter().any(|example| first_tool(example).is_some_and(|first| first == tool))
+}
+
 fn first_tool(example: &Example) -> Option<String> {
     let plan: Value = serde_json::from_str(&example.plan_json).ok()?;
     Some(plan["tool_sequence"][0]["tool"].as_str()?.to_owned())

@@ -1,10 +1,18 @@
 //! Turns text into tokens. Only the chat template can produce a special token: text that spells one stays text.
 
+mod bpe;
+mod file;
+mod spelling;
+mod splitter;
+
 use std::cmp::Reverse;
 
-use llguidance::toktrie::{SimpleVob, TokTrie, TokenizerEnv};
-use toktrie_hf_tokenizers::{ByteTokenizer, ByteTokenizerEnv};
+use llguidance::toktrie::{SimpleVob, TokRxInfo, TokTrie, TokenizerEnv};
 
+use self::bpe::Bpe;
+use self::file::File;
+use self::spelling::Spelling;
+use self::splitter::Splitter;
 use crate::checkpoint::{EndTokens, TextFile};
 use crate::error::Error;
 
@@ -12,7 +20,9 @@ use crate::error::Error;
 const ESCAPE: char = '\u{fdd0}';
 
 pub(crate) struct Tokenizer {
-    inner: ByteTokenizerEnv,
+    splitter: Splitter,
+    bpe: Bpe,
+    trie: TokTrie,
     /// The longest comes first, since one may begin with another.
     specials: Vec<(String, u32)>,
     /// The characters that a special token can begin with.
@@ -22,34 +32,39 @@ pub(crate) struct Tokenizer {
 impl Tokenizer {
     pub(crate) fn load(file: &TextFile, end_tokens: EndTokens, vocabulary: usize) -> Result<Self, Error> {
         let unreadable = |cause: &dyn std::fmt::Display| Error::unreadable(&file.path, cause);
-        let mut tokenizer = ByteTokenizer::from_json_bytes(file.text.as_bytes()).map_err(|error| unreadable(&error))?;
-        let known = tokenizer.tokrx_info().vocab_size;
-        let hf = &mut tokenizer.hf_tokenizer;
-        hf.set_encode_special_tokens(true);
-        // Some files keep these from training, and would cut or pad a prompt without a word.
-        hf.with_padding(None).with_truncation(None).map_err(|error| unreadable(&error))?;
+        let File { added_tokens, normalizer, pre_tokenizer, decoder, model } = serde_json::from_str(&file.text)
+            .map_err(|error| unreadable(&format_args!("it is no byte-pair tokenizer: {error}")))?;
+        let spelling = Spelling::of(&decoder).ok_or_else(|| unreadable(&"its tokens do not stand for bytes"))?;
+        let splitter = Splitter::new(&normalizer, &pre_tokenizer).map_err(|error| unreadable(&error))?;
+        let bpe = Bpe::new(model);
 
-        let added = hf.get_added_tokens_decoder();
+        let marked = |name: &str| [&[TokTrie::SPECIAL_TOKEN_MARKER], name.as_bytes()].concat();
+        let ordinary = bpe.ids.iter().map(|(piece, &id)| (id, spelling.bytes(piece)));
+        let added = added_tokens.iter().map(|token| {
+            (token.id, if token.is_marker() { marked(&token.content) } else { token.content.clone().into_bytes() })
+        });
+        // Many models have more rows than their tokenizer has tokens. Those stay empty.
+        let mut tokens = vec![Vec::new(); vocabulary];
+        for (id, bytes) in ordinary.chain(added) {
+            *tokens.get_mut(id as usize).ok_or_else(|| unreadable(&"it has more tokens than the model"))? = bytes;
+        }
+
         let mut ends = end_tokens.ids;
-        ends.extend(end_tokens.name.and_then(|name| hf.token_to_id(&name)));
-        ends.retain(|&id| id < known);
+        let added_id = |name: &str| added_tokens.iter().find(|token| token.content == name).map(|token| token.id);
+        ends.extend(end_tokens.name.and_then(|name| added_id(&name).or(bpe.ids.get(&name).copied())));
+        ends.retain(|&id| tokens.get(id as usize).is_some_and(|bytes| !bytes.is_empty()));
         ends.sort_unstable();
         ends.dedup();
-        if ends.is_empty() {
-            return Err(Error::Unsupported("it names no end token".into()));
-        }
-        tokenizer.set_eos_tokens(&ends);
+        let &first_end = ends.first().ok_or_else(|| Error::Unsupported("it names no end token".into()))?;
+        let trie = TokTrie::from(&TokRxInfo::new(vocabulary as u32, first_end), &tokens).with_eos_tokens(&ends);
 
-        let inner = ByteTokenizerEnv::new(tokenizer, Some(vocabulary)).map_err(|error| unreadable(&error))?;
-        let mut specials: Vec<_> = (added.into_iter())
-            .filter(|(id, token)| !token.content.is_empty() && inner.tok_trie.is_special_token(*id))
-            .map(|(id, token)| (token.content, id))
-            .collect();
+        let markers = added_tokens.into_iter().filter(|token| token.is_marker());
+        let mut specials: Vec<_> = markers.map(|token| (token.content, token.id)).collect();
         specials.sort_by_key(|(text, _)| Reverse(text.len()));
         let mut openers: Vec<_> = specials.iter().filter_map(|(text, _)| text.chars().next()).collect();
         openers.sort_unstable();
         openers.dedup();
-        Ok(Self { inner, specials, openers })
+        Ok(Self { splitter, bpe, trie, specials, openers })
     }
 
     /// Marks text so that [`Self::encode_prompt`] finds no special token that begins in it.
@@ -92,15 +107,13 @@ impl Tokenizer {
 
     fn encode_text(&self, text: &str) -> Vec<u32> {
         let trie = self.tok_trie();
-        let Ok(encoding) = self.inner.tokenizer.hf_tokenizer.encode_fast(text, false) else {
-            return trie.greedy_tokenize(text.as_bytes());
-        };
-        // Markers such as `<tool_call>` are often not declared special, so the encoder still finds them in text.
-        let spell_out = |&id: &u32| match trie.token(id) {
+        let Ok(words) = self.splitter.words(text) else { return trie.greedy_tokenize(text.as_bytes()) };
+        // A marker may be among the ordinary pieces too, so that text can merge up to it.
+        let spell_out = |id: u32| match trie.token(id) {
             [TokTrie::SPECIAL_TOKEN_MARKER, name @ ..] => trie.greedy_tokenize(name),
             _ => vec![id],
         };
-        encoding.get_ids().iter().flat_map(spell_out).collect()
+        words.iter().flat_map(|word| self.bpe.encode(word)).flat_map(spell_out).collect()
     }
 
     pub(crate) fn is_end(&self, token: u32) -> bool {
@@ -120,7 +133,7 @@ impl Tokenizer {
 
 impl TokenizerEnv for Tokenizer {
     fn tok_trie(&self) -> &TokTrie {
-        &self.inner.tok_trie
+        &self.trie
     }
 
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
