@@ -77,10 +77,13 @@ impl Excerpt<'_> {
             Some(choice(kept)).filter(|kept| !kept.is_empty()).unwrap_or_else(|| choice(names))
         };
         let columns = self.shown.iter().flat_map(|shown| &shown.columns).map(|column| &*column.name);
+        // Where there is a column `date`, the model would wrap another column in the function of that name.
+        let mut functions = [&FUNCTIONS, functions].concat();
+        functions.retain(|function| !columns.clone().any(|column| column == *function));
         format!(
             "{grammar}{SHARED}{words}AGGREGATE: {}\nFUNCTION: {}\nTABLE: {}\nQUALIFIER: ALIAS | {}\nCOLUMN: {}\n",
             unblamed(AGGREGATES.into()),
-            unblamed([&FUNCTIONS, functions].concat()),
+            unblamed(functions),
             choice(self.shown.iter().map(|shown| &*shown.table.name)),
             choice(self.shown.iter().map(|shown| shown.table.short_name())),
             unblamed(columns.collect()),

@@ -7,9 +7,11 @@ use crate::words::{mentions, stems};
 const COMPARED_BYTES: usize = 4000;
 const NUMBERS: [&str; 13] =
     ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+const LARGER_NUMBERS: [&str; 9] =
+    ["teen", "twenty", "thirty", "forty", "fifty", "hundred", "thousand", "illion", "dozen"];
 const EXTREMES: [&str; 10] = ["most", "least", "top", "first", "last", "worst", "max", "maximum", "min", "minimum"];
 const FOR_EACH: [&str; 4] = ["each", "every", "per", "by"];
-const WHOLE_LIST: [&str; 4] = ["each", "every", "sorted", "ranked"];
+const WHOLE_LIST: [&str; 6] = ["each", "every", "sorted", "ranked", "ascending", "descending"];
 /// `t` is what is left of "haven't".
 const CONTRASTS: [&str; 17] = [
     "not",
@@ -116,6 +118,12 @@ impl Question {
         let query = query.to_lowercase();
         let mut names = self.words.iter().skip(1).filter(|word| word.starts_with(char::is_uppercase) && word.len() > 1);
         names.any(|name| !query.contains(&start_of(name, ALIKE_LETTERS)))
+    }
+
+    /// Likewise for a number: `100000` for "a hundred thousand", "100,000" or "100k".
+    pub(crate) fn has_number_missing_from(&self, query: &str) -> bool {
+        let is_missing = |word: &String| word.starts_with(char::is_numeric) && !words_of(query).any(|own| own == word);
+        self.words.iter().any(|word| is_missing(word) || LARGER_NUMBERS.iter().any(|number| word.ends_with(number)))
     }
 
     pub(crate) fn has_relative_time(&self) -> bool {

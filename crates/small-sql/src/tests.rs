@@ -43,6 +43,8 @@ fn conditions_stay_only_if_the_question_gives_their_values() {
         "WHERE genre ILIKE 'crime' AND year = 2020",
     );
     count("Books over ten pages?", "WHERE pages > 10", "WHERE pages > 10");
+    count("Books over a thousand pages?", "WHERE pages > 1000 AND year > 1900", "WHERE pages > 1000");
+    count("Books over 1,500 pages?", "WHERE pages > 1500 AND genre IS NOT NULL", "WHERE pages > 1500");
     count("Books without pages?", "WHERE pages = 0", "WHERE pages = 0");
     count("有多少本小说", "WHERE genre = '小说'", "WHERE genre ILIKE '小说'");
     check(
@@ -101,8 +103,10 @@ fn groups_are_completed_or_dropped() {
     check(
         "Genres with more than 5 books",
         "SELECT genre, COUNT(*) AS n FROM books GROUP BY 1 HAVING n > 5 ORDER BY unheard_of DESC",
-        "SELECT genre, COUNT(*) AS n FROM books GROUP BY genre HAVING (COUNT(*)) > 5 ORDER BY COUNT(*) DESC NULLS LAST",
+        "SELECT genre, COUNT(*) AS n FROM books GROUP BY genre HAVING (COUNT(*)) > 5 ORDER BY n DESC NULLS LAST",
     );
+    let total = "SELECT (SELECT COUNT(*) FROM loans) FROM books";
+    check("The share of loans", total, &format!("{total} LIMIT 1"));
     let by_genre = "SELECT genre, SUM(pages) FROM books GROUP BY genre";
     check("Pages per genre", "SELECT genre, SUM(pages) FROM books", by_genre);
     check("Pages per genre", "SELECT SUM(pages) FROM books GROUP BY genre", by_genre);

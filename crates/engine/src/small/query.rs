@@ -10,6 +10,7 @@ use super::examples;
 use crate::plugin::View;
 use crate::prompts::conversation::Notes;
 use crate::prompts::{Prompt, paragraphs};
+use crate::state::Step;
 use crate::tables;
 use crate::text::excerpt;
 
@@ -73,9 +74,12 @@ pub(super) fn plan_from<'a>(
 
 /// After a query that found nothing, the one that looks for the same values in other columns.
 pub(super) fn wider_step<'a>(view: &View<'a>, database: Database<'a>) -> Option<PlannedStep> {
-    let last = view.run.turn.steps().next_back()?;
-    tables::of_step(last).filter(|rows| rows.is_empty() || (rows.is_one_value() && rows.first_row() == "0"))?;
+    let last = view.run.turn.steps().next_back().filter(|step| found_nothing(step))?;
     Some(step(database, &tables_for(view, database).widen(&database.query_of(last)?)?))
+}
+
+pub(super) fn found_nothing(step: &Step) -> bool {
+    tables::of_step(step).is_some_and(|rows| rows.is_empty() || (rows.is_one_value() && rows.first_row() == "0"))
 }
 
 fn step(database: Database<'_>, query: &str) -> PlannedStep {

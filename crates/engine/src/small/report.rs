@@ -5,6 +5,7 @@ use cogwheel_proto::journal::planned::Source;
 use serde_json::Value;
 
 use super::database::Database;
+use super::query::found_nothing;
 use crate::plugin::View;
 use crate::plugins::{calculator, figures};
 use crate::problems;
@@ -43,12 +44,15 @@ pub(crate) fn queries(view: &View<'_>) -> String {
     paragraphs(reported_steps(view).into_iter().filter_map(|step| query_of(view, step)).map(fenced))
 }
 
-/// A director's later query replaces its earlier one.
+/// A director's later query replaces its earlier one, unless both found nothing.
 fn reported_steps<'a>(view: &View<'a>) -> Vec<&'a Step> {
     let rounds = view.run.turn.rounds.iter().filter(|round| !matches!(round.source, Source::Own(_)));
     let mut steps: Vec<&Step> = Vec::new();
     for round in rounds {
         if round.director_plan().is_some() {
+            if steps.last().is_some_and(|step| found_nothing(step)) && round.steps.iter().all(found_nothing) {
+                continue;
+            }
             steps.retain(|step| query_of(view, step).is_none());
         }
         steps.extend(round.steps.iter().filter(|step| step.call.is_some() && !step.is_reused()));

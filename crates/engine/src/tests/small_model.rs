@@ -180,15 +180,13 @@ fn a_failed_query_is_repaired_once_and_never_sent_again() {
 
 #[test]
 fn a_value_that_is_not_found_is_looked_for_in_the_other_columns() {
-    for (first, calls) in [(json!([[0]]), 2), (json!([[3]]), 1)] {
+    let narrow = "SELECT COUNT(*) FROM clients WHERE name ILIKE 'Oslo'";
+    let wide = "SELECT COUNT(*) FROM clients WHERE (name ILIKE 'Oslo' OR city ILIKE 'Oslo')";
+    for (counts, query) in [(&[3][..], narrow), (&[0, 3], wide), (&[0, 0], narrow)] {
         let mut bench = with_database("director-drives");
-        bench.say("How many clients has Oslo?").reply(sql("SELECT COUNT(*) FROM clients WHERE name = 'Oslo'"));
-        bench.report(CallStatus::Ok, rows(first));
-        if calls == 2 {
-            bench.report(CallStatus::Ok, rows(json!([[3]])));
-        }
-        assert!(bench.response().starts_with("The result is 3.\n\n```"), "{}", bench.response());
-        assert_eq!(bench.response().contains("(name ILIKE 'Oslo' OR city ILIKE 'Oslo')"), calls == 2);
+        bench.say("How many clients has Oslo?").reply(sql(narrow));
+        counts.iter().for_each(|count| _ = bench.report(CallStatus::Ok, rows(json!([[count]]))));
+        assert_eq!(bench.response(), format!("The result is {}.\n\n{}", counts.last().unwrap(), sql(query)));
     }
 }
 

@@ -46,6 +46,10 @@ fn mend_select(excerpt: &Excerpt<'_>, tokens: &[Token], outer: Option<&Sources<'
     if outer.is_none() {
         select.items.retain(reads_the_database);
     }
+    // Subqueries alone would give the same figure once for each row.
+    if outer.is_none() && select.items.iter().all(is_the_same_for_all_rows) {
+        (select.order, select.limit) = (Vec::new(), vec![Token::word("1")]);
+    }
     sources.remove_unused(&mut select);
     select.expressions().for_each(|tokens| operators::mend(tokens, excerpt.dialect));
     grouping::complete(&mut select, excerpt.dialect);
@@ -63,17 +67,34 @@ fn reads_the_database(item: &Item) -> bool {
     is_star(&item.value) || flatten(&item.value).into_iter().any(reads)
 }
 
+fn is_the_same_for_all_rows(item: &Item) -> bool {
+    let tokens = flatten(&item.value);
+    let is_uncorrelated = |token: &&Token| matches!(token, Token::Subquery(query) if !query.contains('.'));
+    let varies = |token: &&Token| {
+        matches!(token, Token::Column(_)) || (matches!(token, Token::Subquery(_)) && !is_uncorrelated(token))
+    };
+    tokens.iter().any(is_uncorrelated) && !tokens.iter().any(varies) && grouping::aggregates(&item.value).is_empty()
+}
+
 fn write(select: &Select, sources: &Sources<'_, '_>, dialect: Dialect) -> String {
     let text = |tokens: &Vec<Token>| tokens::write(tokens, sources.sole_label());
     let item = |Item { value, label }: &Item| match label {
         Some(label) => format!("{} AS {label}", text(value)),
         None => text(value),
     };
+    let labelled = |key: &Vec<Token>| {
+        select
+            .items
+            .iter()
+            .find(|item| item.value == *key)
+            .and_then(|item| item.label.clone())
+            .unwrap_or_else(|| text(key))
+    };
     let sort = |Sort { key, is_descending }: &Sort| match (is_descending, dialect) {
-        (false, _) => text(key),
+        (false, _) => labelled(key),
         // Postgres takes a missing value for the greatest.
-        (true, Dialect::Postgres) => text(key) + " DESC NULLS LAST",
-        (true, Dialect::Sqlite) => text(key) + " DESC",
+        (true, Dialect::Postgres) => labelled(key) + " DESC NULLS LAST",
+        (true, Dialect::Sqlite) => labelled(key) + " DESC",
     };
     let opening = if select.is_distinct { "SELECT DISTINCT" } else { "SELECT" };
     let clauses = [

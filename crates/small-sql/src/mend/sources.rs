@@ -63,10 +63,10 @@ impl<'a> Source<'a> {
         Some(Resolved { source: self.label.clone(), name: column.name.clone(), kind: column.kind() })
     }
 
-    /// In `orders`, `order_id` is meant for `id`.
+    /// In `orders`, `order_id` is meant for `id`, and `customer_id` for `customer`.
     fn own_key_called(&self, name: &str) -> Option<Resolved> {
         let entity = name.strip_suffix("_id")?;
-        self.resolve("id").filter(|_| self.table.short_name().starts_with(entity))
+        self.resolve("id").filter(|_| self.table.short_name().starts_with(entity)).or_else(|| self.resolve(entity))
     }
 
     fn end(&self, mention: Mention<'_>) -> Option<End<'a>> {
@@ -156,7 +156,7 @@ impl<'e, 'a> Sources<'e, 'a> {
     pub(super) fn exchange_for_owner_of(&mut self, names: &[String]) {
         let has_all = |table: &Table| names.iter().all(|name| table.column(name).is_some());
         if let [only] = &mut self.list[..]
-            && !has_all(only.table)
+            && !names.iter().all(|name| only.table.column(name).is_some() || only.own_key_called(name).is_some())
             && let Some(owner) = self.excerpt.joinable.iter().find(|table| has_all(table))
         {
             *only = Source::plain(owner);

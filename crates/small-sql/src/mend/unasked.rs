@@ -11,13 +11,18 @@ use crate::tokens::{self, Token, flatten};
 
 /// Keeps the conditions whose values come from the question.
 pub(super) fn remove_conditions(select: &mut Select, excerpt: &Excerpt<'_>, whole: &[Token]) {
-    let mut may_stand_for_a_name = excerpt.question.has_name_missing_from(&tokens::write(whole, None));
+    let query = tokens::write(whole, None);
+    let mut may_stand_for_a_name = excerpt.question.has_name_missing_from(&query);
+    let mut may_stand_for_a_number = excerpt.question.has_number_missing_from(&query);
     for clause in [&mut select.filter, &mut select.having] {
         let mut kept = conjuncts(clause);
         kept.retain(|condition| {
-            let is_a_name = |text: &str| text.trim_start_matches(['\'', '%']).starts_with(char::is_uppercase);
+            let is_a_name = |text: &str| text.trim_start_matches(['\'', '%']).starts_with(char::is_uppercase) && !text.contains(char::is_numeric);
             let compares_a_name = matches!(condition.last(), Some(Token::Text(text)) if is_a_name(text));
-            is_asked_for(condition, excerpt) || (compares_a_name && std::mem::take(&mut may_stand_for_a_name))
+            let compares_a_number = matches!(condition.last(), Some(Token::Word(word)) if word != "0" && word.starts_with(char::is_numeric));
+            is_asked_for(condition, excerpt)
+                || (compares_a_name && std::mem::take(&mut may_stand_for_a_name))
+                || (compares_a_number && std::mem::take(&mut may_stand_for_a_number))
         });
         *clause = kept.join(&Token::word("AND"));
     }
@@ -71,7 +76,8 @@ fn is_asked_for(condition: &[Token], excerpt: &Excerpt<'_>) -> bool {
     let verdicts: Vec<_> = tokens.iter().filter_map(verdict).collect();
     // Two bare columns tie tables together.
     let is_a_link = matches!(condition, [_, sign, Token::Path(..) | Token::Word(_)] if sign.is("="));
-    let needs_no_value = names_a_column || is_a_link || tokens.iter().any(|token| token.is("NULL"));
+    let is_absence = matches!(condition, [.., is, null] if is.is("IS") && null.is("NULL"));
+    let needs_no_value = names_a_column || is_a_link || is_absence;
     verdicts.contains(&true) || (verdicts.is_empty() && needs_no_value)
 }
 
