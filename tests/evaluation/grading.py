@@ -78,7 +78,7 @@ def grade(question: str, answer: Answer, reference: list[Row], names: set[str]) 
     if answer.gave_up:
         return Verdict.DECLINED
     text, known = answer.statement(), " ".join([question, *map(spaced, answer.results)])
-    shown = f"{text} {json.dumps(answer.table or [])}"
+    shown = f"{text} {json.dumps(answer.table or [], ensure_ascii=False)}"
     if is_invented(shown, known, names):
         return Verdict.INVENTED
     if not answer.results:
@@ -94,9 +94,9 @@ def grade(question: str, answer: Answer, reference: list[Row], names: set[str]) 
 
 
 def spaced(result: str) -> str:
-    """In compact JSON, the two cells `10,120` would be read as one number."""
+    """In compact JSON, the two cells `10,120` would be read as one number. Decimals keep every digit."""
     try:
-        return json.dumps(json.loads(result), ensure_ascii=False)
+        return json.dumps(json.loads(result, parse_float=str), ensure_ascii=False)
     except ValueError:
         return result
 

@@ -34,6 +34,10 @@ class Grading(unittest.TestCase):
         self.assertEqual(verdict("There are many.", [(37,)], [(37,)]), Verdict.WRONG_WORDING)
         self.assertEqual(verdict("Ask me about the shop.", None, [(37,)]), Verdict.DECLINED)
 
+    def test_a_decimal_may_have_more_digits_than_a_float(self) -> None:
+        answer = Answer("The result is 23644.751923076923.", None, ['{"rows":[[23644.751923076923]]}'], gave_up=False)
+        self.assertEqual(grade("How much?", answer, [(1,)], set()), Verdict.WRONG_QUERY)
+
     def test_a_garbled_answer_is_not_right(self) -> None:
         self.assertEqual(verdict("There are 37 orders.", [(37,)], [(37,)]), Verdict.RIGHT)
         self.assertEqual(verdict("There are 37 free meals.", [(37,)], [(37,)]), Verdict.WRONG_WORDING)
@@ -52,6 +56,7 @@ class Grading(unittest.TestCase):
         reference: list[Row] = [("Kettle", 65), ("Grinder", 320)]
         wider: list[Row] = [(10, "Grinder", 320), (9, "Kettle", 65)]
         self.assertEqual(verdict("", wider, reference, wider), Verdict.RIGHT)
+        self.assertEqual(verdict("", [("Café",)], [("Café",)], [("Café",)]), Verdict.RIGHT)
         swapped: list[Row] = [("Kettle", 320), ("Grinder", 65)]
         for rows in [swapped, wider[:1], [*wider, (8, "Jug", 15)]]:
             self.assertEqual(verdict("", rows, reference, rows), Verdict.WRONG_QUERY, rows)
