@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use cogwheel_api::Attachment;
 use cogwheel_api::limits::{MAX_BODY_BYTES, MAX_TEXT_BYTES};
 use cogwheel_resources::decode_text;
@@ -28,8 +28,7 @@ pub(super) fn attachments(paths: &[PathBuf]) -> anyhow::Result<Vec<Attachment>> 
 pub(super) fn schema(path: &Path) -> anyhow::Result<Value> {
     let (bytes, name) = (read(path, MAX_TEXT_BYTES)?, path.display());
     ensure!(bytes.len() <= MAX_TEXT_BYTES, "{name} is over {} MiB", MAX_TEXT_BYTES >> 20);
-    let text =
-        decode_text(&bytes).ok().with_context(|| format!("{name} is not UTF-8 or UTF-16 text; save it as UTF-8"))?;
+    let text = decode_text(&bytes).map_err(|error| anyhow!("{name} {error}"))?;
     let schema: Value = serde_json::from_str(&text).with_context(|| format!("{name} is not JSON"))?;
     ensure!(schema.is_object(), "{name} must hold a JSON Schema, such as {{\"type\": \"object\"}}");
     Ok(schema)
@@ -47,23 +46,16 @@ fn read(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
 fn attachment(path: &Path, bytes: &[u8]) -> anyhow::Result<Attachment> {
     ensure!(!bytes.is_empty(), "{} is empty", path.display());
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    let media_type = match bytes {
-        [0x89, b'P', b'N', b'G', ..] => "image/png",
-        [0xFF, 0xD8, 0xFF, ..] => "image/jpeg",
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-        [b'%', b'P', b'D', b'F', b'-', ..] => "application/pdf",
-        _ => {
-            let text = decode_text(bytes).ok().with_context(|| {
-                format!(
-                    "{} is not a PNG, JPEG, GIF, WebP or PDF, nor text in UTF-8 or UTF-16; convert it",
-                    path.display()
-                )
-            })?;
-            return Ok(Attachment::new(name, text_type(path), text.as_bytes()));
-        }
-    };
-    Ok(Attachment::new(name, media_type, bytes))
+    if let Some(media_type) = cogwheel_api::binary_type(bytes) {
+        return Ok(Attachment::new(name, media_type, bytes));
+    }
+    let text = decode_text(bytes).ok().with_context(|| {
+        format!(
+            "{} is not a PNG, JPEG, GIF, WebP or PDF, nor text in UTF-8 or marked UTF-16; convert it",
+            path.display()
+        )
+    })?;
+    Ok(Attachment::new(name, text_type(path), text.as_bytes()))
 }
 
 fn text_type(path: &Path) -> &'static str {
@@ -89,6 +81,8 @@ mod tests {
         }
         assert_eq!(attach("photo.png", b"\xFF\xD8\xFF\xE0").unwrap().media_type, "image/jpeg");
         assert_eq!(attach("scan", b"%PDF-1.7").unwrap().media_type, "application/pdf");
+        assert_eq!(attach("scan", b"junk%PDF-1.7\n%\xE2\xE3").unwrap().media_type, "application/pdf");
+        assert_eq!(attach("notes", b"A PDF starts with %PDF-1.7").unwrap().media_type, "text/plain");
         for unreadable in [&b"PK\x03\x04\0"[..], b"caf\xE9"] {
             assert!(attach("a.txt", unreadable).unwrap_err().to_string().contains("convert it"));
         }

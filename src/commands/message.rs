@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use cogwheel_api::limits::MAX_TEXT_BYTES;
 use cogwheel_api::{SendRequest, WhenBusy};
-use cogwheel_resources::decode_text;
 
 use super::files;
 
@@ -92,10 +91,10 @@ pub(super) const READ_LIMIT: u64 = MAX_TEXT_BYTES as u64 + 6;
 /// A message from standard input, without what the file around it added.
 pub(super) fn decode(bytes: &[u8]) -> anyhow::Result<String> {
     ensure!((bytes.len() as u64) < READ_LIMIT, "the message is over {} MiB; send it in parts", MAX_TEXT_BYTES >> 20);
-    // Unlike a file that is parsed, a message may hold a NUL, so that is no sign of UTF-16.
-    let text = String::from_utf8(bytes.to_vec()).ok().or_else(|| decode_text(bytes).ok());
-    let text = text.context("standard input is not UTF-8 or UTF-16 text; convert it, as with iconv")?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    // Unlike a file that is parsed, a message may hold a NUL.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!is_malformed, "standard input is not UTF-8, or UTF-16 with a byte order mark; convert it, as with iconv");
+    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
 #[cfg(test)]

@@ -20,6 +20,23 @@ pub struct Attachment {
     pub data: String,
 }
 
+/// The types that are not text.
+pub const BINARY_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
+
+/// Which of [`BINARY_TYPES`] a file is, by its signature.
+pub fn binary_type(bytes: &[u8]) -> Option<&'static str> {
+    let [png, jpeg, gif, webp, pdf] = BINARY_TYPES;
+    // Readers allow other bytes before a PDF's signature. In a text, it is only mentioned.
+    let is_late_pdf = || bytes.windows(4).take(1024).any(|it| it == b"%PDF") && str::from_utf8(bytes).is_err();
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some(png),
+        [0xFF, 0xD8, 0xFF, ..] => Some(jpeg),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some(gif),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some(webp),
+        _ => (bytes.trim_ascii_start().starts_with(b"%PDF") || is_late_pdf()).then_some(pdf),
+    }
+}
+
 /// An attachment without its content.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct AttachmentSummary {

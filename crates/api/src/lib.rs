@@ -18,7 +18,7 @@ mod runs;
 mod threads;
 mod wire;
 
-pub use attachments::{Attachment, AttachmentSummary};
+pub use attachments::{Attachment, AttachmentSummary, BINARY_TYPES, binary_type};
 pub use body::parse_body;
 pub use cogwheel_proto::v1::Caller;
 pub use cogwheel_server::Problem;

@@ -256,8 +256,7 @@ Prose is ignored.
             CASE.replace(r#""Grüße" or "b""#, "„Grüße“ OR “b”"),
             marked.clone(),
         ];
-        let encodings =
-            [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), utf16(CASE, u16::to_le_bytes)];
+        let encodings = [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes)];
         for bytes in texts.map(String::into_bytes).into_iter().chain(encodings) {
             assert_eq!(outline(&bytes), outline(CASE.as_bytes()), "{}", String::from_utf8_lossy(&bytes));
         }

@@ -97,6 +97,5 @@ fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Mistake::new(1, format!("the file is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)));
     }
-    decode_text(bytes)
-        .map_err(|error| Mistake::new(error.line, "this is not UTF-8 or UTF-16 text; save the file as UTF-8"))
+    decode_text(bytes).map_err(|error| Mistake::new(error.line, format!("this {error}")))
 }

@@ -35,20 +35,21 @@ fn every_way_of_saving_a_file_reads_the_same() {
 
     let marked = format!("\u{FEFF}{TWO}");
     let json = serde_json::to_string_pretty(&expected.iter().map(Resource::to_value).collect::<Vec<_>>()).unwrap();
-    let variants: [(&str, Vec<u8>); 9] = [
+    let variants: [(&str, Vec<u8>); 8] = [
         ("CRLF", TWO.replace('\n', "\r\n").into()),
         ("CR", TWO.replace('\n', "\r").into()),
         ("BOM", marked.clone().into()),
         ("joined files with BOMs", marked.replace("---\napi", "---\n\u{FEFF}api").into()),
         ("UTF-16LE", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("UTF-16BE", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        ("UTF-16LE without a mark", TWO.encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("JSON", json.clone().into()),
         ("JSON with tabs and escapes", json.replace("  ", "\t").replace('🦀', "\\ud83e\\udd80").into()),
     ];
     for (name, bytes) in variants {
         assert_eq!(read(bytes).as_ref(), Ok(&expected), "{name}");
     }
+    let unmarked: Vec<_> = TWO.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_holds(&refusal(unmarked), "UTF-16 with a byte order mark");
 }
 
 #[test]

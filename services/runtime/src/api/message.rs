@@ -19,15 +19,6 @@ const MAX_PAST_MESSAGES: usize = 10_000;
 const MAX_HISTORY_BYTES: usize = 8 << 20;
 const MAX_INSTRUCTIONS_BYTES: usize = 1 << 20;
 
-/// Each type that is not text, and what its files have near their start.
-const SIGNATURES: [(&str, &[u8]); 5] = [
-    ("image/png", b"\x89PNG"),
-    ("image/jpeg", b"\xff\xd8\xff"),
-    ("image/gif", b"GIF8"),
-    ("image/webp", b"WEBP"),
-    ("application/pdf", b"%PDF"),
-];
-
 /// A queued message that is only text is stored as that. Any other starts with this byte, which no UTF-8 has.
 const ENVELOPE: u8 = 0xff;
 
@@ -119,9 +110,9 @@ fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Resu
     let media_type = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     let media_type = if media_type == "image/jpg" { "image/jpeg".into() } else { media_type };
     let size = data.len() as u64;
-    if let Some((_, signature)) = SIGNATURES.iter().find(|(known, _)| *known == media_type) {
+    if cogwheel_api::BINARY_TYPES.contains(&media_type.as_str()) {
         // A provider would refuse it, with a less helpful message.
-        if !data[..data.len().min(1024)].windows(signature.len()).any(|window| window == *signature) {
+        if cogwheel_api::binary_type(&data) != Some(&media_type) {
             return Err(refuse(
                 "invalid_attachment",
                 &format!("is not {media_type}: check its `media_type` and its base64"),

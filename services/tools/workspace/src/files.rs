@@ -51,8 +51,11 @@ impl ReadFile {
         if last < total {
             notes.push(format!("Lines {first} to {last} of {total}. Go on with offset {}.", last + 1));
         }
-        if file.encoding == Encoding::Latin1 {
-            notes.push("The file is not UTF-8, and is shown as Latin-1.".to_owned());
+        if file.encoding == Encoding::Unknown {
+            notes.push(
+                "The file is not UTF-8, so its bytes are shown as Latin-1. A patch can add only ASCII to it."
+                    .to_owned(),
+            );
         }
         Ok(if notes.is_empty() { window } else { format!("{window}\n[{}]", notes.join(" ")) })
     }

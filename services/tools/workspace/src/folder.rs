@@ -135,7 +135,7 @@ impl Folder {
     }
 
     pub(crate) fn read_text(&self, path: &Path) -> io::Result<Text> {
-        Text::decode(self.read(path)?)
+        Text::decode(&self.read(path)?)
     }
 }
 

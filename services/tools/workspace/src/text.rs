@@ -2,17 +2,16 @@
 
 use std::io::{self, ErrorKind};
 
-const BOM: char = '\u{feff}';
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, mem};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Encoding {
     #[default]
     Utf8,
-    Utf8WithBom,
-    Utf16Le,
-    Utf16Be,
-    /// Stands for any other encoding, because it gives every byte back.
-    Latin1,
+    /// By its byte order mark.
+    Marked(&'static encoding_rs::Encoding),
+    /// Each character stands for one byte, so all of them are given back.
+    Unknown,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -22,37 +21,30 @@ pub(crate) struct Text {
 }
 
 impl Text {
-    pub(crate) fn decode(bytes: Vec<u8>) -> io::Result<Self> {
-        let binary = || io::Error::new(ErrorKind::InvalidData, "it is binary, or UTF-16 with no byte order mark");
-        let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-            (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok(),
-            _ => None,
+    pub(crate) fn decode(bytes: &[u8]) -> io::Result<Self> {
+        let (content, encoding) = match (UTF_8.decode(bytes), encoding_rs::Encoding::for_bom(bytes)) {
+            ((_, _, true), _) => (mem::decode_latin1(bytes), Encoding::Unknown),
+            ((text, ..), mark) => (text, mark.map_or(Encoding::Utf8, |(encoding, _)| Encoding::Marked(encoding))),
         };
-        let (content, encoding) = match bytes.as_slice() {
-            [0xFF, 0xFE, rest @ ..] => (utf16(rest, u16::from_le_bytes).ok_or_else(binary)?, Encoding::Utf16Le),
-            [0xFE, 0xFF, rest @ ..] => (utf16(rest, u16::from_be_bytes).ok_or_else(binary)?, Encoding::Utf16Be),
-            _ => match String::from_utf8(bytes) {
-                Ok(text) => match text.strip_prefix(BOM) {
-                    Some(rest) => (rest.to_owned(), Encoding::Utf8WithBom),
-                    None => (text, Encoding::Utf8),
-                },
-                Err(error) => (error.as_bytes().iter().copied().map(char::from).collect(), Encoding::Latin1),
-            },
-        };
-        if content.contains('\0') { Err(binary()) } else { Ok(Self { content, encoding }) }
+        if content.contains('\0') {
+            return Err(io::Error::new(ErrorKind::InvalidData, "it is binary, or UTF-16 with no byte order mark"));
+        }
+        Ok(Self { content: content.into_owned(), encoding })
     }
 
-    pub(crate) fn encode(&self) -> io::Result<Vec<u8>> {
-        let marked = || format!("{BOM}{}", self.content);
+    /// Of an unknown encoding, only ASCII is sure to mean the same as in the rest of the file.
+    pub(crate) fn can_take(&self, text: &str) -> bool {
+        self.encoding != Encoding::Unknown || text.is_ascii()
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let marked = || format!("\u{feff}{}", self.content);
         match self.encoding {
-            Encoding::Utf8 => Ok(self.content.clone().into_bytes()),
-            Encoding::Utf8WithBom => Ok(marked().into_bytes()),
-            Encoding::Utf16Le => Ok(marked().encode_utf16().flat_map(u16::to_le_bytes).collect()),
-            Encoding::Utf16Be => Ok(marked().encode_utf16().flat_map(u16::to_be_bytes).collect()),
-            Encoding::Latin1 => {
-                let unfit = |c| io::Error::other(format!("it is not UTF-8, and cannot hold {c:?}; convert it first"));
-                self.content.chars().map(|c| u8::try_from(c).map_err(|_| unfit(c))).collect()
-            }
+            Encoding::Utf8 => self.content.clone().into_bytes(),
+            Encoding::Marked(it) if it == UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Encoding::Marked(it) if it == UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Encoding::Marked(_) => marked().into_bytes(),
+            Encoding::Unknown => mem::encode_latin1_lossy(&self.content).into_owned(),
         }
     }
 }

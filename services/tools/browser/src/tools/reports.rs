@@ -66,15 +66,8 @@ pub(super) async fn downloads(session: &Session, read: Option<&str>) -> Result<C
 
 /// UTF-8, or UTF-16 with its mark, which spreadsheets export.
 fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    (!text.contains('\0') && !text.starts_with("%PDF-")).then_some(text)
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    (!text.contains('\0') && !text.starts_with("%PDF-")).then(|| text.into_owned())
 }
 
 pub(super) fn capabilities(settings: &Settings) -> CallToolResult {

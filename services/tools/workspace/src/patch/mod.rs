@@ -14,7 +14,7 @@ use std::{
 use cap_std::fs::Permissions;
 use serde::Deserialize;
 
-use self::parse::Edit;
+use self::parse::{Edit, HunkLine};
 use crate::{
     Outcome,
     changes::{self, Change},
@@ -69,9 +69,15 @@ impl Plan<'_> {
                 let path = self.folder.resolve(name)?;
                 let (mut bytes, permissions) = self.read(&path).map_err(|error| explain(name, &error))?;
                 if !hunks.is_empty() {
-                    let mut text = Text::decode(bytes).map_err(|error| explain(name, &error))?;
+                    let mut text = Text::decode(&bytes).map_err(|error| explain(name, &error))?;
+                    let mut lines = hunks.iter().flat_map(|hunk| &hunk.lines);
+                    if lines.any(|line| matches!(line, HunkLine::Add(added) if !text.can_take(added))) {
+                        return Err(format!(
+                            "{name:?} is not UTF-8, and its encoding is unknown. Add only ASCII, or convert it first."
+                        ));
+                    }
                     text.content = hunks::apply(&text.content, &hunks).map_err(|why| format!("In {name:?}, {why}"))?;
-                    bytes = text.encode().map_err(|error| explain(name, &error))?;
+                    bytes = text.encode();
                 }
                 let Some(move_to) = move_to else {
                     self.write(&path, bytes, permissions)?;

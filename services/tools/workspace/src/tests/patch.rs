@@ -59,18 +59,28 @@ async fn hunks_find_their_place_and_keep_line_endings() {
 #[tokio::test]
 async fn a_file_keeps_its_encoding() {
     let workspace = Workspace::new(&[]).await;
-    let encodings: [fn(&str) -> Vec<u8>; 4] = [
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
         |text| format!("\u{feff}{text}").into(),
         |text| utf16(text, u16::to_le_bytes),
         |text| utf16(text, u16::to_be_bytes),
-        |text| text.chars().map(|c| c as u8).collect(),
     ];
     for encode in encodings {
         workspace.put("file", encode("é\r\nü\r\n"));
         workspace.patch("*** Update File: file\n-é\n+å").await.unwrap();
         assert_eq!(fs::read(workspace.root.join("file")).unwrap(), encode("å\r\nü\r\n"));
     }
-    assert_fails(workspace.patch("*** Update File: file\n+€").await, "not UTF-8");
+}
+
+#[tokio::test]
+async fn a_file_of_unknown_encoding_keeps_its_bytes_and_takes_only_ascii() {
+    let workspace = Workspace::new(&[]).await;
+    let gbk = |rate: &[u8]| [b"// \xbc\xc6\xcb\xe3\x85\r\nint rate = ", rate, b";\r\n"].concat();
+    workspace.put("file", gbk(b"1"));
+    workspace.patch("*** Update File: file\n-int rate = 1;\n+int rate = 2;").await.unwrap();
+    for added in ["税率", "3 × 4 °C"] {
+        assert_fails(workspace.patch(&format!("*** Update File: file\n+// {added}")).await, "only ASCII");
+    }
+    assert_eq!(fs::read(workspace.root.join("file")).unwrap(), gbk(b"2"));
 }
 
 #[tokio::test]
