@@ -91,6 +91,7 @@ impl Services {
         // Without tokens every user of this machine is the admin, and must not get to act as the one who started us.
         let is_api_trusted = !access.is_local();
         let runtime = cogwheel_runtime::start(Setup {
+            engine: Arc::default(),
             tls: None,
             listener,
             advertise: None,

@@ -26,4 +26,4 @@ pub use config::{Config, Trust, Tuning};
 pub use error::Error;
 pub use models::{Models, Providers};
 pub use replica::{Parts, Replica};
-pub use service::{Running, Setup, run, start};
+pub use service::{Running, Setup, run, run_with_plugins, start};

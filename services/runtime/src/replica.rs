@@ -1,6 +1,6 @@
 //! One runtime replica: its parts, and its life from start to the end of its drain.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use cogwheel_engine::Engine;
 use cogwheel_server::{Drain, KeyList};
@@ -16,15 +16,13 @@ use crate::outbox::{self, Outbox};
 use crate::owner::{Cache, Owners};
 use crate::{Models, Network, Trust, Tuning};
 
-/// It has no state, and compiling its tools' schemas takes a while.
-static ENGINE: LazyLock<Engine> = LazyLock::new(Engine::default);
-
 /// Everything that a replica needs from outside.
 pub struct Parts {
     /// New at each start, so that a restarted process inherits nothing by accident.
     pub id: ReplicaId,
     /// Where its peers reach it.
     pub address: String,
+    pub engine: Arc<Engine>,
     pub store: Arc<dyn Store>,
     pub models: Arc<dyn Models>,
     pub network: Arc<dyn Network>,
@@ -38,7 +36,6 @@ pub struct Parts {
 
 pub struct Replica {
     pub(crate) parts: Parts,
-    pub(crate) engine: &'static Engine,
     pub(crate) catalogue: Catalogue,
     pub(crate) owners: Owners,
     /// Idle threads that this replica last owned, from which a run can be started ahead.
@@ -55,7 +52,6 @@ impl Replica {
     /// Loads the catalogue, takes a lease, and starts to look for work.
     pub async fn start(parts: Parts) -> Result<Arc<Self>> {
         let replica = Arc::new(Self {
-            engine: &ENGINE,
             catalogue: Catalogue::new(&parts.sealing_keys),
             owners: Owners::new(&parts.tuning),
             cache: Cache::default(),
@@ -119,6 +115,10 @@ impl Replica {
                 output = task => Some(output),
             }
         })
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.parts.engine
     }
 
     pub(crate) fn store(&self) -> &dyn Store {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::IntoResponse;
+use cogwheel_engine::Engine;
+use cogwheel_engine::plugin::Plugin;
 use cogwheel_server::{ClusterToken, Drain, KeyList, ServerTls, StartError, drain, health};
 use cogwheel_store::{ReplicaId, Store};
 use tokio::net::TcpListener;
@@ -33,6 +35,7 @@ pub struct Setup {
     pub cluster_token: ClusterToken,
     pub sealing_keys: KeyList,
     pub trust: Trust,
+    pub engine: Arc<Engine>,
     pub models: Arc<dyn Models>,
     pub tuning: Tuning,
     pub drain: Drain,
@@ -51,6 +54,11 @@ impl Running {
 
 /// `cogwheel serve runtime`
 pub async fn run(config: Config) -> Result<(), StartError> {
+    run_with_plugins(config, &[]).await
+}
+
+/// As [`run`], for a program that brings plugins of its own. Every replica must have the same ones.
+pub async fn run_with_plugins(config: Config, plugins: &[&dyn Plugin]) -> Result<(), StartError> {
     let cluster_token = config.cluster_token.token()?;
     let tls = config.tls.load(&config.cluster_token.tls)?;
     let sealing_keys = KeyList::parse("COGWHEEL_SEALING_KEY", config.sealing_key.as_ref())?;
@@ -64,6 +72,7 @@ pub async fn run(config: Config) -> Result<(), StartError> {
         sealing_keys,
         // Whether a program may run is the proxy's decision.
         trust: Trust { host_access_from_api: true, model_folders: config.allow_model_folders },
+        engine: Arc::new(Engine::with_plugins(plugins)),
         models: Arc::new(Providers),
         tuning: Tuning { max_tool_seconds: config.max_tool_seconds, ..config.tuning },
         drain: drain.clone(),
@@ -85,7 +94,8 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
     let address = setup.advertise.clone().unwrap_or_else(|| reachable(bound).to_string());
     cogwheel_server::Link::new(&address, setup.cluster_token.clone())?;
 
-    let Setup { listener, tls, database, cluster_token, sealing_keys, trust, models, tuning, drain, .. } = setup;
+    let Setup { listener, tls, database, cluster_token, sealing_keys, trust, engine, models, tuning, drain, .. } =
+        setup;
     let started = Arc::new(OnceLock::new());
     let (announce, announced) = oneshot::channel::<Arc<Replica>>();
     let (router, server_drain) = (router(started.clone()), drain.clone());
@@ -102,6 +112,7 @@ pub async fn start(setup: Setup) -> Result<Running, StartError> {
     let parts = |store: Arc<dyn Store>| Parts {
         id: ReplicaId(Uuid::new_v4()),
         address: address.clone(),
+        engine: engine.clone(),
         store,
         models: models.clone(),
         network: Arc::new(GrpcNetwork::new(cluster_token.clone())),

@@ -1,10 +1,11 @@
 //! A runtime process: a real replica, which is replaced whenever it ends.
 
 use std::future::pending;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use cogwheel_engine::Engine;
 use cogwheel_proto::v1::RelayRequest;
 use cogwheel_runtime::{Error, EventStream, Network, Parts, Replica, Trust, Tuning};
 use cogwheel_server::{Drain, KeyList, Secret};
@@ -83,11 +84,15 @@ pub(crate) async fn supervise(world: Arc<World>) {
     }
 }
 
+/// Compiling its tools' schemas takes longer than most histories do.
+static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(Arc::default);
+
 fn parts(world: &Arc<World>, process: &Arc<Process>, drain: &Drain) -> Parts {
     let (world, process) = (|| world.clone(), || process.clone());
     Parts {
         id: ReplicaId(process().id),
         address: String::new(),
+        engine: ENGINE.clone(),
         store: Arc::new(Connection { world: world(), process: process() }),
         models: Arc::new(ScriptedModels { world: world(), process: process() }),
         network: Arc::new(Peers { world: world(), process: process() }),

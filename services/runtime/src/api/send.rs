@@ -259,7 +259,7 @@ impl Replica {
             message: submission.message.clone().into(),
             agent: Ok(agent.into()),
         };
-        let decision = self.engine.step(&mut loaded.state, [input], Env { now_ms: self.now_ms(), toolbox: &toolbox });
+        let decision = self.engine().step(&mut loaded.state, [input], Env { now_ms: self.now_ms(), toolbox: &toolbox });
         // An opening only starts a run. One that also opens a call, or ends the run, takes the ordinary way.
         loaded.state.run().filter(|run| run.turn.rounds.is_empty()).map(|_| decision)
     }

@@ -85,7 +85,7 @@ impl Replica {
                 self.parts.models.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
             }
             Spec::Agent(spec) => {
-                let known: Vec<_> = self.engine.built_in_tools().collect();
+                let known: Vec<_> = self.engine().built_in_tools().collect();
                 let unknown = spec.builtin_tools.iter().flatten().find(|name| !known.contains(&name.as_str()));
                 let reason = |name| format!("`builtinTools` has {name:?}, which is none of: {}", known.join(", "));
                 unknown.map_or(Ok(()), |name| Err(invalid(resource, &reason(name))))

@@ -59,14 +59,14 @@ impl Task {
         let namespace = &self.key.owner.namespace;
         let running = self.loaded.state.run();
         let posts_at_end = running.is_some_and(|run| replica.may_have_epilogue(namespace, run));
-        let mut decision = replica.engine.step(&mut self.loaded.state, inputs, env);
+        let mut decision = replica.engine().step(&mut self.loaded.state, inputs, env);
         let is_dormant = self.loaded.state.run().is_some_and(|run| run.is_dormant());
         if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| is_dormant && *wait > LONGEST_WAIT_IN_MEMORY)
         {
             decision
                 .entry
                 .events
-                .extend(replica.engine.step(&mut self.loaded.state, [Input::Suspend], env).entry.events);
+                .extend(replica.engine().step(&mut self.loaded.state, [Input::Suspend], env).entry.events);
             release = Some(wait);
         }
 

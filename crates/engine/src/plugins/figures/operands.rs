@@ -32,7 +32,7 @@ fn has_source(number: &BigDecimal, sources: &Sources) -> bool {
 
 fn is_constant(number: &BigDecimal) -> bool {
     let number = number.normalized();
-    (number.is_integer() && number <= BigDecimal::from(LARGEST_SMALL_COUNT))
+    (number.is_integer() && number <= LARGEST_SMALL_COUNT)
         || number.as_bigint_and_scale().0.is_one()
         || CONSTANTS.contains(&number.to_plain_string().as_str())
 }
