@@ -2,6 +2,7 @@
 
 use cogwheel_chat::Reply;
 
+use crate::plan::Directive;
 use crate::plugin::{Judgement, Phase, View};
 use crate::plugins::{controls, figures};
 use crate::state::Round;
@@ -17,7 +18,7 @@ pub(crate) enum Author {
     Code,
 }
 
-/// Whether the planning model's answer counts only if it says `unable`. A model that is shown an error may report it as
+/// Whether a model's answer counts only if it says `unable`. A model that is shown an error may report it as
 /// a fact, such as "No refunds were issued".
 pub(crate) fn needs_admission(view: &View<'_>) -> bool {
     match view.run.turn.rounds.last() {
@@ -44,8 +45,19 @@ impl Transition<'_> {
         }
         self.accept_reply(text, shown, reply.usage)?;
         commands.into_iter().for_each(|command| self.commit_command(command));
-        self.show_tables(&tables::for_answer(&self.run));
+        self.show_tables(&tables::for_answer(&self.view()));
         Ok(Some(Author::Model))
+    }
+
+    /// For a reply that is plain text, unless it has to admit a failure.
+    pub(crate) fn take_plain_answer(&mut self, reply: &Reply, shown: &str) -> Result<Option<Author>, End> {
+        if !needs_admission(&self.view()) {
+            return self.take_answer(reply.text.clone(), reply, shown);
+        }
+        match Directive::read(&reply.text).ok().filter(|it| it.unable && !it.response.is_empty()) {
+            Some(admission) => self.take_answer(admission.response, reply, shown),
+            None => self.overrule(reply, shown, None).map(Some),
+        }
     }
 
     /// Counts a reply, and lets code answer in its place.
@@ -62,22 +74,23 @@ impl Transition<'_> {
     pub(crate) fn answer_by_code(&mut self) {
         let (view, run) = (self.view(), &self.run);
         let (text, tables) = if let Some(report) = small::is_confined(&view).then(|| small::report(&view)).flatten() {
-            (report, tables::for_answer(run))
+            (report, tables::for_answer(&view))
         } else if problems::has_fallen_short(&view) {
-            (sentences::failed(&view), tables::for_answer(run))
+            (sentences::failed(&view), tables::for_answer(&view))
         } else if run.turn.rounds.last().is_some_and(Round::failed) {
-            (sentences::unknown(&view), tables::for_answer(run))
+            (sentences::unknown(&view), tables::for_answer(&view))
         } else {
-            // The rows say what the model could not, unless they only hand back its own figures.
-            let tables = tables::matching(run, |row| figures::all_have_sources(&view, &row.first_row()));
-            let value = tables.first().filter(|table| tables.len() == 1 && table.is_one_value());
+            // A row of figures says what the model could not, unless it only hands back the model's own.
+            let is_wanted = |row: &Table| row.has_no_words() && figures::all_have_sources(&view, &row.first_row());
+            let tables = tables::matching(&view, is_wanted);
+            let value = tables.first().filter(|table| tables.len() == 1 && table.is_one_value() && is_wanted(table));
             (sentences::unsourced(&view, value.map(Table::first_row)), tables)
         };
         self.write(text);
         self.show_tables(&tables);
     }
 
-    /// For an answer that rests on a plan's successes alone, and may pass over what else was planned.
+    /// For an answer that is one step's result, and passes over what else was planned.
     pub(crate) fn add_shortfall(&mut self) {
         let is_planned = self.run.turn.rounds.last().is_some_and(|round| round.director_plan().is_some());
         if is_planned && problems::has_fallen_short(&self.view()) {

@@ -8,7 +8,6 @@ use cogwheel_proto::journal::{
 use serde_json::json;
 
 use crate::answers::needs_admission;
-use crate::graph::NodeKind;
 use crate::plan::ResponseScanner;
 use crate::plugin::{Phase, Screen, View};
 use crate::prompts::{Layout, Prompt};
@@ -127,7 +126,7 @@ impl Transition<'_> {
 
     pub(crate) fn screens(&self) -> Vec<Box<dyn Screen>> {
         let view = self.view();
-        if self.node().is_ok_and(NodeKind::plans) && needs_admission(&view) {
+        if needs_admission(&view) {
             return vec![Box::new(UntilWhole)];
         }
         self.engine.plugins.screens.iter().filter_map(|make| make(&view)).collect()

@@ -7,30 +7,51 @@ use crate::state::{Round, Step};
 
 /// The run's own problems, and then those of its sub-agents.
 pub(crate) fn all(view: &View<'_>) -> Vec<Problem> {
-    let own = open_failures(view).into_iter().filter_map(|step| {
-        let call_id = view.run.call_id(step.call.as_ref()?.number).to_string();
-        let status = step.status().filter(|&status| status != CallStatus::Cancelled)?;
-        Some(Problem { call_id, tool: step.tool.clone(), status: status.into() })
+    let open = open_failures(view);
+    let own = open.iter().filter_map(|&(round, step)| {
+        Some(Problem {
+            call_id: view.run.call_id(step.call.as_ref()?.number).to_string(),
+            tool: step.tool.clone(),
+            status: step.status().filter(|&status| status != CallStatus::Cancelled)?.into(),
+            is_shortfall: is_shortfall(view, round, step, &open),
+        })
     });
-    let calls = view.run.turn.steps().filter(|step| !step.is_reused());
-    own.chain(calls.filter_map(Step::outcome).flat_map(|outcome| outcome.problems.iter().cloned())).collect()
+    own.chain(of_sub_agents(view).cloned()).collect()
 }
 
 pub(crate) fn has_unknown_outcome(view: &View<'_>) -> bool {
     all(view).iter().any(|problem| problem.status() == CallStatus::Unknown)
 }
 
-/// Whether the request is known not to have been met: the latest calls failed, or a change was never made.
+/// Whether the request is known not to have been met.
 pub(crate) fn has_fallen_short(view: &View<'_>) -> bool {
-    let (unknown, known): (Vec<_>, Vec<_>) =
-        open_failures(view).into_iter().partition(|step| step.status() == Some(CallStatus::Unknown));
-    let latest = view.run.turn.rounds.last().map_or(&[][..], |round| &round.steps);
-    let matters = |step: &Step| {
-        let is_latest = latest.iter().any(|it| std::ptr::eq(it, step));
-        is_latest || step.status() == Some(CallStatus::Denied) || changes_things(view, step)
+    let open = open_failures(view);
+    open.iter().any(|&(round, step)| is_shortfall(view, round, step, &open))
+        || of_sub_agents(view).any(|problem| problem.is_shortfall)
+}
+
+fn of_sub_agents<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Problem> {
+    let calls = view.run.turn.steps().filter(|step| !step.is_reused());
+    calls.filter_map(Step::outcome).flat_map(|outcome| &outcome.problems)
+}
+
+/// The latest calls failed, or one was denied, or a change failed and no other was made that could stand for it.
+fn is_shortfall(view: &View<'_>, round: usize, failure: &Step, open: &[(usize, &Step)]) -> bool {
+    let (before, after) = view.run.turn.rounds.split_at(round + 1);
+    let is_other_change = |step: &Step| {
+        step.succeeded() && !step.is_reused() && changes_things(view, step) && is_new(step, &before[round])
     };
+    let is_unmade =
+        || changes_things(view, failure) && !after.iter().flat_map(|round| &round.steps).any(is_other_change);
     // That a repeat was refused says nothing about what the first call did.
-    known.into_iter().any(|step| matters(step) && !unknown.iter().any(|first| first.is_same_call_as(step)))
+    let is_in_doubt =
+        || open.iter().any(|(_, it)| it.status() == Some(CallStatus::Unknown) && it.is_same_call_as(failure));
+    (after.is_empty() || failure.status() == Some(CallStatus::Denied) || is_unmade()) && !is_in_doubt()
+}
+
+/// What was planned beside a step is no correction of it.
+fn is_new(step: &Step, round: &Round) -> bool {
+    !round.steps.iter().any(|planned| step.is_same_call_as(planned))
 }
 
 /// A tool that does not say that it only reads is taken to write.
@@ -42,8 +63,8 @@ pub(crate) fn only_reads(view: &View<'_>, step: &Step) -> bool {
     view.toolbox.get(&step.tool).is_some_and(|tool| tool.policy.read_only)
 }
 
-/// The steps that did not succeed, and that no later round made good.
-pub(crate) fn open_failures<'a>(view: &View<'a>) -> Vec<&'a Step> {
+/// The steps that did not succeed, and that no later round made good, each with its round.
+pub(crate) fn open_failures<'a>(view: &View<'a>) -> Vec<(usize, &'a Step)> {
     let mut open: Vec<(usize, &Step)> = Vec::new();
     let rounds = &view.run.turn.rounds;
     for (index, round) in rounds.iter().enumerate() {
@@ -54,7 +75,7 @@ pub(crate) fn open_failures<'a>(view: &View<'a>) -> Vec<&'a Step> {
         }
         open.extend(round.steps.iter().filter(|step| step.failed()).map(|step| (index, step)));
     }
-    open.into_iter().map(|(_, step)| step).collect()
+    open
 }
 
 /// A success ends the failures of the very same call. Failing that, it ends one in each round that it corrects, as a
@@ -72,9 +93,7 @@ fn make_good(view: &View<'_>, open: &mut Vec<(usize, &Step)>, success: &Step, ro
         !ends
     });
     open.retain(|&(round, failure)| {
-        // What was planned beside a step is no correction of it.
-        let is_new = || !rounds[round].steps.iter().any(|planned| success.is_same_call_as(planned));
-        let ends = !ended_in.contains(&round) && may_correct(view, success, failure) && is_new();
+        let ends = !ended_in.contains(&round) && may_correct(view, success, failure) && is_new(success, &rounds[round]);
         ended_in.extend(ends.then_some(round));
         !ends
     });
@@ -84,9 +103,8 @@ fn may_correct(view: &View<'_>, success: &Step, failure: &Step) -> bool {
     let is_misnamed =
         view.signature(&failure.tool).is_none() && view.toolbox.missing_server_of(&failure.tool).is_none();
     match failure.status() {
-        Some(CallStatus::Error) if is_misnamed || success.tool == failure.tool => true,
-        // One look-up can stand in for another.
-        Some(CallStatus::Error | CallStatus::Unknown) => only_reads(view, failure) && only_reads(view, success),
+        Some(CallStatus::Error) => is_misnamed || success.tool == failure.tool,
+        Some(CallStatus::Unknown) => only_reads(view, failure) && success.tool == failure.tool,
         _ => false,
     }
 }

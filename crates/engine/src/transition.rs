@@ -165,7 +165,7 @@ impl<'a> Transition<'a> {
             (Err(failure), End::Done) => failure,
             (_, end) => end,
         };
-        let output = output::verify(&self.run).filter(|_| matches!(end, End::Done));
+        let output = output::verify(&self.view()).filter(|_| matches!(end, End::Done));
         let has_output = matches!(output, Some(Ok(())));
         let end = output.and_then(Result::err).unwrap_or(end);
         if let Some(json) = controls::shown_json(self.thread) {
@@ -173,7 +173,7 @@ impl<'a> Transition<'a> {
         }
         let (ending, failure) = match end {
             End::Done => (Ending::Done, None),
-            End::Failed(failure) => (Ending::Failed, Some(failure)),
+            End::Failed(failure) => (Ending::Failed, Some(wording::with_unknown_outcome(&self.view(), failure))),
             End::Cancelled => (Ending::Cancelled, None),
         };
         RunEnded {

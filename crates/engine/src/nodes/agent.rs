@@ -6,9 +6,7 @@ use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{NativeCalls, Planned, PlannedStep};
 
 use super::MAX_STEPS;
-use crate::answers::needs_admission;
 use crate::inference::Asker;
-use crate::plan::Directive;
 use crate::transition::{End, Flow, Transition};
 use crate::{prompts, small};
 
@@ -30,15 +28,7 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
         return Ok(small::take_saying(transition, &reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
     }
     if reply.calls.is_empty() {
-        let text = match needs_admission(&transition.view()) {
-            true => Directive::read(&reply.text).ok().filter(|it| it.unable).map(|it| it.response),
-            false => Some(reply.text.clone()),
-        };
-        let author = match text.filter(|text| !text.is_empty()) {
-            Some(text) => transition.take_answer(text, &reply, shown)?,
-            None => Some(transition.overrule(&reply, shown, None)?),
-        };
-        return Ok(author.map_or(Flow::Stay, |_| Flow::Leave));
+        return Ok(transition.take_plain_answer(&reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
     }
 
     let Reply { text: preamble, calls, reasoning, usage, .. } = reply;

@@ -33,16 +33,16 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
             Some(Reading::Settled(flow)) => return Ok(flow),
         };
     let Directive { analysis, plan, steps, response, unable, memory } = match directive {
-        // After a round, saying nothing means "report what we have".
-        Ok(directive) if first && directive.steps.is_empty() && directive.response.is_empty() => {
-            return transition.reject_reply("it has neither a `response` nor a `tool_sequence`".into(), reply, shown);
-        }
         Ok(directive) => directive,
         Err(why) => return transition.reject_reply(why, reply, shown),
     };
     // They count even if the rest of the reply is turned down.
     if let Some(notes) = memory {
         transition.commit_command(memory::take_notes(notes));
+    }
+    // After a round, saying nothing means "report what we have".
+    if first && steps.is_empty() && response.is_empty() {
+        return transition.reject_reply("it has neither a `response` nor a `tool_sequence`".into(), reply, shown);
     }
 
     if steps.is_empty() && !response.is_empty() {

@@ -3,7 +3,7 @@
 use cogwheel_chat::Reply;
 use serde_json::json;
 
-use crate::answers::Author;
+use crate::answers::{Author, needs_admission};
 use crate::inference::Asker;
 use crate::plugin::View;
 use crate::state::{Inference, Round};
@@ -23,10 +23,7 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
     if reply.text.trim().is_empty() {
         return transition.reject_reply("it was empty".into(), reply, shown);
     }
-    let Some(author) = transition.take_answer(reply.text.clone(), reply, shown)? else { return Ok(Flow::Stay) };
-    if author == Author::Model {
-        transition.add_shortfall();
-    }
+    let Some(author) = transition.take_plain_answer(reply, shown)? else { return Ok(Flow::Stay) };
     note_author(transition, author);
     Ok(Flow::Leave)
 }
@@ -37,5 +34,9 @@ pub(super) fn note_author(transition: &mut Transition<'_>, author: Author) {
 }
 
 fn is_for_code(view: &View<'_>) -> bool {
-    view.run.turn.rounds.last().is_some_and(Round::failed) || small::is_confined(view)
+    // A reply cannot both admit a failure and match a schema.
+    let is_structured = view.run.extras.output_schema_json.is_some();
+    view.run.turn.rounds.last().is_some_and(Round::failed)
+        || (is_structured && needs_admission(view))
+        || small::is_confined(view)
 }

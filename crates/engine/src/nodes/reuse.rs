@@ -5,14 +5,17 @@ use serde_json::Value;
 
 use crate::plugin::View;
 use crate::problems::{changes_things, only_reads};
-use crate::state::Step;
+use crate::state::{Round, Step};
 
 /// The number of the earlier call whose result the latest plan's step at `index` may take.
 pub(super) fn earlier_call(view: &View<'_>, index: usize, args: &Value) -> Option<u32> {
     let (round, past) = view.run.turn.rounds.split_last()?;
-    // After a success, the same call again is meant: it polls, or sets something back.
-    round.director_plan().filter(|_| past.last().is_some_and(|before| before.failed()))?;
     let (step, rest_of_plan) = round.steps.get(index..)?.split_first()?;
+    // The director may first look up why a step failed.
+    let is_look_up = |round: &&Round| !round.failed() && round.steps.iter().all(|step| only_reads(view, step));
+    let before = past.iter().rev().find(|round| !(changes_things(view, step) && is_look_up(round)))?;
+    // After a success, the same call again is meant: it polls, or sets something back.
+    round.director_plan().filter(|_| before.failed())?;
     let number = |step: &Step| step.call.as_ref().map(|call| call.number);
     let has_run = |step: &&Step| step.call.is_some() && !step.is_reused();
     if round.steps.iter().filter(has_run).any(|new| may_outdate(view, new, step)) {

@@ -26,6 +26,11 @@ pub(crate) fn today(view: &View<'_>) -> String {
     date.map(|date| format!("Today is {date}, in the time zone {zone}.")).unwrap_or_default()
 }
 
+/// What "last year" and "next year" are.
+pub(super) fn neighbouring_years(view: &View<'_>) -> String {
+    now_in(view, own_zone(view)).map(|now| format!("{} and {}", now.year() - 1, now.year() + 1)).unwrap_or_default()
+}
+
 fn current_time(view: &View<'_>, args: &Value) -> Result<ToolOutput, String> {
     let zone = args["timezone"].as_str().filter(|name| !name.is_empty()).unwrap_or(own_zone(view));
     let now = now_in(view, zone)?;

@@ -22,11 +22,12 @@ fn check(view: &View<'_>, answer: &str) -> Judgement {
 }
 
 /// Whatever ended up as the response, and whoever wrote it. `None` if no schema was asked for.
-pub(crate) fn verify(run: &Run) -> Option<Result<(), End>> {
+pub(crate) fn verify(view: &View<'_>) -> Option<Result<(), End>> {
+    let run = view.run;
     let verified = schema(run)?.check(&run.turn.response);
     // Another check's objection may quote what that check keeps from clients.
     let objection = run.rejection.as_deref().filter(|why| OutputSchema::is_objection(why));
-    Some(verified.map_err(|why| wording::invalid_output(objection.unwrap_or(&why))))
+    Some(verified.map_err(|why| wording::invalid_output(view, objection.unwrap_or(&why))))
 }
 
 /// What to tell the model that answers.

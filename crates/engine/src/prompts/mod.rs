@@ -30,8 +30,8 @@ use crate::toolbox::ServerInstructions;
 /// For every model whose words a user reads.
 const DISCRETION: &str =
     "The user is not to see how you work: name no tool, and quote no error and no note that is meant for staff.";
-const ROWS_ARE_SHOWN: &str = "If a result is a JSON list of flat records or rows, the user sees it as a table under your answer. \
-                              Say what those mean for the question, and do not list them.";
+/// For wherever an answer counts only with `unable`.
+const ADMIT: &str = r#"reply {"response": "TEXT", "unable": true} and nothing else. The text tells the user, in their language and in your usual voice, what was done and what was not."#;
 
 #[derive(Default)]
 pub(crate) struct Prompt {

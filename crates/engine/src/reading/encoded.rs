@@ -4,25 +4,31 @@ use std::borrow::Cow;
 
 /// Anything shorter may be a token or a signature that the model must pass on.
 const SHORTEST_FILE: usize = 2048;
-/// PEM's and MIME's.
-const LINE_WIDTHS: [usize; 2] = [64, 76];
+/// Unless there are enough of them to make two files, as with thumbnails.
+const SHORTEST_OF_MANY: usize = 512;
+/// Ruby's, PEM's and MIME's.
+const LINE_WIDTHS: [usize; 3] = [60, 64, 76];
 /// As they are, and as JSON writes them.
 const LINE_BREAKS: [&str; 4] = ["\n", "\r\n", r"\n", r"\r\n"];
 
 /// `text`, with a note in place of each file.
 pub(super) fn left_out(text: &str) -> Cow<'_, str> {
-    let (mut kept, mut copied, mut at) = (String::new(), 0, 0);
+    let (mut files, mut at) = (Vec::new(), 0);
     while let Some(skipped) = text.as_bytes()[at..].iter().position(is_digit) {
-        let start = at + skipped;
+        // The `n` of an escaped line break is no part of what follows.
+        let start = at + skipped + usize::from(text[..at + skipped].ends_with('\\'));
         let (length, digits) = measure(&text[start..]);
         at = start + length;
-        if digits >= SHORTEST_FILE && looks_random(&text[start..at]) {
-            // The `n` of an escaped line break before it is no part of the file.
-            let start = start + usize::from(text[..start].ends_with('\\'));
-            kept.push_str(&text[copied..start]);
-            kept.push_str(&format!("[{} bytes in base64, not shown]", digits * 3 / 4));
-            copied = at;
-        }
+        files.extend((digits >= SHORTEST_OF_MANY && looks_random(&text[start..at])).then_some((start..at, digits)));
+    }
+    if files.iter().map(|(_, digits)| digits).sum::<usize>() < 2 * SHORTEST_FILE {
+        files.retain(|(_, digits)| *digits >= SHORTEST_FILE);
+    }
+    let (mut kept, mut copied) = (String::new(), 0);
+    for (range, digits) in files {
+        kept.push_str(&text[copied..range.start]);
+        kept.push_str(&format!("[{} bytes in base64, not shown]", digits * 3 / 4));
+        copied = range.end;
     }
     if copied == 0 { text.into() } else { (kept + &text[copied..]).into() }
 }
@@ -35,8 +41,15 @@ fn is_digit(byte: &u8) -> bool {
 fn measure(text: &str) -> (usize, usize) {
     let (mut rest, mut digits) = (text, 0);
     loop {
-        let line = rest.bytes().take_while(is_digit).count();
-        (rest, digits) = (&rest[line..], digits + line);
+        let mut line = 0;
+        loop {
+            let plain = rest.bytes().take_while(is_digit).count();
+            (rest, line) = (&rest[plain..], line + plain);
+            // PHP escapes each slash.
+            let Some(slash) = rest.strip_prefix('\\').filter(|next| next.starts_with('/')) else { break };
+            rest = slash;
+        }
+        digits += line;
         let next_line = || LINE_BREAKS.iter().find_map(|line_break| rest.strip_prefix(line_break));
         match LINE_WIDTHS.contains(&line).then(next_line).flatten() {
             Some(next) if next.as_bytes().first().is_some_and(is_digit) => rest = next,

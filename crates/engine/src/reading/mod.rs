@@ -4,19 +4,32 @@ mod encoded;
 mod words;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
+use serde_json::value::RawValue;
 use words::Words;
 
 /// `None` if that is `text` as it stands.
 pub(crate) fn of(text: &str, structured_json: Option<&str>) -> Option<String> {
     let mut reading = encoded::left_out(text);
     if let Some(structured) = structured_json.map(encoded::left_out) {
-        let (said, data) = (Words::of(&reading), Words::of(&structured));
-        if !said.has_values_of(&data) {
+        let (said, data) = (Words::of(&reading), Words::of(&unwrapped(&structured)));
+        if !said.has_all_of(&data) {
             reading = if data.has_values_of(&said) { structured } else { format!("{reading}\n{structured}").into() };
         }
     }
     Some(reading).filter(|reading| reading != text).map(Cow::into_owned)
+}
+
+/// Frameworks put a text or a list into an object of one field, because MCP wants an object.
+fn unwrapped(json: &str) -> Cow<'_, str> {
+    let fields: HashMap<&str, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    let only = fields.values().next().filter(|_| fields.len() == 1).map_or(json, |value| value.get());
+    match serde_json::from_str::<String>(only) {
+        Ok(text) => text.into(),
+        Err(_) if only.starts_with('[') && only != "[]" => only.into(),
+        Err(_) => json.into(),
+    }
 }
 
 #[cfg(test)]
@@ -36,7 +49,9 @@ mod tests {
                 json!({"result": [{"n": 1, "city": "Köln"}, {"n": 2}]}),
             ),
             ("Found it: {\"note\": \"a\\nb\"}", json!({"note": "a\nb"})),
-            ("| name | paid |\n| Ada | True |", json!({"rows": [{"name": "Ada", "paid": true, "due": null}]})),
+            ("| name | paid |\n| Ada | True |", json!({"rows": [{"name": "Ada", "paid": true}]})),
+            (r#"print("a\nb")"#, json!({"content": r#"print("a\nb")"#})),
+            (r#"{"city": "K\u00f6ln"}"#, json!({"result": r#"{"city": "K\u00f6ln"}"#})),
         ] {
             assert_eq!(reading(text, structured), text);
         }
@@ -50,7 +65,14 @@ mod tests {
 
     #[test]
     fn a_summary_is_followed_by_its_data() {
-        assert_eq!(reading("Found 1 row.", json!({"a": 1, "b": 1})), "Found 1 row.\n{\"a\":1,\"b\":1}");
+        for (text, structured) in [
+            ("Found a and b: 1", json!({"a": 1, "b": 1})),
+            ("Balance change: 42", json!({"change": -42})),
+            ("Query ran.", json!({"orders": []})),
+            ("It is Ann", json!({"blocked_by": "Ann", "approved_by": null})),
+        ] {
+            assert_eq!(reading(text, structured.clone()), format!("{text}\n{structured}"));
+        }
     }
 
     #[test]
@@ -62,6 +84,16 @@ mod tests {
         let lines: Vec<_> = file.as_bytes().chunks(76).map(|line| str::from_utf8(line).unwrap()).collect();
         let wrapped = format!("Attached:\r\n{}==\r\nThe end", lines.join("\r\n"));
         assert_eq!(super::of(&wrapped, None).unwrap(), "Attached:\r\n[3072 bytes in base64, not shown]\r\nThe end");
+    }
+
+    #[test]
+    fn so_are_files_in_other_spellings_and_many_small_ones() {
+        let file = "iVBORw0KGgo+AA/B".repeat(256);
+        let lines: Vec<_> = file.as_bytes().chunks(60).map(|line| str::from_utf8(line).unwrap()).collect();
+        let escaped = format!("\"{}\"", file.replace('/', r"\/"));
+        for text in [escaped, json!(lines.join("\n")).to_string(), json!(vec![&file[..1400]; 20]).to_string()] {
+            assert!(!super::of(&text, None).unwrap().contains("iVBOR"), "{text:.100}");
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hasher};
 #[derive(Default)]
 pub(super) struct Words {
     all: HashMap<u64, u32>,
-    /// Without JSON's keys and nulls, which a text may well leave out.
+    /// Without JSON's keys, which a text may have only once, as a table's head.
     values: HashMap<u64, u32>,
 }
 
@@ -34,13 +34,19 @@ impl Words {
         other.values.iter().all(|(word, count)| self.all.get(word).is_some_and(|own| own >= count))
     }
 
+    pub(super) fn has_all_of(&self, other: &Self) -> bool {
+        self.has_values_of(other) && other.all.keys().all(|word| self.all.contains_key(word))
+    }
+
     fn add(&mut self, text: &str, is_value: bool) {
-        for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        // A hyphen may be a sign.
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
+        for word in words.filter(|word| word.contains(char::is_alphanumeric)) {
             let mut hasher = DefaultHasher::new();
             word.bytes().for_each(|byte| hasher.write_u8(byte.to_ascii_lowercase()));
             let hash = hasher.finish();
             *self.all.entry(hash).or_default() += 1;
-            if is_value && word != "null" {
+            if is_value {
                 *self.values.entry(hash).or_default() += 1;
             }
         }

@@ -94,7 +94,10 @@ impl Outcome {
     }
 
     pub(super) fn recorded(closed: &CallClosed) -> Self {
-        let reading = reading::of(&closed.content, closed.structured_json.as_deref());
+        let mut reading = reading::of(&closed.content, closed.structured_json.as_deref());
+        if !closed.problems.is_empty() {
+            reading = Some(wording::with_problems(&closed.problems, reading.as_ref().unwrap_or(&closed.content)));
+        }
         let outcome = Self { reading, ..Self::new(closed.status(), closed.content.clone()) };
         outcome.with_details(closed.structured_json.clone(), closed.problems.clone())
     }

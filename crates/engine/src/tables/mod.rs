@@ -6,23 +6,32 @@ use serde_json::Value;
 
 pub(crate) use table::Table;
 
+use crate::plugin::View;
 use crate::plugins::controls::MAX_TABLES;
-use crate::state::{Run, Step};
+use crate::problems;
+use crate::state::Step;
 
-/// Every result with several rows, and those with one if their plan asked for a table.
-pub(crate) fn for_answer(run: &Run) -> Vec<Table> {
-    matching(run, |_| false)
+/// The rows that a plan asked to have shown and, unless the run has fallen short, every result that is a plain list.
+pub(crate) fn for_answer(view: &View<'_>) -> Vec<Table> {
+    matching(view, |_| false)
 }
 
 /// Also the single rows that are `wanted`. They come from all rounds, in order, and of a repeated call only the last.
-pub(crate) fn matching(run: &Run, wanted: impl Fn(&Table) -> bool) -> Vec<Table> {
-    let mut found: Vec<(&Step, Table)> = Vec::new();
+pub(crate) fn matching(view: &View<'_>, wanted: impl Fn(&Table) -> bool) -> Vec<Table> {
+    let (run, mut found) = (view.run, Vec::<(&Step, Table)>::new());
+    // What was looked up on the way to a refusal is no part of the answer.
+    let is_answered = !problems::has_fallen_short(view);
+    let mut wants_tables = false;
     for round in run.turn.rounds.iter().rev().filter(|_| !run.agent.hides_tables) {
-        let is_asked_for = round.director_plan().is_some_and(|plan| plan.present_as == "table");
+        wants_tables |= round.director_plan().is_some_and(|plan| plan.present_as == "table");
         for step in round.steps.iter().rev() {
+            let is_shown = |table: &Table| {
+                let is_asked_for = wants_tables || (table.is_list() && !step.title.is_empty());
+                is_asked_for || (is_answered && !table.is_part_of_a_record && (table.is_list() || wanted(table)))
+            };
             let is_new = found.len() < MAX_TABLES && !found.iter().any(|(later, _)| later.is_same_call_as(step));
             let table = is_new.then(|| of_step(step)).flatten().filter(|table| !table.is_empty());
-            found.extend(table.filter(|it| it.is_list() || is_asked_for || wanted(it)).map(|table| (step, table)));
+            found.extend(table.filter(is_shown).map(|table| (step, table)));
         }
     }
     let mut tables: Vec<_> = found.into_iter().rev().map(|(_, table)| table).collect();
@@ -33,7 +42,8 @@ pub(crate) fn matching(run: &Run, wanted: impl Fn(&Table) -> bool) -> Vec<Table>
 /// Of a step that succeeded.
 pub(crate) fn of_step(step: &Step) -> Option<Table> {
     let outcome = step.outcome().filter(|_| step.succeeded())?;
-    let mut table = Table::read(&outcome.json().or_else(|| one_record_each(&outcome.content))?)?;
+    let mut forms = outcome.structured_json.iter().chain([&outcome.content]);
+    let mut table = forms.find_map(|text| Table::read(&text.parse().ok().or_else(|| one_record_each(text))?))?;
     if !step.title.is_empty() {
         table.title.clone_from(&step.title);
     }

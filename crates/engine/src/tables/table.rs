@@ -10,9 +10,13 @@ const MAX_CELL_BYTES: usize = 300;
 const COLUMNS_IN_TITLE: usize = 4;
 /// Frameworks put a list under one of these, because MCP wants an object.
 const WRAPPERS: [&str; 7] = ["rows", "result", "results", "items", "data", "records", "value"];
+/// An object with such a field is one thing, and its list is a part of it.
+const IDENTITIES: [&str; 5] = ["id", "name", "title", "email", "number"];
 
 pub(crate) struct Table {
     pub(super) title: String,
+    /// Such as a customer's notes, which were not looked up for their own sake.
+    pub(super) is_part_of_a_record: bool,
     /// No two are the same.
     columns: Vec<String>,
     /// The first rows only.
@@ -27,7 +31,7 @@ impl Table {
     pub(crate) fn read(result: &Value) -> Option<Self> {
         let (name, rows) = find_rows(result)?;
         let columns = match result.get("columns") {
-            Some(columns) => columns.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?,
+            Some(columns) => columns.as_array()?.iter().map(column_name).collect::<Option<_>>()?,
             None => fields_of(rows)?,
         };
         if columns.len() > MAX_COLUMNS {
@@ -48,6 +52,7 @@ impl Table {
         }
         Some(Self {
             title: title(name, &columns),
+            is_part_of_a_record: !name.is_empty() && !WRAPPERS.contains(&name) && names_a_thing(result),
             rows: rows.iter().take(MAX_ROWS).map(cells).collect(),
             columns: unique,
             row_count: rows.len(),
@@ -66,6 +71,10 @@ impl Table {
 
     pub(crate) fn is_one_value(&self) -> bool {
         self.row_count == 1 && self.columns.len() == 1
+    }
+
+    pub(crate) fn has_no_words(&self) -> bool {
+        !self.first_cells().any(|cell| cell.contains(char::is_alphabetic))
     }
 
     pub(crate) fn caption(&self) -> String {
@@ -103,11 +112,24 @@ fn find_rows(result: &Value) -> Option<(&str, &[Value])> {
     if let Some(rows) = result.get("rows").unwrap_or(result).as_array() {
         return Some(("", rows));
     }
-    let mut lists = result.as_object()?.iter().filter(|(_, value)| is_records(value));
+    let mut lists = result.as_object()?.iter().filter(|(name, value)| *name != "columns" && is_records(value));
     let (name, list) = lists.next().filter(|_| lists.next().is_none())?;
     // Records that hold more records are a document, which no table shows well.
     let is_flat = |record: &Value| record.as_object().is_some_and(|fields| !fields.values().any(is_records));
     Some((name, list.as_array().filter(|records| records.iter().all(is_flat))?))
+}
+
+/// Beside a plain list stand only counts, cursors and the like.
+fn names_a_thing(result: &Value) -> bool {
+    let is_identity = |field: &str| {
+        let field = field.to_ascii_lowercase();
+        IDENTITIES.iter().any(|it| field == *it || field.strip_suffix(it).is_some_and(|start| start.ends_with('_')))
+    };
+    result.as_object().is_some_and(|fields| fields.keys().any(|field| is_identity(field)))
+}
+
+fn column_name(column: &Value) -> Option<&str> {
+    column.get("name").unwrap_or(column).as_str()
 }
 
 fn is_records(value: &Value) -> bool {

@@ -76,8 +76,12 @@ fn a_sub_agents_problems_are_its_callers_too() {
     let mut bench = german("director-drives");
     bench.toolbox.tools.push(Tool::agent("clerk", "").into());
     bench.say("Bitte abbuchen").use_tool("agent__clerk", json!({"text": "Charge"}));
-    let problem =
-        Problem { call_id: "theirs-1".into(), tool: "bank__charge".into(), status: CallStatus::Unknown.into() };
+    let problem = Problem {
+        call_id: "theirs-1".into(),
+        tool: "bank__charge".into(),
+        status: CallStatus::Unknown.into(),
+        is_shortfall: false,
+    };
     let (status, problems) = (CallStatus::Ok.into(), vec![problem.clone()]);
     let report = CallReported { number: 1, attempt: 1, status, problems, ..Default::default() };
     bench.step(Input::CallReported { run_id: bench.run_id, report: report.into() }).reply("Erledigt.");
@@ -105,18 +109,54 @@ fn a_correction_makes_a_failure_good() {
 }
 
 #[test]
+fn a_sub_agents_shortfall_must_be_admitted_too() {
+    let mut bench = german("director-drives");
+    bench.toolbox.tools.push(Tool::agent("clerk", "").into());
+    bench.say("Bitte abbuchen").use_tool("agent__clerk", json!({"text": "Charge"}));
+    let problems = after(german("tool-loop"), CallStatus::Denied).reply("Done!").conclusion().ended.problems;
+    let report = CallReported { number: 1, attempt: 1, status: CallStatus::Ok.into(), problems, ..Default::default() };
+    bench.step(Input::CallReported { run_id: bench.run_id, report: report.into() });
+    assert!(bench.prompt().contains("did not succeed: bank__charge (denied)"), "{}", bench.prompt());
+    assert_eq!(bench.reply("Erledigt.").shown(), "Das ging nicht.");
+}
+
+#[test]
+fn a_failed_runs_message_tells_of_an_unknown_outcome_and_never_advises_a_repeat_for_it() {
+    let mut bench = after(german("tool-loop"), CallStatus::Unknown);
+    bench.finish_model_call("", Err(ModelError::new(chat::ErrorKind::Rejected, "No.")));
+    assert_eq!(bench.conclusion().ended.failure.unwrap().message, "No. Bitte prüfen.");
+
+    let mut bench = german("tool-loop");
+    bench.say_with("Go", Extras { output_schema_json: Some(r#"{"type": "object"}"#.into()), ..Extras::default() });
+    bench.use_tool("bank__charge", json!({"cents": 5})).report(CallStatus::Unknown, "").reply(json!({"ok": true}));
+    let message = bench.conclusion().ended.failure.unwrap().message;
+    assert!(message.ends_with("Bitte prüfen.") && !message.contains("again"), "{message}");
+}
+
+#[test]
+fn another_change_may_stand_for_one_that_failed_which_is_still_a_problem() {
+    let mut bench = after(Bench::new("director-drives"), CallStatus::Error);
+    bench.add_tool("transfer", Policy::default(), |_| {}).use_tool("bank__transfer", json!({}));
+    assert!(bench.report(CallStatus::Ok, "sent").prompt().contains("did not succeed"));
+    assert_eq!(bench.reply("I made a transfer instead.").response(), "I made a transfer instead.");
+    assert_eq!(bench.problems(), ["bank__charge error"]);
+}
+
+#[test]
 fn another_success_does_not_cover_for_a_change_that_was_never_made() {
     for (status, second, sentence) in [
         (CallStatus::Error, look("a"), FAILED),
         (CallStatus::Error, charge(json!(6)), "I could not complete all of that."),
         (CallStatus::Denied, charge(json!(7)), "I could not complete all of that."),
     ] {
-        let mut bench = Bench::new("director-drives");
-        bench.say("Charge both").plan(json!([charge(json!(5)), charge(json!(6))])).report(status, FRAUD);
-        let prompt = bench.plan(json!([second])).report(CallStatus::Ok, "fine").prompt();
-        assert!(prompt.contains("did not succeed") && !prompt.contains(FRAUD), "{prompt}");
-        assert_eq!(bench.reply("All done.").response(), format!("All done.\n\n{sentence}"));
-        assert_eq!(bench.problems().len(), 1);
+        let admission = json!({"response": POLITE, "unable": true}).to_string();
+        for (reply, answer) in [("All done.", sentence), (&admission, POLITE)] {
+            let mut bench = Bench::new("director-drives");
+            bench.say("Charge both").plan(json!([charge(json!(5)), charge(json!(6))])).report(status, FRAUD);
+            let prompt = bench.plan(json!([second])).report(CallStatus::Ok, "fine").prompt();
+            assert!(prompt.contains("did not succeed") && prompt.contains("unable") && !prompt.contains(FRAUD));
+            assert_eq!((bench.reply(reply).shown(), bench.problems().len()), (answer.into(), 1));
+        }
     }
 
     let mut bench = after(Bench::new("director-drives"), CallStatus::Error);
@@ -155,8 +195,10 @@ fn an_answer_that_fails_its_check_gives_way_to_a_sentence_and_never_to_raw_data(
         [(german("director-drives"), "Das weiß ich nicht."), (Bench::new("tool-loop"), standard)]
     {
         bench.agent.figures = Figures::Enforce.into();
-        bench.say("Wie viel?").use_tool("bank__look", json!({})).report(CallStatus::Ok, json!({"n": 5, "note": FRAUD}));
-        assert_eq!(bench.reply("9413").reply("9413").shown(), sentence);
-        assert_eq!(bench.conclusion().controls_json, None);
+        for result in [json!({"n": 5, "note": FRAUD}), json!({"columns": ["note"], "rows": [[FRAUD]]})] {
+            bench.say("Wie viel?").use_tool("bank__look", json!({})).report(CallStatus::Ok, result);
+            assert_eq!(bench.reply("9413").reply("9413").shown(), sentence);
+            assert_eq!(bench.conclusion().controls_json, None);
+        }
     }
 }

@@ -137,6 +137,11 @@ fn a_call_is_no_source_of_its_own_arguments() {
     let query = |sql, rows| [("bank__look", json!({"query": sql}), rows)];
     assert_eq!(unsourced("How many?", &query("SELECT 4242", "[[4242]]"), "It is 4242, yes 4242."), ["4242"]);
     assert_eq!(unsourced("Order 77?", &query("WHERE id = 77", "[[77, 950]]"), "Order 77 costs 950."), [""; 0]);
+    assert_eq!(unsourced("Most?", &query("SELECT n FROM t LIMIT 14", "[[14]]"), "There are 14."), [""; 0]);
+    assert_eq!(unsourced("Last year?", &query("WHERE year = 2026", "[[2026, 731]]"), "731 in 2026."), [""; 0]);
+    let order = [("bank__look", json!({"id": "ORD-2041"}), "ORD-2041 has shipped.")];
+    assert_eq!(unsourced("Order 2041?", &order, "ORD-2041 has shipped."), [""; 0]);
+    assert_eq!(unsourced("My order?", &order, "ORD-2041 has shipped."), ["ORD-2041"]);
 
     let booking = [("bank__look", json!({"at": "2027-01-19T14:00"}), "Booked: 2027-01-19T14:00")];
     assert_eq!(unsourced("Tuesday at two", &booking, "On 15 January I booked 19 January, 14:00."), [""; 0]);

@@ -40,6 +40,15 @@ fn notes_count_however_the_run_ends() {
 }
 
 #[test]
+fn notes_count_even_in_a_reply_that_has_nothing_else() {
+    let mut bench = Bench::new("director-drives");
+    remember(&mut bench, json!({"facts": ["is ill"]}));
+    bench.say("Forget that").reply(json!({"memory": {"forget": ["is ill"]}})).reply("{}");
+    assert_eq!(bench.failure_code(), "unusable_reply");
+    assert_eq!(bench.conclusion().ended.memory_json, r#"{"facts":[]}"#);
+}
+
+#[test]
 fn every_request_has_the_agents_date_behind_its_instructions() {
     for graph in GRAPHS {
         let mut bench = Bench::new(graph);

@@ -33,6 +33,7 @@ fn the_plan_after_a_failure_reuses_what_it_repeats_and_the_trace_says_so() {
     assert_eq!(bench.fields("tool_reused", "tool"), ["bank__set"; 3]);
 
     assert_eq!(dispatched(&[&["a"], &["!"], &["a", "!"], &["a", "b"]]).0, ["a", "!", "!", "b"]);
+    assert_eq!(dispatched(&[&["a", "!"], &["?"], &["a", "b"]]).0, ["a", "!", "?", "b"]);
 }
 
 #[test]

@@ -32,6 +32,10 @@ fn records_make_a_titled_table_in_both_graphs_however_they_are_wrapped() {
             (sales().to_string(), "Country, net change"),
             (json!({"result": sales()}).to_string(), "Country, net change"),
             (json!({"total": 2, "sales_by_country": sales()}).to_string(), "Sales by country"),
+            (
+                json!({"columns": [{"name": "country"}, {"name": "net_change"}], "rows": sales()}).to_string(),
+                "Country, net change",
+            ),
             (one_each.clone(), "Country, net change"),
         ] {
             let mut bench = Bench::new(graph);
@@ -67,6 +71,22 @@ fn an_answer_keeps_the_rows_of_earlier_rounds() {
     bench.say("Watch it").use_tool("bank__look", json!({})).report(CallStatus::Ok, sales());
     bench.use_tool("bank__look", json!({})).report(CallStatus::Ok, &later);
     assert_eq!(shown(bench.reply("Here.")), [("Country, net change".into(), later)], "only the latest of one call");
+}
+
+#[test]
+fn what_was_only_looked_up_on_the_way_is_shown_only_if_a_plan_asks_for_it() {
+    let customer = json!({"name": "Ann", "notes": [{"text": "Suspected fraud"}, {"text": "Do not tell her"}]});
+    for graph in GRAPHS {
+        let mut bench = Bench::new(graph);
+        bench.say("Who am I?").use_tool("bank__look", json!({})).report(CallStatus::Ok, &customer);
+        assert_eq!(shown(bench.reply("Ann.")), []);
+    }
+    for (title, tables) in [("", 0), ("Sales", 1)] {
+        let mut bench = Bench::new("director-drives");
+        bench.say("Refund").plan(json!([{"tool": "bank__look", "title": title}, charge(json!(5))]));
+        bench.report(CallStatus::Ok, sales()).report(CallStatus::Denied, "no");
+        assert_eq!(shown(bench.reply(json!({"response": "I cannot.", "unable": true}))).len(), tables);
+    }
 }
 
 #[test]

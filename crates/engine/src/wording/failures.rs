@@ -3,6 +3,9 @@
 use cogwheel_chat::{ErrorKind, ModelError};
 use cogwheel_proto::journal::Failure;
 
+use super::sentences;
+use crate::plugin::View;
+use crate::problems;
 use crate::text::excerpt;
 use crate::transition::End;
 
@@ -67,10 +70,23 @@ pub(crate) fn is_compaction_failure(failure: &Failure) -> bool {
     failure.code == COMPACTION_FAILED
 }
 
-pub(crate) fn invalid_output(why: &str) -> End {
-    let message = "The run gave no answer that matches `output_schema`. `response` says what there is. \
-                   Send the message again, simplify the schema, or use a more capable model.";
+pub(crate) fn invalid_output(view: &View<'_>, why: &str) -> End {
+    let message = match problems::has_fallen_short(view) || problems::has_unknown_outcome(view) {
+        true => "A step did not succeed, so there is no answer that matches `output_schema`. See `problems`.",
+        false => {
+            "The run gave no answer that matches `output_schema`. `response` says what there is. \
+             Send the message again, simplify the schema, or use a more capable model."
+        }
+    };
     End::failed("invalid_output", "There is no structured output", message, excerpt(why, 2000))
+}
+
+/// Many clients show only a failed run's message, and most messages advise sending again.
+pub(crate) fn with_unknown_outcome(view: &View<'_>, failure: Failure) -> Failure {
+    match problems::has_unknown_outcome(view) {
+        true => Failure { message: format!("{} {}", failure.message, sentences::unknown(view)), ..failure },
+        false => failure,
+    }
 }
 
 pub(crate) fn peer_timed_out(seconds: u32) -> End {

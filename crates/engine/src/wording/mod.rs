@@ -3,15 +3,16 @@
 mod failures;
 pub(crate) mod sentences;
 
-use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus};
+use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus, Problem};
 
 pub(crate) use failures::{
     compaction_failed, invalid_output, is_compaction_failure, model_error_code, model_failed, peer_timed_out,
-    plugin_failed, too_many_crashes, unknown_graph, unusable_reply,
+    plugin_failed, too_many_crashes, unknown_graph, unusable_reply, with_unknown_outcome,
 };
 
 use crate::plugin::View;
 use crate::state::Step;
+use crate::stream::status_name;
 use crate::text::excerpt;
 
 const QUOTE_BYTES: usize = 400;
@@ -37,6 +38,12 @@ pub(crate) fn denied(decided: &CallDecided) -> String {
         _ => " by a person",
     };
     format!("The call was denied{by}, and did not run. {}", decided.reason).trim_end().into()
+}
+
+/// A sub-agent may pass over them. They come first, where no cut can lose them.
+pub(crate) fn with_problems(problems: &[Problem], answer: &str) -> String {
+    let calls: Vec<_> = problems.iter().map(|it| format!("{} ({})", it.tool, status_name(it.status()))).collect();
+    format!("[These calls of the agent did not succeed: {}]\n{answer}", excerpt(&calls.join(", "), QUOTE_BYTES))
 }
 
 pub(crate) fn late_result(step: &Step, report: &CallReported) -> String {

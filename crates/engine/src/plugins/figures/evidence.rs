@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use cogwheel_figures::{Source, Sources};
 use cogwheel_proto::journal::Agent;
-use jiff::{Timestamp, civil};
-use serde_json::Value;
 
 use super::kept::{Figure, Kept};
-use super::operands;
+use super::{echo, operands};
 use crate::CallId;
 use crate::plugin::View;
 use crate::plugins::{calculator, clock, controls};
 use crate::state::{Outcome, Turn};
+
+/// Those in which the digits of an identifier are sought.
+const RECENT_MESSAGES: usize = 8;
 
 /// It is only read once an answer holds a figure.
 pub(super) struct Evidence {
@@ -50,7 +51,7 @@ impl Evidence {
             history: history.cloned().collect(),
             agent: run.agent.clone(),
             instructions: instructions.chain(of_servers).collect::<Vec<_>>().join("\n"),
-            today: clock::today(view),
+            today: format!("{} {}", clock::today(view), clock::neighbouring_years(view)),
             variables: controls::variables_json(view.thread),
             kept: view.get::<Kept>(),
             sources: OnceCell::new(),
@@ -62,9 +63,9 @@ impl Evidence {
             let mut sources = Sources::default();
             let calls = self.calls.iter().cloned().chain(self.history.iter().flat_map(|turn| calls_in(turn)));
             let (calculations, others): (Vec<_>, Vec<_>) = calls.partition(|call| call.is_calculation);
-            others.iter().for_each(|call| add_result(&mut sources, call));
-            let past_said = self.history.iter().flat_map(|turn| said_in(turn));
-            self.said.iter().chain(past_said).for_each(|text| sources.add("user", text));
+            let said: Vec<_> = self.said.iter().chain(self.history.iter().flat_map(|turn| said_in(turn))).collect();
+            others.iter().for_each(|call| add_result(&mut sources, call, &said[..said.len().min(RECENT_MESSAGES)]));
+            said.iter().for_each(|text| sources.add("user", text));
             self.kept.iter().for_each(|figure| sources.add(&figure.source, &figure.text));
             [&self.agent.prompt, &self.instructions, &self.today].into_iter().for_each(|it| sources.add("prompt", it));
             sources.add("variables", &self.variables);
@@ -79,31 +80,11 @@ impl Evidence {
     }
 }
 
-fn add_result(sources: &mut Sources, call: &Answered) {
-    let (label, echo) = (call.id.to_string(), Source::new(&without_dates(&call.planned_args)));
+fn add_result(sources: &mut Sources, call: &Answered, said: &[&String]) {
+    let (label, echo) = (call.id.to_string(), Source::new(&echo::of(&call.planned_args, said)));
     for text in [&call.outcome.content].into_iter().chain(&call.outcome.structured_json) {
         sources.add_source(&label, Source::new(text).without(&echo));
     }
-}
-
-/// A model works out "next Tuesday at two" by itself, so no other source could have the date that it booked.
-fn without_dates(args: &str) -> String {
-    fn blank(value: &mut Value) {
-        match value {
-            Value::String(text) if is_date_or_time(text) => text.clear(),
-            Value::Array(items) => items.iter_mut().for_each(blank),
-            Value::Object(fields) => fields.values_mut().for_each(blank),
-            _ => {}
-        }
-    }
-    let Ok(mut value) = serde_json::from_str(args) else { return args.into() };
-    blank(&mut value);
-    value.to_string()
-}
-
-fn is_date_or_time(text: &str) -> bool {
-    let is_date = || text.parse::<civil::Date>().is_ok() || text.parse::<Timestamp>().is_ok();
-    (text.get(4..5) == Some("-") && is_date()) || (text.get(2..3) == Some(":") && text.parse::<civil::Time>().is_ok())
 }
 
 fn calls_in(turn: &Turn) -> impl Iterator<Item = Answered> {

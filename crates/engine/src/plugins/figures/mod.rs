@@ -1,5 +1,6 @@
 //! Checked answers: each figure must be in a tool's result, a user's message or the agent's prompt.
 
+mod echo;
 mod evidence;
 mod kept;
 mod operands;
