@@ -42,7 +42,7 @@ fn ignore_case(tokens: &mut Vec<Token>, dialect: Dialect) {
 }
 
 /// Whole numbers would give a whole quotient, and one zero would fail the whole query.
-fn divide_exactly(tokens: &mut Vec<Token>) {
+fn divide_exactly(tokens: &mut [Token]) {
     let [.., dividend, operator, divisor] = &mut tokens[..] else { return };
     if !operator.is("/") {
         return;
