@@ -138,7 +138,8 @@ def agrees(figure: str, source: str) -> bool:
     if "-" in figure or "-" in source:
         return figure == source
     last_digit = Decimal(10) ** -len(figure.partition(".")[2])
-    return abs(Decimal(figure) - Decimal(source)) <= last_digit / 2
+    # A table's cells were read as floats, whose last digit is not always the decimal's.
+    return abs(Decimal(figure) - Decimal(source)) <= last_digit / 2 or float(figure) == float(source)
 
 
 def states(text: str, value: Any) -> bool:

@@ -61,6 +61,11 @@ class Grading(unittest.TestCase):
         for rows in [swapped, wider[:1], [*wider, (8, "Jug", 15)]]:
             self.assertEqual(verdict("", rows, reference, rows), Verdict.WRONG_QUERY, rows)
 
+    def test_a_long_decimal_in_a_table_is_not_invented(self) -> None:
+        result = '{"rows":[[0.03613333333333333333]]}'
+        answer = Answer("", [(0.03613333333333334,)], [result], gave_up=False)
+        self.assertEqual(grade("", answer, [(0.036,)], set()), Verdict.RIGHT)
+
     def test_every_question_has_an_answer_and_is_in_one_set_only(self) -> None:
         shop = sqlite3.connect(":memory:")
         self.addCleanup(shop.close)
