@@ -13,6 +13,9 @@ use super::schedule::{Harm, Role};
 
 /// How many owners must die before a run is given up.
 const CRASHES: usize = 5;
+/// What the user is told whenever a call's outcome is unknown.
+const WARNING: &str =
+    "The outcome of a step is unknown: it may or may not have taken effect. Please check before you ask again.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Promise {
@@ -115,8 +118,15 @@ impl<'a> Checker<'a> {
 
     /// If a call did not succeed, code words all or part of the answer.
     fn answer(&mut self, run: &Run, ending: &Ending) {
+        let children = self.history.other_runs.iter().filter(|child| self.root(child).id == run.id);
+        let is_in_doubt = children.chain([run]).flat_map(calls::of).any(|call| call.status() == "unknown");
+        let warning = if is_in_doubt && ending.status == "done" { WARNING } else { "" };
+        let Some(wording) = ending.response.strip_suffix(warning) else {
+            return self.require(false, Promise::CallsOutliveTheRuntime, &run.id, "an unknown outcome was not told");
+        };
+        let wording = if is_in_doubt { wording.trim_end() } else { wording };
         let is_it = |answer: &&Answer| match ending.status.as_str() {
-            "done" if calls::of(run).all(|call| call.status() == "ok") => ending.response == answer.text,
+            "done" if calls::of(run).all(|call| call.status() == "ok") => wording == answer.text,
             "done" => true,
             _ => answer.text.starts_with(&ending.response),
         };

@@ -1,7 +1,7 @@
 //! The checker passes a sound history, and finds each way of spoiling it.
 
 use super::Promise::{self, CallsOutliveTheRuntime, NothingIsLost, OneWriter, StreamsResume, TheNextMessageWorks};
-use super::check;
+use super::{WARNING, check};
 use crate::campaign::history::{
     Answer, Blow, ClientError, DirectCall, Ending, Event, Execution, History, Kind, Line, Run, Span,
 };
@@ -90,6 +90,26 @@ fn add_child(history: &mut History, id: &str) {
     history.other_runs.push(Run { id: id.into(), thread: "clerk/call".into(), ..history.runs[1].clone() });
 }
 
+/// The first run's call is to a sub-agent, whose own call loses its proxy.
+fn unknown_in_child(history: &mut History) {
+    let call = Kind::Call { call: "inner".into(), tool: "bank__charge".into() };
+    let lost = Kind::Outcome { call: "inner".into(), status: "unknown".into(), started: false, content: String::new() };
+    let child = run("child", 300, vec![call, lost, Kind::Delta(WARNING.into())], WARNING);
+    history.other_runs.push(Run { thread: "clerk/call".into(), ..child });
+    history.answers.push(Answer { run: "child".into(), text: "Hi.".into(), receipts: Vec::new() });
+    strike(history, Role::Proxy, Harm::Kill, 301);
+}
+
+/// Ends the first run's answer with the warning.
+fn warn(history: &mut History) {
+    let response = format!("All paid.\n\n{WARNING}");
+    let ending = Ending { status: "done".into(), response: response.clone(), error: String::new() };
+    history.runs[0].result = Some(ending.clone());
+    set(history, END, Kind::End(ending));
+    set(history, END - 1, Kind::Delta(format!("paid.\n\n{WARNING}")));
+    lines(history)[1].text = response;
+}
+
 fn guard(history: &mut History) {
     set(history, CALL, Kind::Call { call: "call".into(), tool: GUARDED_TOOL.into() });
 }
@@ -100,9 +120,16 @@ fn lines(history: &mut History) -> &mut Vec<Line> {
 
 #[test]
 fn what_the_docs_allow_is_passed() {
-    let allowed: [Change; 8] = [
+    let allowed: [Change; 9] = [
         |_| {},
-        |history| unknown_after(history, Role::Proxy, Harm::Freeze, 101),
+        |history| {
+            unknown_after(history, Role::Proxy, Harm::Freeze, 101);
+            warn(history);
+        },
+        |history| {
+            unknown_in_child(history);
+            warn(history);
+        },
         |history| crash(history, 5),
         |history| break_stream_after(history, Role::Frontend),
         |history| add_child(history, "child"),
@@ -163,6 +190,7 @@ fn a_second_writer_is_found() {
             ("overlap", |history| history.runs[1].live[0].at = 103),
             ("messages are out of order", |history| lines(history).rotate_left(2)),
             ("no one answer", |history| history.answers[1].text = "All done.".into()),
+            ("no one answer", warn),
             ("no one result", |history| set(history, DELTA, outcome("ok"))),
             ("closed call ran", |history| set(history, OUTCOME, outcome("cancelled"))),
             ("closed call ran", |history| set(history, OUTCOME, outcome("denied"))),
@@ -192,6 +220,8 @@ fn a_call_that_was_lost_or_repeated_is_found() {
             ("without cause", |history| unknown_after(history, Role::Proxy, Harm::Drain, 101)),
             ("without cause", |history| unknown_after(history, Role::Proxy, Harm::Kill, 104)),
             ("without cause", |history| set(history, OUTCOME, outcome("error"))),
+            ("not told", |history| unknown_after(history, Role::Proxy, Harm::Kill, 101)),
+            ("not told", unknown_in_child),
             ("not the tool's", |history| history.executions.clear()),
             ("without a result", |history| history.answers[1].receipts.clear()),
         ],
