@@ -20,7 +20,8 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     User(String),
-    /// A file that belongs to the [`Message::User`] which follows it and any other files.
+    /// A tool's file belongs to the [`Message::ToolResult`] before it, if there is one. Any other belongs to the
+    /// [`Message::User`] that follows.
     File(File),
     /// Each of its calls is answered by one [`Message::ToolResult`], directly after it and in the same order.
     Assistant {
@@ -43,12 +44,17 @@ impl Message {
 }
 
 /// An image or a PDF.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct File {
+    /// Where it is stored. Whoever sends the request loads `data` by it.
+    pub id: Vec<u8>,
     pub name: String,
     /// `application/pdf`, or `image/` and one of `png`, `jpeg`, `gif` and `webp`.
     pub media_type: String,
+    /// Empty if it is no longer stored, which the model is then told.
     pub data: Vec<u8>,
+    /// Nobody chose to send such a file, so a request that a provider refuses is tried without it.
+    pub is_from_tool: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

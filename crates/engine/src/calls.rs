@@ -151,6 +151,7 @@ impl Transition<'_> {
             started,
             held,
             problems,
+            files: Vec::new(),
         }));
     }
 }

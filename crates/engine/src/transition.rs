@@ -185,6 +185,7 @@ impl<'a> Transition<'a> {
             compacted: self.run.compacted,
             problems: problems::all(&self.view()),
             unsourced_figures: figures::without_source(&self.view()),
+            files: Vec::new(),
         }
     }
 

@@ -61,7 +61,7 @@ impl FileRoom {
             }
             (self.files, self.bytes) = (self.files - 1, self.bytes - file.size);
             let (name, media_type) = (file.name.clone(), file.media_type.clone());
-            passage.messages.push(Message::File(File { name, media_type, data: Vec::new() }));
+            passage.messages.push(Message::File(File { name, media_type, ..File::default() }));
             passage.files.push(FileSource { run_id: turn.run_id, index });
             passage.file_weight += attachment_weight(file);
         }

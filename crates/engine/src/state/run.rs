@@ -75,7 +75,7 @@ impl Run {
         let extras = started.extras.as_ref().map(|extras| {
             let without_data = |Attachment { name, media_type, text, size, .. }: &Attachment| {
                 let (name, media_type, text) = (name.clone(), media_type.clone(), text.clone());
-                Attachment { name, media_type, text, size: *size, data: Vec::new() }
+                Attachment { name, media_type, text, size: *size, ..Attachment::default() }
             };
             turn.attachments = extras.attachments.iter().map(without_data).collect();
             Extras {

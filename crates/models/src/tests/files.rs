@@ -5,8 +5,9 @@ use cogwheel_chat::File;
 use super::*;
 
 fn asking_about(media_types: &[&str]) -> Request {
-    let file =
-        |kind: &&str| Message::File(File { name: "scan".into(), media_type: (*kind).into(), data: vec![0xff, 0] });
+    let file = |kind: &&str| {
+        Message::File(File { name: "scan".into(), media_type: (*kind).into(), data: vec![0xff, 0], ..File::default() })
+    };
     let mut request = greeting();
     request.messages.splice(..0, media_types.iter().map(file));
     request

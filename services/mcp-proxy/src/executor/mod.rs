@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_proto::v1::{CallAttempt, CallStatus, Dispatch};
+use cogwheel_proto::v1::{CallAttempt, CallStatus, Dispatch, File};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -72,11 +72,12 @@ pub struct Outcome {
     pub structured_json: Option<String>,
     /// What the result may change in its thread.
     pub state_command_json: Option<String>,
+    pub files: Vec<File>,
 }
 
 impl Outcome {
     pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
-        Self { status, content: content.into(), structured_json: None, state_command_json: None }
+        Self { status, content: content.into(), structured_json: None, state_command_json: None, files: Vec::new() }
     }
 
     pub(crate) fn server_deleted() -> Self {

@@ -44,6 +44,7 @@ impl Ledger for RuntimeLedger {
                 content: outcome.content.clone(),
                 structured_json: outcome.structured_json.clone(),
                 state_command_json: outcome.state_command_json.clone(),
+                files: outcome.files.clone(),
             };
             link.calls().report(report).await
         };

@@ -118,7 +118,7 @@ fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Resu
                 &format!("is not {media_type}: check its `media_type` and its base64"),
             ));
         }
-        return Ok(Attachment { name, media_type, data, text: None, size });
+        return Ok(Attachment { name, media_type, data, text: None, size, blob_id: Vec::new() });
     }
     let subtype = media_type.rsplit(['/', '+', '-']).next().unwrap_or_default();
     let is_text = media_type.starts_with("text/")
@@ -130,7 +130,7 @@ fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Resu
         ));
     }
     let text = cogwheel_resources::decode_text(&data).map_err(|why| refuse("invalid_attachment", &why.to_string()))?;
-    Ok(Attachment { name, media_type, data: Vec::new(), text: Some(text), size })
+    Ok(Attachment { name, media_type, data: Vec::new(), text: Some(text), size, blob_id: Vec::new() })
 }
 
 fn past_messages(v1::History { messages }: v1::History) -> Result<journal::History> {
