@@ -1,7 +1,7 @@
 //! Makes one call over HTTP, whatever the provider.
 
 use std::{
-    sync::atomic::{AtomicBool, AtomicU16, Ordering::Relaxed},
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -38,7 +38,7 @@ pub(crate) struct Client {
     http: reqwest::Client,
     target: Result<Target, ModelError>,
     /// A [`FeatureSet`].
-    refused: AtomicU16,
+    refused: AtomicU32,
     has_taken_json: AtomicBool,
     tool_lists: ToolLists,
 }
@@ -100,7 +100,7 @@ impl Client {
         api::check_files(&self.endpoint, request)?;
         let mut features = Negotiation::new(FeatureSet(self.refused.load(Relaxed)));
         loop {
-            let history = History::new(request, &target.origin, &mut features);
+            let history = History::new(request, self.endpoint.api, &target.origin, &mut features);
             let Self { endpoint, tool_lists, .. } = self;
             let body =
                 api::body(history, &mut Prompt { endpoint, request, features: &mut features, tool_lists }).to_json();
@@ -119,16 +119,25 @@ impl Client {
                 Err(Failure::Complaint(complaint)) => complaint,
             };
             let error = complaint.explain(&self.endpoint, &target.url);
-            // Some servers refuse structured output without saying so.
-            let suspect_json = error.kind == ErrorKind::Rejected && !self.has_taken_json.load(Relaxed);
-            let gave_up = complaint.may_be_about_a_feature(error.kind)
-                && (features.give_up_named(&complaint.lower_case()) || (suspect_json && features.give_up_json()));
-            if !gave_up {
+            if !self.simplify(&mut features, &complaint, error.kind) {
                 return Err(error);
             }
             let refusal = secrets::scrub(&error.detail, &self.endpoint);
             tracing::info!(model = self.endpoint.model, refusal, "sending the model a simpler request");
         }
+    }
+
+    /// Gives up what is likeliest to have caused the complaint, if anything may have.
+    fn simplify(&self, features: &mut Negotiation, complaint: &Complaint, kind: ErrorKind) -> bool {
+        if complaint.names_a_file(kind) && features.give_up_tool_files() {
+            return true;
+        }
+        // Some servers refuse structured output without saying so.
+        let suspect_json = kind == ErrorKind::Rejected && !self.has_taken_json.load(Relaxed);
+        let gave_up = complaint.may_be_about_a_feature(kind)
+            && (features.give_up_named(&complaint.lower_case()) || (suspect_json && features.give_up_json()));
+        // A tool's file stays in the history, so one that is refused in any words would fail every later message too.
+        gave_up || (complaint.may_be_about_a_file(kind) && features.give_up_tool_files())
     }
 
     async fn send(&self, target: &Target, origin: Origin<'_>, body: Vec<u8>) -> Result<Response, Failure> {

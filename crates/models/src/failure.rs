@@ -89,6 +89,17 @@ impl Complaint {
             && matches!(self.status.as_u16(), 400 | 422 | 500 | 501)
     }
 
+    pub(crate) fn may_be_about_a_file(&self, kind: ErrorKind) -> bool {
+        matches!(kind, ErrorKind::Rejected | ErrorKind::Refused | ErrorKind::ContextTooLong)
+    }
+
+    /// Local servers answer a broken image with a 500.
+    pub(crate) fn names_a_file(&self, kind: ErrorKind) -> bool {
+        let text = self.lower_case();
+        (self.may_be_about_a_file(kind) || self.may_be_about_a_feature(kind))
+            && ["image", "pdf"].iter().any(|word| text.contains(word))
+    }
+
     pub(crate) fn explain(&self, endpoint: &Endpoint, url: &Url) -> ModelError {
         // A page for an unknown route may quote the path, and Gemini's has "models" in it.
         let text = self.lower_case().replace(&url.path().to_lowercase(), "");

@@ -26,10 +26,21 @@ pub(crate) enum Feature {
     LongCallIds,
     /// Keywords in tool schemas beyond the basic ones.
     RichToolSchemas,
+    /// Files inside a tool's result. Without it, they follow the results.
+    FilesInResults,
+    /// A message from the user straight after a tool's result.
+    UserAfterResult,
+    /// The files that tools returned before the model last spoke.
+    EarlierToolFiles,
+    /// Those that they have returned since.
+    LatestToolFiles,
 }
 
 impl Feature {
-    const ALL: [Self; 13] = [
+    /// Those that a refusal can name.
+    const NAMED: [Self; 15] = [
+        Self::FilesInResults,
+        Self::UserAfterResult,
         Self::StreamUsage,
         Self::MaxTokens,
         Self::EffortLevel,
@@ -63,16 +74,19 @@ impl Feature {
             Self::RepeatedRoles => &["alternate", "alternating", "successive user", "consecutive"],
             Self::LongCallIds => &["length of 9", "length 9"],
             Self::RichToolSchemas => &["schema", "parameters", "grammar"],
+            Self::FilesInResults => &["multimodal function response"],
+            Self::UserAfterResult => &["'user' after role 'tool'"],
+            Self::EarlierToolFiles | Self::LatestToolFiles => &[],
         }
     }
 
-    fn bit(self) -> u16 {
-        1 << self as u16
+    fn bit(self) -> u32 {
+        1 << self as u32
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct FeatureSet(pub(crate) u16);
+pub(crate) struct FeatureSet(pub(crate) u32);
 
 impl FeatureSet {
     fn contains(self, feature: Feature) -> bool {
@@ -109,9 +123,22 @@ impl Negotiation {
     /// Gives up the feature that `complaint` (in lower case) names, if the request held one.
     pub(crate) fn give_up_named(&mut self, complaint: &str) -> bool {
         let named = |feature: &Feature| feature.names().iter().any(|name| has_word(complaint, name));
-        let Some(feature) = Feature::ALL.into_iter().filter(|feature| self.used.contains(*feature)).find(named) else {
+        let Some(feature) = Feature::NAMED.into_iter().filter(|feature| self.used.contains(*feature)).find(named)
+        else {
             return false;
         };
+        self.give_up(feature)
+    }
+
+    /// Gives up the earlier files from tools or, if the request held none, the latest.
+    pub(crate) fn give_up_tool_files(&mut self) -> bool {
+        self.give_up(Feature::EarlierToolFiles) || self.give_up(Feature::LatestToolFiles)
+    }
+
+    fn give_up(&mut self, feature: Feature) -> bool {
+        if !self.used.contains(feature) {
+            return false;
+        }
         self.refused.insert(feature);
         self.used = FeatureSet::default();
         true
@@ -132,8 +159,12 @@ impl Negotiation {
         true
     }
 
-    /// The refusals that hold for later calls too. Bad reasoning data is the fault of one thread only.
+    /// The refusals that hold for later calls too. Bad reasoning data is the fault of one thread only. So is
+    /// a bad file, and whatever else was given up beside one may have been blameless.
     pub(crate) fn lasting_refusals(&self) -> FeatureSet {
+        if self.refused.contains(Feature::EarlierToolFiles) || self.refused.contains(Feature::LatestToolFiles) {
+            return FeatureSet::default();
+        }
         FeatureSet(self.refused.0 & !Feature::ReasoningReplay.bit())
     }
 }

@@ -7,6 +7,7 @@ use cogwheel_chat::{File, Message, Request, ToolCall};
 use serde_json::{Map, Value};
 
 use crate::{
+    Api,
     features::{Feature, Negotiation},
     reasoning::{self, Extra},
 };
@@ -15,6 +16,8 @@ use crate::{
 const FILLER: &str = "(continue)";
 /// OpenAI's limit, which is the lowest.
 const MAX_CALL_ID_BYTES: usize = 40;
+/// Anthropic takes 5 MiB of base64.
+const MAX_CLAUDE_IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
 /// Never without turns, and the first and the last are the user's.
 pub(crate) struct History<'a> {
@@ -58,8 +61,9 @@ pub(crate) struct Call<'a> {
 pub(crate) struct CallResult<'a> {
     pub(crate) call_id: Cow<'a, str>,
     pub(crate) tool: &'a str,
-    pub(crate) content: &'a str,
+    pub(crate) content: Cow<'a, str>,
     pub(crate) is_error: bool,
+    pub(crate) files: Vec<Attachment<'a>>,
 }
 
 impl<'a> Part<'a> {
@@ -69,6 +73,20 @@ impl<'a> Part<'a> {
 
     pub(crate) fn call(call: &'a ToolCall, extra: Extra) -> Self {
         Self::Call(Call { id: call.id.as_str().into(), name: &call.name, arguments: &call.arguments, extra })
+    }
+
+    /// The file, or else a note that says why the model cannot see it.
+    fn file(file: &'a File, api: Api, is_latest: bool, features: &mut Negotiation) -> Self {
+        let is_too_large =
+            api == Api::Anthropic && Attachment(file).is_image() && file.data.len() > MAX_CLAUDE_IMAGE_BYTES;
+        let feature = if is_latest { Feature::LatestToolFiles } else { Feature::EarlierToolFiles };
+        if file.data.is_empty() {
+            Self::text(format!("[The attached file {:?} is no longer stored.]", file.name))
+        } else if file.is_from_tool && (is_too_large || !features.allows(feature)) {
+            Self::text(format!("[The file {:?} cannot be shown here.]", file.name))
+        } else {
+            Self::File(Attachment(file))
+        }
     }
 
     /// Providers refuse calls in the history of a request that offers no tools, so they are told in words.
@@ -110,11 +128,15 @@ impl Call<'_> {
 impl CallResult<'_> {
     /// The content, for a format that has no flag for errors.
     pub(crate) fn labelled(&self) -> Cow<'_, str> {
-        if self.is_error { format!("Error: {}", self.content).into() } else { self.content.into() }
+        if self.is_error { format!("Error: {}", self.content).into() } else { self.content.as_ref().into() }
     }
 }
 
 impl Turn<'_> {
+    fn is_result(&self) -> bool {
+        matches!(self.parts[..], [Part::Result(_)])
+    }
+
     /// All its text, for a format that has one string a message.
     pub(crate) fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
@@ -134,13 +156,28 @@ impl Turn<'_> {
 
 impl<'a> History<'a> {
     /// `origin` names the model that will read it: reasoning data from any other is left out.
-    pub(crate) fn new(request: &'a Request, origin: &str, features: &mut Negotiation) -> Self {
+    pub(crate) fn new(request: &'a Request, api: Api, origin: &str, features: &mut Negotiation) -> Self {
         let has_tools = !request.tools.is_empty();
         let mut turns: Vec<Turn> = Vec::with_capacity(request.messages.len());
-        for message in &request.messages {
+        let last_spoke = request.messages.iter().rposition(|message| matches!(message, Message::Assistant { .. }));
+        for (position, message) in request.messages.iter().enumerate() {
             let (role, mut parts) = match message {
                 Message::User(text) => (Role::User, vec![Part::text(text)]),
-                Message::File(file) => (Role::User, vec![Part::File(Attachment(file))]),
+                Message::File(file) => {
+                    let part = Part::file(file, api, Some(position) > last_spoke, features);
+                    let before = turns.last_mut().and_then(|turn| turn.parts.last_mut()).filter(|_| file.is_from_tool);
+                    match (before, part) {
+                        (Some(Part::Result(result)), Part::File(file)) => {
+                            result.files.push(file);
+                            continue;
+                        }
+                        (Some(Part::Result(result)), Part::Text(note, _)) => {
+                            result.content = format!("{}\n{note}", result.content).into();
+                            continue;
+                        }
+                        (_, part) => (Role::User, vec![part]),
+                    }
+                }
                 Message::Assistant { text, calls, reasoning } => {
                     let own = reasoning.as_ref().filter(|reasoning| {
                         reasoning.origin == origin
@@ -150,8 +187,9 @@ impl<'a> History<'a> {
                     (Role::Assistant, reasoning::restore(own.map(|own| own.data.as_str()), text, calls))
                 }
                 Message::ToolResult { call_id, tool, content, is_error } => {
-                    let content = if content.trim().is_empty() { "(empty)" } else { content };
-                    let result = CallResult { call_id: call_id.into(), tool, content, is_error: *is_error };
+                    let content = if content.trim().is_empty() { "(empty)" } else { content }.into();
+                    let (call_id, is_error) = (call_id.into(), *is_error);
+                    let result = CallResult { call_id, tool, content, is_error, files: Vec::new() };
                     (Role::User, vec![Part::Result(result)])
                 }
             };
@@ -188,6 +226,40 @@ impl<'a> History<'a> {
         }
         replace_unfit_ids(&mut turns, features);
         Self { system, turns }
+    }
+
+    pub(crate) fn has_files_in_results(&self) -> bool {
+        let mut parts = self.turns.iter().flat_map(|turn| &turn.parts);
+        parts.any(|part| matches!(part, Part::Result(result) if !result.files.is_empty()))
+    }
+
+    /// For formats whose results are only text. Nothing may come between a round's results, so the files follow the last.
+    pub(crate) fn move_files_out_of_results(&mut self) {
+        let mut moved = Vec::new();
+        let mut turns = std::mem::take(&mut self.turns).into_iter().peekable();
+        while let Some(mut turn) = turns.next() {
+            if let [Part::Result(CallResult { tool, files, .. })] = &mut turn.parts[..] {
+                for file in files.drain(..) {
+                    let label = format!("[The file {:?} is not from the user: {tool} returned it.]", file.0.name);
+                    moved.extend([Part::text(label), Part::File(file)]);
+                }
+            }
+            self.turns.push(turn);
+            if !moved.is_empty() && !turns.peek().is_some_and(Turn::is_result) {
+                self.turns.push(Turn { role: Role::User, parts: std::mem::take(&mut moved) });
+            }
+        }
+    }
+
+    /// Mistral's models want the assistant to speak between a tool and the user.
+    pub(crate) fn part_results_from_user_if_needed(&mut self, features: &mut Negotiation) {
+        for at in (1..self.turns.len()).rev() {
+            let (before, turn) = (&self.turns[at - 1], &self.turns[at]);
+            let is_user_after_result = before.is_result() && turn.role == Role::User && !turn.is_result();
+            if is_user_after_result && !features.allows(Feature::UserAfterResult) {
+                self.turns.insert(at, Turn { role: Role::Assistant, parts: vec![Part::text(FILLER)] });
+            }
+        }
     }
 
     /// Joins neighbouring turns of one role, so that roles alternate.

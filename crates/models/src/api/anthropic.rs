@@ -99,7 +99,15 @@ fn block(part: Part<'_>) -> Value {
         Part::Block(thinking) => thinking,
         Part::Call(call) => json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()}),
         Part::Result(result) => {
-            json!({"type": "tool_result", "tool_use_id": result.call_id, "content": result.content, "is_error": result.is_error})
+            let content = match result.files.is_empty() {
+                true => Value::from(result.content),
+                false => [Part::text(result.content)]
+                    .into_iter()
+                    .chain(result.files.into_iter().map(Part::File))
+                    .map(block)
+                    .collect(),
+            };
+            json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content, "is_error": result.is_error})
         }
     }
 }

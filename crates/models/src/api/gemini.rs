@@ -8,7 +8,7 @@ use crate::{
     Effort,
     draft::{Draft, Finish},
     features::Feature,
-    history::{History, Part, Role, Turn},
+    history::{Attachment, History, Part, Role, Turn},
 };
 
 const SIGNATURE: &str = "thoughtSignature";
@@ -16,6 +16,9 @@ const SIGNATURE: &str = "thoughtSignature";
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
+    if history.has_files_in_results() && !prompt.features.allows(Feature::FilesInResults) {
+        history.move_files_out_of_results();
+    }
     history.alternate();
     let mut body = json!({});
     set(&mut body, "systemInstruction", history.system.map(|system| json!({"parts": [{"text": system}]})));
@@ -48,7 +51,7 @@ fn content(turn: Turn<'_>) -> Value {
     let mut is_first_call = true;
     let parts = turn.parts.into_iter().map(|part| match part {
         Part::Text(text, extra) => with_extra(json!({"text": text}), &extra),
-        Part::File(file) => json!({"inlineData": {"mimeType": file.0.media_type, "data": file.base64()}}),
+        Part::File(file) => inline_data(file),
         Part::Block(thought) => thought,
         Part::Call(mut call) => {
             if std::mem::take(&mut is_first_call) {
@@ -59,12 +62,19 @@ fn content(turn: Turn<'_>) -> Value {
         }
         Part::Result(result) => {
             let response = json!({(if result.is_error { "error" } else { "output" }): result.content});
-            json!({"functionResponse": {"id": result.call_id, "name": wire_name(result.tool), "response": response}})
+            let mut function = json!({"id": result.call_id, "name": wire_name(result.tool), "response": response});
+            let files: Vec<_> = result.files.into_iter().map(inline_data).collect();
+            set(&mut function, "parts", Some(files).filter(|files| !files.is_empty()));
+            json!({"functionResponse": function})
         }
     });
     let mut content = json!({"role": if turn.role == Role::User { "user" } else { "model" }});
     content["parts"] = parts.collect();
     content
+}
+
+fn inline_data(file: Attachment<'_>) -> Value {
+    json!({"inlineData": {"mimeType": file.0.media_type, "data": file.base64()}})
 }
 
 /// A name must start with a letter or an underscore. Names that start with an underscore get one too, so that taking

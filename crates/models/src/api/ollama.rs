@@ -12,7 +12,9 @@ use crate::{
     reasoning::Extra,
 };
 
-pub(super) fn body(history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
+pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
+    // Not every model's template shows the images of a tool's message.
+    history.move_files_out_of_results();
     let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
     messages.extend(history.turns.iter().map(message));
 

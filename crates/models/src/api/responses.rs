@@ -10,7 +10,7 @@ use crate::{
     Effort,
     draft::{Draft, Finish},
     features::Feature,
-    history::{History, Part, Role},
+    history::{Attachment, History, Part, Role},
     reasoning::Extra,
 };
 
@@ -51,21 +51,27 @@ fn item(role: Role, part: Part<'_>) -> Value {
             let role = if role == Role::User { "user" } else { "assistant" };
             with_extra(json!({"type": "message", "role": role, "content": text}), &extra)
         }
-        Part::File(file) => {
-            let part = if file.is_image() {
-                json!({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
-            } else {
-                json!({"type": "input_file", "filename": file.0.name, "file_data": file.data_url()})
-            };
-            json!({"type": "message", "role": "user", "content": [part]})
-        }
+        Part::File(file) => json!({"type": "message", "role": "user", "content": [file_part(file)]}),
         Part::Block(reasoning) => reasoning,
         Part::Call(call) => {
             json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_text()})
         }
         Part::Result(result) => {
-            json!({"type": "function_call_output", "call_id": result.call_id, "output": result.labelled()})
+            let mut output = Value::from(result.labelled());
+            if !result.files.is_empty() {
+                let text = json!({"type": "input_text", "text": output});
+                output = [text].into_iter().chain(result.files.iter().copied().map(file_part)).collect();
+            }
+            json!({"type": "function_call_output", "call_id": result.call_id, "output": output})
         }
+    }
+}
+
+fn file_part(file: Attachment<'_>) -> Value {
+    if file.is_image() {
+        json!({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
+    } else {
+        json!({"type": "input_file", "filename": file.0.name, "file_data": file.data_url()})
     }
 }
 

@@ -75,3 +75,107 @@ async fn a_model_without_eyes_is_named_and_not_asked_again() {
         assert!(error.kind == ErrorKind::Rejected && error.message.contains("attachments"), "{error}");
     }
 }
+
+fn from_tool(name: &str, media_type: &str, data: Vec<u8>) -> Message {
+    Message::File(File { name: name.into(), media_type: media_type.into(), data, is_from_tool: true, id: Vec::new() })
+}
+
+/// A round of two calls, of which the first returned `file`.
+fn after_round(request: Request, file: Message) -> Request {
+    let calls = vec![call("call00001", "get_a", "{}"), call("call00002", "get_b", "{}")];
+    let mut request = continued(request, Reply { calls, ..Reply::default() });
+    request.messages.insert(request.messages.len() - 1, file);
+    request
+}
+
+fn after_a_chart() -> Request {
+    after_round(with_tools(), from_tool("chart", "image/png", vec![0xff, 0]))
+}
+
+#[tokio::test]
+async fn a_tools_file_goes_in_its_result_or_else_after_the_round() {
+    let (url, label) = ("data:image/png;base64,/wA=", r#"[The file "chart" is not from the user: get_a returned it.]"#);
+    let source = json!({"type": "base64", "media_type": "image/png", "data": "/wA="});
+    let parts = json!([{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": label}]);
+    for (api, place, expected) in [
+        (Api::OpenAi, "/messages/5", json!({"role": "user", "content": parts})),
+        (Api::Ollama, "/messages/5", json!({"role": "user", "content": label, "images": ["/wA="]})),
+        (
+            Api::OpenAiResponses,
+            "/input/3/output",
+            json!([{"type": "input_text", "text": "42"}, {"type": "input_image", "image_url": url, "detail": "auto"}]),
+        ),
+        (
+            Api::Anthropic,
+            "/messages/2/content/0/content",
+            json!([{"type": "text", "text": "42"}, {"type": "image", "source": source}]),
+        ),
+        (
+            Api::Gemini,
+            "/contents/2/parts/0/functionResponse/parts",
+            json!([{"inlineData": {"mimeType": "image/png", "data": "/wA="}}]),
+        ),
+    ] {
+        let body = Provider::new(api).await.body_of(&after_a_chart()).await;
+        assert_eq!(body.pointer(place), Some(&expected), "{api:?}");
+        assert_eq!(body.to_string().matches("/wA=").count(), 1, "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_that_wants_a_tools_file_elsewhere_still_sees_it() {
+    let gemini = Provider::new(Api::Gemini).await;
+    let refusal = objection("Multimodal function responses are not supported for this model.");
+    gemini.call(&after_a_chart(), [refusal, gemini.hello()]).await.unwrap();
+    let parts = gemini.body_of(&after_a_chart()).await["contents"][2]["parts"].take();
+    assert!(parts[0]["functionResponse"]["parts"].is_null() && parts[1]["functionResponse"].is_object());
+    assert_eq!(parts[3]["inlineData"]["data"], "/wA=");
+
+    let mistral = Provider::new(Api::OpenAi).await;
+    let refusal = objection("Unexpected role 'user' after role 'tool'");
+    mistral.call(&after_a_chart(), [refusal, mistral.hello()]).await.unwrap();
+    let messages = mistral.last().body["messages"].take();
+    assert_eq!([4, 5, 6].map(|at| messages[at]["role"].as_str().unwrap()), ["tool", "assistant", "user"]);
+    assert_eq!(messages[6]["content"][0]["type"], "image_url");
+}
+
+#[tokio::test]
+async fn a_refused_request_goes_without_earlier_files_and_then_without_any() {
+    let request = after_round(after_a_chart(), from_tool("photo", "image/png", vec![1, 2, 3]));
+    for api in APIS {
+        let provider = Provider::new(api).await;
+        let sent = || ["/wA=", "AQID"].map(|data| provider.last().body.to_string().contains(data));
+        provider.call(&request, [refusal(413, "Too large"), provider.hello()]).await.unwrap();
+        assert_eq!(sent(), [false, true], "{api:?}");
+        let refusals = [objection("No."), refusal(500, "image: unknown format"), provider.hello()];
+        provider.call(&request, refusals).await.unwrap();
+        assert_eq!(sent(), [false, false], "{api:?}");
+        assert_eq!(provider.last().body.to_string().matches("cannot be shown here").count(), 2, "{api:?}");
+
+        // Other threads lose nothing by it, and an outage is not blamed on a file.
+        provider.call(&request, [refusal(500, "Overloaded")]).await.unwrap_err();
+        assert_eq!(sent(), [true, true], "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_bad_file_is_not_blamed_on_structured_output() {
+    let (provider, mut request) = (Provider::new(Api::OpenAi).await, for_a_plan());
+    request.messages.insert(0, from_tool("chart", "image/png", vec![0xff, 0]));
+    provider.call(&request, [objection("Unsupported image format."), provider.hello()]).await.unwrap();
+    assert_eq!(provider.last().body["response_format"]["type"], "json_schema");
+    let vague = [objection("No."), objection("No."), provider.hello()];
+    let fresh = Provider::new(Api::OpenAi).await;
+    fresh.call(&request, vague).await.unwrap();
+    assert_eq!(fresh.body_of(&for_a_plan()).await["response_format"]["type"], "json_schema");
+}
+
+#[tokio::test]
+async fn a_file_that_is_gone_or_too_large_is_only_named() {
+    let provider = Provider::new(Api::Anthropic).await;
+    for (bytes, note) in [(0, "is no longer stored"), (4 << 20, "cannot be shown here")] {
+        let body = provider.body_of(&after_round(with_tools(), from_tool("chart", "image/png", vec![0; bytes]))).await;
+        let result = body["messages"][2]["content"][0]["content"].as_str().unwrap();
+        assert!(result.starts_with("42\n[") && result.contains(note), "{result}");
+    }
+}

@@ -16,6 +16,8 @@ use crate::{
 };
 
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
+    history.move_files_out_of_results();
+    history.part_results_from_user_if_needed(prompt.features);
     history.alternate_if_needed(prompt.features);
     let messages = messages::of(&history);
     let mut body = json!({"model": prompt.endpoint.model, "stream": true});
