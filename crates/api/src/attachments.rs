@@ -59,7 +59,7 @@ impl Attachment {
             Problem::invalid(format!("`{}` is not base64. {remedy}", field("data")))
         };
         Ok(v1::Attachment {
-            data: decode(&self.data).ok_or_else(not_base64)?,
+            data: decode_base64(&self.data).ok_or_else(not_base64)?,
             name: limits::name(&field("name"), self.name)?,
             media_type: limits::name(&field("media_type"), self.media_type)?,
         })
@@ -67,7 +67,7 @@ impl Attachment {
 }
 
 /// Base64 as encoders write it: in lines or not, padded or not, in either alphabet.
-fn decode(text: &str) -> Option<Vec<u8>> {
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     let standard = |byte| match byte {
         b'-' => b'+',
         b'_' => b'/',
@@ -85,7 +85,7 @@ mod tests {
     #[test]
     fn base64_is_read_as_encoders_write_it() {
         for text in ["+/+/YQ==", "+/+/YQ", "-_-_YQ", "+/+/\r\nYQ=\n=\n"] {
-            assert_eq!(decode(text).unwrap(), b"\xfb\xff\xbfa", "{text:?}");
+            assert_eq!(decode_base64(text).unwrap(), b"\xfb\xff\xbfa", "{text:?}");
         }
         let url = Attachment { data: "data:text/plain;base64,YQ==".into(), ..Attachment::new("a", "text/plain", b"") };
         assert!(url.decode(2).unwrap_err().detail.starts_with("`attachments[2].data` is not base64. Send only"));

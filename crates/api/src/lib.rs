@@ -5,6 +5,7 @@
 mod attachments;
 mod body;
 mod events_url;
+mod file_name;
 mod gateway;
 mod history;
 pub mod invisible;
@@ -18,11 +19,12 @@ mod runs;
 mod threads;
 mod wire;
 
-pub use attachments::{Attachment, AttachmentSummary, BINARY_TYPES, binary_type};
+pub use attachments::{Attachment, AttachmentSummary, BINARY_TYPES, binary_type, decode_base64};
 pub use body::parse_body;
 pub use cogwheel_proto::v1::Caller;
 pub use cogwheel_server::Problem;
 pub use events_url::RunPass;
+pub use file_name::safe_file_name;
 pub use gateway::{EventStream, Gateway};
 pub use history::{ImportRequest, PastMessage, Preamble};
 pub use lists::{AgentSummary, Page, RunSummary, ThreadSummary};

@@ -11,6 +11,7 @@ mod catalogue;
 mod config;
 mod endpoint;
 pub mod executor;
+mod files;
 mod link;
 mod meta;
 mod metrics;

@@ -1,10 +1,11 @@
-//! Turns what a tool server answered into what a model reads.
+//! Turns what a tool server answered into what a model reads, and files.
 
 use cogwheel_proto::v1::CallStatus;
 use rmcp::model::ServerResult;
 use serde_json::Value;
 
 use crate::executor::Outcome;
+use crate::files::Files;
 use crate::upstream::Failure;
 
 /// The most that a report may hold, text and structured result together.
@@ -46,10 +47,11 @@ pub(crate) fn from_failure(failure: &Failure) -> Outcome {
 fn from_result(result: Value) -> Outcome {
     let status = if result["isError"] == true { CallStatus::Error } else { CallStatus::Ok };
     let structured = result.get("structuredContent").filter(|value| !value.is_null()).map(Value::to_string);
+    let mut files = Files::default();
     let (mut parts, has_text) = match &result["content"] {
         Value::Array(blocks) => {
             let has_text = blocks.iter().any(|block| block["text"].as_str().is_some_and(|text| !text.is_empty()));
-            (blocks.iter().map(describe).collect(), has_text)
+            (blocks.iter().map(|block| describe(block, &mut files)).collect(), has_text)
         }
         Value::Null => (unexpected_fields(&result).into_iter().collect(), false),
         Value::String(text) => (vec![text.clone()], true),
@@ -62,7 +64,7 @@ fn from_result(result: Value) -> Outcome {
     if parts.is_empty() && status == CallStatus::Error {
         parts.push("The tool reported an error, and gave no reason.".to_owned());
     }
-    bounded(status, parts.join("\n"), structured)
+    Outcome { files: files.0, ..bounded(status, parts.join("\n"), structured) }
 }
 
 /// The result itself, if the server put its answer somewhere other than `content`.
@@ -72,18 +74,13 @@ fn unexpected_fields(result: &Value) -> Option<String> {
     (!is_all_usual).then(|| result.to_string())
 }
 
-fn describe(block: &Value) -> String {
+fn describe(block: &Value, files: &mut Files) -> String {
     let resource = &block["resource"];
     match (block["type"].as_str(), block["text"].as_str(), resource["text"].as_str()) {
         (Some("text"), Some(text), _) => text.to_owned(),
-        (Some(kind @ ("image" | "audio")), ..) => {
-            format!("[{kind}: {}, {} bytes, not shown]", facts(block, &["mimeType"]), decoded_size(&block["data"]))
-        }
+        (Some(kind @ ("image" | "audio")), ..) => files.take(kind, block, &block["data"]),
         (Some("resource"), _, Some(text)) => format!("[resource: {}]\n{text}", facts(resource, &["uri", "mimeType"])),
-        (Some("resource"), ..) => {
-            let size = decoded_size(&resource["blob"]);
-            format!("[resource: {}, {size} bytes, not shown]", facts(resource, &["uri", "mimeType"]))
-        }
+        (Some(kind @ "resource"), ..) => files.take(kind, resource, &resource["blob"]),
         (Some("resource_link"), ..) => format!("[link: {}]", facts(block, &["uri", "name", "mimeType", "description"])),
         _ => format!("[content of an unknown kind: {block}]"),
     }
@@ -91,10 +88,6 @@ fn describe(block: &Value) -> String {
 
 fn facts(object: &Value, keys: &[&str]) -> String {
     keys.iter().filter_map(|&key| object[key].as_str()).collect::<Vec<_>>().join(", ")
-}
-
-fn decoded_size(base64: &Value) -> usize {
-    base64.as_str().map_or(0, |text| text.trim_end_matches('=').len() * 3 / 4)
 }
 
 /// Text can be cut and still be of use. JSON cannot, so it is kept whole or not at all.

@@ -54,13 +54,13 @@ async fn every_kind_of_content_reaches_the_model() {
     let known = [
         (json!({"type": "text", "text": "plain", "annotations": {"priority": 0.5}}), "plain"),
         (
-            json!({"type": "image", "data": "AAAAAA==", "mimeType": "image/png"}),
-            "[image: image/png, 4 bytes, not shown]",
+            json!({"type": "image", "data": "iVBORw==", "mimeType": "image/png"}),
+            "[image: image.png, image/png, 4 bytes]",
         ),
         (json!({"type": "resource", "resource": {"uri": "a:1", "text": "inside"}}), "[resource: a:1]\ninside"),
         (
             json!({"type": "resource", "resource": {"uri": "a:2", "blob": "AAAA"}}),
-            "[resource: a:2, 3 bytes, not shown]",
+            "[resource: 2, application/octet-stream, 3 bytes]",
         ),
         (json!({"type": "resource_link", "uri": "a:3", "name": "three"}), "[link: a:3, three]"),
     ];
@@ -69,6 +69,7 @@ async fn every_kind_of_content_reaches_the_model() {
         let (content, expected): (Vec<_>, Vec<_>) = blocks.into_iter().unzip();
         let result = json!({"content": content, "isError": true, "resultType": "complete"});
         let report = rig.runtime.call("bank", "echo", &result.to_string()).await;
+        assert_eq!(report.files.iter().map(|file| &file.data[..]).collect::<Vec<_>>(), [&b"\x89PNG"[..], &[0; 3]]);
         assert_eq!((report.status(), report.content), (CallStatus::Error, expected.join("\n")));
     }
 }
