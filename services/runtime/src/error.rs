@@ -24,6 +24,14 @@ impl Error {
         Self::refused(400, "invalid_request", detail)
     }
 
+    pub(crate) fn run_not_found() -> Self {
+        Self::refused(
+            404,
+            "run_not_found",
+            "There is no such run. Check its id, and use the token and end user that sent it.",
+        )
+    }
+
     pub(crate) fn no_database() -> Self {
         Self::Unavailable("the runtime cannot reach its database".into())
     }
@@ -31,6 +39,11 @@ impl Error {
     pub(crate) fn shutting_down() -> Self {
         Self::Unavailable("the runtime is shutting down".into())
     }
+}
+
+/// Postgres refuses NUL in text, and that would pass for an outage.
+pub(crate) fn storable(name: &str) -> Result<&str> {
+    if name.contains('\0') { Err(Error::invalid("A name cannot hold the character NUL.")) } else { Ok(name) }
 }
 
 impl From<cogwheel_store::Error> for Error {

@@ -1,7 +1,17 @@
 //! Owns threads, runs their graphs and keeps the journal. Replicas are equal.
 //!
 //! [`Replica`] is all of the logic, and reaches the world only through the store, [`Models`] and [`Network`].
-//! [`start`] connects it to the real ones, and serves it over gRPC.
+//! [`start`] connects it to the real ones, and serves it over gRPC. Each of its parts knows only those below it:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `api`, `cluster` | Serves clients; keeps the lease and takes over threads |
+//! | `outbox`, `calls` | Carries what runs send to agents and webhooks; grants tool calls and takes their results |
+//! | `intake` | Accepts messages |
+//! | `owner` | The scheduler, and a task for each thread that it owns |
+//! | `catalogue`, `threads` | The applied resources; reads threads and results |
+//! | `membership`, `proxies` | The peers and the proxies that are there |
+//! | `host` | The store, the engine, the clock and the settings |
 
 mod api;
 mod calls;
@@ -10,20 +20,26 @@ mod cluster;
 mod config;
 mod error;
 mod grpc;
+mod host;
+mod intake;
+mod membership;
 mod metrics;
 mod models;
 mod outbox;
 mod owner;
+mod proxies;
 mod replica;
 mod retry;
 mod service;
+mod threads;
 
-pub use api::EventStream;
-pub use calls::ProxyLink;
-pub use cluster::Network;
+pub use api::Api;
+pub use calls::{Calls, ProxyLink};
+pub use cluster::Cluster;
 pub use cogwheel_server::StartError;
 pub use config::{Config, Trust, Tuning};
 pub use error::Error;
+pub use membership::{EventStream, Network};
 pub use models::{Models, Providers};
 pub use replica::{Parts, Replica};
 pub use service::{Running, Setup, run, run_with_plugins, start};

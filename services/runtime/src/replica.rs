@@ -1,20 +1,22 @@
-//! One runtime replica: its parts, and its life from start to the end of its drain.
+//! One runtime replica: it builds the parts, starts them and drains them.
 
 use std::sync::Arc;
 
 use cogwheel_engine::Engine;
 use cogwheel_server::{Drain, KeyList};
 use cogwheel_store::{ReplicaId, Store};
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Notify;
 
-use crate::calls::Proxies;
 use crate::catalogue::Catalogue;
-use crate::cluster::{self, Membership};
 use crate::error::Result;
-use crate::outbox::{self, Outbox};
-use crate::owner::{Cache, Owners};
-use crate::{Models, Network, Trust, Tuning};
+use crate::host::Host;
+use crate::intake::Intake;
+use crate::membership::Membership;
+use crate::outbox::Outbox;
+use crate::owner::Scheduler;
+use crate::proxies::Proxies;
+use crate::threads::Threads;
+use crate::{Api, Calls, Cluster, Models, Network, Trust, Tuning};
 
 /// Everything that a replica needs from outside.
 pub struct Parts {
@@ -35,97 +37,69 @@ pub struct Parts {
 }
 
 pub struct Replica {
-    pub(crate) parts: Parts,
-    pub(crate) catalogue: Catalogue,
-    pub(crate) owners: Owners,
-    /// Idle threads that this replica last owned, from which a run can be started ahead.
-    pub(crate) cache: Cache,
-    /// Threads that clients have looked at, which may be in the middle of a run.
-    pub(crate) viewed: Cache,
-    pub(crate) proxies: Proxies,
-    pub(crate) outbox: Outbox,
-    pub(crate) membership: Membership,
-    pub(crate) halted: CancellationToken,
+    pub api: Api,
+    pub calls: Calls,
+    pub cluster: Cluster,
+    pub(crate) outbox: Arc<Outbox>,
+    pub(crate) catalogue: Arc<Catalogue>,
+    scheduler: Arc<Scheduler>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    pub(crate) host: Arc<Host>,
 }
 
 impl Replica {
     /// Loads the catalogue, takes a lease, and starts to look for work.
     pub async fn start(parts: Parts) -> Result<Arc<Self>> {
-        let replica = Arc::new(Self {
-            catalogue: Catalogue::new(&parts.sealing_keys),
-            owners: Owners::new(&parts.tuning),
-            cache: Cache::default(),
-            viewed: Cache::default(),
-            proxies: Proxies::default(),
-            outbox: Outbox::default(),
-            membership: Membership::default(),
-            halted: CancellationToken::new(),
-            parts,
-        });
-        replica.reseal_catalogue().await?;
-        cluster::join(&replica).await?;
-        replica.spawn(outbox::work(replica.clone()));
-        Ok(replica)
+        let Parts { id, address, engine, store, models, network, clock, sealing_keys, trust, tuning, drain } = parts;
+        let threads = Arc::new(Threads::new(store.clone()));
+        let host = Arc::new(Host { id, engine, store, clock, tuning, drain, halted: Default::default() });
+        let membership = Arc::new(Membership::new(&host, network));
+        let (proxies, posts_due) = (Arc::<Proxies>::default(), Arc::<Notify>::default());
+        let catalogue = Arc::new(Catalogue::new(&host, &membership, &proxies, models, &sealing_keys, trust));
+        let scheduler = Arc::new(Scheduler::new(&host, &membership, &proxies, &catalogue, &threads, &posts_due));
+        let intake = Intake::new(&host, &catalogue, &threads, &scheduler);
+        let calls = Calls::new(&host, &membership, &proxies, &catalogue, &scheduler);
+        let outbox = Arc::new(Outbox::new(&host, &membership, &catalogue, &threads, &scheduler, &intake, &posts_due));
+        let cluster = Cluster::new(&host, &membership, &proxies, &catalogue, &scheduler, &calls, &posts_due);
+        let api = Api::new(&host, &membership, &proxies, &catalogue, &threads, &scheduler, &intake);
+
+        catalogue.reseal().await?;
+        cluster.join(address).await?;
+        host.spawn(outbox.clone().work());
+        Ok(Arc::new(Self { api, calls, cluster, outbox, catalogue, scheduler, membership, proxies, host }))
     }
 
     pub fn id(&self) -> ReplicaId {
-        self.parts.id
+        self.host.id
     }
 
     /// For `/readyz`.
     pub fn readiness(&self) -> std::result::Result<(), String> {
-        self.parts.drain.readiness()?;
-        self.ensure_connected().map_err(|error| error.to_string())
+        self.host.drain.readiness()?;
+        self.membership.ensure_connected().map_err(|error| error.to_string())
     }
 
     /// Resolves when the drain has begun and every thread is handed over, or time is up. The replica is then halted.
     pub async fn drained(&self) {
-        let drain = &self.parts.drain;
-        drain.draining().await;
+        self.host.drain.draining().await;
         let hand_over = async {
-            self.owners.idle().await;
+            self.scheduler.idle().await;
             self.outbox.idle().await;
             self.halt();
-            cluster::leave(self).await;
+            self.cluster.leave().await;
         };
         tokio::select! {
             biased;
             () = hand_over => {}
-            () = drain.expired() => tracing::warn!("the drain timed out; peers will take over what is left"),
+            () = self.host.drain.expired() => tracing::warn!("the drain timed out; peers will take over what is left"),
         }
         self.halt();
     }
 
     /// Ends all of its tasks and streams where they stand, as the death of its process would.
     pub fn halt(&self) {
-        self.halted.cancel();
-        self.proxies.detach_all();
-    }
-
-    /// The task gives `None` if the replica is halted first.
-    pub(crate) fn spawn<T: Send + 'static>(
-        &self,
-        task: impl Future<Output = T> + Send + 'static,
-    ) -> JoinHandle<Option<T>> {
-        let halted = self.halted.clone();
-        tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                () = halted.cancelled() => None,
-                output = task => Some(output),
-            }
-        })
-    }
-
-    pub(crate) fn engine(&self) -> &Engine {
-        &self.parts.engine
-    }
-
-    pub(crate) fn store(&self) -> &dyn Store {
-        self.parts.store.as_ref()
-    }
-
-    pub(crate) fn now_ms(&self) -> i64 {
-        (self.parts.clock)()
+        self.host.halted.cancel();
+        self.proxies.close();
     }
 }

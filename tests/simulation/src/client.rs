@@ -1,11 +1,10 @@
 //! Clients, which do as a frontend does: repeat a request on any runtime, and resume a stream by its last id.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_proto::v1::{self, Caller, Role, RunEvent, RunResult, RunStatus, WhenBusy, run_selector};
-use cogwheel_runtime::{Error, Replica};
+use cogwheel_runtime::{Api, Error};
 use futures::StreamExt;
 use futures::future::{join_all, join3};
 use serde_json::json;
@@ -31,10 +30,10 @@ pub(crate) fn caller() -> Option<Caller> {
     Some(Caller { namespace: "default".into(), name: "app".into(), role: Role::Admin.into(), ..Default::default() })
 }
 
-pub(crate) async fn request<T>(world: &World, attempt: impl AsyncFn(&Arc<Replica>) -> Result<T, Error>) -> T {
+pub(crate) async fn request<T>(world: &World, attempt: impl AsyncFn(&Api) -> Result<T, Error>) -> T {
     loop {
         let runtime = world.any_runtime().await;
-        match runtime.call(attempt(&runtime.replica)).await {
+        match runtime.call(attempt(&runtime.replica.api)).await {
             Ok(reply) => return reply,
             Err(error) => back_off(world, error).await,
         }
@@ -61,7 +60,7 @@ pub(crate) async fn apply_resources(world: &World) {
     let agents = THREADS.map(|graph| resource("Agent", graph, agent(graph)));
     let resources_json = [model, bank].iter().chain(&agents).map(ToString::to_string).collect();
     let apply = v1::ApplyRequest { caller: caller(), resources_json, manager: "api".into(), ..Default::default() };
-    request(world, async |replica| replica.apply(apply.clone()).await).await;
+    request(world, async |api| api.apply(apply.clone()).await).await;
     sleep(Duration::from_secs(2)).await;
 }
 
@@ -84,7 +83,7 @@ pub(crate) async fn converse(world: &World, seed: u64) -> Vec<Conversation> {
         let cancel = async {
             sleep((*cancel_after)?).await;
             let cancel = v1::CancelRequest { caller: caller(), run_id: run_id.clone() };
-            Some(request(world, async |replica| replica.cancel(cancel.clone()).await).await)
+            Some(request(world, async |api| api.cancel(cancel.clone()).await).await)
         };
         let decide =
             async { if message.text.contains("pay") { attend(world, &run_id).await } else { BTreeMap::new() } };
@@ -120,7 +119,7 @@ async fn attend(world: &World, run_id: &str) -> BTreeMap<String, bool> {
 async fn decide(world: &World, run_id: &str, call_id: &str, approve: bool) -> bool {
     let (run_id, call_id, decision_id) = (run_id.into(), call_id.into(), world.new_id().to_string());
     let decide = v1::DecideRequest { caller: caller(), run_id, call_id, approve, decision_id, ..Default::default() };
-    let taken = request(world, async |replica| match replica.decide(decide.clone()).await {
+    let taken = request(world, async |api| match api.decide(decide.clone()).await {
         Err(Error::Refused(problem)) if problem.code == "call_not_pending" => Ok(false),
         outcome => outcome.map(|_| true),
     });
@@ -133,7 +132,7 @@ async fn decide(world: &World, run_id: &str, call_id: &str, approve: bool) -> bo
 pub(crate) async fn result(world: &World, run_id: &str) -> RunResult {
     let run = Some(v1::RunSelector { by: Some(run_selector::By::RunId(run_id.into())) });
     let result = v1::ResultRequest { caller: caller(), run, wait_ms: 60_000 };
-    request(world, async |replica| replica.result(result.clone()).await).await
+    request(world, async |api| api.get_result(result.clone()).await).await
 }
 
 pub(crate) fn message(thread: &str, what: &str, order: usize, when_busy: WhenBusy) -> v1::UserMessage {
@@ -150,7 +149,7 @@ pub(crate) fn message(thread: &str, what: &str, order: usize, when_busy: WhenBus
 pub(crate) async fn send(world: &World, message: &v1::UserMessage) -> String {
     let (run_id, message) = (world.new_id().to_string(), Some(message.clone()));
     let send = v1::SendRequest { caller: caller(), run_id, message, ..Default::default() };
-    let run_id = request(world, async |replica| replica.send(send.clone()).await).await.run_id;
+    let run_id = request(world, async |api| api.send(send.clone()).await).await.run_id;
     world.log(format_args!("client: {run_id} is {:?}", send.message));
     run_id
 }
@@ -163,7 +162,7 @@ pub(crate) async fn follow(world: &World, run_id: &str) -> Vec<RunEvent> {
         let runtime = world.any_runtime().await;
         let read = async {
             let follow = v1::FollowRequest { caller: caller(), run_id: run_id.into(), after };
-            let events = runtime.call(runtime.replica.follow(follow)).await?;
+            let events = runtime.call(runtime.replica.api.follow(follow)).await?;
             let mut events = runtime.clone().over_the_network(events);
             while let Some(event) = events.next().await.transpose()? {
                 world.log(format_args!("client: {} {}", event.id, event.json));

@@ -11,7 +11,7 @@ use crate::world::{Role, World};
 pub(crate) async fn check(world: &World, conversations: &[Conversation]) {
     let page = Some(v1::Page { cursor: String::new(), limit: 200 });
     let list = v1::ListRunsRequest { caller: caller(), page, ..Default::default() };
-    let runs = request(world, async |replica| replica.list_runs(list.clone()).await).await.items.len();
+    let runs = request(world, async |api| api.list_runs(list.clone()).await).await.items.len();
     if runs != conversations.len() {
         world.violation(format!("promise 1: {} messages made {runs} runs", conversations.len()));
     }

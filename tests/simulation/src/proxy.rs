@@ -47,7 +47,8 @@ impl Ledger for Outside {
 
     async fn grant(&self, call: &CallAttempt, via: Option<&Arc<Runtime>>) -> Result<bool, NoAnswer> {
         let request = v1::GrantRequest { call: Some(call.clone()), proxy_id: self.process.id.to_string() };
-        let grant = |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.grant(request)).await };
+        let grant =
+            |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.calls.grant(request)).await };
         self.ask("ask for the grant", via, |runtime| grant(runtime, request.clone()).boxed()).await
     }
 
@@ -56,7 +57,7 @@ impl Ledger for Outside {
         let request =
             v1::ReportRequest { call, proxy_id, status: outcome.status.into(), content, ..Default::default() };
         let report =
-            |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.report(request)).await };
+            |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.calls.report(request)).await };
         self.ask("report", via, |runtime| report(runtime, request.clone()).boxed()).await
     }
 }
@@ -113,7 +114,7 @@ async fn attach_to_all(outside: &Outside, calls: &Arc<Calls>) {
 async fn stay_attached(outside: Outside, calls: Arc<Calls>, runtime: Arc<Runtime>) -> Result<(), Error> {
     let Outside { world, process } = &outside;
     let hello = v1::Hello { proxy_id: process.id.to_string(), ..Default::default() };
-    let (link, mut messages) = runtime.call(async { runtime.replica.attach(&hello) }).await?;
+    let (link, mut messages) = runtime.call(async { runtime.replica.calls.attach(&hello) }).await?;
     let send = async |kind| {
         process.awake().await;
         runtime.call(link.receive(ProxyMessage { kind: Some(kind) })).await

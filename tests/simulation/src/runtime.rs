@@ -114,7 +114,7 @@ struct Peers {
 impl Network for Peers {
     async fn watch(&self, own: ReplicaId, peer: &Peer) {
         if let Some(peer) = self.world.runtime(peer.id) {
-            peer.replica.met(own);
+            peer.replica.cluster.met(own);
             peer.process.dead.cancelled().await;
         }
         // When the whole machine is lost, nothing says that the port is closed.
@@ -125,13 +125,13 @@ impl Network for Peers {
 
     async fn nudge(&self, peer: &Peer, thread: Option<ThreadId>) {
         let Some(peer) = self.world.runtime(peer.id) else { return };
-        let nudge = |peer: Arc<Runtime>| async move { peer.call(peer.replica.nudged(thread)).await };
+        let nudge = |peer: Arc<Runtime>| async move { peer.call(peer.replica.cluster.nudged(thread)).await };
         _ = self.world.exchange(&self.process, "nudge", || nudge(peer.clone()).boxed()).await;
     }
 
     async fn relay(&self, peer: &Peer, request: RelayRequest) -> Result<EventStream, Error> {
         let peer = self.world.runtime(peer.id).ok_or(Error::Unavailable("connection refused".into()))?;
-        let events = peer.call(peer.replica.relay(request)).await?;
+        let events = peer.call(peer.replica.api.relay(request)).await?;
         Ok(peer.over_the_network(events))
     }
 }

@@ -7,7 +7,7 @@ use cogwheel_server::runtimes::{ATTEMPT_TIMEOUT, Affinity, Link};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
-use tonic::{Code, Response, Status, Streaming};
+use tonic::{Response, Status, Streaming};
 use uuid::Uuid;
 
 use super::Gateway;
@@ -213,21 +213,13 @@ async fn send(
     deadline: Instant,
 ) -> Result<Response<(v1::RunResult, Option<Streaming<v1::RunResult>>)>, Status> {
     let wait_ms = milliseconds_until(deadline.min(Instant::now() + WAIT_PART));
-    if wait_ms > 0 {
-        let accepting = async {
-            let mut results = link.runtime().send_and_wait(v1::SendRequest { wait_ms, ..request.clone() }).await?;
-            let accepted = results.get_mut().message().await?;
-            let accepted = accepted.ok_or_else(|| Status::unavailable("its reply was cut short"))?;
-            Ok::<_, Status>(results.map(|results| (accepted, Some(results))))
-        };
-        match accepting.await {
-            Ok(accepted) => return Ok(accepted),
-            // A runtime of an earlier release.
-            Err(status) if status.code() == Code::Unimplemented => {}
-            Err(status) => return Err(status),
-        }
+    if wait_ms == 0 {
+        return Ok(link.runtime().send(request).await?.map(|accepted| (accepted, None)));
     }
-    Ok(link.runtime().send(request).await?.map(|accepted| (accepted, None)))
+    let mut results = link.runtime().send_and_wait(v1::SendRequest { wait_ms, ..request }).await?;
+    let accepted = results.get_mut().message().await?;
+    let accepted = accepted.ok_or_else(|| Status::unavailable("its reply was cut short"))?;
+    Ok(results.map(|results| (accepted, Some(results))))
 }
 
 /// Counted again for each try, so that a repeat on another replica does not prolong a wait.

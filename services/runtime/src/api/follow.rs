@@ -13,14 +13,15 @@ use cogwheel_proto::journal::Entry;
 use cogwheel_proto::v1::{FollowRequest, RelayRequest, RunEvent, RunResult, Trace, TraceRequest};
 use cogwheel_store::{Peer, RunRecord, RunStatus};
 use futures::StreamExt;
-use futures::stream::{self, BoxStream};
+use futures::stream::{self};
 use prost::Message;
 use tokio::time::{sleep, timeout};
 
-use super::{results, run_not_found};
-use crate::error::Result;
+use super::Api;
+use crate::error::{Error, Result};
+use crate::membership::EventStream;
 use crate::owner::Live;
-use crate::{Error, Replica};
+use crate::threads::results;
 
 const FIRST_POLL: Duration = Duration::from_millis(5);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
@@ -28,8 +29,6 @@ const SLOWEST_POLL: Duration = Duration::from_millis(500);
 const RELAY_SILENCE: Duration = Duration::from_secs(5);
 /// A trace keeps its latest events within this.
 const MAX_TRACE_BYTES: usize = 32 << 20;
-
-pub type EventStream = BoxStream<'static, Result<RunEvent>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Interest {
@@ -45,7 +44,7 @@ enum Source {
 }
 
 pub(super) struct Follower {
-    replica: Arc<Replica>,
+    api: Api,
     run: RunRecord,
     interest: Interest,
     /// Whether it serves a peer's relay, and so ends instead of looking for another owner.
@@ -70,8 +69,8 @@ impl From<InvalidCursor> for Error {
     }
 }
 
-impl Replica {
-    pub async fn follow(self: &Arc<Self>, request: FollowRequest) -> Result<EventStream> {
+impl Api {
+    pub async fn follow(&self, request: FollowRequest) -> Result<EventStream> {
         let run = self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
         let after: Cursor = request.after.parse()?;
         let is_known = match run.entries {
@@ -88,16 +87,20 @@ impl Replica {
     }
 
     /// A run's events for a peer, for as long as this replica owns its thread.
-    pub async fn relay(self: &Arc<Self>, request: RelayRequest) -> Result<EventStream> {
-        self.ensure_connected()?;
-        let run =
-            self.store().run(request.run_id.parse().map_err(|_| run_not_found())?).await?.ok_or_else(run_not_found)?;
+    pub async fn relay(&self, request: RelayRequest) -> Result<EventStream> {
+        self.membership.ensure_connected()?;
+        let run = self
+            .host
+            .store
+            .run(request.run_id.parse().map_err(|_| Error::run_not_found())?)
+            .await?
+            .ok_or_else(Error::run_not_found)?;
         let interest = if request.last_only { Interest::Outcome } else { Interest::Everything };
         Ok(Follower { only_as_owner: true, ..Follower::new(self.clone(), run, request.after.parse()?, interest) }
             .into_stream())
     }
 
-    pub async fn trace(self: &Arc<Self>, request: TraceRequest) -> Result<Trace> {
+    pub async fn get_trace(&self, request: TraceRequest) -> Result<Trace> {
         let Some(run) = self.select_run(&self.admit_caller(request.caller)?, request.run).await? else {
             return Ok(Trace::default());
         };
@@ -117,31 +120,20 @@ impl Replica {
 }
 
 impl Follower {
-    pub(super) fn new(replica: Arc<Replica>, run: RunRecord, after: Cursor, interest: Interest) -> Self {
+    pub(super) fn new(api: Api, run: RunRecord, after: Cursor, interest: Interest) -> Self {
         let (projector, next_entry, source) = (Projector::new(run.id, after), after.entry, Source::Journal);
         let (ready, pause) = (VecDeque::new(), Duration::ZERO);
-        Self {
-            replica,
-            run,
-            interest,
-            only_as_owner: false,
-            projector,
-            next_entry,
-            source,
-            ready,
-            finished: false,
-            pause,
-        }
+        Self { api, run, interest, only_as_owner: false, projector, next_entry, source, ready, finished: false, pause }
     }
 
     /// `None` if the run waits for a person instead of ending.
     pub(super) async fn result(mut self) -> Result<Option<RunResult>> {
         loop {
-            if let Some(result) = self.next().await?.ok_or_else(run_not_found)?.result {
+            if let Some(result) = self.next().await?.ok_or_else(Error::run_not_found)?.result {
                 return Ok(Some(result));
             }
             // The approval that this event asked for may have been given since.
-            if self.replica.store().run(self.run.id).await?.is_some_and(|run| run.awaits_person) {
+            if self.api.host.store.run(self.run.id).await?.is_some_and(|run| run.awaits_person) {
                 return Ok(None);
             }
         }
@@ -153,12 +145,12 @@ impl Follower {
     }
 
     async fn next(&mut self) -> Result<Option<RunEvent>> {
-        let replica = self.replica.clone();
+        let membership = self.api.membership.clone();
         while self.ready.is_empty() && !self.finished {
             tokio::select! {
                 biased;
                 advanced = self.advance() => advanced?,
-                error = replica.disconnected() => return Err(error),
+                error = membership.disconnected() => return Err(error),
             }
         }
         Ok(self.ready.pop_front())
@@ -173,8 +165,8 @@ impl Follower {
     }
 
     async fn find_source(&mut self) -> Result<()> {
-        let own = self.run.replica == Some(self.replica.id());
-        let live = self.replica.owners.live(self.run.thread).filter(|_| own && !self.run.status.has_ended());
+        let own = self.run.replica == Some(self.api.host.id);
+        let live = self.api.scheduler.live(self.run.thread).filter(|_| own && !self.run.status.has_ended());
         if let Some(live) = live.as_ref().filter(|live| self.can_read(live)) {
             self.source = Source::Task(live.clone());
             return Ok(());
@@ -185,14 +177,11 @@ impl Follower {
         let owner = self.run.replica.filter(|_| !self.run.status.has_ended());
         if self.only_as_owner && !own {
             self.finished = true;
-        } else if let Some(peer) = owner.and_then(|owner| self.replica.membership.peer(owner)) {
+        } else if let Some(peer) = owner.and_then(|owner| self.api.membership.peer(owner)) {
             let last_only = self.interest == Interest::Outcome;
             let request =
                 RelayRequest { run_id: self.run.id.to_string(), after: self.projector.cursor().to_string(), last_only };
-            // Connecting is part of the stream, so that it too is given up when the peer goes.
-            let (network, relayer) = (self.replica.parts.network.clone(), peer.clone());
-            let connect = async move { network.relay(&relayer, request).await };
-            self.source = Source::Relay(peer, futures::TryStreamExt::try_flatten(stream::once(connect)).boxed());
+            self.source = Source::Relay(peer.clone(), self.api.membership.relay(peer, request));
         } else {
             self.poll().await?;
         }
@@ -205,7 +194,7 @@ impl Follower {
             sleep(self.pause).await;
         }
         self.pause = (self.pause * 3 / 2).clamp(FIRST_POLL, SLOWEST_POLL);
-        match self.replica.store().run(self.run.id).await? {
+        match self.api.host.store.run(self.run.id).await? {
             Some(run) => self.run = run,
             // Its thread was deleted.
             None => (self.run.status, self.run.entries) = (RunStatus::Cancelled, None),
@@ -225,14 +214,14 @@ impl Follower {
         }
         let Some((from, entries)) = self.wanted_entry().zip(self.run.entries) else {
             if self.run.status.has_ended() {
-                let at_ms = self.run.ended_at_ms.unwrap_or_else(|| self.replica.now_ms());
+                let at_ms = self.run.ended_at_ms.unwrap_or_else(|| self.api.host.now_ms());
                 let events = self.projector.end_without_journal(results::bare_conclusion(self.run.status), at_ms);
                 self.offer(events);
             }
             return Ok(self.finished);
         };
         let page = if from <= entries.last {
-            self.replica.store().entries(self.run.thread, from, entries.last).await?
+            self.api.host.store.entries(self.run.thread, from, entries.last).await?
         } else {
             Vec::new()
         };
@@ -271,7 +260,7 @@ impl Follower {
             }
             let caught_up = wanted > state.position;
             if caught_up && self.interest == Interest::Everything {
-                let delta = self.projector.streamed(state.output_entry, &state.output, self.replica.now_ms())?;
+                let delta = self.projector.streamed(state.output_entry, &state.output, self.api.host.now_ms())?;
                 self.offer(delta);
             }
             caught_up && !state.closed
@@ -294,7 +283,7 @@ impl Follower {
         let event = tokio::select! {
             biased;
             event = events.next() => event.and_then(|event| event.ok()),
-            () = self.replica.membership.peer_gone(peer.id) => None,
+            () = self.api.membership.peer_gone(peer.id) => None,
             () = sleep(RELAY_SILENCE) => None,
         };
         let Some(event) = event else { return self.poll().await };

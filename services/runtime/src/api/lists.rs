@@ -6,14 +6,15 @@ use cogwheel_proto::v1::{
 use cogwheel_resources::Kind;
 use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf, ThreadId};
 
-use super::{cut_page, page, results, storable};
-use crate::error::Result;
-use crate::{Replica, catalogue};
+use super::{Api, cut_page, page};
+use crate::catalogue;
+use crate::error::{Result, storable};
+use crate::threads::results;
 
-impl Replica {
+impl Api {
     pub async fn list_threads(&self, request: ListRequest) -> Result<ThreadPage> {
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
-        let mut threads = self.store().threads(&caller.owner, before.map(ThreadId), limit + 1).await?;
+        let mut threads = self.host.store.threads(&caller.owner, before.map(ThreadId), limit + 1).await?;
         let next_cursor = cut_page(&mut threads, limit, |thread| thread.id.0.to_string());
         let items = threads.into_iter().filter(|thread| caller.may_use(&thread.agent)).map(|thread| ThreadSummary {
             name: thread.name,
@@ -42,7 +43,7 @@ impl Replica {
             None if request.all => caller.require_admin().map(|()| RunsOf::Namespace(&caller.owner.namespace))?,
             None => RunsOf::Owner(&caller.owner),
         };
-        let mut runs = self.store().runs(of, filter, before, limit + 1).await?;
+        let mut runs = self.host.store.runs(of, filter, before, limit + 1).await?;
         let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
         let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(summary);
         Ok(RunPage { items: items.collect(), next_cursor })

@@ -3,7 +3,6 @@
 mod approvals;
 mod follow;
 mod lists;
-pub(crate) mod message;
 mod oversight;
 mod resources;
 mod results;
@@ -11,17 +10,34 @@ mod send;
 mod state;
 mod threads;
 
+use std::sync::Arc;
+
 use cogwheel_proto::v1::{self, Role, run_selector};
 use cogwheel_store::{Owner, RunFilter, RunRecord, RunsOf, ThreadKey};
+use uuid::Uuid;
 
-pub use follow::EventStream;
-
-use crate::error::Result;
-use crate::{Error, Replica};
+use crate::catalogue::Catalogue;
+use crate::error::{Error, Result, storable};
+use crate::host::Host;
+use crate::intake::Intake;
+use crate::membership::Membership;
+use crate::owner::Scheduler;
+use crate::proxies::Proxies;
+use crate::threads::Threads;
 
 const MAX_PAGE: u32 = 200;
 
 #[derive(Clone)]
+pub struct Api {
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    catalogue: Arc<Catalogue>,
+    threads: Arc<Threads>,
+    scheduler: Arc<Scheduler>,
+    intake: Intake,
+}
+
 struct Caller {
     owner: Owner,
     is_admin: bool,
@@ -44,6 +60,10 @@ impl Caller {
         (oversees || run.key.owner == self.owner) && self.may_use(&run.agent)
     }
 
+    fn is_limited(&self) -> bool {
+        !self.agents.is_empty()
+    }
+
     fn may_use(&self, agent: &str) -> bool {
         self.agents.is_empty() || self.agents.iter().any(|allowed| allowed == agent)
     }
@@ -63,7 +83,7 @@ impl Caller {
     /// For what the catalogue says of an agent. Its refusal suggests other agents, which a limited caller may not see.
     fn screen<T>(&self, found: Result<T>) -> Result<T> {
         match found {
-            Err(Error::Refused(problem)) if problem.status == 404 && !self.agents.is_empty() => {
+            Err(Error::Refused(problem)) if problem.status == 404 && self.is_limited() => {
                 Err(Error::refused(404, &problem.code, "That agent does not exist yet. Ask an admin to apply it."))
             }
             other => other,
@@ -77,19 +97,6 @@ impl Caller {
             Err(Error::refused(403, "forbidden", "This needs a token with the role admin."))
         }
     }
-}
-
-/// Postgres refuses NUL in text, and that would pass for an outage.
-fn storable(name: &str) -> Result<&str> {
-    if name.contains('\0') { Err(Error::invalid("A name cannot hold the character NUL.")) } else { Ok(name) }
-}
-
-fn run_not_found() -> Error {
-    Error::refused(
-        404,
-        "run_not_found",
-        "There is no such run. Check its id, and use the token and end user that sent it.",
-    )
 }
 
 /// A page's limit, and where the last one ended.
@@ -114,10 +121,30 @@ fn cut_page<T>(items: &mut Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) ->
     items.last().filter(|_| has_more).map(cursor)
 }
 
-impl Replica {
+impl Api {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
+        catalogue: &Arc<Catalogue>,
+        threads: &Arc<Threads>,
+        scheduler: &Arc<Scheduler>,
+        intake: &Intake,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            proxies: proxies.clone(),
+            catalogue: catalogue.clone(),
+            threads: threads.clone(),
+            scheduler: scheduler.clone(),
+            intake: intake.clone(),
+        }
+    }
+
     /// Every request starts here.
     fn admit_caller(&self, caller: Option<v1::Caller>) -> Result<Caller> {
-        self.ensure_connected()?;
+        self.membership.ensure_connected()?;
         let caller = caller
             .filter(|caller| caller.role() != Role::Unspecified)
             .ok_or_else(|| Error::invalid("The request names no caller."))?;
@@ -135,18 +162,21 @@ impl Replica {
     /// Two tokens of one identity share its threads, but one that is limited is kept out of other agents' threads.
     async fn open_thread(&self, caller: &Caller, name: &str) -> Result<ThreadKey> {
         let key = caller.thread(name)?;
-        if !caller.agents.is_empty()
-            && let Some(thread) = self.store().thread(&key).await?
+        if caller.is_limited()
+            && let Some(thread) = self.host.store.thread(&key).await?
         {
             caller.require_agent(&thread.agent)?;
         }
         Ok(key)
     }
 
-    /// Other people's runs look like runs that do not exist.
     async fn open_run(&self, caller: &Caller, id: &str) -> Result<RunRecord> {
-        let id = id.parse().map_err(|_| run_not_found())?;
-        self.store().run(id).await?.filter(|run| caller.may_open(run)).ok_or_else(run_not_found)
+        self.visible_run(caller, id.parse().map_err(|_| Error::run_not_found())?).await
+    }
+
+    /// Other people's runs look like runs that do not exist.
+    async fn visible_run(&self, caller: &Caller, id: Uuid) -> Result<RunRecord> {
+        self.host.store.run(id).await?.filter(|run| caller.may_open(run)).ok_or_else(Error::run_not_found)
     }
 
     /// `None` for a thread that has no runs.
@@ -154,12 +184,9 @@ impl Replica {
         match selector.and_then(|selector| selector.by) {
             Some(run_selector::By::RunId(id)) => self.open_run(caller, &id).await.map(Some),
             Some(run_selector::By::Thread(name)) => {
-                let latest = self
-                    .store()
-                    .runs(RunsOf::Thread(&caller.thread(&name)?), RunFilter::default(), None, 1)
-                    .await?
-                    .pop();
-                Ok(latest.filter(|run| caller.may_open(run)))
+                let key = caller.thread(&name)?;
+                let mut latest = self.host.store.runs(RunsOf::Thread(&key), RunFilter::default(), None, 1).await?;
+                Ok(latest.pop().filter(|run| caller.may_open(run)))
             }
             None => Err(Error::invalid("The request names neither a run nor a thread.")),
         }

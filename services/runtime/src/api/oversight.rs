@@ -13,10 +13,9 @@ use cogwheel_proto::v1::{
 use prost::Message;
 use serde_json::{Map, Value, json};
 
-use super::{cut_page, lists, page, state};
-use crate::error::Result;
+use super::{Api, cut_page, lists, page, state};
+use crate::error::{Error, Result};
 use crate::outbox::child_id;
-use crate::{Error, Replica};
 
 const MAX_MOMENTS: usize = 5000;
 const MAX_TIMELINE_BYTES: usize = 16 << 20;
@@ -24,13 +23,13 @@ const MAX_TEXT_BYTES: usize = 4096;
 const MAX_REPORT_BYTES: usize = 64 << 10;
 const REPORTS_KEPT: u32 = 2000;
 
-impl Replica {
-    pub async fn timeline(&self, request: TimelineRequest) -> Result<Timeline> {
+impl Api {
+    pub async fn get_timeline(&self, request: TimelineRequest) -> Result<Timeline> {
         let run = self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
         let (mut projector, mut moments, mut bytes) = (Projector::with_inner_events(run.id), VecDeque::new(), 0);
         let (mut next, last) = run.entries.map_or((1, 0), |entries| (entries.first, entries.last));
         while next <= last {
-            let page = self.store().entries(run.thread, next, last).await?;
+            let page = self.host.store.entries(run.thread, next, last).await?;
             next = page.last().map_or(u64::MAX, |entry| entry.position + 1);
             for stored in page {
                 let entry = Entry::decode(stored.bytes)?;
@@ -53,7 +52,7 @@ impl Replica {
 
     pub async fn list_replicas(&self, request: ListRequest) -> Result<ReplicaList> {
         self.admit_caller(request.caller)?.require_admin()?;
-        let items = self.store().replicas().await?.into_iter().map(|replica| ReplicaSummary {
+        let items = self.host.store.replicas().await?.into_iter().map(|replica| ReplicaSummary {
             id: replica.id.0.to_string(),
             kind: replica.kind,
             version: self.proxies.version_of(replica.id).unwrap_or(replica.version),
@@ -72,12 +71,12 @@ impl Replica {
                 "A test report has at most 64 KiB. Shorten its details.",
             ));
         }
-        Ok(self.store().add_test_report(id, &caller.owner, request.json.into(), REPORTS_KEPT).await?)
+        Ok(self.host.store.add_test_report(id, &caller.owner, request.json.into(), REPORTS_KEPT).await?)
     }
 
     pub async fn list_test_reports(&self, request: ListRequest) -> Result<TestReportPage> {
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
-        let mut reports = self.store().test_reports(&caller.owner, caller.oversees(), before, limit + 1).await?;
+        let mut reports = self.host.store.test_reports(&caller.owner, caller.oversees(), before, limit + 1).await?;
         let next_cursor = cut_page(&mut reports, limit, |report| report.serial.to_string());
         let items = reports.into_iter().map(|report| TestReport {
             identity: report.identity,

@@ -9,12 +9,11 @@ use cogwheel_resources::{API_VERSION, Kind, Resource};
 use cogwheel_store::ResourceKey;
 use serde_json::json;
 
-use super::storable;
+use super::Api;
 use crate::catalogue::{self, Edit, Entry, Revision, dangling_reference};
-use crate::error::Result;
-use crate::{Error, Replica};
+use crate::error::{Error, Result, storable};
 
-impl Replica {
+impl Api {
     pub async fn apply(&self, request: ApplyRequest) -> Result<ApplyReply> {
         let caller = self.admit_caller(request.caller)?;
         caller.require_admin()?;
@@ -40,7 +39,7 @@ impl Replica {
             prune: request.prune,
             dry_run: request.dry_run,
         };
-        Ok(ApplyReply { resources: self.edit_catalogue(edit).await? })
+        Ok(ApplyReply { resources: self.catalogue.edit(edit).await? })
     }
 
     pub async fn delete_resource(&self, request: DeleteResourceRequest) -> Result<()> {
@@ -58,7 +57,7 @@ impl Replica {
             prune: false,
             dry_run: false,
         };
-        if self.edit_catalogue(edit).await?.is_empty() {
+        if self.catalogue.edit(edit).await?.is_empty() {
             Err(Error::refused(404, "resource_not_found", missing))
         } else {
             Ok(())
@@ -68,7 +67,7 @@ impl Replica {
     pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourceList> {
         let caller = self.admit_caller(request.caller)?;
         caller.require_admin()?;
-        self.refresh_catalogue().await?;
+        self.catalogue.refresh().await?;
         let catalogue = self.catalogue.current();
         let matches = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
         let entries = catalogue.in_namespace(&caller.owner.namespace);

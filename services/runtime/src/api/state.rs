@@ -10,11 +10,10 @@ use cogwheel_proto::journal::{Attachment, Entry, Errand, PastMessage, RunStarted
 use cogwheel_proto::v1::{self, AttachmentSummary, StateRequest, ThreadMessage, ThreadState};
 use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf};
 use prost::Message;
-use uuid::Uuid;
 
-use super::{message, page, results};
-use crate::Replica;
+use super::{Api, page};
 use crate::error::Result;
+use crate::threads::{queued, results};
 
 /// A page ends early once its messages pass this.
 const PAGE_BYTES: usize = 8 << 20;
@@ -44,19 +43,19 @@ struct Exchange {
     bytes: usize,
 }
 
-impl Replica {
-    pub async fn state(&self, request: StateRequest) -> Result<ThreadState> {
+impl Api {
+    pub async fn get_state(&self, request: StateRequest) -> Result<ThreadState> {
         let caller = self.admit_caller(request.caller)?;
         let key = self.open_thread(&caller, &request.thread).await?;
         let (limit, bookmark) = page::<Bookmark>(request.page)?;
         let imported_left = bookmark.and_then(|bookmark| bookmark.imported_left);
         let before = bookmark.map(|bookmark| bookmark.serial.saturating_add(imported_left.is_some().into()));
-        let runs = self.store().runs(RunsOf::Thread(&key), RunFilter::default(), before, limit + 1).await?;
+        let runs = self.host.store.runs(RunsOf::Thread(&key), RunFilter::default(), before, limit + 1).await?;
         // A run that `messages` shows as running is named as active even if it ends meanwhile, so no answer is missed.
         let mut active = runs.iter().find(|run| run.status == RunStatus::Running).cloned();
-        let Some(thread) = self.store().thread(&key).await? else { return Ok(empty_state()) };
+        let Some(thread) = self.host.store.thread(&key).await? else { return Ok(empty_state()) };
         if let (None, Some(id)) = (&active, thread.active_run) {
-            active = self.store().run(id).await?;
+            active = self.host.store.run(id).await?;
         }
 
         let mut exchanges = self.exchanges(&runs[..runs.len().min(limit as usize)]).await?;
@@ -71,7 +70,7 @@ impl Replica {
             next_cursor = (start > 0).then(|| format!("{}.{start}", run.serial));
         }
         let allowed = exchanges.into_iter().zip(&runs).filter(|(_, run)| caller.may_use(&run.agent));
-        let progress = self.progress(&key, &thread).await?;
+        let progress = self.threads.progress(&key, &thread).await?;
         Ok(ThreadState {
             next_cursor,
             messages: allowed.rev().flat_map(|(exchange, _)| exchange.messages).collect(),
@@ -90,7 +89,7 @@ impl Replica {
         for chunk in runs.chunks(RUNS_PER_READ) {
             let positions: Vec<_> =
                 chunk.iter().filter_map(|run| run.entries).flat_map(|it| [it.first, it.last]).collect();
-            let stored = self.store().entries_at(chunk[0].thread, &positions).await?;
+            let stored = self.host.store.entries_at(chunk[0].thread, &positions).await?;
             let entries = stored.into_iter().map(|stored| Ok((stored.position, Entry::decode(stored.bytes)?)));
             let entries: BTreeMap<_, _> = entries.collect::<Result<_>>()?;
             for run in chunk {
@@ -112,23 +111,11 @@ impl Replica {
 
     /// The run may start, and its message move to the journal, while this is being read.
     async fn unstarted_message(&self, run: &RunRecord) -> Result<UserMessage> {
-        if let Some(stored) = self.store().unstarted_message(run.id).await? {
-            return Ok(message::from_queue(&stored).unwrap_or_else(|_| message::unreadable()));
+        if let Some(stored) = self.host.store.unstarted_message(run.id).await? {
+            return Ok(queued::decode(&stored).unwrap_or_else(|_| queued::unreadable()));
         }
-        let RunStarted { text, extras, .. } = self.start_of_run(run.id).await?.unwrap_or_default();
+        let RunStarted { text, extras, .. } = self.threads.start_of_run(run.id).await?.unwrap_or_default();
         Ok(UserMessage { text, extras })
-    }
-
-    /// `None` if the run has not started, or has been erased.
-    pub(crate) async fn start_of_run(&self, id: Uuid) -> Result<Option<RunStarted>> {
-        let Some(RunRecord { thread, entries: Some(entries), .. }) = self.store().run(id).await? else {
-            return Ok(None);
-        };
-        let Some(first) = self.store().entries_at(thread, &[entries.first]).await?.pop() else { return Ok(None) };
-        Ok(match Entry::decode(first.bytes)?.events.into_iter().next().and_then(|event| event.kind) {
-            Some(Kind::RunStarted(started)) => Some(started),
-            _ => None,
-        })
     }
 }
 

@@ -1,32 +1,62 @@
 //! The runtime's side of a tool call: grants, results, and giving up on calls that nobody will finish.
 
-mod proxies;
-
 use std::sync::Arc;
 
 use cogwheel_engine::CallId;
-use cogwheel_proto::journal::{self, CallReported, Signal, signal};
-use cogwheel_proto::v1::{self, GrantRequest, ReportRequest};
+use cogwheel_proto::journal::{self, CallReported, signal};
+use cogwheel_proto::v1::{self, GrantRequest, ProxyMessage, ReportRequest, RuntimeMessage, proxy_message};
 use cogwheel_store::{CallAttempt, Delivery, GRANT_DEADLINE, OverdueCall, ReplicaId, Reporter};
-use prost::Message;
+use tokio::sync::mpsc;
 
-pub(crate) use proxies::Proxies;
-pub use proxies::ProxyLink;
+use crate::catalogue::Catalogue;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::membership::Membership;
+use crate::owner::{Scheduler, encode_signal};
+use crate::proxies::Proxies;
 
-use crate::error::Result;
-use crate::{Error, Replica};
+#[derive(Clone)]
+pub struct Calls {
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    catalogue: Arc<Catalogue>,
+    scheduler: Arc<Scheduler>,
+}
 
-impl Replica {
+impl Calls {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
+        catalogue: &Arc<Catalogue>,
+        scheduler: &Arc<Scheduler>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            proxies: proxies.clone(),
+            catalogue: catalogue.clone(),
+            scheduler: scheduler.clone(),
+        }
+    }
+
+    /// The receiver gives what the proxy must be sent, and ends when it must attach again.
+    pub fn attach(&self, hello: &v1::Hello) -> Result<(ProxyLink, mpsc::Receiver<RuntimeMessage>)> {
+        let (connection, messages) = self.proxies.attach(parse_id(&hello.proxy_id)?, hello.version.clone())?;
+        Ok((ProxyLink { calls: self.clone(), connection }, messages))
+    }
+
     /// Whether the proxy may run the call. A "no" is final.
     pub async fn grant(&self, request: GrantRequest) -> Result<bool> {
-        self.ensure_connected()?;
+        self.membership.ensure_connected()?;
         let (call, proxy) = identify(request.call, &request.proxy_id)?;
-        Ok(self.store().grant(call, proxy, self.parts.tuning.proxy_lease()).await?)
+        Ok(self.host.store.grant(call, proxy, self.host.tuning.proxy_lease()).await?)
     }
 
     /// Returns once the result is committed, or is no longer wanted.
-    pub async fn report(self: &Arc<Self>, request: ReportRequest) -> Result<()> {
-        self.ensure_connected()?;
+    pub async fn report(&self, request: ReportRequest) -> Result<()> {
+        self.membership.ensure_connected()?;
         let status = match request.status() {
             v1::CallStatus::Unknown => journal::CallStatus::Unknown,
             v1::CallStatus::Ok => journal::CallStatus::Ok,
@@ -41,14 +71,14 @@ impl Replica {
             ..reported(call, status, request.content)
         };
         // The owner can commit the result together with what follows from it, which saves the trip through the inbox.
-        if self.owners.hand_report(call.run, report.clone()).await {
+        if self.scheduler.hand_report(call.run, report.clone()).await {
             return Ok(());
         }
         self.deliver(call, Reporter::Proxy(proxy), report).await
     }
 
-    pub(crate) async fn give_up_overdue_calls(self: &Arc<Self>) -> Result<()> {
-        for OverdueCall { call, proxy } in self.store().overdue_calls().await? {
+    pub(crate) async fn give_up_overdue(&self) -> Result<()> {
+        for OverdueCall { call, proxy } in self.host.store.overdue_calls().await? {
             let report = match proxy {
                 Some(_) => {
                     reported(call, journal::CallStatus::Unknown, "The MCP proxy that was running it is gone.".into())
@@ -67,13 +97,34 @@ impl Replica {
         Ok(())
     }
 
-    async fn deliver(self: &Arc<Self>, call: CallAttempt, from: Reporter, report: CallReported) -> Result<()> {
-        let signal =
-            Signal { run_id: call.run.into(), kind: Some(signal::Kind::Report(report)) }.encode_to_vec().into();
-        if let Some(disturbed) = self.store().deliver(Delivery { call, from, signal }).await? {
-            self.notify_owner(disturbed);
+    async fn deliver(&self, call: CallAttempt, from: Reporter, report: CallReported) -> Result<()> {
+        let signal = encode_signal(call.run, signal::Kind::Report(report));
+        self.scheduler.notify_owner(self.host.store.deliver(Delivery { call, from, signal }).await?);
+        Ok(())
+    }
+}
+
+/// The inbound half of a proxy's stream. Dropping it detaches the proxy.
+pub struct ProxyLink {
+    calls: Calls,
+    connection: u64,
+}
+
+impl ProxyLink {
+    /// After an error, drop the link.
+    pub async fn receive(&self, message: ProxyMessage) -> Result<()> {
+        match message.kind {
+            Some(proxy_message::Kind::Listing(listing)) => self.calls.catalogue.record_listing(listing).await?,
+            Some(proxy_message::Kind::Heartbeat(beat)) => self.calls.proxies.heard(self.connection, beat.accepting),
+            Some(proxy_message::Kind::Hello(_)) | None => {}
         }
         Ok(())
+    }
+}
+
+impl Drop for ProxyLink {
+    fn drop(&mut self) {
+        self.calls.proxies.detach(self.connection);
     }
 }
 
@@ -92,5 +143,9 @@ fn identify(call: Option<v1::CallAttempt>, proxy_id: &str) -> Result<(CallAttemp
     let v1::CallAttempt { call_id, attempt } = call.unwrap_or_default();
     let CallId { run_id, number } =
         call_id.parse().map_err(|_| Error::invalid("That is not the id of a tool call."))?;
-    Ok((CallAttempt { run: run_id, number, attempt }, proxies::parse_id(proxy_id)?))
+    Ok((CallAttempt { run: run_id, number, attempt }, parse_id(proxy_id)?))
+}
+
+fn parse_id(proxy_id: &str) -> Result<ReplicaId> {
+    proxy_id.parse().map(ReplicaId).map_err(|_| Error::invalid("A proxy's id is a UUID."))
 }

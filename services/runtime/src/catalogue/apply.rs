@@ -6,9 +6,8 @@ use cogwheel_proto::v1::{AppliedResource, Change};
 use cogwheel_resources::{Kind, Resource, Spec};
 use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut};
 
-use super::{Revision, key};
-use crate::error::Result;
-use crate::{Error, Replica};
+use super::{Catalogue, Revision, key};
+use crate::error::{Error, Result};
 
 const MAX_RESOURCES_PER_NAMESPACE: usize = 1000;
 const MAX_TRIES: usize = 20;
@@ -27,8 +26,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) dry_run: bool,
 }
 
-impl Replica {
-    pub(crate) async fn edit_catalogue(&self, edit: Edit<'_>) -> Result<Vec<AppliedResource>> {
+impl Catalogue {
+    pub(crate) async fn edit(&self, edit: Edit<'_>) -> Result<Vec<AppliedResource>> {
         let mut wanted = BTreeMap::new();
         for resource in &edit.put {
             self.admit(&edit, resource)?;
@@ -38,15 +37,15 @@ impl Replica {
         }
         // Each failed try means that someone else's change went through.
         for _ in 0..MAX_TRIES {
-            let base = self.load_catalogue().await?;
+            let base = self.load().await?;
             let (change, report) = self.plan(&edit, &wanted, &base)?;
             if edit.dry_run || (change.put.is_empty() && change.delete.is_empty()) {
                 return Ok(report);
             }
-            if self.store().change_catalogue(change).await? {
-                self.load_catalogue().await?;
+            if self.host.store.change_catalogue(change).await? {
+                self.load().await?;
                 // So that whichever replica gets the client's next request already knows.
-                self.alert_peers().await;
+                self.membership.alert_peers().await;
                 return Ok(report);
             }
         }
@@ -63,7 +62,7 @@ impl Replica {
             );
             return Err(Error::refused(403, "forbidden", detail));
         }
-        let trust = self.parts.trust;
+        let trust = self.trust;
         let trusted = trust.host_access_from_api || edit.manager == FILE_MANAGER;
         match &resource.spec {
             Spec::ToolServer(spec) if spec.needs_host_access() && !trusted => {
@@ -71,7 +70,7 @@ impl Replica {
             }
             Spec::ToolServer(spec) => {
                 let longest = spec.tools.iter().filter_map(|rule| rule.timeout_seconds).max();
-                let Some((longest, limit)) = longest.zip(self.parts.tuning.max_tool_seconds) else { return Ok(()) };
+                let Some((longest, limit)) = longest.zip(self.host.tuning.max_tool_seconds) else { return Ok(()) };
                 let reason = format!(
                     "a time-out of {longest} s is over the proxies' limit of {limit} s: lower it, or raise --max-tool-seconds"
                 );
@@ -82,10 +81,10 @@ impl Replica {
                 "a model folder needs `cogwheel dev -f`, or a runtime with --allow-model-folders",
             )),
             Spec::Model(spec) => {
-                self.parts.models.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
+                self.models.source.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
             }
             Spec::Agent(spec) => {
-                let known: Vec<_> = self.engine().built_in_tools().collect();
+                let known: Vec<_> = self.host.engine.built_in_tools().collect();
                 let unknown = spec.builtin_tools.iter().flatten().find(|name| !known.contains(&name.as_str()));
                 let reason = |name| format!("`builtinTools` has {name:?}, which is none of: {}", known.join(", "));
                 unknown.map_or(Ok(()), |name| Err(invalid(resource, &reason(name))))
@@ -150,11 +149,8 @@ impl Replica {
                 version: version.filter(|_| !edit.dry_run),
             });
             if change != Change::Unchanged {
-                let sealed = self
-                    .catalogue
-                    .sealer
-                    .seal(&key, &json)
-                    .ok_or_else(|| Error::Unavailable("sealing failed".into()))?;
+                let sealed =
+                    self.sealer.seal(&key, &json).ok_or_else(|| Error::Unavailable("sealing failed".into()))?;
                 put.push(ResourcePut { key, manager: edit.manager.into(), sealed });
             }
         }

@@ -16,8 +16,7 @@ use prost::Message;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Revision, key};
-use crate::Replica;
+use super::{Catalogue, Revision, key};
 use crate::error::Result;
 
 /// How long after a tool server is applied a run waits for its tools.
@@ -156,17 +155,17 @@ impl Listings {
     }
 }
 
-impl Replica {
+impl Catalogue {
     /// After an error the proxy must attach again, so that it sends the listing again.
     pub(crate) async fn record_listing(&self, listing: Listing) -> Result<()> {
         let key = key(&listing.namespace, Kind::ToolServer, &listing.server);
         // The proxy may have had the catalogue from a replica that is ahead of this one.
-        if listing.revision > self.catalogue.current().number {
-            self.refresh_catalogue().await?;
+        if listing.revision > self.current().number {
+            self.refresh().await?;
         }
         let revision = listing.revision;
-        if let Some(observed) = self.catalogue.listings.record(&key, listing)
-            && let Err(error) = self.store().observe(&key, revision, observed.into()).await
+        if let Some(observed) = self.listings.record(&key, listing)
+            && let Err(error) = self.host.store.observe(&key, revision, observed.into()).await
         {
             tracing::debug!(%error, "cannot store a listing");
         }
@@ -176,7 +175,7 @@ impl Replica {
     /// Until when a run should wait for these servers' first listings, if at all. A server that stays silent delays
     /// only the runs of its first seconds.
     pub(crate) fn listings_due_by(&self, namespace: &str, servers: &[String]) -> Option<Instant> {
-        let known = self.catalogue.listings.servers.read();
+        let known = self.listings.servers.read();
         let unlisted = servers.iter().filter_map(|name| known.get(&key(namespace, Kind::ToolServer, name)));
         let applied_at = unlisted.filter(|server| !server.is_listed).map(|server| server.seen_at).max()?;
         let asked_at = applied_at.max(self.proxies.attached_since().unwrap_or_else(Instant::now));
@@ -186,7 +185,7 @@ impl Replica {
     pub(crate) async fn await_listings(&self, namespace: &str, servers: &[String]) {
         let latest = Instant::now() + FIRST_LISTING_WAIT;
         loop {
-            let changed = self.catalogue.listings.changed.notified();
+            let changed = self.listings.changed.notified();
             let Some(due) = self.listings_due_by(namespace, servers) else { return };
             if timeout_at(due.min(latest), changed).await.is_err() {
                 return;

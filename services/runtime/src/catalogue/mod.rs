@@ -2,7 +2,6 @@
 
 mod agents;
 mod apply;
-mod inventory;
 mod listings;
 mod model_pool;
 mod sealing;
@@ -25,10 +24,17 @@ use listings::Listings;
 use model_pool::ModelPool;
 use sealing::Sealer;
 
-use crate::Replica;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::membership::Membership;
+use crate::proxies::Proxies;
+use crate::{Models, Trust};
 
 pub(crate) struct Catalogue {
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    trust: Trust,
     sealer: Sealer,
     current: RwLock<Arc<Revision>>,
     /// Held while reading the database, so that an older read never replaces a newer one.
@@ -60,9 +66,26 @@ pub(crate) fn key(namespace: &str, kind: Kind, name: &str) -> ResourceKey {
 }
 
 impl Catalogue {
-    pub(crate) fn new(keys: &KeyList) -> Self {
-        let (current, loading, listings, models) = Default::default();
-        Self { sealer: Sealer::new(keys), current, loading, listings, models }
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
+        models: Arc<dyn Models>,
+        keys: &KeyList,
+        trust: Trust,
+    ) -> Self {
+        let (current, loading, listings) = Default::default();
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            proxies: proxies.clone(),
+            trust,
+            sealer: Sealer::new(keys),
+            current,
+            loading,
+            listings,
+            models: ModelPool::new(models),
+        }
     }
 
     pub(crate) fn current(&self) -> Arc<Revision> {
@@ -75,6 +98,84 @@ impl Catalogue {
         let mut toolbox = self.listings.toolbox(namespace, &agent.tool_servers);
         toolbox.tools.extend(agent.agents.iter().filter_map(|name| self.current().agent_tool(namespace, name)));
         toolbox
+    }
+
+    /// Reads the catalogue again if it has changed.
+    pub(crate) async fn refresh(&self) -> Result<()> {
+        if self.host.store.catalogue_revision().await? != self.current().number {
+            self.load().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn load(&self) -> Result<Arc<Revision>> {
+        let _turn = self.loading.lock().await;
+        let stored = self.host.store.catalogue().await?;
+        let old = self.current();
+        let entries = stored.resources.iter().map(|stored| {
+            let unchanged = old.entries.get(&stored.key).filter(|entry| entry.sealed == stored.sealed);
+            (stored.key.clone(), unchanged.cloned().unwrap_or_else(|| Arc::new(self.open(stored))))
+        });
+        let new = Arc::new(Revision { number: stored.revision, entries: entries.collect() });
+        // Proxies hear first, so that no dispatch overtakes the catalogue that it needs.
+        self.proxies.announce(new.for_proxies());
+        self.listings.follow(&new, &stored.resources);
+        self.models.follow(&new);
+        *self.current.write() = new.clone();
+        Ok(new)
+    }
+
+    /// Loads the catalogue, and moves what an older key sealed to the first key, so that the older one can be retired.
+    pub(crate) async fn reseal(&self) -> Result<()> {
+        let (sealer, revision) = (&self.sealer, self.load().await?);
+        let stale = revision.entries.iter().filter_map(|(key, entry)| {
+            let opened = sealer.open(key, &entry.sealed).filter(|opened| !opened.by_first_key)?;
+            Some(ResourcePut {
+                key: key.clone(),
+                manager: entry.manager.clone(),
+                sealed: sealer.seal(key, &opened.json)?,
+            })
+        });
+        let change = CatalogueChange { based_on: revision.number, put: stale.collect(), delete: Vec::new() };
+        if change.put.is_empty() {
+            return Ok(());
+        }
+        self.host.store.change_catalogue(change).await?;
+        // Once more, in case another change came first.
+        Box::pin(self.reseal()).await
+    }
+
+    /// Looks at the database before it gives up, in case what is sought has only just been applied.
+    pub(crate) async fn find<T>(&self, seek: impl Fn(&Revision) -> Result<T>) -> Result<T> {
+        if let Ok(found) = seek(&self.current()) {
+            return Ok(found);
+        }
+        self.refresh().await?;
+        seek(&self.current())
+    }
+
+    pub(crate) async fn agent(&self, namespace: &str, name: &str) -> Result<Agent> {
+        self.find(|revision| revision.agent(namespace, name).map_err(Error::Refused)).await
+    }
+
+    /// Every resource in brief, for the operator.
+    pub(crate) async fn list_inventory(&self, _: v1::Empty) -> Result<v1::InventoryReply> {
+        self.refresh().await?;
+        let revision = self.current();
+        let items = revision.entries.iter().map(|(key, entry)| {
+            let status = self.listings.status(key).unwrap_or_default();
+            v1::InventoryItem {
+                namespace: key.namespace.clone(),
+                kind: key.kind.clone(),
+                name: key.name.clone(),
+                manager: entry.manager.clone(),
+                digest: entry.digest.clone(),
+                not_ready_reason: entry.resource.as_ref().err().cloned().or(status.error),
+                tools: status.tools.len().try_into().unwrap_or(u32::MAX),
+                warnings: status.set_aside,
+            }
+        });
+        Ok(v1::InventoryReply { items: items.collect() })
     }
 
     fn open(&self, stored: &StoredResource) -> Entry {
@@ -125,53 +226,5 @@ impl Revision {
             Some(v1::ToolServerEntry { namespace, name, revision: entry.revision, spec_json })
         });
         v1::Catalogue { revision: self.number, servers: servers.collect() }
-    }
-}
-
-impl Replica {
-    /// Reads the catalogue again if it has changed.
-    pub(crate) async fn refresh_catalogue(&self) -> Result<()> {
-        if self.store().catalogue_revision().await? != self.catalogue.current().number {
-            self.load_catalogue().await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn load_catalogue(&self) -> Result<Arc<Revision>> {
-        let catalogue = &self.catalogue;
-        let _turn = catalogue.loading.lock().await;
-        let stored = self.store().catalogue().await?;
-        let old = catalogue.current();
-        let entries = stored.resources.iter().map(|stored| {
-            let unchanged = old.entries.get(&stored.key).filter(|entry| entry.sealed == stored.sealed);
-            (stored.key.clone(), unchanged.cloned().unwrap_or_else(|| Arc::new(catalogue.open(stored))))
-        });
-        let new = Arc::new(Revision { number: stored.revision, entries: entries.collect() });
-        // Proxies hear first, so that no dispatch overtakes the catalogue that it needs.
-        self.proxies.announce(new.for_proxies());
-        catalogue.listings.follow(&new, &stored.resources);
-        catalogue.models.follow(&new);
-        *catalogue.current.write() = new.clone();
-        Ok(new)
-    }
-
-    /// Loads the catalogue, and moves what an older key sealed to the first key, so that the older one can be retired.
-    pub(crate) async fn reseal_catalogue(&self) -> Result<()> {
-        let (sealer, revision) = (&self.catalogue.sealer, self.load_catalogue().await?);
-        let stale = revision.entries.iter().filter_map(|(key, entry)| {
-            let opened = sealer.open(key, &entry.sealed).filter(|opened| !opened.by_first_key)?;
-            Some(ResourcePut {
-                key: key.clone(),
-                manager: entry.manager.clone(),
-                sealed: sealer.seal(key, &opened.json)?,
-            })
-        });
-        let change = CatalogueChange { based_on: revision.number, put: stale.collect(), delete: Vec::new() };
-        if change.put.is_empty() {
-            return Ok(());
-        }
-        self.store().change_catalogue(change).await?;
-        // Once more, in case another change came first.
-        Box::pin(self.reseal_catalogue()).await
     }
 }

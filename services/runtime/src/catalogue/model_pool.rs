@@ -18,9 +18,11 @@ use crate::Models;
 /// How many earlier addresses of a Model are remembered for the runs that started with them.
 const FORMER_ADDRESSES: usize = 3;
 
-/// For each Model, its present version and then its last version at each former address.
-#[derive(Default)]
-pub(crate) struct ModelPool(RwLock<BTreeMap<ResourceKey, Vec<Arc<Version>>>>);
+pub(crate) struct ModelPool {
+    pub(super) source: Arc<dyn Models>,
+    /// For each Model, its present version and then its last version at each former address.
+    versions: RwLock<BTreeMap<ResourceKey, Vec<Arc<Version>>>>,
+}
 
 struct Version {
     spec: ModelSpec,
@@ -35,8 +37,12 @@ pub(super) fn address_digest(spec: &ModelSpec) -> u64 {
 }
 
 impl ModelPool {
+    pub(super) fn new(source: Arc<dyn Models>) -> Self {
+        Self { source, versions: RwLock::default() }
+    }
+
     pub(super) fn follow(&self, revision: &Revision) {
-        let mut pool = self.0.write();
+        let mut pool = self.versions.write();
         let mut old = std::mem::take(&mut *pool);
         for (key, entry) in &revision.entries {
             let Ok(Spec::Model(spec)) = entry.resource.as_ref().map(|resource| &resource.spec) else { continue };
@@ -62,13 +68,12 @@ impl ModelPool {
     }
 
     pub(crate) fn provider(&self, namespace: &str, name: &str) -> Option<Provider> {
-        Some(self.0.read().get(&key(namespace, Kind::Model, name))?.first()?.spec.provider)
+        Some(self.versions.read().get(&key(namespace, Kind::Model, name))?.first()?.spec.provider)
     }
 
     /// Waits for the model to have room for another call.
     pub(crate) async fn admit(
         &self,
-        models: &dyn Models,
         namespace: &str,
         pinned: &journal::Model,
     ) -> Result<(Arc<dyn Model>, OwnedSemaphorePermit), ModelError> {
@@ -77,19 +82,19 @@ impl ModelPool {
         let at_same_address = |version: &&Arc<Version>| version.address_digest == pinned.address_digest;
         // A key is sent only to the address that it was applied with. If that is forgotten, the run moves along.
         let version = self
-            .0
+            .versions
             .read()
             .get(&key(namespace, Kind::Model, &pinned.resource))
             .and_then(|versions| versions.iter().find(at_same_address).or(versions.first()).cloned());
         let version = version.ok_or_else(gone)?;
         let permit = version.permits.clone().acquire_owned().await.map_err(|_| gone())?;
         let client = if at_same_address(&&version) && version.spec.model.as_deref().unwrap_or_default() != pinned.id {
-            models.connect(&ModelSpec {
+            self.source.connect(&ModelSpec {
                 model: Some(pinned.id.clone()).filter(|id| !id.is_empty()),
                 ..version.spec.clone()
             })?
         } else {
-            version.client.get_or_init(|| models.connect(&version.spec)).clone()?
+            version.client.get_or_init(|| self.source.connect(&version.spec)).clone()?
         };
         Ok((client, permit))
     }

@@ -1,16 +1,14 @@
 //! Renews the replica's one lease, and squares what it is doing with what the database says.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_store::{Claim, Cluster, Renewal};
+use cogwheel_store::{Claim, Renewal};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Cluster;
 use super::peers::Watches;
-use crate::Replica;
 use crate::error::Result;
-use crate::metrics::METRICS;
 
 const RENEWALS_PER_LEASE: u32 = 5;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -19,7 +17,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const FAILURES_UNTIL_CUT_OFF: u32 = 2;
 
 pub(super) struct Lease {
-    replica: Arc<Replica>,
+    cluster: Cluster,
+    address: String,
     renewed_at: Option<Instant>,
     /// Since when renewals have come without a gap. Silence from others means nothing unless we were listening.
     steady_since: Instant,
@@ -30,110 +29,85 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    pub(super) fn new(replica: Arc<Replica>) -> Self {
+    pub(super) fn new(cluster: Cluster, address: String) -> Self {
         let (without_task, watches) = Default::default();
-        Self { replica, renewed_at: None, steady_since: Instant::now(), without_task, watches, chores: None }
+        Self { cluster, address, renewed_at: None, steady_since: Instant::now(), without_task, watches, chores: None }
     }
 
     pub(super) async fn keep(mut self) {
-        let replica = self.replica.clone();
-        let interval = (replica.parts.tuning.lease / RENEWALS_PER_LEASE).min(LONGEST_INTERVAL);
+        let interval = (self.cluster.host.tuning.lease / RENEWALS_PER_LEASE).min(LONGEST_INTERVAL);
         let mut failures = 0;
         loop {
             if failures == 0 {
-                _ = timeout(interval, replica.membership.renew_now.notified()).await;
+                _ = timeout(interval, self.cluster.renew_now.notified()).await;
             } else {
                 sleep(RETRY_PAUSE).await;
             }
-            match self.renew().await {
-                Ok(()) => failures = 0,
-                Err(_) => failures += 1,
-            }
+            failures = if self.renew().await.is_ok() { 0 } else { failures + 1 };
             if failures == FAILURES_UNTIL_CUT_OFF {
-                tracing::error!("lost the database; refusing requests until it is back");
-                replica.membership.state.lock().cut_off = true;
-                METRICS.database_up.set(0);
-                replica.membership.changed.notify_waiters();
+                self.cluster.membership.cut_off();
             }
         }
     }
 
     pub(super) async fn renew(&mut self) -> Result<()> {
-        let replica = self.replica.clone();
-        let (lease, proxy_lease) = (replica.parts.tuning.lease, replica.parts.tuning.proxy_lease());
+        let Cluster { host, membership, proxies, scheduler, posts_due, .. } = &self.cluster;
+        let (lease, proxy_lease) = (host.tuning.lease, host.tuning.proxy_lease());
         let renewal = Renewal {
-            replica: replica.id(),
-            address: replica.parts.address.clone(),
+            replica: host.id,
+            address: self.address.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             lease,
-            proxies: replica.proxies.alive(),
+            proxies: proxies.alive(),
             proxy_lease,
             reap_runtimes: self.steady_for() >= lease,
             reap_proxies: self.steady_for() >= proxy_lease,
         };
-        let tasks_before = replica.owners.claims();
-        let cluster = match replica.store().renew(renewal).await {
-            Ok(cluster) => cluster,
-            // The outage has been logged once already.
-            Err(_) if replica.ensure_connected().is_err() => return replica.ensure_connected(),
-            Err(error) => return Err(error.into()),
-        };
+        let tasks_before = scheduler.claims();
+        let news = host.store.renew(renewal).await;
+        // An outage is logged only until the replica counts as cut off.
+        let news = news.map_err(|error| membership.ensure_connected().err().unwrap_or_else(|| error.into()))?;
         if self.steady_for().is_zero() {
             self.steady_since = Instant::now();
         }
         self.renewed_at = Some(Instant::now());
 
-        if cluster.posts_due {
-            replica.outbox.wake();
+        if news.posts_due {
+            posts_due.notify_one();
         }
-        self.update_peers(&cluster);
-        self.update_tasks(&cluster, tasks_before);
-        self.start_chores(cluster.catalogue_revision, self.steady_for() >= proxy_lease);
+        membership.renewed(&news.peers);
+        self.watches.update(&self.cluster, &news.peers);
+        self.update_tasks(&news, tasks_before);
+        self.start_chores(news.catalogue_revision, self.steady_for() >= proxy_lease);
         Ok(())
     }
 
     fn steady_for(&self) -> Duration {
-        let punctual =
-            self.renewed_at.is_some_and(|renewed_at| renewed_at.elapsed() < self.replica.parts.tuning.lease / 2);
+        let punctual = self.renewed_at.is_some_and(|at| at.elapsed() < self.cluster.host.tuning.lease / 2);
         if punctual { self.steady_since.elapsed() } else { Duration::ZERO }
     }
 
-    fn update_peers(&mut self, cluster: &Cluster) {
-        let membership = &self.replica.membership;
-        let peers = cluster.peers.iter().map(|peer| (peer.id, peer.clone())).collect();
-        let mut state = membership.state.lock();
-        METRICS.database_up.set(1);
-        if std::mem::take(&mut state.cut_off) {
-            tracing::info!("the database is back");
-        }
-        if state.peers != peers {
-            state.peers = peers;
-            membership.changed.notify_waiters();
-        }
-        self.watches.update(&self.replica, &state.peers);
-    }
-
-    fn update_tasks(&mut self, cluster: &Cluster, mut doubtful: BTreeSet<Claim>) {
-        let Replica { owners, membership, .. } = self.replica.as_ref();
-        let tasks = owners.claims();
+    fn update_tasks(&mut self, news: &cogwheel_store::Cluster, mut doubtful: BTreeSet<Claim>) {
+        let Cluster { scheduler, membership, .. } = &self.cluster;
+        let tasks = scheduler.claims();
         let mut without_task = BTreeSet::new();
-        for owned in &cluster.owned {
+        for owned in &news.owned {
             if !doubtful.remove(&owned.claim) && !tasks.contains(&owned.claim) {
                 without_task.insert(owned.claim);
             } else if owned.has_mail {
-                owners.nudge(owned.claim.thread);
+                scheduler.nudge(owned.claim.thread);
             }
         }
         // A task that has lost its thread finds that out when it reads its mail.
         for claim in doubtful {
-            owners.nudge(claim.thread);
+            scheduler.nudge(claim.thread);
         }
         let strays: Vec<_> = without_task.intersection(&self.without_task).copied().collect();
-        if cluster.claimable || !strays.is_empty() {
+        let has_work = news.claimable || !strays.is_empty();
+        (*self.cluster.strays.lock(), self.without_task) = (strays, without_task);
+        if has_work {
             membership.look_for_work();
         }
-        membership.state.lock().strays = strays;
-        self.without_task = without_task;
     }
 
     /// In a task of their own, so that they never delay a renewal.
@@ -141,14 +115,14 @@ impl Lease {
         if self.chores.as_ref().is_some_and(|chores| !chores.is_finished()) {
             return;
         }
-        let replica = self.replica.clone();
-        self.chores = Some(self.replica.spawn(async move {
+        let Cluster { host, catalogue, calls, .. } = self.cluster.clone();
+        self.chores = Some(host.spawn(async move {
             // A failure has been logged, and the next renewal starts them again.
-            if catalogue_revision != replica.catalogue.current().number {
-                _ = replica.load_catalogue().await;
+            if catalogue_revision != catalogue.current().number {
+                _ = catalogue.load().await;
             }
             if may_give_up_calls {
-                _ = replica.give_up_overdue_calls().await;
+                _ = calls.give_up_overdue().await;
             }
         }));
     }

@@ -1,4 +1,4 @@
-//! A replica among its peers: its lease, the threads that it takes over, and the hints that they send each other.
+//! A replica among its peers: its lease, the threads that it takes over, and the peers that it watches.
 //!
 //! Each loop here wakes on a timer or a hint and reads the database again, so a lost hint only costs time.
 
@@ -7,113 +7,95 @@ mod lease;
 mod peers;
 mod retention;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use cogwheel_proto::v1::RelayRequest;
-use cogwheel_store::{Claim, Peer, ReplicaId, ThreadId};
+use cogwheel_store::{Claim, ReplicaId, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::calls::Calls;
+use crate::catalogue::Catalogue;
 use crate::error::Result;
-use crate::{Error, EventStream, Replica};
+use crate::host::Host;
+use crate::membership::Membership;
+use crate::owner::Scheduler;
+use crate::proxies::Proxies;
 
-/// How replicas reach each other.
-#[async_trait]
-pub trait Network: Send + Sync {
-    /// Tells `peer` that `own` exists, and resolves only on evidence that `peer`'s process has ended.
-    async fn watch(&self, own: ReplicaId, peer: &Peer);
-    /// Calls [`Replica::nudged`] on `peer`, if it can.
-    async fn nudge(&self, peer: &Peer, thread: Option<ThreadId>);
-    /// Calls [`Replica::relay`] on `peer`.
-    async fn relay(&self, peer: &Peer, request: RelayRequest) -> Result<EventStream>;
-}
-
-#[derive(Default)]
-pub(crate) struct Membership {
-    state: Mutex<State>,
-    /// The peers changed, or the database was lost.
-    changed: Notify,
-    renew_now: Notify,
-    claim_now: Notify,
-    offer_now: Notify,
-}
-
-#[derive(Default)]
-struct State {
-    peers: BTreeMap<ReplicaId, Peer>,
-    cut_off: bool,
+#[derive(Clone)]
+pub struct Cluster {
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    catalogue: Arc<Catalogue>,
+    scheduler: Arc<Scheduler>,
+    calls: Calls,
+    posts_due: Arc<Notify>,
+    renew_now: Arc<Notify>,
     /// Threads that the database says are this replica's, and that have no task.
-    strays: Vec<Claim>,
+    strays: Arc<Mutex<Vec<Claim>>>,
 }
 
-impl Membership {
-    pub(crate) fn peer(&self, id: ReplicaId) -> Option<Peer> {
-        self.state.lock().peers.get(&id).cloned()
+impl Cluster {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
+        catalogue: &Arc<Catalogue>,
+        scheduler: &Arc<Scheduler>,
+        calls: &Calls,
+        posts_due: &Arc<Notify>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            proxies: proxies.clone(),
+            catalogue: catalogue.clone(),
+            scheduler: scheduler.clone(),
+            calls: calls.clone(),
+            posts_due: posts_due.clone(),
+            renew_now: Arc::default(),
+            strays: Arc::default(),
+        }
     }
 
-    /// Resolves when `id` has lost its lease.
-    pub(crate) async fn peer_gone(&self, id: ReplicaId) {
-        self.until(|state| !state.peers.contains_key(&id)).await;
+    /// Takes a lease under the `address` at which peers reach this replica.
+    pub(crate) async fn join(&self, address: String) -> Result<()> {
+        let mut lease = lease::Lease::new(self.clone(), address);
+        lease.renew().await?;
+        self.host.spawn(lease.keep());
+        self.host.spawn(self.clone().take_over());
+        self.host.spawn(self.membership.clone().pass_on_offers());
+        if let Some(age) = self.host.tuning.retention {
+            self.host.spawn(retention::expire(self.host.store.clone(), age));
+        }
+        Ok(())
     }
 
-    pub(crate) fn look_for_work(&self) {
-        self.claim_now.notify_one();
+    /// Gives up the lease, so that nobody waits it out for a thread that was claimed at the last moment.
+    pub(crate) async fn leave(&self) {
+        if let Err(error) = self.host.store.evict(self.host.id).await {
+            tracing::warn!(%error, "cannot give up the lease; it will run out");
+        }
+        self.membership.alert_peers().await;
     }
 
-    /// Tells everyone, this replica included, that there is a thread without an owner.
-    pub(crate) fn offer_work(&self) {
-        self.claim_now.notify_one();
-        self.offer_now.notify_one();
+    /// A peer has started to watch this replica.
+    pub fn met(&self, peer: ReplicaId) {
+        if self.membership.peer(peer).is_none() {
+            self.renew_now.notify_one();
+        }
     }
 
-    async fn until(&self, condition: impl Fn(&State) -> bool) {
-        loop {
-            let changed = self.changed.notified();
-            if condition(&self.state.lock()) {
-                return;
+    /// A peer says that this thread has mail or, with none, that there may be unowned threads or a new catalogue.
+    pub async fn nudged(&self, thread: Option<ThreadId>) -> Result<()> {
+        self.membership.ensure_connected()?;
+        match thread {
+            Some(thread) => self.scheduler.nudge(thread),
+            None => {
+                self.membership.look_for_work();
+                self.catalogue.refresh().await?;
             }
-            changed.await;
         }
+        Ok(())
     }
-}
-
-impl Replica {
-    /// Refuses at once while the database is away, so that the request can go to a replica that has it.
-    pub(crate) fn ensure_connected(&self) -> Result<()> {
-        if self.halted.is_cancelled() {
-            return Err(Error::shutting_down());
-        }
-        if self.membership.state.lock().cut_off { Err(Error::no_database()) } else { Ok(()) }
-    }
-
-    /// Resolves when this replica can no longer tell what happens to a run, so its readers must go elsewhere.
-    pub(crate) async fn disconnected(&self) -> Error {
-        tokio::select! {
-            biased;
-            () = self.halted.cancelled() => Error::shutting_down(),
-            () = self.membership.until(|state| state.cut_off) => Error::no_database(),
-        }
-    }
-}
-
-pub(crate) async fn join(replica: &Arc<Replica>) -> Result<()> {
-    let mut lease = lease::Lease::new(replica.clone());
-    lease.renew().await?;
-    replica.spawn(lease.keep());
-    replica.spawn(claims::take_over(replica.clone()));
-    replica.spawn(peers::offer_work(replica.clone()));
-    if let Some(age) = replica.parts.tuning.retention {
-        replica.spawn(retention::expire(replica.clone(), age));
-    }
-    Ok(())
-}
-
-/// Gives up the lease, so that nobody waits it out for a thread that was claimed at the last moment.
-pub(crate) async fn leave(replica: &Replica) {
-    if let Err(error) = replica.store().evict(replica.id()).await {
-        tracing::warn!(%error, "cannot give up the lease; it will run out");
-    }
-    replica.alert_peers().await;
 }

@@ -1,13 +1,12 @@
 //! A replica's gRPC services. They only translate.
 
-mod callbacks;
 mod network;
 
 use std::sync::Arc;
 
 use axum::Router;
 use cogwheel_proto::MAX_MESSAGE_BYTES;
-use cogwheel_proto::v1::callbacks_server::CallbacksServer;
+use cogwheel_proto::v1::callbacks_server::{Callbacks, CallbacksServer};
 use cogwheel_proto::v1::calls_server::{Calls, CallsServer};
 use cogwheel_proto::v1::inventory_server::{Inventory, InventoryServer};
 use cogwheel_proto::v1::oversight_server::{Oversight, OversightServer};
@@ -25,150 +24,102 @@ use tonic::{Request, Response, Status, Streaming};
 
 pub(crate) use network::GrpcNetwork;
 
-use crate::{Error, EventStream, Replica};
+use crate::{Error, Replica};
 
 pub(crate) fn routes(replica: &Arc<Replica>, token: &ClusterToken) -> Router {
-    let service = Service(replica.clone());
-    let runtime = RuntimeServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let calls = CallsServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    let callbacks = CallbacksServer::new(service.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let services = Services(replica.clone());
+    let runtime = RuntimeServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let calls = CallsServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let callbacks = CallbacksServer::new(services.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     Routes::from(Router::new())
         .add_service(InterceptedService::new(runtime, token.checker()))
         .add_service(InterceptedService::new(calls, token.checker()))
         .add_service(InterceptedService::new(callbacks, token.checker()))
-        .add_service(InterceptedService::new(InventoryServer::new(service.clone()), token.checker()))
-        .add_service(InterceptedService::new(OversightServer::new(service.clone()), token.checker()))
-        .add_service(InterceptedService::new(PeersServer::new(service), token.checker()))
+        .add_service(InterceptedService::new(InventoryServer::new(services.clone()), token.checker()))
+        .add_service(InterceptedService::new(OversightServer::new(services.clone()), token.checker()))
+        .add_service(InterceptedService::new(PeersServer::new(services.clone()), token.checker()))
         .prepare()
         .into_axum_router()
         .layer(axum::middleware::from_fn(cogwheel_server::trace::requests::grpc))
 }
 
 #[derive(Clone)]
-struct Service(Arc<Replica>);
+struct Services(Arc<Replica>);
 
 type Reply<T> = Result<Response<T>, Status>;
 type Outbound<T> = BoxStream<'static, Result<T, Status>>;
 
-fn reply<T>(outcome: Result<T, Error>) -> Reply<T> {
-    Ok(Response::new(outcome?))
+fn empty((): ()) -> Empty {
+    Empty {}
 }
 
-fn done(outcome: Result<(), Error>) -> Reply<Empty> {
-    reply(outcome.map(|()| Empty {}))
+fn outbound<T: 'static>(items: BoxStream<'static, Result<T, Error>>) -> Outbound<T> {
+    items.map_err(Status::from).boxed()
 }
 
-fn events(outcome: Result<EventStream, Error>) -> Reply<Outbound<v1::RunEvent>> {
-    reply(outcome.map(|events| events.map_err(Status::from).boxed()))
+/// Each method goes to its namesake in that part of the replica. After `as` comes what makes the reply of its result.
+macro_rules! serve {
+    (
+        $service:ident by $part:ident { $($method:ident($request:ident) -> $reply:ty $(as $convert:expr)?;)* }
+        $(and { $($rest:tt)* })?
+    ) => {
+        #[tonic::async_trait]
+        impl $service for Services {
+            $(async fn $method(&self, request: Request<v1::$request>) -> Reply<$reply> {
+                Ok(Response::new(self.0.$part.$method(request.into_inner()).await$(.map($convert))??))
+            })*
+            $($($rest)*)?
+        }
+    };
 }
 
-#[tonic::async_trait]
-impl Runtime for Service {
+serve!(Runtime by api {
+    check(CheckRequest) -> v1::CheckReply;
+    send(SendRequest) -> v1::RunResult;
+    send_and_wait(SendRequest) -> Self::SendAndWaitStream as outbound;
+    get_result(ResultRequest) -> v1::RunResult;
+    follow(FollowRequest) -> Self::FollowStream as outbound;
+    cancel(CancelRequest) -> v1::RunResult;
+    decide(DecideRequest) -> v1::RunResult;
+    get_state(StateRequest) -> v1::ThreadState;
+    get_trace(TraceRequest) -> v1::Trace;
+    get_thread_version(ThreadRequest) -> v1::ThreadVersion;
+    clear(ThreadRequest) -> v1::ThreadState;
+    delete_thread(ThreadRequest) -> Empty as empty;
+    list_threads(ListRequest) -> v1::ThreadPage;
+    list_runs(ListRunsRequest) -> v1::RunPage;
+    list_agents(ListRequest) -> v1::AgentPage;
+    get_graph(GraphRequest) -> v1::GraphReply;
+    apply(ApplyRequest) -> v1::ApplyReply;
+    list_resources(ListResourcesRequest) -> v1::ResourceList;
+    delete_resource(DeleteResourceRequest) -> Empty as empty;
+} and {
     type SendAndWaitStream = Outbound<v1::RunResult>;
     type FollowStream = Outbound<v1::RunEvent>;
+});
 
-    async fn check(&self, request: Request<v1::CheckRequest>) -> Reply<v1::CheckReply> {
-        reply(self.0.check(request.into_inner()).await)
-    }
+serve!(Oversight by api {
+    list_approvals(ListRequest) -> v1::ApprovalPage;
+    get_timeline(TimelineRequest) -> v1::Timeline;
+    list_replicas(ListRequest) -> v1::ReplicaList;
+    add_test_report(AddTestReportRequest) -> Empty as empty;
+    list_test_reports(ListRequest) -> v1::TestReportPage;
+});
 
-    async fn send(&self, request: Request<v1::SendRequest>) -> Reply<v1::RunResult> {
-        reply(self.0.send(request.into_inner()).await)
-    }
+serve!(Inventory by catalogue {
+    list_inventory(Empty) -> v1::InventoryReply;
+});
 
-    async fn send_and_wait(&self, request: Request<v1::SendRequest>) -> Reply<Self::SendAndWaitStream> {
-        reply(self.0.send_and_wait(request.into_inner()).await.map(|results| results.map_err(Status::from).boxed()))
-    }
+serve!(Callbacks by outbox {
+    check_peer(PeerCredentials) -> v1::PeerChecked;
+    take_message(PeerMessage) -> v1::PeerMessageTaken;
+    take_reply(PeerReply) -> v1::PeerReplyTaken as |was_awaited| v1::PeerReplyTaken { stale: !was_awaited };
+});
 
-    async fn get_result(&self, request: Request<v1::ResultRequest>) -> Reply<v1::RunResult> {
-        reply(self.0.result(request.into_inner()).await)
-    }
-
-    async fn follow(&self, request: Request<v1::FollowRequest>) -> Reply<Self::FollowStream> {
-        events(self.0.follow(request.into_inner()).await)
-    }
-
-    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Reply<v1::RunResult> {
-        reply(self.0.cancel(request.into_inner()).await)
-    }
-
-    async fn decide(&self, request: Request<v1::DecideRequest>) -> Reply<v1::RunResult> {
-        reply(self.0.decide(request.into_inner()).await)
-    }
-
-    async fn get_state(&self, request: Request<v1::StateRequest>) -> Reply<v1::ThreadState> {
-        reply(self.0.state(request.into_inner()).await)
-    }
-
-    async fn get_trace(&self, request: Request<v1::TraceRequest>) -> Reply<v1::Trace> {
-        reply(self.0.trace(request.into_inner()).await)
-    }
-
-    async fn get_thread_version(&self, request: Request<v1::ThreadRequest>) -> Reply<v1::ThreadVersion> {
-        reply(self.0.thread_version(request.into_inner()).await)
-    }
-
-    async fn clear(&self, request: Request<v1::ThreadRequest>) -> Reply<v1::ThreadState> {
-        reply(self.0.clear(request.into_inner()).await)
-    }
-
-    async fn delete_thread(&self, request: Request<v1::ThreadRequest>) -> Reply<Empty> {
-        done(self.0.delete_thread(request.into_inner()).await)
-    }
-
-    async fn list_threads(&self, request: Request<v1::ListRequest>) -> Reply<v1::ThreadPage> {
-        reply(self.0.list_threads(request.into_inner()).await)
-    }
-
-    async fn list_runs(&self, request: Request<v1::ListRunsRequest>) -> Reply<v1::RunPage> {
-        reply(self.0.list_runs(request.into_inner()).await)
-    }
-
-    async fn list_agents(&self, request: Request<v1::ListRequest>) -> Reply<v1::AgentPage> {
-        reply(self.0.list_agents(request.into_inner()).await)
-    }
-
-    async fn get_graph(&self, request: Request<v1::GraphRequest>) -> Reply<v1::GraphReply> {
-        reply(self.0.graph(request.into_inner()).await)
-    }
-
-    async fn apply(&self, request: Request<v1::ApplyRequest>) -> Reply<v1::ApplyReply> {
-        reply(self.0.apply(request.into_inner()).await)
-    }
-
-    async fn list_resources(&self, request: Request<v1::ListResourcesRequest>) -> Reply<v1::ResourceList> {
-        reply(self.0.list_resources(request.into_inner()).await)
-    }
-
-    async fn delete_resource(&self, request: Request<v1::DeleteResourceRequest>) -> Reply<Empty> {
-        done(self.0.delete_resource(request.into_inner()).await)
-    }
-}
-
-#[tonic::async_trait]
-impl Oversight for Service {
-    async fn list_approvals(&self, request: Request<v1::ListRequest>) -> Reply<v1::ApprovalPage> {
-        reply(self.0.list_approvals(request.into_inner()).await)
-    }
-
-    async fn get_timeline(&self, request: Request<v1::TimelineRequest>) -> Reply<v1::Timeline> {
-        reply(self.0.timeline(request.into_inner()).await)
-    }
-
-    async fn list_replicas(&self, request: Request<v1::ListRequest>) -> Reply<v1::ReplicaList> {
-        reply(self.0.list_replicas(request.into_inner()).await)
-    }
-
-    async fn add_test_report(&self, request: Request<v1::AddTestReportRequest>) -> Reply<Empty> {
-        done(self.0.add_test_report(request.into_inner()).await)
-    }
-
-    async fn list_test_reports(&self, request: Request<v1::ListRequest>) -> Reply<v1::TestReportPage> {
-        reply(self.0.list_test_reports(request.into_inner()).await)
-    }
-}
-
-#[tonic::async_trait]
-impl Calls for Service {
+serve!(Calls by calls {
+    grant(GrantRequest) -> v1::GrantReply as |granted| v1::GrantReply { granted };
+    report(ReportRequest) -> Empty as empty;
+} and {
     type AttachStream = Outbound<v1::RuntimeMessage>;
 
     async fn attach(&self, request: Request<Streaming<v1::ProxyMessage>>) -> Reply<Self::AttachStream> {
@@ -176,49 +127,31 @@ impl Calls for Service {
         let Some(proxy_message::Kind::Hello(hello)) = inbound.message().await?.and_then(|message| message.kind) else {
             return Err(Error::invalid("A proxy's first message is `hello`.").into());
         };
-        let (link, outbound) = self.0.attach(&hello)?;
-        self.0.spawn(async move {
+        let (link, messages) = self.0.calls.attach(&hello)?;
+        self.0.host.spawn(async move {
             while let Ok(Some(message)) = inbound.message().await
                 && link.receive(message).await.is_ok()
             {}
         });
-        reply(Ok(ReceiverStream::new(outbound).map(Ok).boxed()))
+        Ok(Response::new(ReceiverStream::new(messages).map(Ok).boxed()))
     }
+});
 
-    async fn grant(&self, request: Request<v1::GrantRequest>) -> Reply<v1::GrantReply> {
-        reply(self.0.grant(request.into_inner()).await.map(|granted| v1::GrantReply { granted }))
-    }
-
-    async fn report(&self, request: Request<v1::ReportRequest>) -> Reply<Empty> {
-        done(self.0.report(request.into_inner()).await)
-    }
-}
-
-#[tonic::async_trait]
-impl Inventory for Service {
-    async fn list_inventory(&self, _: Request<Empty>) -> Reply<v1::InventoryReply> {
-        reply(self.0.inventory().await)
-    }
-}
-
-#[tonic::async_trait]
-impl Peers for Service {
+serve!(Peers by api {
+    relay(RelayRequest) -> Self::RelayStream as outbound;
+} and {
     type WatchStream = Outbound<v1::Replica>;
     type RelayStream = Outbound<v1::RunEvent>;
 
     async fn watch(&self, request: Request<v1::Replica>) -> Reply<Self::WatchStream> {
         if let Ok(peer) = request.into_inner().id.parse() {
-            self.0.met(ReplicaId(peer));
+            self.0.cluster.met(ReplicaId(peer));
         }
         let own = stream::iter([Ok(v1::Replica { id: self.0.id().0.to_string() })]);
-        reply(Ok(own.chain(stream::pending().take_until(self.0.halted.clone().cancelled_owned())).boxed()))
+        Ok(Response::new(own.chain(stream::pending().take_until(self.0.host.halted.clone().cancelled_owned())).boxed()))
     }
 
     async fn nudge(&self, request: Request<v1::NudgeRequest>) -> Reply<Empty> {
-        done(self.0.nudged(request.into_inner().thread_id.map(ThreadId)).await)
+        Ok(Response::new(self.0.cluster.nudged(request.into_inner().thread_id.map(ThreadId)).await.map(empty)?))
     }
-
-    async fn relay(&self, request: Request<v1::RelayRequest>) -> Reply<Self::RelayStream> {
-        events(self.0.relay(request.into_inner()).await)
-    }
-}
+});

@@ -35,15 +35,14 @@ impl Attempt<'_> {
     }
 
     async fn post_reply(&self, answer: &AnswerPeer, reply: &callback::Reply) -> std::result::Result<(), RemoteError> {
-        let catalogue = self.replica.catalogue.current();
+        let catalogue = self.outbox.catalogue.current();
         let peers = catalogue.agent_spec(self.namespace, &answer.agent).map_or(&[][..], |spec| &spec.inbound);
         let allowed = peers.iter().find(|peer| peer.name == answer.peer).and_then(|peer| {
             Some((peer, peer.callbacks().find(|url| address_digest(url.as_str()) == answer.callback_digest)?))
         });
         let (peer, url) =
             allowed.ok_or_else(|| misconfigured("The agent no longer has that peer, or that address."))?;
-        let client =
-            self.replica.outbox.endpoints.client(url.as_str(), Some(&peer.secret), peer.ca_bundle.as_deref())?;
+        let client = self.outbox.endpoints.client(url.as_str(), Some(&peer.secret), peer.ca_bundle.as_deref())?;
         callback::reply(&client.endpoint, reply).await.map(drop)
     }
 }

@@ -15,8 +15,9 @@ use super::bookmark::Bookmark;
 use super::endpoints::{Client, misconfigured};
 use super::letter::Letter;
 use super::runs::settlement;
-use super::{Attempt, FIRST_PAUSE, Next, encode, millis, worker};
+use super::{Attempt, FIRST_PAUSE, Next, millis};
 use crate::error::Result;
+use crate::owner::encode_post;
 use crate::retry::persist;
 
 /// Someone is waiting, so a post is repeated only for as long as a restart may take.
@@ -40,14 +41,14 @@ type Exchange = std::result::Result<Heard, RemoteError>;
 
 impl Attempt<'_> {
     pub(super) async fn ask_peer(&self, ask: &mut AskPeer) -> Result<Next> {
-        let catalogue = self.replica.catalogue.current();
+        let catalogue = self.outbox.catalogue.current();
         let remote = catalogue.agent_spec(self.namespace, &ask.agent).ok().and_then(|spec| spec.remote.as_ref());
         let reached =
             remote.ok_or_else(|| misconfigured("The agent was deleted, or no longer has a peer.")).and_then(|remote| {
-                let endpoints = &self.replica.outbox.endpoints;
+                let endpoints = &self.outbox.endpoints;
                 Ok((remote, endpoints.client(&remote.url, remote.secret.as_ref(), remote.ca_bundle.as_deref())?))
             });
-        let wait = match self.replica.store().wait(self.run, ask.number).await? {
+        let wait = match self.store.wait(self.run, ask.number).await? {
             Some(wait) if wait.is_open => wait,
             // It was settled, by a try that then crashed, or by a callback.
             Some(wait) if wait.request.is_empty() => return Ok(Next::Done),
@@ -104,9 +105,8 @@ impl Attempt<'_> {
         };
 
         // Whoever takes this post up after a crash must know. It has no other duty.
-        let noted = encode([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
-        let note =
-            || self.replica.store().reschedule_post(self.ticket, worker::lease(self.replica), Some(noted.clone()));
+        let noted = encode_post([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
+        let note = || self.store.reschedule_post(self.ticket, self.outbox.lease(), Some(noted.clone()));
         if !persist(note).await? {
             return Ok(Ok(Heard::Nothing));
         }
@@ -127,7 +127,7 @@ impl Attempt<'_> {
         let mut messages = letter.history;
         messages.push(chat::Message { role: chat::Role::User, content: letter.text });
         // The wait's own deadline comes first, and words the failure.
-        let timeout = millis(ask.deadline_ms - self.replica.now_ms()) + WATCH_PAUSE;
+        let timeout = millis(ask.deadline_ms - self.outbox.host.now_ms()) + WATCH_PAUSE;
         let request =
             chat::Request { model: remote.model(), messages: &messages, idempotency_key: &letter.id, timeout };
         let unwanted = async {

@@ -21,8 +21,8 @@ impl Attempt<'_> {
     /// The latest from before `run`.
     pub(super) async fn bookmark(&self, run: &RunRecord) -> Result<Bookmark> {
         let (thread, filter) = (RunsOf::Thread(&run.key), RunFilter { agent: Some(&run.agent), ..Default::default() });
-        for earlier in self.replica.store().runs(thread, filter, Some(run.serial), RUNS_SEARCHED).await? {
-            let result = self.replica.last_call(&earlier).await?.and_then(|call| call.structured_json);
+        for earlier in self.store.runs(thread, filter, Some(run.serial), RUNS_SEARCHED).await? {
+            let result = self.last_call(&earlier).await?.and_then(|call| call.structured_json);
             if let Some(bookmark) = result.and_then(|json| serde_json::from_str(&json).ok()) {
                 return Ok(bookmark);
             }

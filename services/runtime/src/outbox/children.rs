@@ -1,17 +1,18 @@
 //! Sub-agents. A child is an ordinary run, whose id follows from the call that it answers.
 
 use cogwheel_engine::CallId;
-use cogwheel_proto::journal::{ApprovalRelayed, CallReported, CallStatus, Parent, Signal, Tally, signal};
+use cogwheel_proto::journal::{ApprovalRelayed, CallReported, CallStatus, Parent, Tally, signal};
 use cogwheel_proto::outbox::{RelayApproval, StartChild};
 use cogwheel_proto::v1::UserMessage;
 use cogwheel_server::trace::Span;
-use prost::Message;
 use uuid::Uuid;
 
 use super::runs::{derived_id, settlement, stored_id, trouble};
-use super::{Attempt, Next, Ties};
+use super::{Attempt, Next};
 use crate::Error;
 use crate::error::Result;
+use crate::intake::Submission;
+use crate::owner::{Ties, encode_signal};
 
 pub(crate) fn child_id(call: CallId) -> Uuid {
     derived_id(&format!("child of {call}"))
@@ -37,7 +38,7 @@ impl Attempt<'_> {
     }
 
     async fn accept_child(&self, call: CallId, start: &StartChild) -> Result<()> {
-        let Some(parent) = self.replica.store().run(self.run).await? else { return Ok(()) };
+        let Some(parent) = self.store.run(self.run).await? else { return Ok(()) };
         if start.text.trim().is_empty() {
             return Err(Error::invalid("`text` is empty. Say what it is to do."));
         }
@@ -48,14 +49,13 @@ impl Attempt<'_> {
             ..UserMessage::default()
         };
         let ties = Ties { parent: start.parent.clone(), answer: None };
-        let sending = self.replica.send_for(parent.key.owner, child_id(call), message, None, ties);
+        let sending =
+            self.outbox.intake.submit(Submission::new(parent.key.owner, child_id(call), message, None, ties)?);
         Span::restored(&parent.trace_context.unwrap_or_default()).scope(sending).await.map(drop)
     }
 
     pub(super) async fn cancel_child(&self, number: u32) -> Result<Next> {
-        if let Some(disturbed) = self.replica.store().cancel(child_id(CallId { run_id: self.run, number })).await? {
-            self.replica.notify_owner(disturbed);
-        }
+        self.outbox.scheduler.notify_owner(self.store.cancel(child_id(CallId { run_id: self.run, number })).await?);
         Ok(Next::Done)
     }
 
@@ -79,7 +79,7 @@ impl Attempt<'_> {
             None if run.entries.is_none() => (CallStatus::Unknown, "The agent's answer was erased.".into()),
             None => (CallStatus::Ok, result.to_text()),
             // What the child cannot know, such as whether its peer acted, its parent cannot know either.
-            Some(trouble) => match self.replica.last_call(&run).await?.map(|call| call.status()) {
+            Some(trouble) => match self.last_call(&run).await?.map(|call| call.status()) {
                 Some(CallStatus::Unknown) => (CallStatus::Unknown, trouble),
                 _ => (CallStatus::Error, trouble),
             },
@@ -88,7 +88,7 @@ impl Attempt<'_> {
         let usage = Some(Tally { model_calls, input_tokens, output_tokens, ..Tally::default() });
         let problems = match result.problems.is_empty() {
             true => Vec::new(),
-            false => self.replica.conclusion(&run).await?.ended.problems,
+            false => self.outbox.threads.conclusion(&run).await?.ended.problems,
         };
         Ok(Some(CallReported { status: status.into(), content, usage, problems, ..Default::default() }))
     }
@@ -97,10 +97,8 @@ impl Attempt<'_> {
         if self.is_awaited(relay.held.as_ref().map_or(0, |held| held.number)).await? {
             let root = stored_id(&relay.root_run_id)?;
             let relayed = ApprovalRelayed { run_id: self.run.into(), held: relay.held.clone() };
-            let signal = Signal { run_id: root.into(), kind: Some(signal::Kind::Relay(relayed)) };
-            if let Some(disturbed) = self.replica.store().tell(root, signal.encode_to_vec().into()).await? {
-                self.replica.notify_owner(disturbed);
-            }
+            let signal = encode_signal(root, signal::Kind::Relay(relayed));
+            self.outbox.scheduler.notify_owner(self.store.tell(root, signal).await?);
         }
         Ok(Next::Done)
     }

@@ -1,59 +1,48 @@
 //! What callback peers send us: messages of their own, and replies to ours. A peer is known by its secret alone.
 
-use std::sync::Arc;
-
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{CallReported, Tally};
 use cogwheel_proto::outbox::AnswerPeer;
-use cogwheel_proto::v1::{PeerChecked, PeerCredentials, PeerMessage, PeerReply, UserMessage};
+use cogwheel_proto::v1::{PeerChecked, PeerCredentials, PeerMessage, PeerMessageTaken, PeerReply, UserMessage};
 use cogwheel_remote::{Delivery, Failure, RemoteError};
 use cogwheel_resources::{AgentSpec, InboundPeer, RemoteProtocol, SecretValue, Spec};
 use cogwheel_store::{Owner, ResourceKey, WaitKind};
 use url::Url;
 use uuid::Uuid;
 
-use super::Ties;
+use super::Outbox;
 use super::answer::address_digest;
 use super::ask::{answered, failed};
 use super::runs::settlement;
 use crate::catalogue::Revision;
-use crate::error::Result;
-use crate::{Error, Replica};
+use crate::error::{Error, Result};
+use crate::intake::Submission;
+use crate::owner::Ties;
 
 const MAX_REASON_BYTES: usize = 2048;
 
-impl Replica {
-    pub async fn check_peer(&self, credentials: PeerCredentials) -> Result<()> {
-        self.identify_peer(credentials).await.map(drop)
-    }
-
+impl Outbox {
     /// Names the sender of a message. A reply's secret may be that of several agents, so it names nobody.
-    pub async fn identify_peer(&self, credentials: PeerCredentials) -> Result<PeerChecked> {
-        self.ensure_connected()?;
-        let check = |catalogue: Arc<Revision>| match credentials.replies {
-            true if agents(&catalogue).any(|(_, spec)| replies_for(spec, &credentials.secret)) => {
+    pub(crate) async fn check_peer(&self, credentials: PeerCredentials) -> Result<PeerChecked> {
+        self.membership.ensure_connected()?;
+        let check = |catalogue: &Revision| match credentials.replies {
+            true if agents(catalogue).any(|(_, spec)| replies_for(spec, &credentials.secret)) => {
                 Ok(PeerChecked::default())
             }
             true => Err(unauthorized()),
-            false => sender(&catalogue, &credentials).map(|(agent, peer)| PeerChecked {
+            false => sender(catalogue, &credentials).map(|(agent, peer)| PeerChecked {
                 namespace: agent.namespace.clone(),
                 identity: identity(agent, peer),
             }),
         };
-        if let Ok(checked) = check(self.catalogue.current()) {
-            return Ok(checked);
-        }
-        // The agent may only just have been applied.
-        self.refresh_catalogue().await?;
-        check(self.catalogue.current())
+        self.catalogue.find(check).await
     }
 
-    /// Gives the id of the message's run.
-    pub async fn take_peer_message(self: &Arc<Self>, message: PeerMessage) -> Result<Uuid> {
+    pub(crate) async fn take_message(&self, message: PeerMessage) -> Result<PeerMessageTaken> {
         let PeerMessage { credentials, run_id, chat_id, message_id, content, callback_url } = message;
-        self.ensure_connected()?;
-        self.refresh_catalogue().await?;
+        self.membership.ensure_connected()?;
+        self.catalogue.refresh().await?;
         let catalogue = self.catalogue.current();
         let (agent, peer) = sender(&catalogue, &credentials.unwrap_or_default())?;
         let wanted = callback_url.map(|url| Url::parse(&url).ok());
@@ -74,24 +63,26 @@ impl Replica {
         };
         let message =
             UserMessage { thread: chat_id, agent: Some(agent.name.clone()), text: content, ..Default::default() };
-        self.send_for(owner, uuid(&run_id)?, message, Some(message_id), Ties { parent: None, answer: Some(answer) })
-            .await
+        let ties = Ties { parent: None, answer: Some(answer) };
+        let receipt =
+            self.intake.submit(Submission::new(owner, uuid(&run_id)?, message, Some(message_id), ties)?).await?;
+        Ok(PeerMessageTaken { run_id: receipt.run_id.to_string() })
     }
 
     /// Says whether a run was waiting for the reply.
-    pub async fn take_peer_reply(self: &Arc<Self>, reply: PeerReply) -> Result<bool> {
+    pub(crate) async fn take_reply(&self, reply: PeerReply) -> Result<bool> {
         let credentials = PeerCredentials { replies: true, ..reply.credentials.unwrap_or_default() };
-        self.refresh_catalogue().await?;
+        self.catalogue.refresh().await?;
         self.check_peer(credentials.clone()).await?;
         let Ok(CallId { run_id, number }) = reply.reply_to.parse() else { return Ok(false) };
-        let Some(run) = self.store().run(run_id).await? else { return Ok(false) };
+        let Some(run) = self.host.store.run(run_id).await? else { return Ok(false) };
         let catalogue = self.catalogue.current();
         let spec = catalogue.agent_spec(&run.key.owner.namespace, &run.agent);
         if !spec.is_ok_and(|spec| replies_for(spec, &credentials.secret)) {
             return Err(unauthorized());
         }
         // The agent may have had a graph when the run began, and no peer decides an approval.
-        if self.store().wait(run_id, number).await?.is_none_or(|wait| wait.kind != WaitKind::Agent) {
+        if self.host.store.wait(run_id, number).await?.is_none_or(|wait| wait.kind != WaitKind::Agent) {
             return Ok(false);
         }
 
@@ -108,7 +99,8 @@ impl Replica {
         let PeerReply { model_calls, input_tokens, output_tokens, .. } = reply;
         let usage = Some(Tally { model_calls, input_tokens, output_tokens, ..Tally::default() });
         let settlement = settlement(run_id, uuid(&reply.id)?, CallReported { number, usage, ..report });
-        Ok(self.store().settle(settlement).await?.map(|disturbed| self.notify_owner(disturbed)).is_some())
+        let disturbed = self.host.store.settle(settlement).await?;
+        Ok(disturbed.map(|disturbed| self.scheduler.notify_owner(Some(disturbed))).is_some())
     }
 }
 

@@ -29,10 +29,9 @@ pub(super) struct Letter {
 impl Attempt<'_> {
     /// `None` if the run has been deleted.
     pub(super) async fn letter(&self, ask: &AskPeer, protocol: RemoteProtocol) -> Result<Option<Letter>> {
-        let store = self.replica.store();
-        let Some(run) = store.run(self.run).await? else { return Ok(None) };
-        let Some(thread) = store.thread(&run.key).await? else { return Ok(None) };
-        let state = self.replica.load(&run.key, thread.id, thread.position).await?.state;
+        let Some(run) = self.store.run(self.run).await? else { return Ok(None) };
+        let Some(thread) = self.store.thread(&run.key).await? else { return Ok(None) };
+        let state = self.outbox.threads.load(&run.key, thread.id, thread.position).await?.state;
         let (text, history) = match protocol {
             RemoteProtocol::Chat => (ask.text.clone(), history(&state, true)),
             RemoteProtocol::A2a | RemoteProtocol::Callback => {

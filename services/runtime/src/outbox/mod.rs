@@ -10,7 +10,6 @@ mod children;
 mod endpoints;
 mod inbound;
 mod letter;
-mod posts;
 mod runs;
 mod webhook;
 mod worker;
@@ -19,38 +18,62 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_proto::outbox::duty::Kind;
-use cogwheel_proto::outbox::{Duty, Post};
 use cogwheel_remote::RemoteError;
-use cogwheel_store::Ticket;
-use prost::Message;
+use cogwheel_store::{Store, Ticket};
 use tokio::sync::{Notify, watch};
 use uuid::Uuid;
 
 pub(crate) use self::children::child_id;
 use self::endpoints::Endpoints;
-pub(crate) use self::posts::Ties;
-pub(crate) use self::worker::work;
-use crate::Replica;
+use crate::catalogue::Catalogue;
 use crate::error::Result;
+use crate::host::Host;
+use crate::intake::Intake;
+use crate::membership::Membership;
 use crate::metrics::METRICS;
+use crate::owner::Scheduler;
+use crate::threads::Threads;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// How long a receiver may be down without missing anything.
 const DELIVERY_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Default)]
 pub(crate) struct Outbox {
-    wake: Notify,
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    catalogue: Arc<Catalogue>,
+    threads: Arc<Threads>,
+    scheduler: Arc<Scheduler>,
+    intake: Intake,
+    /// Only a hint: each renewal of the lease also says whether posts are due.
+    posts_due: Arc<Notify>,
     /// The posts in hand, and the claim that is on its way.
     busy: watch::Sender<usize>,
     endpoints: Endpoints,
 }
 
 impl Outbox {
-    /// Only a hint: each renewal of the lease also says whether posts are due.
-    pub(crate) fn wake(&self) {
-        self.wake.notify_one();
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        catalogue: &Arc<Catalogue>,
+        threads: &Arc<Threads>,
+        scheduler: &Arc<Scheduler>,
+        intake: &Intake,
+        posts_due: &Arc<Notify>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            catalogue: catalogue.clone(),
+            threads: threads.clone(),
+            scheduler: scheduler.clone(),
+            intake: intake.clone(),
+            posts_due: posts_due.clone(),
+            busy: Default::default(),
+            endpoints: Endpoints::default(),
+        }
     }
 
     pub(crate) async fn idle(&self) {
@@ -69,7 +92,8 @@ enum Next {
 
 /// One try at one duty.
 struct Attempt<'a> {
-    replica: &'a Arc<Replica>,
+    outbox: &'a Outbox,
+    store: &'a dyn Store,
     ticket: Ticket,
     run: Uuid,
     namespace: &'a str,
@@ -81,13 +105,13 @@ struct Attempt<'a> {
 impl Attempt<'_> {
     async fn perform(&self, kind: &mut Kind) -> Result<Next> {
         let goes_out = matches!(kind, Kind::AskPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_));
-        let share = goes_out.then(|| self.replica.outbox.endpoints.share(self.namespace));
+        let share = goes_out.then(|| self.outbox.endpoints.share(self.namespace));
         if matches!(share, Some(None)) {
             return Ok(Next::Wait(FIRST_PAUSE));
         }
         if goes_out {
             // This replica may not have heard yet of the change that the post's author had seen.
-            self.replica.refresh_catalogue().await?;
+            self.outbox.catalogue.refresh().await?;
         }
         match kind {
             Kind::StartChild(start) => self.start_child(start).await,
@@ -106,7 +130,7 @@ impl Attempt<'_> {
     }
 
     fn elapsed(&self, since_ms: i64) -> Duration {
-        millis(self.replica.now_ms().saturating_sub(since_ms))
+        millis(self.outbox.host.now_ms().saturating_sub(since_ms))
     }
 
     /// For a post that nobody here waits for, so only the log can tell of its failure.
@@ -141,11 +165,6 @@ fn backoff(first: Duration, failures: u32, asked: Option<Duration>, time_left: D
 
 fn millis(count: i64) -> Duration {
     Duration::from_millis(count.try_into().unwrap_or(0))
-}
-
-fn encode(kinds: impl IntoIterator<Item = Kind>) -> bytes::Bytes {
-    let duties = kinds.into_iter().map(|kind| Duty { kind: Some(kind), ..Duty::default() });
-    Post { duties: duties.collect() }.encode_to_vec().into()
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ impl Attempt<'_> {
             (Some(waiting), _) => {
                 let number = waiting.held.as_ref().map_or(0, |held| held.number);
                 let call = CallId { run_id: stored_id(&waiting.run_id)?, number };
-                let wait = self.replica.store().wait(call.run_id, number).await?;
+                let wait = self.store.wait(call.run_id, number).await?;
                 let Some(wait) = wait.filter(|wait| wait.is_open) else { return Ok(Next::Done) };
                 data["call_id"] = call.to_string().into();
                 (WebhookEvent::Waiting, format!("msg_{call}"), wait.created_at_ms)
@@ -35,7 +35,7 @@ impl Attempt<'_> {
                 (event, format!("msg_{}", self.run.simple()), run.ended_at_ms.unwrap_or_default())
             }
         };
-        let catalogue = self.replica.catalogue.current();
+        let catalogue = self.outbox.catalogue.current();
         let hook = catalogue.agent_spec(self.namespace, &run.agent).ok().and_then(|spec| spec.webhook.as_ref());
         let Some(hook) = hook.filter(|hook| hook.wants(event)) else { return Ok(Next::Done) };
 
@@ -57,8 +57,7 @@ impl Attempt<'_> {
         let kind = format!("run.{}", json!(event).as_str().unwrap_or_default());
         let body = json!({"type": kind, "timestamp": timestamp, "data": data}).to_string();
         let outcome = async {
-            let client =
-                self.replica.outbox.endpoints.client(&hook.url, Some(&hook.secret), hook.ca_bundle.as_deref())?;
+            let client = self.outbox.endpoints.client(&hook.url, Some(&hook.secret), hook.ca_bundle.as_deref())?;
             webhook::deliver(&client.endpoint, &id, &body).await
         };
         Ok(self.delivered("a webhook", outcome.await, |error| error.failure != Failure::Http(410)))

@@ -9,9 +9,9 @@ use cogwheel_store::Ticket;
 use prost::Message;
 use tokio::time::sleep;
 
-use super::{Attempt, FIRST_PAUSE, Next, millis};
+use super::{Attempt, FIRST_PAUSE, Next, Outbox, millis};
+use crate::Error;
 use crate::retry::persist;
-use crate::{Error, Replica};
 
 const MAX_IN_HAND: usize = 1024;
 const BATCH: usize = 32;
@@ -21,58 +21,60 @@ const SOON: Duration = Duration::from_secs(2);
 const FOREIGN_PAUSE: Duration = Duration::from_secs(5);
 
 /// Keeps a drain waiting.
-struct Busy(Arc<Replica>);
+struct Busy(Arc<Outbox>);
 
 impl Busy {
-    fn new(replica: &Arc<Replica>) -> Self {
-        replica.outbox.busy.send_modify(|busy| *busy += 1);
-        Self(replica.clone())
+    fn new(outbox: &Arc<Outbox>) -> Self {
+        outbox.busy.send_modify(|busy| *busy += 1);
+        Self(outbox.clone())
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.outbox.busy.send_modify(|busy| *busy -= 1);
+        self.0.busy.send_modify(|busy| *busy -= 1);
     }
 }
 
-pub(crate) async fn work(replica: Arc<Replica>) {
-    loop {
-        replica.outbox.wake.notified().await;
-        let room = MAX_IN_HAND.saturating_sub(*replica.outbox.busy.borrow()).min(BATCH);
-        if room == 0 || replica.parts.drain.is_draining() {
-            continue;
-        }
-        let _claiming = Busy::new(&replica);
-        // After a failure, the next renewal wakes this again.
-        let posts = replica.store().claim_posts(room as u32, lease(&replica)).await.unwrap_or_default();
-        if posts.len() == room {
-            replica.outbox.wake();
-        }
-        for post in posts {
-            replica.spawn(carry(Busy::new(&replica), post));
+impl Outbox {
+    pub(crate) async fn work(self: Arc<Self>) {
+        loop {
+            self.posts_due.notified().await;
+            let room = MAX_IN_HAND.saturating_sub(*self.busy.borrow()).min(BATCH);
+            if room == 0 || self.host.drain.is_draining() {
+                continue;
+            }
+            let _claiming = Busy::new(&self);
+            // After a failure, the next renewal wakes this again.
+            let posts = self.host.store.claim_posts(room as u32, self.lease()).await.unwrap_or_default();
+            if posts.len() == room {
+                self.posts_due.notify_one();
+            }
+            for post in posts {
+                self.host.spawn(carry(Busy::new(&self), post));
+            }
         }
     }
-}
 
-/// Longer than a thread's: losing a claim can make a peer's answer unknown.
-pub(super) fn lease(replica: &Replica) -> Duration {
-    replica.parts.tuning.proxy_lease()
+    /// Longer than a thread's: losing a claim can make a peer's answer unknown.
+    pub(super) fn lease(&self) -> Duration {
+        self.host.tuning.proxy_lease()
+    }
 }
 
 async fn carry(busy: Busy, claimed: cogwheel_store::Post) {
-    let (replica, ticket) = (&busy.0, claimed.ticket);
+    let (outbox, ticket) = (&busy.0, claimed.ticket);
     let mut post = Post::decode(claimed.bytes.clone()).unwrap_or_else(|error| {
         tracing::error!(run = %claimed.run, %error, "a damaged post is dropped");
         Post::default()
     });
     if post.duties.iter().any(|duty| duty.kind.is_none()) {
-        _ = replica.store().reschedule_post(ticket, FOREIGN_PAUSE, None).await;
+        _ = outbox.host.store.reschedule_post(ticket, FOREIGN_PAUSE, None).await;
         return;
     }
     let trying = async {
         for mut duty in std::mem::take(&mut post.duties) {
-            if duty.due_at_ms > replica.now_ms() || !try_once(replica, &claimed, &mut duty).await {
+            if duty.due_at_ms > outbox.host.now_ms() || !try_once(outbox, &claimed, &mut duty).await {
                 post.duties.push(duty);
             }
         }
@@ -80,31 +82,32 @@ async fn carry(busy: Busy, claimed: cogwheel_store::Post) {
     tokio::select! {
         biased;
         () = trying => {}
-        never = keep_claim(replica, ticket) => match never {},
+        never = keep_claim(outbox, ticket) => match never {},
     }
 
     // If these fail, the claim runs out, and the post is tried again as it was.
     let Some(due_at_ms) = post.duties.iter().map(|duty| duty.due_at_ms).min() else {
-        _ = persist(|| replica.store().finish_post(ticket)).await;
+        _ = persist(|| outbox.host.store.finish_post(ticket)).await;
         return;
     };
-    let (delay, rest) = (millis(due_at_ms - replica.now_ms()), bytes::Bytes::from(post.encode_to_vec()));
-    _ = persist(|| replica.store().reschedule_post(ticket, delay, Some(rest.clone()))).await;
+    let (delay, rest) = (millis(due_at_ms - outbox.host.now_ms()), bytes::Bytes::from(post.encode_to_vec()));
+    _ = persist(|| outbox.host.store.reschedule_post(ticket, delay, Some(rest.clone()))).await;
     if delay <= SOON {
-        let sleeper = replica.clone();
-        replica.spawn(async move {
+        let posts_due = outbox.posts_due.clone();
+        outbox.host.spawn(async move {
             sleep(delay).await;
-            sleeper.outbox.wake();
+            posts_due.notify_one();
         });
     }
 }
 
 /// Says whether the duty is done.
-async fn try_once(replica: &Arc<Replica>, post: &cogwheel_store::Post, duty: &mut Duty) -> bool {
+async fn try_once(outbox: &Outbox, post: &cogwheel_store::Post, duty: &mut Duty) -> bool {
     let Some(kind) = &mut duty.kind else { return true };
-    let since_ms = if duty.failures == 0 { replica.now_ms() } else { duty.failing_since_ms };
+    let since_ms = if duty.failures == 0 { outbox.host.now_ms() } else { duty.failing_since_ms };
     let (ticket, run, failures) = (post.ticket, post.run, duty.failures);
-    let attempt = Attempt { replica, ticket, run, namespace: &post.namespace, failures, since_ms };
+    let attempt =
+        Attempt { outbox, store: &*outbox.host.store, ticket, run, namespace: &post.namespace, failures, since_ms };
     let pause = match attempt.perform(kind).await {
         Ok(Next::Done) => return true,
         Ok(Next::Wait(pause)) => pause,
@@ -118,14 +121,14 @@ async fn try_once(replica: &Arc<Replica>, post: &cogwheel_store::Post, duty: &mu
             return true;
         }
     };
-    duty.due_at_ms = replica.now_ms().saturating_add(pause.as_millis().try_into().unwrap_or(i64::MAX));
+    duty.due_at_ms = outbox.host.now_ms().saturating_add(pause.as_millis().try_into().unwrap_or(i64::MAX));
     false
 }
 
 /// A try goes on even if its claim is lost, because an answer that it gets may still be the first.
-async fn keep_claim(replica: &Replica, ticket: Ticket) -> Infallible {
+async fn keep_claim(outbox: &Outbox, ticket: Ticket) -> Infallible {
     loop {
-        sleep(lease(replica) / 4).await;
-        _ = replica.store().reschedule_post(ticket, lease(replica), None).await;
+        sleep(outbox.lease() / 4).await;
+        _ = outbox.host.store.reschedule_post(ticket, outbox.lease(), None).await;
     }
 }

@@ -44,8 +44,8 @@ impl Step {
 
 impl Task {
     pub(super) async fn step(&mut self, Step { mut inputs, consumed, answered }: Step) -> Result<(), Over> {
-        let replica = self.replica.clone();
-        let hands_over = replica.parts.drain.is_draining() && self.inference.is_none();
+        let scheduler = self.scheduler.clone();
+        let hands_over = scheduler.host.drain.is_draining() && self.inference.is_none();
         let mut release = hands_over.then_some(Duration::ZERO);
         if hands_over {
             inputs.push(Input::Suspend);
@@ -54,19 +54,17 @@ impl Task {
             Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(self.loaded.state.clone())),
             _ => (self.loaded.state.agent(), None),
         };
-        let toolbox = replica.catalogue.toolbox(&self.key.owner.namespace, agent);
-        let env = Env { now_ms: replica.now_ms(), toolbox: &toolbox };
+        let toolbox = scheduler.catalogue.toolbox(&self.key.owner.namespace, agent);
+        let env = Env { now_ms: scheduler.host.now_ms(), toolbox: &toolbox };
         let namespace = &self.key.owner.namespace;
         let running = self.loaded.state.run();
-        let posts_at_end = running.is_some_and(|run| replica.may_have_epilogue(namespace, run));
-        let mut decision = replica.engine().step(&mut self.loaded.state, inputs, env);
+        let posts_at_end = running.is_some_and(|run| scheduler.may_have_epilogue(namespace, run));
+        let mut decision = scheduler.host.engine.step(&mut self.loaded.state, inputs, env);
         let is_dormant = self.loaded.state.run().is_some_and(|run| run.is_dormant());
         if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| is_dormant && *wait > LONGEST_WAIT_IN_MEMORY)
         {
-            decision
-                .entry
-                .events
-                .extend(replica.engine().step(&mut self.loaded.state, [Input::Suspend], env).entry.events);
+            let suspension = scheduler.host.engine.step(&mut self.loaded.state, [Input::Suspend], env);
+            decision.entry.events.extend(suspension.entry.events);
             release = Some(wait);
         }
 
@@ -74,17 +72,17 @@ impl Task {
             Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
         rows::add_entry(&mut append, &decision.entry, self.loaded.state.run());
         if let Some(run) = self.loaded.state.run() {
-            replica.add_posts(&mut append, &decision.entry, namespace, run);
+            scheduler.add_posts(&mut append, &decision.entry, namespace, run);
         }
         append.release = release.map_or(Release::IfIdle, Release::For);
         let is_busy = self.loaded.state.run().is_some() && release.is_none();
         let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
             Appended::Kept { has_mail: false }
         } else {
-            persist(|| replica.store().append(append.clone())).await.map_err(Over::Stuck)?
+            persist(|| scheduler.host.store.append(append.clone())).await.map_err(Over::Stuck)?
         };
         if !append.posts.is_empty() || !append.waits_ended.is_empty() || (posts_at_end && append.ends.is_some()) {
-            replica.outbox.wake();
+            scheduler.posts_due.notify_one();
         }
         if !append.waits.is_empty() {
             self.ending = None;
@@ -96,7 +94,7 @@ impl Task {
         }
         if appended == Appended::Released {
             if hands_over {
-                replica.membership.offer_work();
+                scheduler.membership.offer_work();
             }
             return Err(Over::Released);
         }
@@ -110,7 +108,7 @@ impl Task {
     pub(super) fn act(&mut self, Decision { entry, commands }: Decision) {
         let run_id = self.loaded.state.run().map(|run| run.turn.run_id);
         if run_id != self.tracked_run {
-            self.replica.owners.track_run(self.claim, std::mem::replace(&mut self.tracked_run, run_id), run_id);
+            self.scheduler.track_run(self.claim, std::mem::replace(&mut self.tracked_run, run_id), run_id);
         }
         if !entry.events.is_empty() {
             self.loaded.position += 1;
@@ -136,27 +134,27 @@ impl Task {
     fn rest(&mut self) {
         (self.inference, self.timer, self.dispatches) = (None, None, Dispatches::Granted);
         if let Some(snapshot) = self.loaded.take_due_snapshot() {
-            let (store, thread) = (self.replica.parts.store.clone(), self.claim.thread);
+            let (store, thread) = (self.scheduler.host.store.clone(), self.claim.thread);
             // Without it, loading only takes longer.
-            self.replica.spawn(async move { store.save_snapshot(thread, snapshot).await });
+            self.scheduler.host.spawn(async move { store.save_snapshot(thread, snapshot).await });
         }
-        self.replica.cache.put(self.key.clone(), self.loaded.clone());
+        self.scheduler.threads.cache.put(self.key.clone(), self.loaded.clone());
     }
 
     fn execute(&mut self, command: Command) {
         match command {
             Command::CallModel(call) => {
                 self.live.open_output(self.loaded.position);
-                let (replica, live, namespace) =
-                    (self.replica.clone(), self.live.clone(), self.key.owner.namespace.clone());
+                let (scheduler, live, namespace) =
+                    (self.scheduler.clone(), self.live.clone(), self.key.owner.namespace.clone());
                 let (run, node) = (self.loaded.state.run(), self.observer.node_span());
-                self.inference = run.map(|run| inference::start(replica, live, namespace, run, *call, node));
+                self.inference = run.map(|run| inference::start(scheduler, live, namespace, run, *call, node));
             }
             Command::CallTool(call) => self.dispatches = self.dispatch(call),
-            Command::StopTool(call) => self.replica.proxies.stop(call),
+            Command::StopTool(call) => self.scheduler.proxies.stop(call),
             Command::SetTimer { at_ms } => {
                 // When the earliest is due, the engine sets the others again.
-                let due = Instant::now() + until(at_ms, self.replica.now_ms());
+                let due = Instant::now() + until(at_ms, self.scheduler.host.now_ms());
                 self.timer = Some(self.timer.map_or(due, |earlier| earlier.min(due)));
             }
             Command::Effect(Effect::Log(message)) => tracing::info!(run = ?self.tracked_run, message),
@@ -183,7 +181,7 @@ impl Task {
             approved_by,
             identity: owner.identity.clone(),
         };
-        if self.replica.proxies.dispatch(dispatch) {
+        if self.scheduler.proxies.dispatch(dispatch) {
             Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)
         } else {
             Dispatches::AwaitProxy

@@ -11,15 +11,15 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
 
-use super::{Live, model_span};
-use crate::Replica;
+use super::{Live, Scheduler, model_span};
 use crate::metrics::METRICS;
+use crate::threads::Threads;
 
 /// Dropping it closes the request.
 pub(super) type Inference = BoxFuture<'static, Result<Reply, ModelError>>;
 
 pub(super) fn start(
-    replica: Arc<Replica>,
+    scheduler: Arc<Scheduler>,
     live: Arc<Live>,
     namespace: String,
     run: &Run,
@@ -30,12 +30,11 @@ pub(super) fn start(
     let ModelCall { node, model, mut request, files, mut filter } = call;
     let node_span = node_span.clone();
     async move {
-        load_files(&replica, &mut request, &files).await?;
-        let (client, _permit) =
-            replica.catalogue.models.admit(replica.parts.models.as_ref(), &namespace, &model).await?;
+        load_files(&scheduler.threads, &mut request, &files).await?;
+        let (client, _permit) = scheduler.catalogue.models.admit(&namespace, &model).await?;
         let mut on_text = |piece: &str| live.write(|shown| filter.push(piece, shown));
         let name = if model.id.is_empty() { &model.resource } else { &model.id };
-        let provider = || replica.catalogue.models.provider(&namespace, &model.resource);
+        let provider = || scheduler.catalogue.models.provider(&namespace, &model.resource);
         let (span, began) = (model_span::start(&node_span, name, provider, &request), Instant::now());
         let origin = Origin { run_id: &run_id, node, trace: &span.fields() };
         let reply = client.complete(&request, origin, &mut on_text).await;
@@ -48,10 +47,10 @@ pub(super) fn start(
     .boxed()
 }
 
-async fn load_files(replica: &Replica, request: &mut Request, sources: &[FileSource]) -> Result<(), ModelError> {
+async fn load_files(threads: &Threads, request: &mut Request, sources: &[FileSource]) -> Result<(), ModelError> {
     let mut slots = request.messages.iter_mut().filter(|message| matches!(message, Message::File(_)));
     for of_one_run in sources.chunk_by(|a, b| a.run_id == b.run_id) {
-        let started = replica.start_of_run(of_one_run[0].run_id).await;
+        let started = threads.start_of_run(of_one_run[0].run_id).await;
         let started = started.map_err(|error| {
             ModelError::new(ErrorKind::Unavailable, format!("An attachment cannot be read: {error}"))
         })?;

@@ -6,10 +6,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cogwheel_engine::Thread;
-use cogwheel_proto::journal::{Entry, Tally};
+use cogwheel_proto::journal::Entry;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
-use uuid::Uuid;
+
+use crate::threads::Progress;
 
 /// A reader that is further behind reads the database.
 const RECENT_ENTRIES: usize = 4;
@@ -33,24 +34,6 @@ pub(crate) struct LiveState {
     pub(crate) progress: Progress,
     /// The task has ended. Whatever happens next is in the database.
     pub(crate) closed: bool,
-}
-
-/// Where a thread's active run stands.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Progress {
-    pub(crate) run_id: Option<Uuid>,
-    pub(crate) node: String,
-    pub(crate) tally: Tally,
-    pub(crate) memory_json: String,
-    pub(crate) controls_json: Option<String>,
-}
-
-impl Progress {
-    pub(crate) fn of(thread: &Thread) -> Self {
-        let (run_id, node, tally) =
-            thread.run().map(|run| (Some(run.turn.run_id), run.node.clone(), run.tally())).unwrap_or_default();
-        Self { run_id, node, tally, memory_json: thread.memory_json(), controls_json: thread.controls_json() }
-    }
 }
 
 impl Live {

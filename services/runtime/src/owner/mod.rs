@@ -3,9 +3,9 @@
 mod commit;
 mod inference;
 mod live;
-mod loaded;
 mod model_span;
 mod observer;
+mod posts;
 mod rows;
 mod slots;
 mod task;
@@ -13,18 +13,25 @@ mod task;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use cogwheel_proto::journal::CallReported;
-use cogwheel_store::{Claim, ThreadId};
+use bytes::Bytes;
+use cogwheel_engine::CallId;
+use cogwheel_proto::journal::{CallReported, Signal, signal};
+use cogwheel_store::{Claim, Disturbed, ThreadId};
 use parking_lot::Mutex;
+use prost::Message;
 use tokio::sync::{Notify, mpsc, oneshot};
 use uuid::Uuid;
 
-pub(crate) use live::{Live, Progress};
-pub(crate) use loaded::{Cache, Loaded};
-pub(crate) use slots::Slot;
-pub(crate) use task::{Ending, begin, resume};
+pub(crate) use live::Live;
+pub(crate) use posts::{Ties, encode_post};
+use slots::Slot;
+pub(crate) use task::Ending;
 
-use crate::Tuning;
+use crate::catalogue::Catalogue;
+use crate::host::Host;
+use crate::membership::Membership;
+use crate::proxies::Proxies;
+use crate::threads::{Progress, Threads};
 
 /// A result that a proxy brought straight to the owner.
 struct Report {
@@ -42,7 +49,14 @@ struct Handle {
     reports: mpsc::Sender<Report>,
 }
 
-pub(crate) struct Owners {
+pub(crate) struct Scheduler {
+    host: Arc<Host>,
+    membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
+    catalogue: Arc<Catalogue>,
+    threads: Arc<Threads>,
+    /// Wakes the outbox.
+    posts_due: Arc<Notify>,
     tasks: Mutex<Tasks>,
     slots: slots::Slots,
 }
@@ -53,9 +67,30 @@ struct Tasks {
     by_run: BTreeMap<Uuid, Claim>,
 }
 
-impl Owners {
-    pub(crate) fn new(tuning: &Tuning) -> Self {
-        Self { tasks: Mutex::default(), slots: slots::Slots::new(tuning) }
+/// What is put into the inbox of the run's thread.
+pub(crate) fn encode_signal(run: Uuid, kind: signal::Kind) -> Bytes {
+    Signal { run_id: run.into(), kind: Some(kind) }.encode_to_vec().into()
+}
+
+impl Scheduler {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
+        catalogue: &Arc<Catalogue>,
+        threads: &Arc<Threads>,
+        posts_due: &Arc<Notify>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            membership: membership.clone(),
+            proxies: proxies.clone(),
+            catalogue: catalogue.clone(),
+            threads: threads.clone(),
+            posts_due: posts_due.clone(),
+            tasks: Mutex::default(),
+            slots: slots::Slots::new(&host.tuning),
+        }
     }
 
     pub(crate) fn claims(&self) -> BTreeSet<Claim> {
@@ -64,6 +99,24 @@ impl Owners {
 
     pub(crate) fn live(&self, thread: ThreadId) -> Option<Arc<Live>> {
         self.tasks.lock().by_thread.get(&thread).map(|handle| handle.live.clone())
+    }
+
+    pub(crate) fn progress(&self, thread: ThreadId) -> Option<Progress> {
+        self.live(thread).map(|live| live.read().progress.clone())
+    }
+
+    /// Passes on what this replica has just committed, if anything, to a thread that it may not own.
+    pub(crate) fn notify_owner(&self, disturbed: Option<Disturbed>) {
+        let Some(Disturbed { thread, owner, stop }) = disturbed else { return };
+        // From here, and not by way of the owner, who may be dead.
+        for (run_id, number) in stop {
+            self.proxies.stop(CallId { run_id, number });
+        }
+        match owner.map(|owner| (owner, self.membership.peer(owner))) {
+            Some((owner, _)) if owner == self.host.id => self.nudge(thread),
+            Some((_, Some(peer))) => self.membership.nudge(peer, thread),
+            _ => self.membership.offer_work(),
+        }
     }
 
     /// Makes the thread's task, if there is one, read its mail.

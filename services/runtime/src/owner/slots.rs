@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Owners;
-use crate::{Replica, Tuning};
+use super::Scheduler;
+use crate::Tuning;
 
 pub(super) struct Slots {
     max: u32,
@@ -40,7 +40,19 @@ pub(crate) struct Room {
     pub(crate) full_namespaces: Vec<String>,
 }
 
-impl Owners {
+impl Scheduler {
+    /// There is none while the replica is full, or draining.
+    pub(crate) fn try_slot(self: &Arc<Self>, namespace: &str) -> Option<Slot> {
+        let slots = &self.slots;
+        let mut taken = slots.taken.lock();
+        if slots.is_full(&taken, namespace) || self.host.drain.is_draining() {
+            return None;
+        }
+        taken.all += 1;
+        *taken.by_namespace.entry(namespace.to_owned()).or_default() += 1;
+        Some(Slot { scheduler: self.clone(), namespace: namespace.to_owned() })
+    }
+
     pub(crate) fn room(&self) -> Room {
         let Slots { max, max_per_namespace, taken, .. } = &self.slots;
         let taken = taken.lock();
@@ -65,30 +77,16 @@ impl Owners {
 
 /// Room for one thread, until it is dropped.
 pub(crate) struct Slot {
-    pub(super) replica: Arc<Replica>,
+    pub(super) scheduler: Arc<Scheduler>,
     namespace: String,
-}
-
-impl Replica {
-    /// There is none while the replica is full, or draining.
-    pub(crate) fn try_slot(self: &Arc<Self>, namespace: &str) -> Option<Slot> {
-        let slots = &self.owners.slots;
-        let mut taken = slots.taken.lock();
-        if slots.is_full(&taken, namespace) || self.parts.drain.is_draining() {
-            return None;
-        }
-        taken.all += 1;
-        *taken.by_namespace.entry(namespace.to_owned()).or_default() += 1;
-        Some(Slot { replica: self.clone(), namespace: namespace.to_owned() })
-    }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let slots = &self.replica.owners.slots;
+        let slots = &self.scheduler.slots;
         let mut taken = slots.taken.lock();
         if slots.is_full(&taken, &self.namespace) {
-            self.replica.membership.look_for_work();
+            self.scheduler.membership.look_for_work();
         }
         taken.all -= 1;
         match taken.by_namespace.get_mut(&self.namespace) {

@@ -17,17 +17,16 @@ use uuid::Uuid;
 use super::commit::{Over, Step};
 use super::inference::Inference;
 use super::observer::Observer;
-use super::{Handle, Live, Loaded, Report, Slot};
-use crate::Replica;
-use crate::api::message;
+use super::{Handle, Live, Report, Scheduler, Slot};
 use crate::metrics::METRICS;
 use crate::retry::persist;
+use crate::threads::{Loaded, queued};
 
 /// As many as a run has calls at once.
 const REPORT_QUEUE: usize = 16;
 
 pub(super) struct Task {
-    pub(super) replica: Arc<Replica>,
+    pub(super) scheduler: Arc<Scheduler>,
     pub(super) claim: Claim,
     pub(super) key: ThreadKey,
     pub(super) loaded: Loaded,
@@ -56,32 +55,34 @@ pub(super) enum Dispatches {
 /// How a run ended. It is given up if the run waits for someone or leaves this task, and the database then has the news.
 pub(crate) type Ending = oneshot::Receiver<Conclusion>;
 
-/// Goes on with a run whose first entry was committed when its message was accepted.
-pub(crate) fn begin(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) -> Ending {
-    let (ended, ending) = oneshot::channel();
-    let mut task = Task::new(slot, claim, key, loaded);
-    task.ending = Some(ended);
-    task.observer.continue_trace(Span::current());
-    task.act(opening);
-    task.spawn(false);
-    ending
-}
+impl Slot {
+    /// Goes on with a run whose first entry was committed when its message was accepted.
+    pub(crate) fn begin(self, claim: Claim, key: ThreadKey, loaded: Loaded, opening: Decision) -> Ending {
+        let (ended, ending) = oneshot::channel();
+        let mut task = Task::new(self, claim, key, loaded);
+        task.ending = Some(ended);
+        task.observer.continue_trace(Span::current());
+        task.act(opening);
+        task.spawn(false);
+        ending
+    }
 
-/// Loads the thread, and does whatever it needs. Recovery after a crash is just this.
-pub(crate) fn resume(slot: Slot, claim: Claim, key: ThreadKey) {
-    Task::new(slot, claim, key, Loaded::default()).spawn(true);
+    /// Loads the thread, and does whatever it needs. Recovery after a crash is just this.
+    pub(crate) fn resume(self, claim: Claim, key: ThreadKey) {
+        Task::new(self, claim, key, Loaded::default()).spawn(true);
+    }
 }
 
 impl Task {
     fn new(slot: Slot, claim: Claim, key: ThreadKey, loaded: Loaded) -> Self {
-        let (replica, live, has_mail) = (slot.replica.clone(), Arc::<Live>::default(), Arc::<Notify>::default());
+        let (scheduler, live, has_mail) = (slot.scheduler.clone(), Arc::<Live>::default(), Arc::<Notify>::default());
         let (sender, reports) = mpsc::channel(REPORT_QUEUE);
-        replica.owners.register(Handle { claim, live: live.clone(), has_mail: has_mail.clone(), reports: sender });
+        scheduler.register(Handle { claim, live: live.clone(), has_mail: has_mail.clone(), reports: sender });
         METRICS.threads_owned.inc();
         let dispatches = Dispatches::Granted;
         Self {
             observer: Observer::new(key.owner.namespace.clone(), claim.thread),
-            replica,
+            scheduler,
             claim,
             key,
             loaded,
@@ -99,7 +100,7 @@ impl Task {
 
     fn spawn(self, is_new_owner: bool) {
         let span = tracing::info_span!("thread", id = self.claim.thread.0, epoch = self.claim.epoch);
-        self.replica.clone().spawn(Span::default().scope(self.run(is_new_owner).instrument(span)));
+        self.scheduler.host.clone().spawn(Span::default().scope(self.run(is_new_owner).instrument(span)));
     }
 
     async fn run(mut self, is_new_owner: bool) {
@@ -118,11 +119,11 @@ impl Task {
 
     async fn take_over(&mut self) -> Result<(), Over> {
         let mail = self.mail().await?;
-        let (replica, key, thread) = (&self.replica, &self.key, self.claim.thread);
-        self.loaded = replica.load(key, thread, mail.position).await.map_err(Over::Stuck)?;
+        let (scheduler, key, thread) = (&self.scheduler, &self.key, self.claim.thread);
+        self.loaded = scheduler.threads.load(key, thread, mail.position).await.map_err(Over::Stuck)?;
         self.live.publish(self.loaded.position, None, &self.loaded.state);
         if let Some(run) = self.loaded.state.run() {
-            self.observer.continue_trace(request_span(&self.replica, run.turn.run_id).await);
+            self.observer.continue_trace(request_span(&self.scheduler, run.turn.run_id).await);
             self.observer.resumed(run);
             self.step(Step::of(Input::Resume { has_mail: !mail.signals.is_empty() })).await?;
         }
@@ -130,8 +131,8 @@ impl Task {
     }
 
     async fn work(&mut self) -> Result<(), Over> {
-        let replica = self.replica.clone();
-        let drain = &replica.parts.drain;
+        let scheduler = self.scheduler.clone();
+        let drain = &scheduler.host.drain;
         loop {
             self.observer.run_span().make_current();
             // A model call may finish first, as handing over in the middle would mean paying for it twice.
@@ -154,7 +155,7 @@ impl Task {
                     // A decision may have come just in time, and its hint been lost.
                     self.read_mail().await?;
                 }
-                () = dispatches_due(&replica, self.dispatches) => self.read_mail().await?,
+                () = dispatches_due(&scheduler, self.dispatches) => self.read_mail().await?,
             }
         }
     }
@@ -182,12 +183,12 @@ impl Task {
     }
 
     async fn mail(&mut self) -> Result<Mail, Over> {
-        let (store, claim) = (self.replica.store(), self.claim);
+        let (store, claim) = (&self.scheduler.host.store, self.claim);
         persist(|| store.mail(claim)).await.map_err(Over::Stuck)?.ok_or(Over::Fenced)
     }
 
     async fn read_mail(&mut self) -> Result<(), Over> {
-        let (store, now_ms) = (self.replica.store(), self.replica.now_ms());
+        let (store, now_ms) = (&self.scheduler.host.store, self.scheduler.host.now_ms());
         let overdue = self.loaded.state.run().map(|run| run.overdue_holds(now_ms)).unwrap_or_default();
         // First, so that a decision is either in this mail or refused, whatever the clocks say.
         for CallId { run_id, number } in overdue {
@@ -242,13 +243,13 @@ impl Task {
     }
 
     async fn start_run(&mut self, QueuedRun { id, agent, message }: QueuedRun) -> Result<(), Over> {
-        let (replica, namespace) = (self.replica.clone(), &self.key.owner.namespace);
-        let agent = replica.resolve_agent(namespace, &agent).await;
+        let (scheduler, namespace) = (self.scheduler.clone(), &self.key.owner.namespace);
+        let agent = scheduler.catalogue.agent(namespace, &agent).await;
         let servers = agent.as_ref().map_or(&[][..], |agent| &agent.tool_servers);
         tokio::select! {
             biased;
-            () = replica.parts.drain.draining() => return self.step(Step::default()).await,
-            () = replica.await_listings(namespace, servers) => {}
+            () = scheduler.host.drain.draining() => return self.step(Step::default()).await,
+            () = scheduler.catalogue.await_listings(namespace, servers) => {}
         }
         let agent = match agent {
             Ok(agent) => Ok(agent.into()),
@@ -260,8 +261,8 @@ impl Task {
             }),
             Err(error) => return Err(Over::Stuck(error)),
         };
-        self.observer.continue_trace(request_span(&replica, id).await);
-        let (message, agent) = match message::from_queue(&message) {
+        self.observer.continue_trace(request_span(&scheduler, id).await);
+        let (message, agent) = match queued::decode(&message) {
             Ok(message) => (message, agent),
             // Reading it again would fail again, and hold up every later message.
             Err(_) => {
@@ -271,7 +272,7 @@ impl Task {
                     message: "It was damaged in the database while it was queued. Send it again.".into(),
                     detail: String::new(),
                 };
-                (message::unreadable(), Err(failure))
+                (queued::unreadable(), Err(failure))
             }
         };
         self.step(Step::of(Input::Message { run_id: id, message: Box::new(message), agent })).await
@@ -281,16 +282,16 @@ impl Task {
 /// Also after a panic. The thread is then a stray, which the lease's renewal finds.
 impl Drop for Task {
     fn drop(&mut self) {
-        self.replica.owners.track_run(self.claim, self.tracked_run, None);
-        self.replica.owners.unregister(self.claim);
+        self.scheduler.track_run(self.claim, self.tracked_run, None);
+        self.scheduler.unregister(self.claim);
         self.live.update(|live| live.closed = true);
         METRICS.threads_owned.dec();
     }
 }
 
 /// The span of the request that sent a run. No run waits or fails for the sake of its trace.
-async fn request_span(replica: &Replica, run_id: Uuid) -> Span {
-    let run = if trace::is_on() { replica.store().run(run_id).await.ok().flatten() } else { None };
+async fn request_span(scheduler: &Scheduler, run_id: Uuid) -> Span {
+    let run = if trace::is_on() { scheduler.host.store.run(run_id).await.ok().flatten() } else { None };
     run.and_then(|run| run.trace_context).map(|saved| Span::restored(&saved)).unwrap_or_default()
 }
 
@@ -301,10 +302,10 @@ async fn if_any<F: Future>(future: Option<F>) -> F::Output {
     }
 }
 
-async fn dispatches_due(replica: &Replica, dispatches: Dispatches) {
+async fn dispatches_due(scheduler: &Scheduler, dispatches: Dispatches) {
     match dispatches {
         Dispatches::Granted => pending().await,
         Dispatches::CheckAt(time) => sleep_until(time).await,
-        Dispatches::AwaitProxy => replica.proxies.available().await,
+        Dispatches::AwaitProxy => scheduler.proxies.available().await,
     }
 }

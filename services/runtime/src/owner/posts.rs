@@ -4,13 +4,13 @@ use bytes::Bytes;
 use cogwheel_engine::state::Run;
 use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallHeld, Entry, Parent, event};
 use cogwheel_proto::outbox::duty::Kind;
-use cogwheel_proto::outbox::{AnswerPeer, AskPeer, CallWebhook, CancelChild, RelayApproval, StartChild};
+use cogwheel_proto::outbox::{AnswerPeer, AskPeer, CallWebhook, CancelChild, Duty, Post, RelayApproval, StartChild};
 use cogwheel_resources::{AgentSpec, WebhookEvent};
 use cogwheel_store::Append;
+use prost::Message;
 use serde_json::Value;
 
-use super::encode;
-use crate::Replica;
+use super::Scheduler;
 
 /// Who waits for a run that no client sent.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(crate) struct Ties {
     pub(crate) answer: Option<AnswerPeer>,
 }
 
-impl Replica {
+impl Scheduler {
     /// What is posted when a run that answers a message ends.
     pub(crate) fn epilogue(&self, namespace: &str, agent: &str, ties: &Ties) -> Option<Bytes> {
         let parent_run_id = ties.parent.as_ref().map(|parent| parent.run_id.clone()).unwrap_or_default();
@@ -29,17 +29,17 @@ impl Replica {
             ties.answer.clone().map(Kind::AnswerPeer),
             has_webhook.then_some(Kind::CallWebhook(CallWebhook { waiting: None, parent_run_id })),
         ];
-        duties.iter().any(Option::is_some).then(|| encode(duties.into_iter().flatten()))
+        duties.iter().any(Option::is_some).then(|| encode_post(duties.into_iter().flatten()))
     }
 
     /// Whether the run's end is likely to post something. A wrong no only leaves that to the poll.
-    pub(crate) fn may_have_epilogue(&self, namespace: &str, run: &Run) -> bool {
+    pub(super) fn may_have_epilogue(&self, namespace: &str, run: &Run) -> bool {
         run.parent().is_some()
             || self.agent_has(namespace, &run.agent.name, |spec| spec.webhook.is_some() || !spec.inbound.is_empty())
     }
 
     /// `append` already has the entry's waits, and `run` has the entry folded in.
-    pub(crate) fn add_posts(&self, append: &mut Append, entry: &Entry, namespace: &str, run: &Run) {
+    pub(super) fn add_posts(&self, append: &mut Append, entry: &Entry, namespace: &str, run: &Run) {
         let announce = |waiting: ApprovalRelayed| {
             let wants = |spec: &AgentSpec| spec.webhook.as_ref().is_some_and(|hook| hook.wants(WebhookEvent::Waiting));
             let call = CallWebhook { waiting: Some(waiting), parent_run_id: Vec::new() };
@@ -58,7 +58,7 @@ impl Replica {
                     }
                     (Awaited::Agent, _) => {
                         for wait in append.waits.iter_mut().filter(|wait| wait.number == held.number) {
-                            wait.farewell = Some(encode([Kind::CancelChild(CancelChild { number: held.number })]));
+                            wait.farewell = Some(encode_post([Kind::CancelChild(CancelChild { number: held.number })]));
                         }
                         start_child(held, run)
                     }
@@ -68,13 +68,18 @@ impl Replica {
                 },
                 _ => None,
             };
-            append.posts.extend(duty.map(|duty| encode([duty])));
+            append.posts.extend(duty.map(|duty| encode_post([duty])));
         }
     }
 
     fn agent_has(&self, namespace: &str, agent: &str, test: impl Fn(&AgentSpec) -> bool) -> bool {
         self.catalogue.current().agent_spec(namespace, agent).is_ok_and(test)
     }
+}
+
+pub(crate) fn encode_post(kinds: impl IntoIterator<Item = Kind>) -> Bytes {
+    let duties = kinds.into_iter().map(|kind| Duty { kind: Some(kind), ..Duty::default() });
+    Post { duties: duties.collect() }.encode_to_vec().into()
 }
 
 fn start_child(held: &CallHeld, run: &Run) -> Option<Kind> {

@@ -1,10 +1,8 @@
-//! Checks what a message has besides its text, and puts the whole in the form that the engine and the queue take.
+//! Checks what a message has besides its text, and puts the whole in the form that the engine takes.
 
-use bytes::Bytes;
 use cogwheel_engine::{OutputSchema, UserMessage};
-use cogwheel_proto::journal::{self, Agent, Attachment, Errand, Extras, RunStarted};
+use cogwheel_proto::journal::{self, Agent, Attachment, Errand, Extras};
 use cogwheel_proto::v1;
-use prost::Message;
 use serde_json::value::RawValue;
 
 use crate::Error;
@@ -18,9 +16,6 @@ const MAX_DASHBOARD_BYTES: usize = 256 << 10;
 const MAX_PAST_MESSAGES: usize = 10_000;
 const MAX_HISTORY_BYTES: usize = 8 << 20;
 const MAX_INSTRUCTIONS_BYTES: usize = 1 << 20;
-
-/// A queued message that is only text is stored as that. Any other starts with this byte, which no UTF-8 has.
-const ENVELOPE: u8 = 0xff;
 
 pub(super) fn read(message: v1::UserMessage) -> Result<UserMessage> {
     let errand = match message.errand() {
@@ -78,30 +73,6 @@ pub(super) fn check_readable(message: &UserMessage, agent: &Agent) -> Result<()>
         }
     }
     Ok(())
-}
-
-pub(crate) fn to_queue(UserMessage { text, extras }: UserMessage) -> Bytes {
-    match extras {
-        None => text.into(),
-        extras => {
-            [vec![ENVELOPE], RunStarted { text, extras, ..RunStarted::default() }.encode_to_vec()].concat().into()
-        }
-    }
-}
-
-pub(crate) fn from_queue(stored: &[u8]) -> Result<UserMessage> {
-    Ok(match stored {
-        [ENVELOPE, encoded @ ..] => {
-            let RunStarted { text, extras, .. } = RunStarted::decode(encoded)?;
-            UserMessage { text, extras }
-        }
-        text => UserMessage { text: String::from_utf8_lossy(text).into(), extras: None },
-    })
-}
-
-/// What stands for a queued message that was damaged.
-pub(crate) fn unreadable() -> UserMessage {
-    UserMessage { text: "[A message that could not be read.]".into(), extras: None }
 }
 
 fn attachment(v1::Attachment { name, media_type, data }: v1::Attachment) -> Result<Attachment> {

@@ -1,19 +1,17 @@
 //! The MCP proxies that are attached to this replica.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_engine::CallId;
-use cogwheel_proto::v1::{self, ProxyMessage, RuntimeMessage, proxy_message, runtime_message};
+use cogwheel_proto::v1::{self, RuntimeMessage, runtime_message};
 use cogwheel_store::ReplicaId;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::metrics::METRICS;
-use crate::{Error, Replica};
 
 /// A proxy sends a heartbeat each second. After this long without one it is neither used nor vouched for.
 const SILENCE: Duration = Duration::from_millis(2500);
@@ -35,6 +33,7 @@ struct State {
     last_used: u64,
     catalogue: v1::Catalogue,
     stops: VecDeque<CallId>,
+    closed: bool,
 }
 
 struct Attached {
@@ -124,26 +123,13 @@ impl Proxies {
         self.state.lock().attached.values().map(|proxy| proxy.since).min()
     }
 
-    pub(crate) fn detach_all(&self) {
-        self.state.lock().attached.clear();
-    }
-}
-
-/// The inbound half of a proxy's stream. Dropping it detaches the proxy.
-pub struct ProxyLink {
-    replica: Arc<Replica>,
-    connection: u64,
-}
-
-impl Replica {
-    /// The receiver gives what the proxy must be sent, and ends when it must attach again.
-    pub fn attach(self: &Arc<Self>, hello: &v1::Hello) -> Result<(ProxyLink, mpsc::Receiver<RuntimeMessage>)> {
+    /// Gives the connection's number, and what the proxy must be sent. That ends when it must attach again.
+    pub(crate) fn attach(&self, id: ReplicaId, version: String) -> Result<(u64, mpsc::Receiver<RuntimeMessage>)> {
         let (outbox, messages) = mpsc::channel(QUEUE_LENGTH);
         let now = Instant::now();
-        let (id, version) = (parse_id(&hello.proxy_id)?, hello.version.clone());
         let proxy = Attached { id, version, outbox, since: now, heard_at: now, accepting: false };
-        let mut state = self.proxies.state.lock();
-        if self.halted.is_cancelled() {
+        let mut state = self.state.lock();
+        if state.closed {
             return Err(Error::shutting_down());
         }
         proxy.send(runtime_message::Kind::Catalogue(state.catalogue.clone()));
@@ -154,37 +140,25 @@ impl Replica {
         let connection = state.connections;
         state.attached.insert(connection, proxy);
         METRICS.proxies_attached.inc();
-        Ok((ProxyLink { replica: self.clone(), connection }, messages))
+        Ok((connection, messages))
     }
-}
 
-impl ProxyLink {
-    /// After an error, drop the link.
-    pub async fn receive(&self, message: ProxyMessage) -> Result<()> {
-        match message.kind {
-            Some(proxy_message::Kind::Listing(listing)) => return self.replica.record_listing(listing).await,
-            Some(proxy_message::Kind::Heartbeat(heartbeat)) => {
-                let proxies = &self.replica.proxies;
-                if let Some(proxy) = proxies.state.lock().attached.get_mut(&self.connection) {
-                    (proxy.heard_at, proxy.accepting) = (Instant::now(), heartbeat.accepting);
-                }
-                if heartbeat.accepting {
-                    proxies.became_available.notify_waiters();
-                }
-            }
-            Some(proxy_message::Kind::Hello(_)) | None => {}
+    pub(crate) fn heard(&self, connection: u64, accepting: bool) {
+        if let Some(proxy) = self.state.lock().attached.get_mut(&connection) {
+            (proxy.heard_at, proxy.accepting) = (Instant::now(), accepting);
         }
-        Ok(())
+        if accepting {
+            self.became_available.notify_waiters();
+        }
     }
-}
 
-impl Drop for ProxyLink {
-    fn drop(&mut self) {
-        self.replica.proxies.state.lock().attached.remove(&self.connection);
+    pub(crate) fn detach(&self, connection: u64) {
+        self.state.lock().attached.remove(&connection);
         METRICS.proxies_attached.dec();
     }
-}
 
-pub(super) fn parse_id(proxy_id: &str) -> Result<ReplicaId> {
-    proxy_id.parse().map(ReplicaId).map_err(|_| Error::invalid("A proxy's id is a UUID."))
+    /// Detaches all, and takes no more.
+    pub(crate) fn close(&self) {
+        *self.state.lock() = State { closed: true, ..State::default() };
+    }
 }

@@ -2,19 +2,16 @@
 
 use cogwheel_engine::Thread;
 use cogwheel_proto::journal::Entry;
-use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey, ThreadRecord};
+use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey};
 use lru::LruCache;
 use parking_lot::Mutex;
 use prost::Message;
 
-use super::Progress;
-use crate::error::Result;
-use crate::{Error, Replica};
+use crate::error::{Error, Result};
 
 const CACHE_BYTES: usize = 64 << 20;
 /// What a cached thread costs besides its text.
 const CACHE_OVERHEAD_BYTES: usize = 2048;
-const SHORT_THREAD_BYTES: usize = 16 << 10;
 const MIN_BYTES_BETWEEN_SNAPSHOTS: usize = 128 << 10;
 
 #[derive(Clone, Default)]
@@ -24,13 +21,13 @@ pub(crate) struct Loaded {
     pub(crate) position: u64,
     pub(crate) state: Thread,
     /// Of the entries after the latest snapshot.
-    pub(super) tail_bytes: usize,
+    pub(crate) tail_bytes: usize,
 }
 
 impl Loaded {
     /// One is due when the journal has grown by as much as it would hold, so all snapshots together cost no more
     /// than the journal.
-    pub(super) fn take_due_snapshot(&mut self) -> Option<StoredEntry> {
+    pub(crate) fn take_due_snapshot(&mut self) -> Option<StoredEntry> {
         if self.tail_bytes < MIN_BYTES_BETWEEN_SNAPSHOTS.max(self.state.weight()) {
             return None;
         }
@@ -39,7 +36,7 @@ impl Loaded {
         Some(StoredEntry { position: self.position, bytes })
     }
 
-    async fn catch_up(&mut self, store: &dyn Store, id: ThreadId, to: u64) -> Result<()> {
+    pub(super) async fn catch_up(&mut self, store: &dyn Store, id: ThreadId, to: u64) -> Result<()> {
         if self.position < to
             && let Some(snapshot) = store.snapshot(id, self.position).await?
         {
@@ -64,30 +61,6 @@ impl Loaded {
     }
 }
 
-impl Replica {
-    /// The thread at `position` or later. Only what the cache lacks is read.
-    pub(crate) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
-        let cached = [&self.cache, &self.viewed].into_iter().filter_map(|cache| cache.get(key));
-        let cached = cached
-            .filter(|cached| cached.id == Some(id) && cached.position <= position)
-            .max_by_key(|cached| cached.position);
-        let mut loaded = cached.unwrap_or(Loaded { id: Some(id), ..Loaded::default() });
-        loaded.catch_up(self.store(), id, position).await?;
-        Ok(loaded)
-    }
-
-    /// For a client who only looks. It is remembered, so that polling a long run reads each entry once.
-    pub(crate) async fn progress(&self, key: &ThreadKey, thread: &ThreadRecord) -> Result<Progress> {
-        let loaded = self.load(key, thread.id, thread.position).await?;
-        let progress = Progress::of(&loaded.state);
-        // Any number of runs may wait for people, and a short one is quickly read again.
-        if loaded.state.weight() > SHORT_THREAD_BYTES || loaded.state.run().is_none_or(|run| !run.is_dormant()) {
-            self.viewed.put(key.clone(), loaded);
-        }
-        Ok(progress)
-    }
-}
-
 /// Threads that were lately used here. One may be out of date, which the database finds out.
 pub(crate) struct Cache(Mutex<(LruCache<ThreadKey, Loaded>, usize)>);
 
@@ -102,7 +75,7 @@ impl Cache {
         self.0.lock().0.get(key).cloned()
     }
 
-    pub(super) fn put(&self, key: ThreadKey, loaded: Loaded) {
+    pub(crate) fn put(&self, key: ThreadKey, loaded: Loaded) {
         let (threads, bytes) = &mut *self.0.lock();
         *bytes += loaded.weight();
         *bytes -= threads.put(key, loaded).map_or(0, |old| old.weight());
@@ -113,7 +86,7 @@ impl Cache {
         }
     }
 
-    pub(crate) fn forget(&self, key: &ThreadKey) {
+    pub(super) fn forget(&self, key: &ThreadKey) {
         let (threads, bytes) = &mut *self.0.lock();
         *bytes -= threads.pop(key).map_or(0, |old| old.weight());
     }

@@ -1,0 +1,42 @@
+//! What every part of a replica stands on.
+
+use std::sync::Arc;
+
+use cogwheel_engine::Engine;
+use cogwheel_server::Drain;
+use cogwheel_store::{ReplicaId, Store};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::Tuning;
+
+pub(crate) struct Host {
+    pub(crate) id: ReplicaId,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) clock: Arc<dyn Fn() -> i64 + Send + Sync>,
+    pub(crate) tuning: Tuning,
+    pub(crate) drain: Drain,
+    pub(crate) halted: CancellationToken,
+}
+
+impl Host {
+    /// The task gives `None` if the replica is halted first.
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<Option<T>> {
+        let halted = self.halted.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = halted.cancelled() => None,
+                output = task => Some(output),
+            }
+        })
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        (self.clock)()
+    }
+}

@@ -1,0 +1,252 @@
+//! Accepts messages. The replica that accepts one also claims an idle thread and starts the run, in the same commit.
+
+mod message;
+
+use std::sync::Arc;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use bytes::Bytes;
+use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed};
+use cogwheel_proto::journal::{Agent, Errand};
+use cogwheel_proto::v1::{self, Problem, RunResult};
+use cogwheel_server::trace::Span;
+use cogwheel_store::{
+    Accept, Accepted, Claimant, DEFAULT_AGENT, Idempotency, Opening, Owner, ThreadKey, ThreadRecord, WhenBusy,
+};
+use prost::Message;
+use uuid::Uuid;
+
+use crate::catalogue::Catalogue;
+use crate::error::{Error, Result, storable};
+use crate::host::Host;
+use crate::owner::{Ending, Scheduler, Ties};
+use crate::threads::{Loaded, Progress, Threads, queued, results};
+
+/// The thread's agent may change between two tries, but hardly again and again.
+const MAX_AGENT_GUESSES: usize = 4;
+
+#[derive(Clone)]
+pub(crate) struct Intake {
+    host: Arc<Host>,
+    catalogue: Arc<Catalogue>,
+    threads: Arc<Threads>,
+    scheduler: Arc<Scheduler>,
+}
+
+/// A message whose form has been checked.
+pub(crate) struct Submission {
+    run_id: Uuid,
+    pub(crate) key: ThreadKey,
+    /// Absent means the thread's last.
+    pub(crate) agent: Option<String>,
+    when_busy: WhenBusy,
+    message: UserMessage,
+    idempotency: Option<Idempotency>,
+    ties: Ties,
+}
+
+/// A message that is committed.
+pub(crate) struct Receipt {
+    /// That of an earlier request, if this one repeats it.
+    pub(crate) run_id: Uuid,
+    /// Absent for a repeat.
+    pub(crate) so_far: Option<Box<RunResult>>,
+    /// Present if the run has started here.
+    pub(crate) ending: Option<Ending>,
+}
+
+enum Try {
+    Accepted(Receipt),
+    OtherAgent(String),
+}
+
+impl Submission {
+    pub(crate) fn new(
+        owner: Owner,
+        run_id: Uuid,
+        message: v1::UserMessage,
+        idempotency_key: Option<String>,
+        ties: Ties,
+    ) -> Result<Self> {
+        let idempotency = match idempotency_key {
+            Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
+            None => None,
+        };
+        let key = ThreadKey { owner, name: storable(&message.thread)?.into() };
+        let when_busy = match message.when_busy() {
+            v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
+            v1::WhenBusy::Reject => WhenBusy::Reject,
+            v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
+        };
+        let (agent, mut message) = (message.agent.clone(), message::read(message)?);
+        if let Some(parent) = &ties.parent {
+            message.extras.get_or_insert_default().parent = Some(parent.clone());
+        }
+        Ok(Self { run_id, key, agent, when_busy, message, idempotency, ties })
+    }
+}
+
+impl Intake {
+    pub(crate) fn new(
+        host: &Arc<Host>,
+        catalogue: &Arc<Catalogue>,
+        threads: &Arc<Threads>,
+        scheduler: &Arc<Scheduler>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            catalogue: catalogue.clone(),
+            threads: threads.clone(),
+            scheduler: scheduler.clone(),
+        }
+    }
+
+    /// Refuses what `submit` would refuse, if the thread stays as it is.
+    pub(crate) async fn check(&self, submission: &Submission, thread: Option<&ThreadRecord>) -> Result<()> {
+        let agent = submission.agent.as_deref().or(thread.map(|thread| &*thread.agent)).unwrap_or(DEFAULT_AGENT);
+        self.agent_for(submission, agent).await?;
+        match (submission.when_busy, thread) {
+            (WhenBusy::Reject, Some(thread)) if thread.active_run.is_some() || thread.queued > 0 => Err(busy()),
+            (WhenBusy::Enqueue, Some(thread)) if thread.queued >= self.host.tuning.max_queued => Err(self.queue_full()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn submit(&self, submission: Submission) -> Result<Receipt> {
+        // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
+        let accepting = Span::current().scope(self.clone().accept(submission));
+        self.host.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)?
+    }
+
+    /// The thread's last agent is taken from the cache, which saves a read. The store says if it is another.
+    async fn accept(self, submission: Submission) -> Result<Receipt> {
+        let cached = self.threads.cache.get(&submission.key).unwrap_or_default();
+        let guess = submission.agent.as_deref().or(cached.state.agent().map(|agent| &*agent.name));
+        let mut name = guess.unwrap_or(DEFAULT_AGENT).to_owned();
+        for _ in 0..MAX_AGENT_GUESSES {
+            name = match self.agent_for(&submission, &name).await {
+                Ok(agent) => match self.try_accept(&submission, agent, cached.clone()).await? {
+                    Try::Accepted(receipt) => return Ok(receipt),
+                    Try::OtherAgent(last) => last,
+                },
+                Err(error) if submission.agent.is_some() => return Err(error),
+                Err(error) => {
+                    Some(self.threads.agent_of(&submission.key).await?).filter(|last| *last != name).ok_or(error)?
+                }
+            };
+        }
+        Err(Error::Unavailable("the thread's agent keeps changing".into()))
+    }
+
+    async fn try_accept(&self, submission: &Submission, agent: Agent, mut loaded: Loaded) -> Result<Try> {
+        let Submission { run_id, key, when_busy, message, idempotency, .. } = submission;
+        // Unless the run starts, nothing vouches for the cached state, and its memory may have been erased.
+        let in_queue = Progress::default();
+        let name = agent.name.clone();
+        let queued_version = if message.extras.is_some() { JOURNAL_VERSION } else { 1 };
+        let slot = self.scheduler.try_slot(&key.owner.namespace);
+        let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));
+        let opening = decision.as_ref().map(|decision| Opening {
+            thread: loaded.id,
+            after: loaded.position,
+            entry: decision.entry.encode_to_vec().into(),
+        });
+        let answers = message.extras.as_ref().is_none_or(|extras| extras.errand() == Errand::Answer);
+        let accept = Accept {
+            thread: key.clone(),
+            run: *run_id,
+            agent: name.clone(),
+            agent_is_assumed: submission.agent.is_none(),
+            message: queued::encode(message.clone()),
+            needs_version: decision.as_ref().map_or(queued_version, |decision| version_needed(&decision.entry)),
+            epilogue: self.scheduler.epilogue(&key.owner.namespace, &name, &submission.ties).filter(|_| answers),
+            trace_context: Span::current().saved(),
+            idempotency: idempotency.clone(),
+            when_busy: *when_busy,
+            max_queued: self.host.tuning.max_queued,
+            claimant: slot.as_ref().map(|_| Claimant {
+                replica: self.host.id,
+                journal_version: JOURNAL_VERSION,
+                opening,
+            }),
+        };
+        let mut ending = None;
+        let progress = match (self.host.store.accept(accept).await?, slot, decision) {
+            (Accepted::Started(claim), Some(slot), Some(decision)) => {
+                let progress = Progress::of(&loaded.state);
+                loaded.id = Some(claim.thread);
+                ending = Some(slot.begin(claim, key.clone(), loaded, decision));
+                progress
+            }
+            (Accepted::Claimed(claim), Some(slot), _) => {
+                slot.resume(claim, key.clone());
+                in_queue
+            }
+            // An owner looks for the next run by itself when it has ended one.
+            (Accepted::Queued(disturbed), ..) => {
+                if disturbed.owner.is_none() || *when_busy == WhenBusy::Interrupt {
+                    self.scheduler.notify_owner(Some(disturbed));
+                }
+                in_queue
+            }
+            (Accepted::Started(_) | Accepted::Claimed(_), ..) => in_queue,
+            (Accepted::Repeat(run_id), ..) => return Ok(Try::Accepted(Receipt { run_id, so_far: None, ending })),
+            (Accepted::OtherAgent(last), ..) => return Ok(Try::OtherAgent(last)),
+            (Accepted::KeyReused, ..) => return Err(key_reused()),
+            (Accepted::Busy, ..) => return Err(busy()),
+            (Accepted::QueueFull, ..) => return Err(self.queue_full()),
+        };
+        let so_far = Some(results::unfinished(*run_id, &key.name, &name, progress).into());
+        Ok(Try::Accepted(Receipt { run_id: *run_id, so_far, ending }))
+    }
+
+    /// Starts the run on a copy of what the thread is believed to be. Nothing comes of it unless the store agrees.
+    fn open_ahead(&self, submission: &Submission, agent: Agent, loaded: &mut Loaded) -> Option<Decision> {
+        let namespace = &submission.key.owner.namespace;
+        if self.catalogue.listings_due_by(namespace, &agent.tool_servers).is_some() {
+            return None;
+        }
+        let toolbox = self.catalogue.toolbox(namespace, Some(&agent));
+        let input = Input::Message {
+            run_id: submission.run_id,
+            message: submission.message.clone().into(),
+            agent: Ok(agent.into()),
+        };
+        let decision =
+            self.host.engine.step(&mut loaded.state, [input], Env { now_ms: self.host.now_ms(), toolbox: &toolbox });
+        // An opening only starts a run. One that also opens a call, or ends the run, takes the ordinary way.
+        loaded.state.run().filter(|run| run.turn.rounds.is_empty()).map(|_| decision)
+    }
+
+    async fn agent_for(&self, submission: &Submission, name: &str) -> Result<Agent> {
+        let agent = self.catalogue.agent(&submission.key.owner.namespace, name).await?;
+        message::check_readable(&submission.message, &agent).map(|()| agent)
+    }
+
+    fn queue_full(&self) -> Error {
+        let waiting = self.host.tuning.max_queued;
+        let detail = format!("The thread has {waiting} messages waiting. Wait for them, or cancel some.");
+        Error::Refused(Problem::new(429, "queue_full", detail).retry_after(1))
+    }
+}
+
+/// It is stored, so what goes into it never changes for a request that an earlier release could take.
+fn fingerprint(message: &v1::UserMessage) -> Bytes {
+    Bytes::copy_from_slice(&digest(&SHA256, &message.encode_to_vec()).as_ref()[..16])
+}
+
+fn busy() -> Error {
+    Error::refused(
+        409,
+        "thread_busy",
+        "The thread has a run in progress. Wait for it, or set `when_busy` to enqueue or interrupt.",
+    )
+}
+
+fn key_reused() -> Error {
+    Error::refused(
+        409,
+        "idempotency_key_reused",
+        "This idempotency key was used for a different message. Use a new key.",
+    )
+}

@@ -1,0 +1,105 @@
+//! Reads threads and their runs from the store, for owners, clients and the outbox alike.
+
+mod loaded;
+pub(crate) mod queued;
+pub(crate) mod results;
+
+use std::sync::Arc;
+
+use cogwheel_engine::Thread;
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Entry, RunStarted, Tally};
+use cogwheel_store::{DEFAULT_AGENT, RunRecord, Store, ThreadId, ThreadKey, ThreadRecord};
+use prost::Message;
+use uuid::Uuid;
+
+use loaded::Cache;
+pub(crate) use loaded::Loaded;
+
+use crate::error::Result;
+
+const SHORT_THREAD_BYTES: usize = 16 << 10;
+
+pub(crate) struct Threads {
+    store: Arc<dyn Store>,
+    /// Idle threads that this replica last owned, from which a run can be started ahead.
+    pub(crate) cache: Cache,
+    /// Threads that clients have looked at, which may be in the middle of a run.
+    viewed: Cache,
+}
+
+/// Where a thread's active run stands.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Progress {
+    pub(crate) run_id: Option<Uuid>,
+    pub(crate) node: String,
+    pub(crate) tally: Tally,
+    pub(crate) memory_json: String,
+    pub(crate) controls_json: Option<String>,
+}
+
+impl Progress {
+    pub(crate) fn of(thread: &Thread) -> Self {
+        let (run_id, node, tally) =
+            thread.run().map(|run| (Some(run.turn.run_id), run.node.clone(), run.tally())).unwrap_or_default();
+        Self { run_id, node, tally, memory_json: thread.memory_json(), controls_json: thread.controls_json() }
+    }
+}
+
+impl Threads {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, cache: Cache::default(), viewed: Cache::default() }
+    }
+
+    /// The thread at `position` or later. Only what the cache lacks is read.
+    pub(crate) async fn load(&self, key: &ThreadKey, id: ThreadId, position: u64) -> Result<Loaded> {
+        let cached = [&self.cache, &self.viewed].into_iter().filter_map(|cache| cache.get(key));
+        let cached = cached
+            .filter(|cached| cached.id == Some(id) && cached.position <= position)
+            .max_by_key(|cached| cached.position);
+        let mut loaded = cached.unwrap_or(Loaded { id: Some(id), ..Loaded::default() });
+        loaded.catch_up(self.store.as_ref(), id, position).await?;
+        Ok(loaded)
+    }
+
+    /// For a client who only looks. It is remembered, so that polling a long run reads each entry once.
+    pub(crate) async fn progress(&self, key: &ThreadKey, thread: &ThreadRecord) -> Result<Progress> {
+        let loaded = self.load(key, thread.id, thread.position).await?;
+        let progress = Progress::of(&loaded.state);
+        // Any number of runs may wait for people, and a short one is quickly read again.
+        if loaded.state.weight() > SHORT_THREAD_BYTES || loaded.state.run().is_none_or(|run| !run.is_dormant()) {
+            self.viewed.put(key.clone(), loaded);
+        }
+        Ok(progress)
+    }
+
+    pub(crate) fn forget(&self, key: &ThreadKey) {
+        self.cache.forget(key);
+        self.viewed.forget(key);
+    }
+
+    /// The agent that takes a message which names none.
+    pub(crate) async fn agent_of(&self, key: &ThreadKey) -> Result<String> {
+        Ok(self.store.thread(key).await?.map_or(DEFAULT_AGENT.into(), |thread| thread.agent))
+    }
+
+    /// `None` if the run has not started, or has been erased.
+    pub(crate) async fn start_of_run(&self, id: Uuid) -> Result<Option<RunStarted>> {
+        let Some(run) = self.store.run(id).await? else { return Ok(None) };
+        let first = self.entry(run.thread, run.entries.map(|entries| entries.first)).await?;
+        Ok(match first.and_then(|entry| entry.events.into_iter().next()?.kind) {
+            Some(Kind::RunStarted(started)) => Some(started),
+            _ => None,
+        })
+    }
+
+    pub(crate) async fn last_entry(&self, run: &RunRecord) -> Result<Option<Entry>> {
+        self.entry(run.thread, run.entries.map(|entries| entries.last)).await
+    }
+
+    async fn entry(&self, thread: ThreadId, position: Option<u64>) -> Result<Option<Entry>> {
+        let Some(position) = position else { return Ok(None) };
+        let stored = self.store.entries_at(thread, &[position]).await?.pop();
+        Ok(stored.map(|stored| Entry::decode(stored.bytes)).transpose()?)
+    }
+}
