@@ -1,160 +1,91 @@
-//! Graphs are data. The engine walks the same value that the API serves.
+//! The built-in graphs. A run pins its graph as a value, and the API serves the same one.
 
-use serde::Serialize;
-
-use crate::state::{Round, Run};
-
-/// How often a failed step may send a run back to the director.
-pub(crate) const MAX_REPLANS: usize = 3;
-
-#[derive(Debug, Serialize)]
-pub struct Graph {
-    pub name: &'static str,
-    pub entry: &'static str,
-    pub nodes: &'static [Node],
-    /// The first edge whose condition holds is taken. A run is done at a node with none.
-    pub edges: &'static [Edge],
-}
-
-#[derive(Debug, Serialize)]
-pub struct Node {
-    pub id: &'static str,
-    pub kind: NodeKind,
-    pub description: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NodeKind {
-    Input,
-    Director,
-    Agent,
-    Tools,
-    Interpreter,
-    Peer,
-    Output,
-    Memorizer,
-}
-
-impl NodeKind {
-    /// Whether it asks a model what to do, which starts a step.
-    pub(crate) fn plans(self) -> bool {
-        matches!(self, Self::Director | Self::Agent)
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Edge {
-    pub from: &'static str,
-    pub to: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub condition: Option<Condition>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Condition {
-    Answered,
-    HasSteps,
-    /// A step failed, and the run has replans left.
-    StepFailed,
-    PlanContinues,
-}
-
-impl Condition {
-    fn holds(self, run: &Run) -> bool {
-        let rounds = &run.turn.rounds;
-        let latest = rounds.last();
-        match self {
-            Self::Answered => !run.turn.response.is_empty(),
-            Self::HasSteps => latest.is_some_and(Round::is_untouched),
-            Self::StepFailed => {
-                latest.is_some_and(Round::failed) && rounds.iter().filter(|round| round.failed()).count() <= MAX_REPLANS
-            }
-            Self::PlanContinues => {
-                latest.is_some_and(|round| !round.failed() && round.director_plan().is_some_and(|plan| plan.continues))
-            }
-        }
-    }
-}
-
-impl Graph {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        [&DIRECTOR_DRIVES, &TOOL_LOOP, &REMOTE].into_iter().find(|graph| graph.name == name)
-    }
-
-    pub(crate) fn node(&self, id: &str) -> Option<&'static Node> {
-        self.nodes.iter().find(|node| node.id == id)
-    }
-
-    pub(crate) fn next(&self, from: &str, run: &Run) -> Option<&'static Node> {
-        let open = |edge: &&Edge| edge.from == from && edge.condition.is_none_or(|condition| condition.holds(run));
-        self.node(self.edges.iter().find(open)?.to)
-    }
-}
-
-const fn node(id: &'static str, kind: NodeKind, description: &'static str) -> Node {
-    Node { id, kind, description }
-}
-
-const fn edge(from: &'static str, to: &'static str, condition: Option<Condition>) -> Edge {
-    Edge { from, to, condition }
-}
-
-const INPUT: Node = node("input", NodeKind::Input, "Takes the message, and answers a click itself");
-pub(crate) const OUTPUT: Node = node("output", NodeKind::Output, "Completes the reply");
-
-pub static DIRECTOR_DRIVES: Graph = Graph {
-    name: "director-drives",
-    entry: "input",
-    nodes: &[
-        INPUT,
-        node("director", NodeKind::Director, "Plans tool calls, or answers directly"),
-        node("thinker", NodeKind::Tools, "Checks and runs the plan"),
-        node("interpreter", NodeKind::Interpreter, "Reports what the tools returned"),
-        OUTPUT,
-        node("memorizer", NodeKind::Memorizer, "Merges the director's memory notes"),
-    ],
-    edges: &[
-        edge("input", "output", Some(Condition::Answered)),
-        edge("input", "director", None),
-        edge("director", "output", Some(Condition::Answered)),
-        edge("director", "thinker", Some(Condition::HasSteps)),
-        edge("director", "interpreter", None),
-        edge("thinker", "director", Some(Condition::StepFailed)),
-        edge("thinker", "director", Some(Condition::PlanContinues)),
-        edge("thinker", "interpreter", None),
-        edge("interpreter", "output", None),
-        edge("output", "memorizer", None),
-    ],
-};
-
-pub static TOOL_LOOP: Graph = Graph {
-    name: "tool-loop",
-    entry: "input",
-    nodes: &[
-        INPUT,
-        node("agent", NodeKind::Agent, "Calls tools, or answers"),
-        node("tools", NodeKind::Tools, "Checks and runs the calls"),
-        OUTPUT,
-    ],
-    edges: &[
-        edge("input", "output", Some(Condition::Answered)),
-        edge("input", "agent", None),
-        edge("agent", "tools", Some(Condition::HasSteps)),
-        edge("agent", "output", None),
-        edge("tools", "agent", None),
-    ],
-};
+use cogwheel_proto::journal::{Condition, Edge, Graph, Node, NodeKind};
+use serde_json::{Value, json};
 
 /// The graph of an agent with `spec.remote`.
-pub static REMOTE: Graph = Graph {
-    name: "remote",
-    entry: "input",
-    nodes: &[INPUT, node("peer", NodeKind::Peer, "Hands the message to a remote agent, and waits"), OUTPUT],
-    edges: &[
-        edge("input", "output", Some(Condition::Answered)),
-        edge("input", "peer", None),
-        edge("peer", "output", None),
-    ],
-};
+pub const REMOTE: &str = "remote";
+/// Unless the agent's `limits` give a number.
+pub(crate) const DEFAULT_ROUNDS: u32 = 100;
+
+type Outline<'a> = &'a [(&'a str, NodeKind, &'a [(Condition, &'a str)])];
+
+/// Its bound on steps leaves room for `rounds` of calls.
+pub fn built_in(name: &str, rounds: Option<u32>) -> Option<Graph> {
+    use Condition::{Always, Answered, HasSteps, PlanContinues, StepFailed};
+    let outline: Outline<'_> = match name {
+        "director-drives" => &[
+            ("input", NodeKind::Input, &[(Answered, "output"), (Always, "director")]),
+            ("director", NodeKind::Director, &[(Answered, "output"), (HasSteps, "thinker"), (Always, "interpreter")]),
+            (
+                "thinker",
+                NodeKind::Tools,
+                &[(StepFailed, "director"), (PlanContinues, "director"), (Always, "interpreter")],
+            ),
+            ("interpreter", NodeKind::Interpreter, &[(Always, "output")]),
+            ("output", NodeKind::Output, &[(Always, "memorizer")]),
+            ("memorizer", NodeKind::Memorizer, &[]),
+        ],
+        "tool-loop" => &[
+            ("input", NodeKind::Input, &[(Answered, "output"), (Always, "agent")]),
+            ("agent", NodeKind::Agent, &[(HasSteps, "tools"), (Always, "output")]),
+            ("tools", NodeKind::Tools, &[(Always, "agent")]),
+            ("output", NodeKind::Output, &[]),
+        ],
+        REMOTE => &[
+            ("input", NodeKind::Input, &[(Answered, "output"), (Always, "peer")]),
+            ("peer", NodeKind::Peer, &[(Always, "output")]),
+            ("output", NodeKind::Output, &[]),
+        ],
+        _ => return None,
+    };
+    // Each round passes two nodes.
+    let max_steps = rounds.unwrap_or(DEFAULT_ROUNDS).saturating_mul(2).saturating_add(outline.len() as u32);
+    Some(Graph { nodes: nodes(outline)?, max_steps })
+}
+
+fn nodes(outline: Outline<'_>) -> Option<Vec<Node>> {
+    let edge = |&(condition, to): &(Condition, &str)| {
+        Some(Edge { to: outline.iter().position(|(id, ..)| *id == to)? as u32, condition: condition.into() })
+    };
+    let nodes = outline.iter().map(|&(id, kind, edges)| {
+        Some(Node { id: id.into(), kind: kind.into(), edges: edges.iter().map(edge).collect::<Option<_>>()? })
+    });
+    nodes.collect()
+}
+
+/// Whether it asks a model what to do, which starts a step.
+pub(crate) fn plans(kind: NodeKind) -> bool {
+    matches!(kind, NodeKind::Director | NodeKind::Agent)
+}
+
+/// As `/api/graph` shows it.
+pub fn describe(name: &str, graph: &Graph) -> Value {
+    let word = |constant: &str, prefix| constant.trim_start_matches(prefix).to_lowercase();
+    let nodes = graph.nodes.iter().map(|node| {
+        json!({"id": node.id, "kind": word(node.kind().as_str_name(), "NODE_KIND_"), "description": job(node.kind())})
+    });
+    let edges =
+        graph.nodes.iter().flat_map(|node| node.edges.iter().map(move |edge| (node, edge))).map(|(from, edge)| {
+            let mut shown = json!({"from": from.id, "to": graph.nodes.get(edge.to as usize).map(|to| &to.id)});
+            if edge.condition() != Condition::Always {
+                shown["condition"] = word(edge.condition().as_str_name(), "CONDITION_").into();
+            }
+            shown
+        });
+    let entry = graph.nodes.first().map(|node| &node.id);
+    json!({"name": name, "entry": entry, "nodes": Value::from_iter(nodes), "edges": Value::from_iter(edges)})
+}
+
+fn job(kind: NodeKind) -> &'static str {
+    match kind {
+        NodeKind::Input => "Takes the message, and answers a click itself",
+        NodeKind::Director => "Plans tool calls, or answers directly",
+        NodeKind::Agent => "Calls tools, or answers",
+        NodeKind::Tools => "Checks and runs the calls",
+        NodeKind::Interpreter => "Reports what the tools returned",
+        NodeKind::Peer => "Hands the message to a remote agent, and waits",
+        NodeKind::Output => "Completes the reply",
+        NodeKind::Memorizer => "Merges the director's memory notes",
+    }
+}

@@ -2,62 +2,21 @@
 
 use cogwheel_chat::{ErrorKind, ModelError, Reply, Usage};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{
-    Cut, Model, ModelFailed, ModelReplied, ModelRequested, Omission, Role, Tally, UsageAdded,
-};
-use serde_json::json;
+use cogwheel_proto::journal::{Cut, ModelFailed, ModelReplied, ModelRequested, Omission, Role, Tally, UsageAdded};
 
-use crate::answers::needs_admission;
-use crate::plan::ResponseScanner;
+use crate::layout::Layout;
 use crate::plugin::{Phase, Screen, View};
-use crate::prompts::{Layout, Prompt};
+use crate::problems::needs_admission;
+use crate::prompts::Prompt;
 use crate::state::Inference;
-use crate::text::excerpt;
-use crate::transition::{End, Flow, Transition};
-use crate::{Command, ModelCall, nodes, small, wording};
+use crate::transition::{Command, End, Flow, ModelCall, Part, TextFilter, Transition};
+use crate::wording;
 
 const FIRST_BACKOFF_MS: i64 = 500;
 /// No try starts later than this after the first failure, not counting waits that the provider asked for.
 const RETRY_WINDOW_MS: i64 = 30_000;
 const LONGEST_RETRY_AFTER_MS: i64 = 600_000;
 const MAX_OVERFLOWS: u32 = 4;
-const MAX_THINKING_BYTES: usize = 32 << 10;
-
-/// Picks the part of a model's streamed text that clients may see.
-pub struct TextFilter {
-    part: Part,
-    screens: Vec<Box<dyn Screen>>,
-}
-
-/// Where in a reply the answer is.
-#[derive(Debug)]
-enum Part {
-    Everything,
-    DirectorResponse(ResponseScanner),
-    Nothing,
-}
-
-impl TextFilter {
-    /// Appends what may be shown of the next piece.
-    pub fn push(&mut self, piece: &str, shown: &mut String) {
-        let mut text = String::new();
-        match &mut self.part {
-            Part::Everything => text.push_str(piece),
-            Part::DirectorResponse(scanner) => scanner.push(piece, &mut text),
-            Part::Nothing => {}
-        }
-        for screen in &mut self.screens {
-            screen.push(&std::mem::take(&mut text), &mut text);
-        }
-        shown.push_str(&text);
-    }
-}
-
-impl std::fmt::Debug for TextFilter {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:?} through {} screens", self.part, self.screens.len())
-    }
-}
 
 /// Shows nothing of a reply that only its end may admit.
 struct UntilWhole;
@@ -67,25 +26,11 @@ impl Screen for UntilWhole {
 }
 
 /// Who asks a model.
-#[derive(Clone, Copy)]
 pub(crate) enum Asker {
-    Director,
-    Agent,
-    Interpreter,
+    /// The current node, with the place of the answer in its reply.
+    Node(Part),
     Compactor(Cut),
     Reviewer,
-}
-
-impl Asker {
-    fn traits(self) -> (&'static str, Role, Part) {
-        match self {
-            Self::Director => ("director", Role::Node, Part::DirectorResponse(ResponseScanner::default())),
-            Self::Agent => ("agent", Role::Node, Part::Everything),
-            Self::Interpreter => ("interpreter", Role::Node, Part::Everything),
-            Self::Compactor(_) => ("compactor", Role::Compactor, Part::Nothing),
-            Self::Reviewer => ("reviewer", Role::Reviewer, Part::Nothing),
-        }
-    }
 }
 
 impl Transition<'_> {
@@ -102,26 +47,34 @@ impl Transition<'_> {
     }
 
     fn start_try(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Prompt) -> Result<(), End> {
-        let (node, role, mut part) = asker.traits();
+        let (role, cut, part) = match asker {
+            Asker::Node(_) if self.profile().is_confined(&self.view()) => (Role::Node, None, Part::Nothing),
+            Asker::Node(part) => (Role::Node, None, part),
+            Asker::Compactor(cut) => (Role::Compactor, Some(cut), Part::Nothing),
+            Asker::Reviewer => (Role::Reviewer, None, Part::Nothing),
+        };
         let mut screens = Vec::new();
         if role == Role::Node {
             self.run_phase(Phase::BeforeInference, None)?;
             screens = self.screens();
-            if small::is_confined(&self.view()) {
-                part = Part::Nothing;
-            }
         }
         let Prompt { request, files } = prompt(&self.view());
-        let model = self.run.model_for(node).cloned().unwrap_or_default();
-        let is_the_agents = self.run.agent.model.as_ref() == Some(&model);
-        self.emit(Kind::ModelRequested(ModelRequested {
-            role: role.into(),
-            model: if is_the_agents { String::new() } else { model.resource.clone() },
-            cut: if let Asker::Compactor(cut) = asker { Some(cut) } else { None },
-        }));
+        let node = self.name_of(role).to_owned();
+        let model = self.run.model_for(&node).cloned().unwrap_or_default();
+        let name = if self.run.agent.model.as_ref() == Some(&model) { String::new() } else { model.resource.clone() };
+        self.emit(Kind::ModelRequested(ModelRequested { role: role.into(), model: name, cut }));
         let call = ModelCall { node, model, request, files, filter: TextFilter { part, screens } };
         self.decision.commands.push(Command::CallModel(call.into()));
         Ok(())
+    }
+
+    /// The name under which an agent gives it a model of its own.
+    fn name_of(&self, role: Role) -> &str {
+        match role {
+            Role::Node => &self.run.node,
+            Role::Compactor => "compactor",
+            Role::Reviewer => "reviewer",
+        }
     }
 
     pub(crate) fn screens(&self) -> Vec<Box<dyn Screen>> {
@@ -129,31 +82,7 @@ impl Transition<'_> {
         if needs_admission(&view) {
             return vec![Box::new(UntilWhole)];
         }
-        self.engine.plugins.screens.iter().filter_map(|make| make(&view)).collect()
-    }
-
-    pub(crate) fn model_finished(&mut self, reply: Result<Reply, ModelError>, shown: String) -> Result<(), End> {
-        if self.run.inference != Inference::Requested {
-            return Ok(());
-        }
-        match (reply, self.run.role) {
-            (Err(error), _) => self.retry(&error, shown)?,
-            (Ok(reply), Role::Compactor) => self.read_summary(&reply)?,
-            (Ok(reply), Role::Reviewer) => self.read_review(Ok(&reply))?,
-            (Ok(mut reply), Role::Node) => {
-                // Where an answer is screened, the thinking behind it could show what the screen holds back.
-                let thinking = Some(std::mem::take(&mut reply.thinking));
-                let thinking = thinking.filter(|text| !text.trim().is_empty() && self.screens().is_empty());
-                let flow = nodes::read_reply(self.node()?, self, reply, &shown)?;
-                if let Some(text) = thinking {
-                    self.note("thinking", Some(json!({"text": excerpt(&text, MAX_THINKING_BYTES)})));
-                }
-                if flow == Flow::Leave {
-                    self.leave_node()?;
-                }
-            }
-        }
-        self.advance()
+        self.plugins.screens.iter().filter_map(|make| make(&view)).collect()
     }
 
     /// Closes the output with `text`, of which clients have seen `shown`, and counts the reply.
@@ -173,7 +102,7 @@ impl Transition<'_> {
             self.reset_output("rejected");
         }
         self.count_reply(reply.usage, Some(why.clone()));
-        if second { Err(wording::unusable_reply(&self.run.node, &why, &reply.text)) } else { Ok(Flow::Stay) }
+        if second { Err(wording::unusable_reply(&self.run.node, &why, &reply.text).into()) } else { Ok(Flow::Stay) }
     }
 
     pub(crate) fn count_reply(&mut self, Usage { input_tokens, output_tokens }: Usage, rejection: Option<String>) {
@@ -181,30 +110,18 @@ impl Transition<'_> {
     }
 
     /// One that was cut or refused is paid for all the same.
-    fn count_spoilt_reply(&mut self, usage @ Usage { input_tokens, output_tokens }: Usage) {
+    pub(crate) fn count_spoilt_reply(&mut self, usage @ Usage { input_tokens, output_tokens }: Usage) {
         if usage != Usage::default() {
             let usage = Tally { model_calls: 1, input_tokens, output_tokens, ..Tally::default() };
             self.emit(Kind::UsageAdded(UsageAdded { usage: Some(usage) }));
         }
     }
 
-    fn retry(&mut self, error: &ModelError, shown: String) -> Result<(), End> {
+    /// Sets up the next try. If there is none, it gives the number of those that failed.
+    pub(crate) fn retry(&mut self, error: &ModelError, shown: &str) -> Result<(), u32> {
         let tries = self.run.retries.map_or(0, |retries| retries.failed) + 1;
-        let retry = self.schedule_retry(error, tries);
-        // The reviewer's last try is counted as its reply.
-        if retry.is_some() || self.run.role != Role::Reviewer {
-            self.count_spoilt_reply(error.usage);
-        }
-        let Some(retry) = retry else {
-            return match self.run.role {
-                Role::Reviewer => self.read_review(Err(error)),
-                Role::Compactor => Err(wording::compaction_failed(&error.message, &error.detail)),
-                Role::Node => {
-                    self.write(shown);
-                    Err(wording::model_failed(error, tries))
-                }
-            };
-        };
+        let retry = self.schedule_retry(error, tries).ok_or(tries)?;
+        self.count_spoilt_reply(error.usage);
         if !shown.is_empty() {
             self.reset_output("lost");
         }
@@ -233,7 +150,7 @@ impl Transition<'_> {
     fn next_try(&self, error: &ModelError, tries: u32) -> Option<(i64, i64)> {
         let now = self.env.now_ms;
         let asked = error.retry_after.map_or(0, |wait| i64::try_from(wait.as_millis()).unwrap_or(i64::MAX));
-        let max_attempts = self.asked_model().map_or(1, |model| model.max_attempts);
+        let max_attempts = self.run.model_for(self.name_of(self.run.role)).map_or(1, |model| model.max_attempts);
         if !error.kind.is_transient() || tries >= max_attempts || asked > LONGEST_RETRY_AFTER_MS {
             return None;
         }
@@ -242,14 +159,6 @@ impl Transition<'_> {
         let retry_at_ms = now + asked.max((FIRST_BACKOFF_MS << (tries - 1).min(4)) + jitter);
         let give_up_at_ms = self.run.retries.map_or(now + RETRY_WINDOW_MS, |retries| retries.give_up_at_ms) + asked;
         (retry_at_ms <= give_up_at_ms).then_some((retry_at_ms, give_up_at_ms))
-    }
-
-    fn asked_model(&self) -> Option<&Model> {
-        match self.run.role {
-            Role::Node => self.run.model(),
-            Role::Compactor => self.run.model_for("compactor"),
-            Role::Reviewer => self.run.model_for("reviewer"),
-        }
     }
 
     /// The setting is now known to be wrong. The room becomes a half, an eighth and a thirty-second of what there was
@@ -275,7 +184,8 @@ impl Transition<'_> {
                 (has_past && run.overflows < MAX_OVERFLOWS).then_some(Omission::History)
             }
             ErrorKind::Rejected => {
-                let has_suspect = !run.omits_rejected_turns && history.iter().any(|turn| turn.failed_with(error));
+                let has_suspect =
+                    !run.omits_rejected_turns && history.iter().any(|turn| wording::failed_with(turn, error));
                 has_suspect.then_some(Omission::RejectedTurns)
             }
             _ => None,

@@ -4,40 +4,49 @@
 //! commits the entry, and only then runs the commands. After a crash it folds the journal into a [`Thread`] and
 //! steps it with [`Input::Resume`].
 
-mod answers;
-mod approvals;
-mod calls;
-mod compaction;
-mod engine;
-pub mod graph;
-mod inference;
-mod message;
+// The floors, from the top. A module imports only those that stand below it, which a test checks.
+mod step;
+
 mod nodes;
-mod plan;
-pub mod plugin;
-pub mod plugins;
-mod problems;
-mod prompts;
-mod reading;
-mod schema;
-mod small;
-pub mod state;
-pub mod stream;
-mod tables;
-mod text;
-pub mod toolbox;
+
+mod calls;
+
+mod inference;
+
 mod transition;
-mod version;
+
+mod profile;
+
+mod prompts;
+
 mod wording;
+
+pub mod plugins;
+
+mod layout;
+mod tables;
+
+mod problems;
+
+pub mod plugin;
+
+pub mod state;
+
+pub mod graph;
+pub mod stream;
+pub mod toolbox;
+mod version;
+
+mod content;
 
 #[cfg(test)]
 mod tests;
 
-pub use calls::{CallId, InvalidCallId};
-pub use engine::{Command, Decision, Engine, Env, FileSource, Input, ModelCall, ToolCall};
-pub use inference::TextFilter;
-pub use message::{OutputSchema, UserMessage};
-pub use state::Thread;
+pub use content::call_id::{CallId, InvalidCallId};
+pub use content::message::{FileSource, OutputSchema, UserMessage};
+pub use state::{Thread, ToolCall};
+pub use step::{Engine, Input};
+pub use transition::{Command, Decision, Effects, Env, ModelCall, TextFilter};
 pub use version::{JOURNAL_VERSION, version_needed};
 
 /// So that the manual's example is compiled and run.

@@ -30,6 +30,17 @@ pub(crate) fn has_fallen_short(view: &View<'_>) -> bool {
         || of_sub_agents(view).any(|problem| problem.is_shortfall)
 }
 
+/// Whether a model's answer counts only if it says `unable`. A model that is shown an error may report it as
+/// a fact, such as "No refunds were issued".
+pub(crate) fn needs_admission(view: &View<'_>) -> bool {
+    match view.run.turn.rounds.last() {
+        Some(plan) if plan.director_plan().is_some() => plan.failed() || has_fallen_short(view),
+        // In a native loop a failed call is often the very answer, as when the user asks whether the tests pass.
+        Some(calls) => calls.failed() && view.run.enforces_figures(),
+        None => false,
+    }
+}
+
 fn of_sub_agents<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Problem> {
     let calls = view.run.turn.steps().filter(|step| !step.is_reused());
     calls.filter_map(Step::outcome).flat_map(|outcome| &outcome.problems)

@@ -3,16 +3,23 @@
 use std::sync::Arc;
 
 use cogwheel_chat::ToolSpec;
-use cogwheel_proto::journal::Target;
+use cogwheel_proto::journal::{Executor, Target};
 use serde_json::{Value, json};
 
-use crate::plugin::Approver;
-use crate::schema::Schema;
-use crate::text::prefix;
+use crate::content::schema::Schema;
+use crate::content::text::prefix;
 
 const MAX_NAME_BYTES: usize = 64;
-/// The `server` of a call to another agent. No ToolServer has this name.
-pub const AGENTS: &str = "agent";
+
+/// From the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Approver {
+    /// A model.
+    Reviewer,
+    /// The thread's owner, or an admin.
+    Owner,
+    Admin,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
@@ -102,7 +109,7 @@ impl Tool {
             format!("Asks the agent {name}, who sees nothing but `text`. {description}").trim_end().into();
         let schema =
             json!({"type": "object", "properties": {"text": {"type": "string", "minLength": 1}}, "required": ["text"]});
-        Self::new(Target { server: AGENTS.into(), tool: name.into() }, description, schema, Policy::default())
+        Self::new(agent_target(Executor::Agent, name), description, schema, Policy::default())
             .expect("the schema is valid")
     }
 
@@ -111,8 +118,12 @@ impl Tool {
     }
 
     pub(crate) fn is_agent(&self) -> bool {
-        self.target.server == AGENTS
+        self.target.executor() == Executor::Agent
     }
+}
+
+pub(crate) fn agent_target(executor: Executor, name: &str) -> Target {
+    Target { executor: executor.into(), server: "agent".into(), tool: name.into() }
 }
 
 /// `server__tool`. A name that a provider would refuse is mended, and ends in a digest so that it stays unique.

@@ -11,7 +11,7 @@
 //! | `owner` | The scheduler, and a task for each thread that it owns |
 //! | `catalogue`, `threads` | The applied resources; reads threads and results |
 //! | `membership`, `proxies` | The peers and the proxies that are there |
-//! | `host` | The store, the engine, the clock and the settings |
+//! | `host`, `stored` | The store, the engine, the clock and the settings; the forms in which things are stored |
 
 mod api;
 mod calls;
@@ -31,6 +31,7 @@ mod proxies;
 mod replica;
 mod retry;
 mod service;
+mod stored;
 mod threads;
 
 pub use api::Api;

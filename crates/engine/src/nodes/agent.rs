@@ -5,15 +5,15 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{NativeCalls, Planned, PlannedStep};
 
-use super::MAX_STEPS;
+use crate::content::plan::MAX_STEPS;
 use crate::inference::Asker;
-use crate::transition::{End, Flow, Transition};
-use crate::{prompts, small};
+use crate::profile;
+use crate::transition::{End, Flow, Part, Transition};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     match transition.compact_if_due()? {
         Flow::Stay => Ok(Flow::Stay),
-        Flow::Leave => transition.ask_model(Asker::Agent, prompts::agent),
+        Flow::Leave => transition.ask_model(Asker::Node(Part::Everything), |view| profile::of(view).agent(view)),
     }
 }
 
@@ -23,9 +23,6 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     }
     if reply.calls.len() > MAX_STEPS {
         return transition.reject_reply(format!("it has more than {MAX_STEPS} tool calls"), &reply, shown);
-    }
-    if reply.calls.is_empty() && small::is_confined(&transition.view()) {
-        return Ok(small::take_saying(transition, &reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));
     }
     if reply.calls.is_empty() {
         return Ok(transition.take_plain_answer(&reply, shown)?.map_or(Flow::Stay, |_| Flow::Leave));

@@ -3,42 +3,56 @@
 use cogwheel_chat::Reply;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{Noted, Planned};
+use cogwheel_proto::journal::{DirectorPlan, Noted, Planned};
 use serde_json::json;
 
+use super::answers::Author;
 use super::interpreter;
-use crate::answers::{Author, needs_admission};
+use crate::content::plan::{Directive, ResponseScanner};
 use crate::inference::Asker;
-use crate::plan::Directive;
-use crate::plugins::memory;
-use crate::prompts;
-use crate::small::{self, Reading};
-use crate::transition::{End, Flow, Transition};
+use crate::plugin::Notice;
+use crate::problems::needs_admission;
+use crate::profile::{Move, Reading};
+use crate::transition::{End, Flow, Part, Transition};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
-    match transition.compact_if_due()? {
-        Flow::Stay => Ok(Flow::Stay),
-        Flow::Leave if transition.view().is_small_model() => small::work(transition),
-        Flow::Leave => transition.ask_model(Asker::Director, prompts::director),
+    if transition.compact_if_due()? == Flow::Stay {
+        return Ok(Flow::Stay);
     }
+    let profile = transition.profile();
+    match profile.next_move(&transition.view()) {
+        Move::Ask => {
+            let asker = Asker::Node(Part::DirectorResponse(ResponseScanner::default()));
+            return transition.ask_model(asker, |view| profile.director(view));
+        }
+        Move::Run(step) => {
+            let source = Some(Source::Director(DirectorPlan::default()));
+            transition.emit(Kind::Planned(Planned { steps: vec![step], source }));
+        }
+        Move::Report => {}
+    }
+    Ok(Flow::Leave)
 }
 
 pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: &str) -> Result<Flow, End> {
+    match transition.profile().read_directive(&transition.view(), &reply.text) {
+        Reading::Directive(directive) => follow(transition, *directive, reply, shown),
+        Reading::Unreadable(why) => transition.reject_reply(why, reply, shown),
+        Reading::AskOn(command) => {
+            transition.accept_reply(String::new(), "", reply.usage)?;
+            transition.commit_command(command);
+            Ok(Flow::Stay)
+        }
+        Reading::LeaveToCode => transition.overrule(reply, shown, None).map(|_| Flow::Leave),
+    }
+}
+
+fn follow(transition: &mut Transition<'_>, directive: Directive, reply: &Reply, shown: &str) -> Result<Flow, End> {
+    let Directive { analysis, plan, steps, response, unable, memory } = directive;
     let first = transition.run.turn.rounds.is_empty();
-    let directive =
-        match transition.view().is_small_model().then(|| small::read(transition, reply, shown)).transpose()? {
-            None => Directive::read(&reply.text),
-            Some(Reading::Directive(directive)) => Ok(*directive),
-            Some(Reading::Unreadable(why)) => Err(why),
-            Some(Reading::Settled(flow)) => return Ok(flow),
-        };
-    let Directive { analysis, plan, steps, response, unable, memory } = match directive {
-        Ok(directive) => directive,
-        Err(why) => return transition.reject_reply(why, reply, shown),
-    };
     // They count even if the rest of the reply is turned down.
-    if let Some(notes) = memory {
-        transition.commit_command(memory::take_notes(notes));
+    if let Some(notes) = &memory {
+        transition.notify(Notice::Notes(notes));
     }
     // After a round, saying nothing means "report what we have".
     if first && steps.is_empty() && response.is_empty() {
@@ -63,7 +77,8 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
     }
     if first {
         let fields_json = json!({ "analysis": analysis }).to_string();
-        transition.emit(Kind::Noted(Noted { name: "perceived".into(), fields_json, node: Some("input".into()) }));
+        let node = transition.run.nodes().first().map(|entry| entry.id.clone());
+        transition.emit(Kind::Noted(Noted { name: "perceived".into(), fields_json, node }));
         transition.note(if steps.is_empty() && analysis.is_small_talk() { "reflex_path" } else { "decided" }, None);
     }
     if !steps.is_empty() {

@@ -4,7 +4,6 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Briefed, Errand};
 
 use super::{plan_own_calls, tools};
-use crate::plugins::controls;
 use crate::transition::{End, Flow, Transition};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
@@ -15,7 +14,8 @@ pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     }
     if transition.run.turn.rounds.is_empty() {
         let wants_text = transition.run.extras.output_schema_json.is_none();
-        if let Some((reply, command)) = controls::click(&transition.view()).filter(|_| wants_text) {
+        let shortcut = transition.plugins.shortcuts.iter().find_map(|shortcut| shortcut(&transition.view()));
+        if let Some((reply, command)) = shortcut.filter(|_| wants_text) {
             transition.commit_command(command);
             transition.write(reply);
             return Ok(Flow::Leave);

@@ -3,16 +3,17 @@
 use cogwheel_chat::Reply;
 use serde_json::json;
 
-use crate::answers::{Author, needs_admission};
+use super::answers::Author;
 use crate::inference::Asker;
 use crate::plugin::View;
+use crate::problems::needs_admission;
 use crate::state::{Inference, Round};
-use crate::transition::{End, Flow, Transition};
-use crate::{prompts, small};
+use crate::transition::{End, Flow, Part, Transition};
+use crate::{profile, prompts};
 
 pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     if transition.run.inference != Inference::Idle || !is_for_code(&transition.view()) {
-        return transition.ask_model(Asker::Interpreter, prompts::interpreter);
+        return transition.ask_model(Asker::Node(Part::Everything), prompts::interpreter);
     }
     transition.answer_by_code();
     note_author(transition, Author::Code);
@@ -38,5 +39,5 @@ fn is_for_code(view: &View<'_>) -> bool {
     let is_structured = view.run.extras.output_schema_json.is_some();
     view.run.turn.rounds.last().is_some_and(Round::failed)
         || (is_structured && needs_admission(view))
-        || small::is_confined(view)
+        || profile::of(view).is_confined(view)
 }

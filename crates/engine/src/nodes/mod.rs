@@ -1,26 +1,26 @@
 //! What each kind of node does. A node keeps nothing of its own, so it can be called again at any time.
 
 mod agent;
+mod answers;
+mod compaction;
 mod director;
 mod input;
 mod interpreter;
 mod peer;
+mod references;
 mod reuse;
 mod tools;
+mod walk;
 
 use cogwheel_chat::Reply;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{NodeEntered, OwnCalls, Planned, PlannedStep};
+use cogwheel_proto::journal::{NodeKind, OwnCalls, Planned, PlannedStep};
 
-use crate::graph::{self, NodeKind};
 use crate::transition::{End, Flow, Transition};
 
-/// The most calls that one model reply may ask for.
-pub(crate) const MAX_STEPS: usize = 64;
-
 /// Does whatever the node can do now.
-pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Flow, End> {
+fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Flow, End> {
     match node {
         NodeKind::Input => input::work(transition),
         NodeKind::Director => director::work(transition),
@@ -29,7 +29,7 @@ pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Fl
         NodeKind::Interpreter => interpreter::work(transition),
         NodeKind::Peer => peer::work(transition),
         NodeKind::Output => {
-            transition.add_queries();
+            transition.add_paragraph(&transition.profile().postscript(&transition.view()));
             transition.add_unknown_outcome();
             Ok(Flow::Leave)
         }
@@ -39,24 +39,13 @@ pub(crate) fn work(node: NodeKind, transition: &mut Transition<'_>) -> Result<Fl
 }
 
 /// Gives a model's reply to the node that asked for it.
-pub(crate) fn read_reply(
-    node: NodeKind,
-    transition: &mut Transition<'_>,
-    reply: Reply,
-    shown: &str,
-) -> Result<Flow, End> {
+fn read_reply(node: NodeKind, transition: &mut Transition<'_>, reply: Reply, shown: &str) -> Result<Flow, End> {
     match node {
         NodeKind::Director => director::read_reply(transition, &reply, shown),
         NodeKind::Agent => agent::read_reply(transition, reply, shown),
         NodeKind::Interpreter => interpreter::read_reply(transition, &reply, shown),
-        NodeKind::Input | NodeKind::Tools | NodeKind::Peer | NodeKind::Output | NodeKind::Memorizer => Ok(Flow::Stay),
+        _ => Ok(Flow::Stay),
     }
-}
-
-/// Ends a run that got its answer from a stop condition, by way of the nodes that follow every answer.
-pub(crate) fn wrap_up(transition: &mut Transition<'_>) -> Result<(), End> {
-    transition.emit(Kind::NodeEntered(NodeEntered { node: graph::OUTPUT.id.into() }));
-    transition.advance()
 }
 
 /// Starts a round of calls that no model asked for.

@@ -1,16 +1,14 @@
 //! Runs the latest round: the thinker of `director-drives`, and the tools node of `tool-loop`.
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Awaited, CallStatus, ResultReused};
+use cogwheel_proto::journal::{CallStatus, ResultReused};
 use serde_json::{Value, json};
 
-use super::reuse;
-use crate::plan::references;
-use crate::plugin::{CallView, Phase, Verdict};
-use crate::state::{Outcome, Round, Step};
+use super::{references, reuse};
+use crate::calls::outcome;
+use crate::state::{Round, Step};
 use crate::toolbox::Tool;
 use crate::transition::{End, Flow, Transition};
-use crate::wording;
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
@@ -19,17 +17,15 @@ pub(super) fn work(transition: &mut Transition<'_>) -> Result<Flow, End> {
     loop {
         let ready = ready_steps(transition);
         if ready.is_empty() {
-            transition.await_holds()?;
+            transition.await_calls()?;
             let running = transition.run.running_calls().next().is_some();
             return Ok(if running { Flow::Stay } else { Flow::Leave });
         }
-        let mut built_in = Vec::new();
         for (index, step) in ready {
             if !transition.run.turn.rounds.last().is_some_and(is_halted) {
-                built_in.extend(start(transition, index, &step)?);
+                start(transition, index, &step)?;
             }
         }
-        transition.run_built_in_tools(&built_in)?;
     }
 }
 
@@ -57,48 +53,16 @@ fn ready_steps(transition: &Transition<'_>) -> Vec<(u32, Step)> {
         .collect()
 }
 
-/// Gives the number of a built-in tool's call, which the caller then runs.
-fn start(transition: &mut Transition<'_>, index: u32, step: &Step) -> Result<Option<u32>, End> {
-    let tool = step.tool.as_str();
-    let settle = |transition: &mut Transition<'_>, args: &Value, outcome| {
-        let number = transition.open_call(index, tool, args, None);
-        transition.close_call(number, outcome).map(|()| None)
-    };
+fn start(transition: &mut Transition<'_>, index: u32, step: &Step) -> Result<(), End> {
     let args = match arguments(transition, index, step) {
         Ok(args) => args,
-        Err(why) => return settle(transition, &json!({}), Outcome::new(CallStatus::Error, why)),
+        Err(why) => return transition.settle_call(index, &step.tool, &json!({}), outcome(CallStatus::Error, why)),
     };
-    if let Some(number) = reuse::earlier_call(&transition.view(), index as usize, &args) {
-        transition.emit(Kind::ResultReused(ResultReused { step: index, number, tool: tool.into() }));
-        return Ok(None);
-    }
-
-    let remote = transition.env.toolbox.get(tool);
-    let checked = match transition.view().signature(tool) {
-        Some(signature) => signature.check(&args),
-        None => Err(wording::no_such_tool(tool, &transition.view())),
+    let Some(number) = reuse::earlier_call(&transition.view(), index as usize, &args) else {
+        return transition.call(index, &step.tool, &args);
     };
-    let target = remote.map(|tool| tool.target.clone());
-    let call = CallView { tool, args: &args, outcome: None };
-    match (transition.ask_gates(call)?, checked) {
-        (Some(Verdict::Block(why)), _) => settle(transition, &args, Outcome::new(CallStatus::Denied, why)),
-        (_, Err(why)) => settle(transition, &args, Outcome::new(CallStatus::Error, why)),
-        (Some(Verdict::Supply(content)), Ok(())) => settle(transition, &args, Outcome::new(CallStatus::Ok, content)),
-        (Some(Verdict::Suspend(approver)), Ok(())) => {
-            let number = transition.open_call(index, tool, &args, target);
-            transition.hold_call(number, approver.into());
-            Ok(None)
-        }
-        (None, Ok(())) => {
-            transition.run_phase(Phase::BeforeTool, Some(call))?;
-            let number = transition.open_call(index, tool, &args, target);
-            match remote.is_some_and(Tool::is_agent) {
-                true => transition.hold_call(number, Awaited::Agent),
-                false => transition.dispatch(number),
-            }
-            Ok(remote.is_none().then_some(number))
-        }
-    }
+    transition.emit(Kind::ResultReused(ResultReused { step: index, number, tool: step.tool.clone() }));
+    Ok(())
 }
 
 fn arguments(transition: &Transition<'_>, index: u32, step: &Step) -> Result<Value, String> {

@@ -16,19 +16,19 @@ pub enum Effect {
 #[derive(Default)]
 #[must_use]
 pub struct StateCommand {
-    pub(super) updates: Vec<Update>,
-    pub(super) events: Vec<(&'static str, Value)>,
-    pub(super) effects: Vec<Effect>,
+    pub(crate) updates: Vec<Update>,
+    pub(crate) events: Vec<(&'static str, Value)>,
+    pub(crate) effects: Vec<Effect>,
 }
 
 /// Gives a key's new value, or nothing if it stays the same.
 type Change = Box<dyn FnOnce(Option<&Value>) -> Option<Value>>;
 
-pub(super) struct Update {
-    pub(super) key: &'static str,
-    pub(super) scope: Scope,
-    pub(super) merge: Merge,
-    pub(super) change: Change,
+pub(crate) struct Update {
+    pub(crate) key: &'static str,
+    pub(crate) scope: Scope,
+    pub(crate) merge: Merge,
+    pub(crate) change: Change,
 }
 
 impl StateCommand {
@@ -63,21 +63,21 @@ impl StateCommand {
         self
     }
 
-    pub(super) fn exclusive_keys(&self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn exclusive_keys(&self) -> impl Iterator<Item = &'static str> {
         self.updates.iter().filter(|update| update.merge == Merge::Exclusive).map(|update| update.key)
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Scheduled {
-    pub(super) name: String,
-    pub(super) payload: Value,
+pub(crate) struct Scheduled {
+    pub(crate) name: String,
+    pub(crate) payload: Value,
 }
 
 /// The actions that wait for their phase.
-pub(super) struct Agenda;
+pub(crate) struct Agenda;
 
-pub(super) enum AgendaUpdate {
+pub(crate) enum AgendaUpdate {
     Add(Scheduled),
     Keep(Vec<Scheduled>),
 }

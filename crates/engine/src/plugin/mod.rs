@@ -2,17 +2,21 @@
 //! [`StateCommand`], which is committed with whatever caused it. `docs/plugins.md` has an example.
 
 mod command;
-mod dispatch;
 mod registry;
 
+use cogwheel_proto::journal::RunEnded;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+pub(crate) use command::{Agenda, AgendaUpdate};
 pub use command::{Effect, StateCommand};
 pub use registry::{BuiltInTool, Registry};
 
-use crate::state::{Outcome, Run, Thread};
+use crate::content::call_id::CallId;
+use crate::content::text::paragraphs;
+use crate::state::{Budget, Outcome, Run, Thread};
+pub use crate::toolbox::Approver;
 use crate::toolbox::{Signature, Toolbox};
 
 /// Whatever it registers must be pure: it may be called again after a crash, or after a clash with another plugin.
@@ -85,14 +89,50 @@ pub enum Verdict {
     Block(String),
 }
 
-/// From the most lenient to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Approver {
-    /// A model.
-    Reviewer,
-    /// The thread's owner, or an admin.
-    Owner,
-    Admin,
+/// Where a plugin's text goes in what models are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// After the agent's prompt.
+    System,
+    /// Before the history.
+    Session,
+    /// Between the history and the current message.
+    Conversation,
+    /// At the very end.
+    Suffix,
+    /// The date. The compactor and the reviewer get it too.
+    Date,
+    /// What is known about the user. Whoever plans or answers gets it.
+    User,
+    /// What the user sees besides text. Whoever plans gets it.
+    Display,
+    /// The end of each summary.
+    Summary,
+}
+
+/// Something that the engine tells plugins, and keeps nothing of itself.
+#[derive(Clone, Copy)]
+pub enum Notice<'a> {
+    /// The `memory` of a director's reply.
+    Notes(&'a Map<String, Value>),
+    /// A summary is about to replace turns.
+    Summary(&'a str),
+    /// Rows go with the answer. Each is `{"title": .., "columns": [..], "data": [..]}`.
+    Tables(&'a [Value]),
+    /// A check has objected to an answer for the last time.
+    Overruled { answer: &'a str, objection: &'a str },
+    /// A tool's result has a state command, which is untrusted.
+    ToolState { server: &'a str, command: &'a Value },
+    /// A call's result arrived after it had been given up. The thread may have no run.
+    LateResult { call: CallId, text: &'a str },
+}
+
+/// What an ending run tells its client besides the response.
+pub struct Report {
+    /// A plugin that gives it a `failure` fails the run.
+    pub ended: RunEnded,
+    /// A JSON array.
+    pub controls_json: Option<String>,
 }
 
 /// Holds back the part of a streamed answer that a check may still object to.
@@ -157,6 +197,16 @@ impl View<'_> {
         decode::<K>(self.raw(K::NAME, K::SCOPE))
     }
 
+    /// What plugins have to say there. It may be empty.
+    pub(crate) fn section(&self, place: Place) -> String {
+        paragraphs(self.plugins.sections.iter().filter(|(at, _)| *at == place).map(|(_, write)| write(self)))
+    }
+
+    /// That of the model which is asked next.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::for_model(self.run.model())
+    }
+
     /// The tools that a model is offered: those of the agent's servers, then the built-in ones.
     pub fn offered_tools(&self) -> impl Iterator<Item = &Signature> {
         let built_in = self.plugins.tools.iter().filter(|tool| match &self.run.agent.built_in_tools {
@@ -181,7 +231,7 @@ impl View<'_> {
         self.toolbox.get(name).map(|tool| &tool.signature).or_else(built_in)
     }
 
-    fn raw(&self, key: &str, scope: Scope) -> Option<&Value> {
+    pub(crate) fn raw(&self, key: &str, scope: Scope) -> Option<&Value> {
         match scope {
             Scope::Run => self.run.keys.get(key),
             Scope::Thread => self.thread.keys.get(key),

@@ -6,7 +6,10 @@ use std::collections::BTreeMap;
 use cogwheel_chat::ToolSpec;
 use serde_json::Value;
 
-use super::{Action, CallView, Judgement, Phase, Screen, StateCommand, StateKey, Stop, ToolOutput, Verdict, View};
+use super::{
+    Action, CallView, Judgement, Notice, Phase, Place, Report, Screen, StateCommand, StateKey, Stop, ToolOutput,
+    Verdict, View,
+};
 use crate::toolbox::Signature;
 
 type Hook = fn(&View<'_>) -> StateCommand;
@@ -14,16 +17,20 @@ type Gate = fn(&View<'_>, CallView<'_>) -> Option<Verdict>;
 type StopCondition = fn(&View<'_>) -> Option<Stop>;
 type ScreenMaker = fn(&View<'_>) -> Option<Box<dyn Screen>>;
 type AnswerCheck = fn(&View<'_>, &str) -> Judgement;
+type Section = fn(&View<'_>) -> String;
+type Listener = fn(&View<'_>, Notice<'_>) -> Option<StateCommand>;
+type Shortcut = fn(&View<'_>) -> Option<(String, StateCommand)>;
+type Reporter = fn(&View<'_>, &mut Report);
 type ActionHandler = fn(&View<'_>, &Value) -> StateCommand;
 /// The error is the tool's result, in words for the model.
 type ToolHandler = fn(&View<'_>, &Value) -> Result<ToolOutput, String>;
 
 pub struct BuiltInTool {
-    pub(super) signature: Signature,
-    pub(super) handler: ToolHandler,
-    pub(super) suits: fn(&View<'_>) -> bool,
+    pub(crate) signature: Signature,
+    pub(crate) handler: ToolHandler,
+    pub(crate) suits: fn(&View<'_>) -> bool,
     /// An agent's `builtinTools` cannot leave it out.
-    pub(super) is_essential: bool,
+    pub(crate) is_essential: bool,
 }
 
 impl BuiltInTool {
@@ -43,13 +50,17 @@ impl BuiltInTool {
 #[derive(Default)]
 pub struct Registry {
     keys: BTreeMap<&'static str, TypeId>,
-    pub(super) hooks: Vec<(Phase, Hook)>,
-    pub(super) actions: BTreeMap<&'static str, (Phase, ActionHandler)>,
-    pub(super) tools: Vec<BuiltInTool>,
-    pub(super) gates: Vec<Gate>,
-    pub(super) stop_conditions: Vec<StopCondition>,
+    pub(crate) hooks: Vec<(Phase, Hook)>,
+    pub(crate) actions: BTreeMap<&'static str, (Phase, ActionHandler)>,
+    pub(crate) tools: Vec<BuiltInTool>,
+    pub(crate) gates: Vec<Gate>,
+    pub(crate) stop_conditions: Vec<StopCondition>,
     pub(crate) screens: Vec<ScreenMaker>,
     pub(crate) answer_checks: Vec<AnswerCheck>,
+    pub(crate) sections: Vec<(Place, Section)>,
+    pub(crate) listeners: Vec<Listener>,
+    pub(crate) shortcuts: Vec<Shortcut>,
+    pub(crate) reporters: Vec<Reporter>,
 }
 
 impl Registry {
@@ -110,11 +121,30 @@ impl Registry {
         self.answer_checks.push(check);
     }
 
+    /// It is written anew for each request, and stored nowhere.
+    pub fn section(&mut self, place: Place, section: Section) {
+        self.sections.push((place, section));
+    }
+
+    pub fn listener(&mut self, listener: Listener) {
+        self.listeners.push(listener);
+    }
+
+    /// It may answer a message before any model is asked.
+    pub fn shortcut(&mut self, shortcut: Shortcut) {
+        self.shortcuts.push(shortcut);
+    }
+
+    /// It is called last of all, however the run ends.
+    pub fn reporter(&mut self, reporter: Reporter) {
+        self.reporters.push(reporter);
+    }
+
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.tools.iter().map(|tool| tool.signature.spec.name.as_str())
     }
 
-    pub(super) fn built_in(&self, name: &str) -> Option<&BuiltInTool> {
+    pub(crate) fn built_in(&self, name: &str) -> Option<&BuiltInTool> {
         self.tools.iter().find(|tool| tool.signature.spec.name == name)
     }
 }

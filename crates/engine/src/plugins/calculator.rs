@@ -180,7 +180,7 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> String {
         match self.rest.trim() {
             "" => format!("Expected {what} at the end of the expression."),
-            rest => format!("Expected {what} at \"{}\".", crate::text::prefix(rest, 20)),
+            rest => format!("Expected {what} at \"{}\".", crate::content::text::prefix(rest, 20)),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! `update_plan`: the checklist that a model keeps during long work. Clients are shown it, and it outlasts compaction.
 
+use cogwheel_proto::journal::NodeKind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::graph::TOOL_LOOP;
-use crate::plugin::{Merge, Plugin, Registry, Scope, StateCommand, StateKey, ToolOutput, View};
+use crate::plugin::{Merge, Place, Plugin, Registry, Scope, StateCommand, StateKey, ToolOutput, View};
 
 #[derive(Serialize, Deserialize)]
 struct Item {
@@ -37,6 +37,7 @@ impl Plugin for Checklist {
         let properties = json!({"plan": {"type": "array", "items": item, "maxItems": 50}, "explanation": {"type": "string", "maxLength": 1000}});
         let schema = json!({"type": "object", "properties": properties, "required": ["plan"]});
         registry.key::<Items>();
+        registry.section(Place::Summary, describe);
         registry
             .configurable_tool(
                 "update_plan",
@@ -44,7 +45,9 @@ impl Plugin for Checklist {
                 schema,
                 update,
             )
-            .offer_when(|view| view.run.agent.graph == TOOL_LOOP.name && !view.is_small_model());
+            .offer_when(|view| {
+                view.run.nodes().iter().any(|node| node.kind() == NodeKind::Agent) && !view.is_small_model()
+            });
     }
 }
 
@@ -56,7 +59,7 @@ fn update(_: &View<'_>, args: &Value) -> Result<ToolOutput, String> {
 }
 
 /// Empty if the run has none.
-pub(crate) fn describe(view: &View<'_>) -> String {
+fn describe(view: &View<'_>) -> String {
     let lines: String = view.get::<Items>().iter().map(|item| format!("\n- [{}] {}", item.status, item.step)).collect();
     if lines.is_empty() { lines } else { format!("The plan at that point:{lines}") }
 }

@@ -4,13 +4,14 @@ use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use crate::plugin::{Plugin, Registry, ToolOutput, View};
-use crate::text::excerpt;
+use crate::content::text::excerpt;
+use crate::plugin::{Place, Plugin, Registry, ToolOutput, View};
 
 pub(super) struct Clock;
 
 impl Plugin for Clock {
     fn register(&self, registry: &mut Registry) {
+        registry.section(Place::Date, today);
         let timezone =
             json!({"type": "string", "description": "An IANA name such as Europe/Berlin. The default is the user's."});
         let schema = json!({"type": "object", "properties": {"timezone": timezone}});
@@ -20,7 +21,7 @@ impl Plugin for Clock {
     }
 }
 
-pub(crate) fn today(view: &View<'_>) -> String {
+pub(super) fn today(view: &View<'_>) -> String {
     let zone = own_zone(view);
     let date = now_in(view, zone).map(|now| now.strftime("%A, %Y-%m-%d").to_string());
     date.map(|date| format!("Today is {date}, in the time zone {zone}.")).unwrap_or_default()

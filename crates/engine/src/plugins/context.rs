@@ -1,12 +1,9 @@
 //! Context messages: text that a tool or a hook adds to later model requests.
 
-use cogwheel_proto::journal::StateChanged;
-use cogwheel_proto::journal::event::Kind;
 use serde::{Deserialize, Serialize};
 
-use crate::plugin::{Action, Merge, Phase, Plugin, Registry, Scope, StateCommand, StateKey, View, decode};
-use crate::state::Thread;
-use crate::text::excerpt;
+use crate::content::text::{excerpt, paragraphs};
+use crate::plugin::{Action, Merge, Notice, Phase, Place, Plugin, Registry, Scope, StateCommand, StateKey, View};
 
 const MAX_MESSAGES: usize = 32;
 const MAX_TEXT_BYTES: usize = 4096;
@@ -121,26 +118,25 @@ impl Plugin for Context {
         registry.action::<ContextMessage>();
         registry.hook(Phase::BeforeInference, |_| StateCommand::new().update::<Board>(BoardUpdate::Requested));
         registry.hook(Phase::AfterInference, |_| StateCommand::new().update::<Board>(BoardUpdate::Answered));
+        registry.section(Place::System, |view| due(view, Target::System));
+        registry.section(Place::Session, |view| due(view, Target::Session));
+        registry.section(Place::Conversation, |view| due(view, Target::Conversation));
+        registry.section(Place::Suffix, |view| due(view, Target::Suffix));
+        registry.listener(|_, notice| {
+            let Notice::LateResult { call, text } = notice else { return None };
+            let (key, text, target) = (format!("late-result-{call}"), text.into(), Target::Conversation);
+            Some(post(StateCommand::new(), ContextMessage { key, text, target, ..ContextMessage::default() }))
+        });
     }
 }
 
-/// The messages for the request that is being built, highest priority first.
-pub(crate) fn due(view: &View<'_>) -> Vec<ContextMessage> {
-    view.get::<Board>().into_iter().filter(Posted::is_due).map(|posted| posted.message).collect()
+/// The highest priority comes first.
+fn due(view: &View<'_>, target: Target) -> String {
+    let due = view.get::<Board>().into_iter().filter(|posted| posted.is_due() && posted.message.target == target);
+    paragraphs(due.map(|posted| posted.message.text))
 }
 
 /// Unlike a scheduled message, it is kept even if the run asks no model again.
-pub(crate) fn post(command: StateCommand, message: ContextMessage) -> StateCommand {
+pub(super) fn post(command: StateCommand, message: ContextMessage) -> StateCommand {
     command.update::<Board>(BoardUpdate::Post(message))
-}
-
-/// Posts a message directly, for when the thread may have no run to schedule it in.
-pub(crate) fn note_for_next_request(thread: &Thread, key: String, text: String) -> Kind {
-    let mut board = decode::<Board>(thread.keys.get(Board::NAME));
-    Board::apply(
-        &mut board,
-        BoardUpdate::Post(ContextMessage { key, text, target: Target::Conversation, ..Default::default() }),
-    );
-    let value_json = serde_json::to_string(&board).unwrap_or_default();
-    Kind::StateChanged(StateChanged { key: Board::NAME.into(), value_json, thread_scoped: true })
 }

@@ -2,10 +2,9 @@
 
 use cogwheel_proto::journal;
 
+use crate::graph::DEFAULT_ROUNDS;
 use crate::plugin::{Plugin, Registry, Stop, View};
 use crate::state::Step;
-
-const DEFAULT_ROUNDS: u32 = 100;
 
 pub(super) struct Limits;
 
@@ -67,7 +66,7 @@ fn consecutive_errors(view: &View<'_>) -> Option<Stop> {
 fn identical_calls(view: &View<'_>) -> Option<Stop> {
     let limit = limits(view)?.identical_calls?;
     let last = latest_calls(view).next()?;
-    let args = serde_json::from_str(&last.call.as_ref()?.args_json).ok()?;
+    let args = last.call.as_ref()?.args();
     let repeats = latest_calls(view).take_while(|step| step.called(&last.tool, &args)).count();
     let what = format!("{repeats} identical calls of {} in a row", last.tool);
     (repeats >= limit as usize).then(|| reached("loop_detected", &what, "identicalCalls"))

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::plugin::{Merge, Phase, Plugin, Registry, Scope, StateCommand, StateKey, View};
-use crate::text::prefix;
+use crate::content::text::prefix;
+use crate::plugin::{Merge, Notice, Phase, Place, Plugin, Registry, Scope, StateCommand, StateKey, View};
+use crate::state::Thread;
 
 const FIELDS: [&str; 7] =
     ["user_name", "user_mood", "topic", "situation", "language", "style_hint", "user_expectation"];
@@ -19,7 +20,7 @@ const MAX_ITEM_BYTES: usize = 300;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Memory {
+struct Memory {
     #[serde(flatten)]
     fields: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -30,7 +31,7 @@ pub(crate) struct Memory {
 /// One reply's `memory`, without whatever the memorizer has no place for.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Notes {
+struct Notes {
     fields: BTreeMap<String, String>,
     facts: Vec<String>,
     forget: Vec<String>,
@@ -60,7 +61,7 @@ impl Notes {
     }
 }
 
-pub(crate) struct MemoryKey;
+struct MemoryKey;
 
 impl StateKey for MemoryKey {
     const NAME: &'static str = "memory";
@@ -129,11 +130,18 @@ impl Plugin for Memorizer {
         registry.key::<MemoryKey>();
         registry.key::<PendingNotes>();
         registry.hook(Phase::RunEnd, merge_notes);
+        registry.section(Place::User, describe);
+        registry.listener(|_, notice| match notice {
+            Notice::Notes(notes) => Some(StateCommand::new().update::<PendingNotes>(Notes::read(notes))),
+            _ => None,
+        });
+        registry.reporter(|view, report| report.ended.memory_json = json(view.thread));
     }
 }
 
-pub(crate) fn take_notes(notes: Map<String, Value>) -> StateCommand {
-    StateCommand::new().update::<PendingNotes>(Notes::read(&notes))
+/// The memorizer's fields as a JSON object, or empty if nothing is remembered.
+pub fn json(thread: &Thread) -> String {
+    thread.keys.get(MemoryKey::NAME).map(Value::to_string).unwrap_or_default()
 }
 
 fn merge_notes(view: &View<'_>) -> StateCommand {
@@ -141,7 +149,7 @@ fn merge_notes(view: &View<'_>) -> StateCommand {
 }
 
 /// For a model: what is remembered, with this run's notes so far. Empty if that is nothing.
-pub(crate) fn describe(view: &View<'_>) -> String {
+fn describe(view: &View<'_>) -> String {
     let mut memory = view.get::<MemoryKey>();
     view.get::<PendingNotes>().into_iter().for_each(|notes| MemoryKey::apply(&mut memory, notes));
     if memory.fields.is_empty() && memory.facts.is_empty() && memory.topic_history.is_empty() {

@@ -1,20 +1,20 @@
 //! The plugins that every agent has.
 
 pub(crate) mod calculator;
-pub(crate) mod checklist;
-pub(crate) mod clock;
+mod checklist;
+mod clock;
 pub mod context;
-pub(crate) mod controls;
+pub mod controls;
 pub(crate) mod figures;
 mod limits;
-pub(crate) mod memory;
-pub(crate) mod output;
-pub(crate) mod paging;
+pub mod memory;
+mod output;
+mod paging;
 mod policy;
 
 use crate::plugin::Plugin;
 
-pub(crate) const STANDARD: [&dyn Plugin; 12] = [
+pub(crate) const STANDARD: [&dyn Plugin; 11] = [
     &policy::Policy,
     &limits::Limits,
     &context::Context,
@@ -26,5 +26,4 @@ pub(crate) const STANDARD: [&dyn Plugin; 12] = [
     &paging::Paging,
     &checklist::Checklist,
     &controls::Controls,
-    &crate::small::Small,
 ];

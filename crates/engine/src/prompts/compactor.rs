@@ -3,9 +3,8 @@
 use cogwheel_chat::{Message, Request};
 
 use super::{Budget, Prompt, paragraphs, transcript};
-use crate::plugin::View;
-use crate::plugins::clock;
-use crate::text::excerpt;
+use crate::content::text::excerpt;
+use crate::plugin::{Place, View};
 
 const INSTRUCTIONS: &str = "Summarise this conversation for the assistant, who will go on with it from your summary alone. \
                             Keep every instruction, constraint and preference that the user gave, in the user's words. \
@@ -25,7 +24,7 @@ pub(crate) fn compactor(view: &View<'_>, parts: usize, summary_limit: usize) -> 
         text => format!("{label}\n{}", excerpt(text, budget.share(1))),
     };
     let before =
-        paragraphs([clock::today(view), labelled("The summary so far, which yours replaces:", &thread.summary)]);
+        paragraphs([view.section(Place::Date), labelled("The summary so far, which yours replaces:", &thread.summary)]);
     let after = labelled("The user's current message, which the assistant keeps:", &turn.text);
     let room = budget.bytes().saturating_sub(system.len() + before.len() + after.len());
     let mut room = room.min(view.run.room.unwrap_or(usize::MAX)).max(SMALLEST_TRANSCRIPT_BYTES);

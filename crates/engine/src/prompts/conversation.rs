@@ -3,13 +3,12 @@
 use cogwheel_chat::{ErrorKind, File, Message, Request};
 use cogwheel_proto::journal::Ending;
 
-use super::{Budget, Detail, Layout, Prompt, paragraphs, with_attached_text};
-use crate::FileSource;
-use crate::plugin::View;
-use crate::plugins::clock;
-use crate::plugins::context::{self, Target};
+use super::{Detail, Layout, Prompt, paragraphs, with_attached_text};
+use crate::content::message::FileSource;
+use crate::content::text::excerpt;
+use crate::plugin::{Place, View};
 use crate::state::{Round, Turn, attachment_weight};
-use crate::text::excerpt;
+use crate::wording::failed_with;
 
 /// Providers limit a request's size, so older images and PDFs are only named.
 const MAX_FILE_BYTES: u64 = 15 << 20;
@@ -49,7 +48,7 @@ struct FileRoom {
 impl FileRoom {
     /// The user's side of a turn.
     fn said(&mut self, view: &View<'_>, turn: &Turn, pageable: bool) -> Passage {
-        let limit = Budget::now(view).share(turn.attachments.len());
+        let limit = view.budget().share(turn.attachments.len());
         let (mut passage, mut text) = (Passage::default(), with_attached_text(turn, limit, pageable));
         let model = view.run.model();
         for (index, file) in turn.attachments.iter().enumerate().filter(|(_, file)| file.text.is_none()) {
@@ -103,8 +102,8 @@ pub(crate) fn append(
     let mut kept: Vec<_> = rounds.next().into_iter().inspect(|latest| _ = fits(latest)).collect();
     kept.extend(rounds.take_while(&mut fits));
     let mut past_turn = |turn: &Turn, rounds: &[Round]| {
-        if turn.failed_with(ErrorKind::Refused)
-            || (view.run.omits_rejected_turns && turn.failed_with(ErrorKind::Rejected))
+        if failed_with(turn, ErrorKind::Refused)
+            || (view.run.omits_rejected_turns && failed_with(turn, ErrorKind::Rejected))
         {
             return withheld(turn, style).into();
         }
@@ -170,7 +169,7 @@ fn weight(messages: &[Message]) -> usize {
     messages.iter().map(|message| bytes(message) + FRAMING_BYTES).sum()
 }
 
-/// Today's date and the context messages that are due, joined by target.
+/// What plugins add to a request.
 pub(crate) struct Notes {
     pub(crate) system: String,
     pub(crate) session: String,
@@ -180,15 +179,12 @@ pub(crate) struct Notes {
 
 impl Notes {
     pub(crate) fn of(view: &View<'_>) -> Self {
-        let due = context::due(view);
-        let joined =
-            |target| paragraphs(due.iter().filter(|message| message.target == target).map(|message| &message.text));
         Self {
-            // It ends the instructions, so all before it stays cached, and all after it for a whole day.
-            system: paragraphs([joined(Target::System), clock::today(view)]),
-            session: joined(Target::Session),
-            conversation: joined(Target::Conversation),
-            suffix: joined(Target::Suffix),
+            // The date ends the instructions, so all before it stays cached, and all after it for a whole day.
+            system: paragraphs([view.section(Place::System), view.section(Place::Date)]),
+            session: view.section(Place::Session),
+            conversation: view.section(Place::Conversation),
+            suffix: view.section(Place::Suffix),
         }
     }
 }

@@ -6,14 +6,16 @@ use cogwheel_chat::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
 use super::conversation::{self, Notes, Style};
-use super::{ADMIT, DISCRETION, Detail, Prompt, missing_servers, paragraphs, result_of, standing_instructions, tools};
-use crate::answers::needs_admission;
-use crate::graph::MAX_REPLANS;
-use crate::plugin::View;
-use crate::plugins::{controls, memory, output};
+use super::{
+    ADMIT, DISCRETION, Detail, Prompt, missing_servers, output_instruction, paragraphs, result_of,
+    standing_instructions, tools,
+};
+use crate::content::text::excerpt;
+use crate::plugin::{Place, View};
+use crate::problems::needs_admission;
+use crate::state::MAX_REPLANS;
 use crate::state::Round;
 use crate::stream::step_json;
-use crate::text::excerpt;
 use crate::toolbox::Signature;
 
 const INSTRUCTIONS: &str = r#"You direct an assistant. Reply with one JSON object and nothing else. Leave out fields that you do not need.
@@ -52,9 +54,9 @@ pub(crate) fn director(view: &View<'_>) -> Prompt {
         &format!("Tools:\n{}", tools.join("\n")),
         &examples_as_text(view),
         &missing_servers(view),
-        &memory::describe(view),
-        &controls::describe(view, view.run.extras.dashboard_json.as_deref()),
-        &output::instruction(view.run, "The text of `response`, if you give one,"),
+        &view.section(Place::User),
+        &view.section(Place::Display),
+        &output_instruction(view.run, "The text of `response`, if you give one,"),
     ]);
     let request = Request { system, output_schema: Some(full_schema(view)), ..Request::default() };
     conversation::append(request, view, &Plans, Notes::of(view), closing(view))

@@ -5,13 +5,13 @@ use cogwheel_proto::journal::CallStatus;
 use serde_json::Value;
 
 use super::conversation::Notes;
-use super::{ADMIT, Budget, DISCRETION, Detail, Prompt, paragraphs, result_of};
-use crate::answers::needs_admission;
-use crate::plugin::View;
-use crate::plugins::{memory, output};
+use super::{ADMIT, DISCRETION, Detail, Prompt, output_instruction, paragraphs, result_of};
+use crate::content::reading;
+use crate::content::text::excerpt;
+use crate::plugin::{Place, View};
+use crate::problems::needs_admission;
 use crate::state::Step;
-use crate::text::excerpt;
-use crate::{problems, reading, tables};
+use crate::{problems, tables};
 
 const INSTRUCTIONS: &str = "Answer the user's message from the tool results, briefly, in plain text and in the user's language. \
                             Report only what the results say: add no figure, name or fact of your own, and compute nothing. \
@@ -26,7 +26,7 @@ pub(crate) fn interpreter(view: &View<'_>) -> Prompt {
     let (turn, notes) = (&view.run.turn, Notes::of(view));
     let calls = turn.steps().filter(|step| step.succeeded()).filter_map(|step| Some((step, step.call.as_ref()?)));
     let calls: Vec<_> = calls.filter(|(_, call)| !call.reused).collect();
-    let room = (Budget::now(view).bytes() / 2).min(view.run.room.unwrap_or(usize::MAX));
+    let room = (view.budget().bytes() / 2).min(view.run.room.unwrap_or(usize::MAX));
     let limit = (room / calls.len().max(1)).max(SMALLEST_RESULT_BYTES);
     let results = calls.iter().map(|(step, call)| {
         format!(
@@ -40,7 +40,7 @@ pub(crate) fn interpreter(view: &View<'_>) -> Prompt {
     let goal = turn.rounds.last().and_then(|round| round.director_plan()).filter(|plan| !plan.goal.is_empty());
     let message = paragraphs([
         notes.session,
-        memory::describe(view),
+        view.section(Place::User),
         notes.conversation,
         format!("Question: {}", turn.text),
         goal.map(|plan| format!("Goal: {}", plan.goal)).unwrap_or_default(),
@@ -51,7 +51,7 @@ pub(crate) fn interpreter(view: &View<'_>) -> Prompt {
         notes.suffix,
     ]);
     let output_schema: Option<Value> = view.run.extras.output_schema_json.as_ref().and_then(|json| json.parse().ok());
-    let form = match output::instruction(view.run, "Your answer") {
+    let form = match output_instruction(view.run, "Your answer") {
         none if none.is_empty() && !tables::for_answer(view).is_empty() => ROWS_ARE_SHOWN.into(),
         structure => structure,
     };

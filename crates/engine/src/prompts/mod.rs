@@ -1,7 +1,6 @@
 //! What models are asked. Whatever changes least comes first, so that a provider can cache the prefix.
 
 mod agent;
-mod budget;
 mod compactor;
 pub(crate) mod conversation;
 mod director;
@@ -13,18 +12,19 @@ mod transcript;
 use cogwheel_chat::Request;
 
 pub(crate) use agent::agent;
-pub(crate) use budget::{BYTES_PER_TOKEN, Budget, Layout};
 pub(crate) use compactor::compactor;
 pub(crate) use director::{Plans, director};
 pub(crate) use interpreter::interpreter;
 pub(crate) use reviewer::reviewer;
 
-use crate::FileSource;
+use crate::content::message::FileSource;
+use crate::content::pages::{Text, first_page};
+use crate::content::text::excerpt;
+pub(crate) use crate::content::text::paragraphs;
+use crate::layout::Layout;
 use crate::plugin::View;
-use crate::plugins::paging::{self, Text};
-use crate::state::{Step, Turn};
+use crate::state::{Budget, Run, Step, Turn};
 use crate::stream::status_name;
-use crate::text::excerpt;
 use crate::toolbox::ServerInstructions;
 
 /// For every model whose words a user reads.
@@ -53,19 +53,10 @@ pub(crate) struct Detail {
     pageable: bool,
 }
 
-pub(crate) fn paragraphs<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
-    let mut text = String::new();
-    for part in parts.into_iter().filter(|part| !part.as_ref().trim().is_empty()) {
-        text.push_str(if text.is_empty() { "" } else { "\n\n" });
-        text.push_str(part.as_ref());
-    }
-    text
-}
-
 /// The user's message, followed by each text file in at most `limit` bytes.
 pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> String {
     let files = (1..).zip(&turn.attachments).filter_map(|(number, file)| {
-        let text = paging::first_page(file.text.as_ref()?, limit, pageable.then_some(Text::Attachment(number)));
+        let text = first_page(file.text.as_ref()?, limit, pageable.then_some(Text::Attachment(number)));
         Some(format!("The attached file {:?}:\n{text}", file.name))
     });
     paragraphs([turn.text.clone()].into_iter().chain(files))
@@ -73,7 +64,7 @@ pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> S
 
 /// The agent's prompt, what the message adds to it, and what tool servers do, in that order.
 pub(crate) fn standing_instructions(view: &View<'_>) -> String {
-    let budget = Budget::now(view);
+    let budget = view.budget();
     let briefing = excerpt(view.run.briefing.as_deref().unwrap_or_default(), budget.briefing_limit());
     let each = budget.share(view.toolbox.instructions.len());
     let of_servers = view.toolbox.instructions.iter().map(|ServerInstructions { server, text }| {
@@ -87,11 +78,19 @@ fn result_of(step: &Step, Detail { limit, pageable }: Detail) -> (&'static str, 
     let (Some(call), Some(outcome)) = (&step.call, step.outcome()) else {
         return ("not run", "This call was not made.".into());
     };
-    let text = paging::first_page(outcome.reading(), limit, pageable.then_some(Text::Call(call.number)));
+    let text = first_page(outcome.reading(), limit, pageable.then_some(Text::Call(call.number)));
     (status_name(outcome.status), text.into_owned())
 }
 
 pub(crate) fn missing_servers(view: &View<'_>) -> String {
     let missing = view.toolbox.missing.iter();
     paragraphs(missing.map(|server| format!("The tools of {} cannot be used now: {}", server.name, server.reason)))
+}
+
+/// What to tell the model that answers, if the message has an `output_schema`.
+pub(crate) fn output_instruction(run: &Run, what: &str) -> String {
+    let schema = run.extras.output_schema_json.as_ref();
+    schema
+        .map(|schema| format!("{what} must be JSON that matches this schema, and nothing else: {schema}"))
+        .unwrap_or_default()
 }

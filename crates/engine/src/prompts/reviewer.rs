@@ -4,9 +4,8 @@ use cogwheel_chat::{Message, Request};
 use serde_json::{Value, json};
 
 use super::{Budget, Prompt, transcript};
-use crate::plugin::View;
-use crate::plugins::clock;
-use crate::text::excerpt;
+use crate::content::text::excerpt;
+use crate::plugin::{Place, View};
 
 const INSTRUCTIONS: &str = "You review a tool call that an AI agent wants to make. Judge whether the user asked for it, and \
                             how much harm it could do: lost data, leaked secrets, spent money, or anything that cannot be \
@@ -31,7 +30,7 @@ pub(crate) fn reviewer(view: &View<'_>, number: u32) -> Prompt {
         let args = serde_json::from_str::<Value>(&call.args_json).unwrap_or_default();
         json!({"tool": step.tool, "description": description, "args": args})
     });
-    let case = json!({"date": clock::today(view), "user_request": excerpt(&turn.text, budget.share(1)), "recent_messages": recent, "call": call});
+    let case = json!({"date": view.section(Place::Date), "user_request": excerpt(&turn.text, budget.share(1)), "recent_messages": recent, "call": call});
     let text = json!({"type": "string"});
     let properties = json!({"risk_level": text, "risk_score": {"type": "integer"}, "rationale": text, "evidence": {"type": "array", "items": text}});
     let required = ["risk_level", "risk_score", "rationale", "evidence"];

@@ -3,18 +3,17 @@
 use cogwheel_chat::ToolSpec;
 use serde_json::Value;
 
-use super::Budget;
+use crate::content::text::prefix;
 use crate::plugin::View;
-use crate::text::prefix;
 use crate::toolbox::spec_bytes;
 
 pub(super) fn fit_in_full(view: &View<'_>) -> bool {
-    bytes(view) <= Budget::now(view).tools_limit()
+    bytes(view) <= view.budget().tools_limit()
 }
 
 /// For what is useful to know about the tools, but not needed to call them.
 pub(super) fn room_left(view: &View<'_>) -> usize {
-    Budget::now(view).tools_limit().saturating_sub(bytes(view))
+    view.budget().tools_limit().saturating_sub(bytes(view))
 }
 
 fn bytes(view: &View<'_>) -> usize {
@@ -28,7 +27,7 @@ pub(crate) fn offered(view: &View<'_>) -> Vec<ToolSpec> {
     }
     tools.iter_mut().for_each(|tool| strip_explanations(&mut tool.input_schema));
     let essential: usize = tools.iter().map(|tool| spec_bytes(tool) - tool.description.len()).sum();
-    let each = Budget::now(view).tools_limit().saturating_sub(essential) / tools.len();
+    let each = view.budget().tools_limit().saturating_sub(essential) / tools.len();
     tools.iter_mut().for_each(|tool| tool.description = prefix(&tool.description, each).into());
     tools
 }

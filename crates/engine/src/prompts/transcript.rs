@@ -5,13 +5,14 @@ use cogwheel_proto::journal::planned::Source;
 
 use super::conversation::answer_of;
 use super::{Detail, result_of, with_attached_text};
+use crate::content::text::excerpt;
 use crate::state::{Round, Turn};
-use crate::text::excerpt;
+use crate::wording::failed_with;
 
 /// Its messages, each text in at most `limit` bytes.
 pub(super) fn of_turn(turn: &Turn, limit: usize) -> Vec<String> {
     // What a provider would not take once, it would not take here either.
-    if turn.failed_with(ErrorKind::Refused) || turn.failed_with(ErrorKind::Rejected) {
+    if failed_with(turn, ErrorKind::Refused) || failed_with(turn, ErrorKind::Rejected) {
         return vec!["[A message that the provider declined is left out.]".into()];
     }
     let files = turn.attachments.iter().filter(|file| file.text.is_none());

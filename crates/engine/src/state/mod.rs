@@ -1,5 +1,7 @@
 //! A thread's state: what its journal folds to.
 
+mod budget;
+mod call;
 mod run;
 mod snapshot;
 mod turn;
@@ -8,21 +10,18 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Agent, Compacted, Ending, Entry, Errand, History, RunEnded, RunStarted, StateChanged};
+use cogwheel_proto::journal::{
+    Agent, Bookmark, Compacted, Ending, Entry, Errand, History, RunEnded, RunStarted, StateChanged,
+};
 use serde_json::Value;
 use uuid::Uuid;
 
-pub(crate) use run::Inference;
-pub use run::Run;
-pub use run::planning_model;
+pub(crate) use budget::{BYTES_PER_TOKEN, Budget, SMALLEST_SHARE};
+pub use call::{Call, Hold, Outcome, Stage, ToolCall};
+pub(crate) use run::{Inference, MAX_REPLANS};
+pub use run::{Run, planning_model};
 pub(crate) use turn::attachment_weight;
-pub use turn::{Call, Hold, Outcome, Round, Step, Turn};
-
-use crate::CallId;
-use crate::plugin::StateKey;
-use crate::plugins::controls;
-use crate::plugins::memory::MemoryKey;
-use crate::prompts::Budget;
+pub use turn::{Round, Step, Turn};
 
 /// The values of plugins' keys, by name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -67,6 +66,7 @@ pub struct Thread {
     pub(crate) history: VecDeque<Arc<Turn>>,
     pub(crate) history_bytes: usize,
     pub(crate) keys: Keys,
+    bookmarks: BTreeMap<String, Bookmark>,
     pub(crate) run: Option<Run>,
 }
 
@@ -86,24 +86,14 @@ impl Thread {
         self.agent.as_deref()
     }
 
-    /// The memorizer's fields as a JSON object, or empty if nothing is remembered.
-    pub fn memory_json(&self) -> String {
-        self.keys.get(MemoryKey::NAME).map(Value::to_string).unwrap_or_default()
-    }
-
-    /// The controls that are shown, as a JSON array, unless the thread never had any.
-    pub fn controls_json(&self) -> Option<String> {
-        controls::shown_json(self)
+    /// Where its conversation stands with the peer that is called as `tool`.
+    pub fn bookmark(&self, tool: &str) -> Option<&Bookmark> {
+        self.bookmarks.get(tool)
     }
 
     /// The latest ended runs, oldest first. Very long texts in them are cut.
     pub fn conversation(&self) -> impl Iterator<Item = &Turn> {
         self.history.iter().map(AsRef::as_ref)
-    }
-
-    /// Whether the run is waiting for this call's result.
-    pub fn awaits(&self, id: CallId) -> bool {
-        self.run.as_ref().is_some_and(|run| run.turn.run_id == id.run_id && run.running_call(id.number).is_some())
     }
 
     /// Roughly the memory that it holds.
@@ -122,14 +112,14 @@ impl Thread {
             Kind::RunStarted(started) => self.start(started, at_ms),
             Kind::RunEnded(ended) => self.archive(ended),
             Kind::StateChanged(change) if change.thread_scoped => self.keys.set(change),
-            event => {
-                if let Kind::Compacted(compacted) = event {
-                    self.compact(compacted);
-                }
-                if let Some(run) = &mut self.run {
-                    run.apply(event);
-                }
+            Kind::Compacted(compacted) => self.compact(compacted),
+            Kind::CallClosed(closed) => {
+                self.bookmarks.extend(closed.bookmark.clone().map(|it| (closed.tool.clone(), it)))
             }
+            _ => {}
+        }
+        if let Some(run) = &mut self.run {
+            run.apply(event);
         }
     }
 

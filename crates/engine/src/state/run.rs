@@ -6,14 +6,18 @@ use std::sync::Arc;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{
-    Agent, ApprovalRelayed, Attachment, Cut, DirectorPlan, Errand, Extras, Model, ModelFailed, Omission, Parent, Role,
-    RunStarted, Tally,
+    Agent, ApprovalRelayed, Attachment, Cut, DirectorPlan, Errand, Executor, Extras, Figures, Model, ModelFailed, Node,
+    NodeKind, Omission, Parent, Role, RunStarted, Tally,
 };
 use uuid::Uuid;
 
-use super::{Call, Hold, Keys, Outcome, Round, Step, Turn};
-use crate::graph::DIRECTOR_DRIVES;
-use crate::{CallId, ToolCall};
+use super::{Call, Hold, Keys, Outcome, Round, Stage, Step, ToolCall, Turn};
+use crate::content::call_id::CallId;
+use crate::graph::plans;
+use crate::toolbox::Approver;
+
+/// How often a failed step may send a run back to the director.
+pub(crate) const MAX_REPLANS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Inference {
@@ -39,6 +43,7 @@ pub struct Run {
     pub agent: Arc<Agent>,
     pub started_at_ms: i64,
     pub node: String,
+    pub(crate) nodes_entered: u32,
     /// The message's, without what went to `turn` and to the thread.
     pub(crate) extras: Arc<Extras>,
     /// What tool servers gave as instructions, once they have been asked.
@@ -101,14 +106,20 @@ impl Run {
 
     /// The calls that are open or running in a proxy.
     pub fn outstanding_calls(&self) -> impl Iterator<Item = ToolCall> {
-        self.running_calls().filter(|(_, call)| call.hold.is_none()).filter_map(|(_, call)| {
-            Some(ToolCall {
-                id: self.call_id(call.number),
-                attempt: call.attempt,
-                target: call.target.clone()?,
-                args_json: call.args_json.clone(),
-                approved_by: call.approved_by.clone(),
-            })
+        let proxied = self.running_calls().filter(|(_, call)| call.stage() == Stage::Executing(Executor::Proxy));
+        proxied.filter_map(|(_, call)| self.open_call(call.number))
+    }
+
+    pub fn open_call(&self, number: u32) -> Option<ToolCall> {
+        self.running_call(number).map(|(step, call)| ToolCall {
+            id: self.call_id(number),
+            attempt: call.attempt,
+            stage: call.stage(),
+            hold: call.hold,
+            tool: step.tool.clone(),
+            target: call.target.clone().unwrap_or_default(),
+            args_json: call.args_json.clone(),
+            approved_by: call.approved_by.clone(),
         })
     }
 
@@ -119,13 +130,18 @@ impl Run {
 
     /// The held calls whose deadline has come.
     pub fn overdue_holds(&self, now_ms: i64) -> Vec<CallId> {
-        let overdue = self.held_calls().filter(|(.., hold)| hold.deadline_ms <= now_ms);
-        overdue.map(|(_, call, _)| self.call_id(call.number)).collect()
+        let overdue = self.timed_calls().filter(|&(_, deadline_ms)| deadline_ms <= now_ms);
+        overdue.map(|(call, _)| self.call_id(call.number)).collect()
     }
 
     /// Present in a sub-agent's run.
     pub fn parent(&self) -> Option<&Parent> {
         self.extras.parent.as_ref()
+    }
+
+    /// The run that a client started: this one, or one that it is a sub-agent of.
+    pub fn root(&self) -> Uuid {
+        self.parent().and_then(|parent| Uuid::from_slice(&parent.root_run_id).ok()).unwrap_or(self.turn.run_id)
     }
 
     /// What the message adds to the agent's prompt.
@@ -143,23 +159,44 @@ impl Run {
 
     /// The model that the current node asks or, if it asks none, the one that plans.
     pub(crate) fn model(&self) -> Option<&Model> {
-        self.model_for(if self.node == "interpreter" { &self.node } else { planner_of(&self.agent) })
+        let asks = |node: &&Node| plans(node.kind()) || node.kind() == NodeKind::Interpreter;
+        self.model_for(&self.current_node().filter(asks).or_else(|| planner_of(&self.agent))?.id)
+    }
+
+    pub(crate) fn nodes(&self) -> &[Node] {
+        self.agent.graph.as_ref().map_or(&[], |graph| &graph.nodes)
+    }
+
+    pub(crate) fn current_node(&self) -> Option<&Node> {
+        self.nodes().iter().find(|node| node.id == self.node)
+    }
+
+    /// Whether a figure without a source is now kept out of the answer.
+    pub(crate) fn enforces_figures(&self) -> bool {
+        match self.agent.figures() {
+            Figures::Off | Figures::Warn => false,
+            Figures::Enforce => !self.turn.rounds.is_empty(),
+            Figures::Always => true,
+        }
     }
 
     pub(crate) fn has_relayed(&self, relay: &ApprovalRelayed) -> bool {
         self.relayed.contains(&relayed_call(relay))
     }
 
-    /// The earliest first.
-    pub(crate) fn held_calls(&self) -> impl Iterator<Item = (&Step, &Call, Hold)> {
-        let mut held: Vec<_> = self.running_calls().filter_map(|(step, call)| Some((step, call, call.hold?))).collect();
-        held.sort_by_key(|(_, call, _)| call.number);
-        held.into_iter()
+    /// The held calls with their deadlines. A review needs none, as it ends with its model call.
+    pub(crate) fn timed_calls(&self) -> impl Iterator<Item = (&Call, i64)> {
+        let calls = self.running_calls().filter(|(_, call)| call.stage() != Stage::Gate(Approver::Reviewer));
+        calls.filter_map(|(_, call)| Some((call, call.hold?.deadline_ms)))
     }
 
     /// Whether its last owner let go on purpose.
     pub fn is_suspended(&self) -> bool {
         self.suspended
+    }
+
+    pub(crate) fn awaits(&self, id: CallId) -> bool {
+        self.turn.run_id == id.run_id && self.running_call(id.number).is_some()
     }
 
     pub(crate) fn call_id(&self, number: u32) -> CallId {
@@ -177,7 +214,9 @@ impl Run {
 
     pub(crate) fn apply(&mut self, event: &Kind) {
         match event {
-            Kind::NodeEntered(entered) => self.node.clone_from(&entered.node),
+            Kind::NodeEntered(entered) => {
+                (self.node, self.nodes_entered) = (entered.node.clone(), self.nodes_entered + 1)
+            }
             Kind::ModelRequested(requested) => {
                 (self.inference, self.role) = (Inference::Requested, requested.role());
                 self.cut = requested.cut.unwrap_or_default();
@@ -310,11 +349,11 @@ impl Run {
 
 /// The model that reads the user's messages. A remote agent has none.
 pub fn planning_model(agent: &Agent) -> Option<&Model> {
-    model_of(agent, planner_of(agent))
+    model_of(agent, &planner_of(agent)?.id)
 }
 
-fn planner_of(agent: &Agent) -> &'static str {
-    if agent.graph == DIRECTOR_DRIVES.name { "director" } else { "agent" }
+fn planner_of(agent: &Agent) -> Option<&Node> {
+    agent.graph.as_ref()?.nodes.iter().find(|node| plans(node.kind()))
 }
 
 fn model_of<'a>(agent: &'a Agent, node: &str) -> Option<&'a Model> {

@@ -33,6 +33,13 @@ impl Thread {
             let (ending, failure) = (turn.ending.unwrap_or_default().into(), turn.failure.clone());
             events.push(Kind::RunEnded(RunEnded { ending, failure, ..RunEnded::default() }));
         }
+        events.extend(self.bookmarks.iter().map(|(tool, bookmark)| {
+            Kind::CallClosed(CallClosed {
+                tool: tool.clone(),
+                bookmark: Some(bookmark.clone()),
+                ..CallClosed::default()
+            })
+        }));
         events.extend(self.keys.0.iter().map(|(key, stored)| {
             Kind::StateChanged(StateChanged {
                 key: key.clone(),

@@ -2,17 +2,13 @@
 
 use std::sync::Arc;
 
-use cogwheel_chat::ErrorKind;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{
-    Attachment, Awaited, CallClosed, CallStatus, DirectorPlan, Ending, Failure, Problem, Target,
-};
+use cogwheel_proto::journal::{Attachment, CallStatus, DirectorPlan, Ending, Failure};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::prompts::Budget;
-use crate::text::excerpt;
-use crate::{reading, wording};
+use super::{Budget, Call, Outcome};
+use crate::content::text::excerpt;
 
 /// What each message or step adds to a request besides its text.
 const FRAMING_BYTES: usize = 64;
@@ -49,68 +45,6 @@ pub struct Step {
     pub(crate) title: String,
     /// Absent until the step starts.
     pub call: Option<Call>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Call {
-    pub number: u32,
-    pub attempt: u32,
-    /// A JSON object.
-    pub args_json: String,
-    pub target: Option<Target>,
-    pub hold: Option<Hold>,
-    pub approved_by: Option<String>,
-    /// Absent while it runs.
-    pub outcome: Option<Arc<Outcome>>,
-    /// Whether this is an earlier step's call, whose result was taken over.
-    pub reused: bool,
-}
-
-/// Why no proxy has a call that is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Hold {
-    pub awaited: Awaited,
-    pub deadline_ms: i64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    pub status: CallStatus,
-    pub content: String,
-    pub structured_json: Option<String>,
-    /// Those of the sub-agent that answered.
-    pub(crate) problems: Vec<Problem>,
-    /// Absent if it is `content`.
-    reading: Option<String>,
-}
-
-impl Outcome {
-    pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
-        Self { status, content: content.into(), structured_json: None, problems: Vec::new(), reading: None }
-    }
-
-    pub(crate) fn with_details(self, structured_json: Option<String>, problems: Vec<Problem>) -> Self {
-        Self { structured_json, problems, ..self }
-    }
-
-    pub(super) fn recorded(closed: &CallClosed) -> Self {
-        let mut reading = reading::of(&closed.content, closed.structured_json.as_deref());
-        if !closed.problems.is_empty() {
-            reading = Some(wording::with_problems(&closed.problems, reading.as_ref().unwrap_or(&closed.content)));
-        }
-        let outcome = Self { reading, ..Self::new(closed.status(), closed.content.clone()) };
-        outcome.with_details(closed.structured_json.clone(), closed.problems.clone())
-    }
-
-    /// What a model reads of it.
-    pub(crate) fn reading(&self) -> &str {
-        self.reading.as_ref().unwrap_or(&self.content)
-    }
-
-    /// The structured result, or else the text if that is JSON.
-    pub fn json(&self) -> Option<Value> {
-        serde_json::from_str(self.structured_json.as_deref().unwrap_or(&self.content)).ok()
-    }
 }
 
 impl Step {
@@ -214,10 +148,6 @@ pub(crate) fn attachment_weight(attachment: &Attachment) -> usize {
 impl Turn {
     pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.rounds.iter().flat_map(|round| &round.steps)
-    }
-
-    pub(crate) fn failed_with(&self, error: ErrorKind) -> bool {
-        self.failure.as_ref().is_some_and(|failure| failure.code == wording::model_error_code(error))
     }
 
     pub(crate) fn step_of_call(&self, number: u32) -> Option<&Step> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{status_name, step_json};
-use crate::CallId;
-use crate::text::excerpt;
+use crate::content::call_id::CallId;
+use crate::content::text::excerpt;
 
 /// Escaping can make text six times as long, and an event that no transport takes would end its stream for good.
 const MAX_CONTENT_BYTES: usize = 8 << 20;
@@ -102,7 +102,7 @@ fn approval_requested(run_id: Uuid, held: &CallHeld) -> Option<(&'static str, Va
     let admin_only = match held.awaited() {
         Awaited::Owner => false,
         Awaited::Admin => true,
-        Awaited::Reviewer | Awaited::Agent | Awaited::Peer => return None,
+        Awaited::Reviewer | Awaited::Executor => return None,
     };
     let (call_id, args) = (CallId { run_id, number: held.number }.to_string(), parse(&held.args_json));
     let expires_at = timestamp(held.deadline_ms);

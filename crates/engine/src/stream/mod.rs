@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 pub use cursor::{Cursor, InvalidCursor};
 
-use crate::OutputSchema;
+use crate::content::message::OutputSchema;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PublicEvent {

@@ -7,9 +7,10 @@ use serde_json::Value;
 pub(crate) use table::Table;
 
 use crate::plugin::View;
-use crate::plugins::controls::MAX_TABLES;
 use crate::problems;
 use crate::state::Step;
+
+pub(crate) const MAX_TABLES: usize = 8;
 
 /// The rows that a plan asked to have shown and, unless the run has fallen short, every result that is a plain list.
 pub(crate) fn for_answer(view: &View<'_>) -> Vec<Table> {

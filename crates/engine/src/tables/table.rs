@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::text::excerpt;
+use crate::content::text::excerpt;
 
 const MAX_ROWS: usize = 1000;
 const MAX_COLUMNS: usize = 50;

@@ -1,10 +1,13 @@
 //! Held calls: for people, the reviewer, sub-agents and peers.
 
 use cogwheel_chat::ErrorKind;
-use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallDecided, CallHeld, Failure, Parent, Tally};
+use cogwheel_proto::journal::{
+    ApprovalRelayed, Awaited, Bookmark, CallDecided, CallHeld, Executor, Failure, Parent, Tally,
+};
 
 use super::*;
-use crate::plugin::{Approver, Verdict};
+use crate::plugin::Approver;
+use crate::state::Stage;
 use crate::version_needed;
 
 fn bench(graph: &str) -> Bench {
@@ -21,6 +24,10 @@ impl Bench {
     fn decide(&mut self, number: u32, approved: bool) -> &mut Self {
         let decision = CallDecided { number, approved, by: "ops".into(), reason: "Because.".into(), review_json: None };
         self.step(Input::Decided { run_id: self.run_id, decision })
+    }
+
+    fn waits(&self) -> Vec<(u32, Stage)> {
+        self.effects.waiting.iter().map(|call| (call.id.number, call.stage)).collect()
     }
 
     fn expire(&mut self) -> &mut Self {
@@ -190,12 +197,28 @@ fn a_sub_agent_that_timed_out_is_not_given_the_job_again() {
 #[test]
 fn an_approved_call_of_a_sub_agent_goes_to_that_agent() {
     let mut bench = bench("tool-loop");
-    bench.engine.plugins.gate(|_, call| (call.tool == "agent__helper").then_some(Verdict::Suspend(Approver::Owner)));
+    bench.toolbox.tools.pop();
+    let policy = Policy { approver: Some(Approver::Owner), ..Policy::default() };
+    bench.toolbox.tools.push(Tool { policy, ..Tool::agent("helper", "") }.into());
     bench.say("go").call(&[("bank__look", "{}"), ("agent__helper", r#"{"text": "help"}"#)]);
+    assert_eq!(bench.waits(), [(1, Stage::Executing(Executor::Proxy)), (2, Stage::Gate(Approver::Owner))]);
     bench.report(CallStatus::Ok, "was-seen").decide(2, true);
+    assert_eq!((bench.waits(), &*bench.effects.closed), (vec![(2, Stage::Executing(Executor::Agent))], &[][..]));
     assert!(bench.calls.is_empty() && bench.thread.run().unwrap().is_dormant());
-    let prompt = bench.agent_answers(3, answer("was-helped")).prompt();
+    let prompt = bench.agent_answers(2, answer("was-helped")).prompt();
     assert!(prompt.contains("was-seen") && prompt.contains("was-helped"), "{prompt}");
+    assert_eq!(bench.fields("tool_result", "content"), ["was-seen", "was-helped"]);
+}
+
+#[test]
+fn a_call_that_is_closed_in_the_commit_that_lets_it_go_on_is_not_started() {
+    let mut bench = bench("tool-loop");
+    let run_id = bench.say("go").call(&[("bank__pay", "{}")]).run_id;
+    let decision = CallDecided { number: 1, approved: true, ..CallDecided::default() };
+    let inputs = [Input::Decided { run_id, decision }, Input::Cancel { run_id, shown: String::new(), started: vec![] }];
+    let decision = bench.engine.step(&mut bench.thread, inputs, Env { now_ms: bench.now_ms, toolbox: &bench.toolbox });
+    assert_eq!(decision.effects, Effects { closed: vec![1], ends: Some(Ending::Cancelled), ..Effects::default() });
+    assert!(!decision.commands.iter().any(|command| matches!(command, Command::CallTool(_))));
 }
 
 #[test]
@@ -225,5 +248,18 @@ fn a_remote_run_ends_with_its_peers_answer_its_failure_or_the_deadline() {
 fn only_what_is_new_needs_the_new_journal_version() {
     let mut bench = bench("tool-loop");
     bench.say("go").call(&[("bank__look", "{}")]).report(CallStatus::Ok, "seen").call(&[("bank__pay", "{}")]);
-    assert_eq!(bench.entries.iter().map(version_needed).collect::<Vec<_>>(), [1, 1, 1, 2]);
+    assert_eq!(bench.entries.iter().map(version_needed).collect::<Vec<_>>(), [2; 4]);
+}
+
+#[test]
+fn a_thread_keeps_its_place_with_a_peer_through_failures_and_snapshots() {
+    let mut bench = Bench::new("remote");
+    let bookmark = Bookmark { context_id: Some("theirs".into()), task_id: None };
+    bench.agent.name = "far".into();
+    bench.say("one").agent_answers(1, CallReported { bookmark: Some(bookmark.clone()), ..answer("Hello.") });
+    assert_eq!(bench.entries.iter().map(version_needed).collect::<Vec<_>>(), [3, 3]);
+    assert!(!format!("{:?}", bench.events_after(Cursor::default())).contains("theirs"));
+    assert_eq!(bench.say("two").expire().failure_code(), "remote_timeout");
+    assert_eq!(bench.thread.bookmark("agent__far"), Some(&bookmark));
+    bench.assert_snapshot_is_faithful();
 }

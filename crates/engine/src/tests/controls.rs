@@ -49,7 +49,7 @@ impl Bench {
 
     fn remember(&mut self, notes: Value) -> Value {
         self.say("Note this.").reply(json!({"response": "Noted.", "memory": notes}));
-        serde_json::from_str(&self.thread.memory_json()).unwrap()
+        serde_json::from_str(&crate::plugins::memory::json(&self.thread)).unwrap()
     }
 }
 

@@ -3,7 +3,7 @@
 use cogwheel_fuzz::assert_linear;
 
 use super::*;
-use crate::plan::{Directive, ResponseScanner};
+use crate::content::plan::{Directive, ResponseScanner};
 
 const PLANS: [&str; 5] = [
     r#"{"analysis": {"who": "Åsa", "intent": "social"}, "response": "Hej \ud83d\ude00\n", "memory": {"facts": ["a"], "forget": ["b"]}}"#,

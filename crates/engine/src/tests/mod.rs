@@ -6,7 +6,9 @@ mod compaction;
 mod controls;
 mod director;
 mod figures;
+mod floors;
 mod fuzz;
+mod graphs;
 mod limits;
 mod messages;
 mod plugins;
@@ -28,7 +30,7 @@ use uuid::Uuid;
 
 use crate::stream::{Conclusion, Cursor, Projector, PublicEvent, status_name};
 use crate::toolbox::{Policy, Tool, Toolbox};
-use crate::{Command, Engine, Env, Input, ModelCall, Thread, ToolCall, UserMessage};
+use crate::{Command, Effects, Engine, Env, Input, ModelCall, Thread, ToolCall, UserMessage};
 
 const GRAPHS: [&str; 2] = ["director-drives", "tool-loop"];
 const FAILED: &str = "I could not complete that.";
@@ -49,6 +51,8 @@ struct Bench {
     /// Dispatched, and not yet answered.
     calls: Vec<ToolCall>,
     other_commands: Vec<Command>,
+    /// Of the latest step.
+    effects: Effects,
 }
 
 impl Bench {
@@ -56,7 +60,13 @@ impl Bench {
     fn new(graph: &str) -> Self {
         let tool = |name: &str, schema, policy| {
             Arc::new(
-                Tool::new(Target { server: "bank".into(), tool: name.into() }, String::new(), schema, policy).unwrap(),
+                Tool::new(
+                    Target { server: "bank".into(), tool: name.into(), ..Target::default() },
+                    String::new(),
+                    schema,
+                    policy,
+                )
+                .unwrap(),
             )
         };
         let tools = vec![
@@ -72,7 +82,13 @@ impl Bench {
         Self {
             engine: Engine::default(),
             toolbox: Toolbox { tools, ..Toolbox::default() },
-            agent: Agent { graph: graph.into(), model, ..Agent::default() },
+            agent: Agent {
+                graph_name: graph.into(),
+                graph: crate::graph::built_in(graph, None),
+                approval_timeout_seconds: 86_400,
+                model,
+                ..Agent::default()
+            },
             thread: Thread::default(),
             folded: Thread::default(),
             now_ms: 1_800_000_000_000,
@@ -81,6 +97,7 @@ impl Bench {
             model_call: None,
             calls: Vec::new(),
             other_commands: Vec::new(),
+            effects: Effects::default(),
         }
     }
 
@@ -89,6 +106,7 @@ impl Bench {
         self.folded.fold(&Entry::decode(decision.entry.encode_to_vec().as_slice()).unwrap());
         assert_eq!(self.folded, self.thread);
         self.entries.extend(Some(decision.entry).filter(|entry| !entry.events.is_empty()));
+        self.effects = decision.effects;
         for command in decision.commands {
             match command {
                 Command::CallModel(call) => self.model_call = Some(*call),
@@ -152,8 +170,13 @@ impl Bench {
     }
 
     fn add_tool(&mut self, name: &str, policy: Policy, change: impl FnOnce(&mut Tool)) -> &mut Self {
-        let mut tool =
-            Tool::new(Target { server: "bank".into(), tool: name.into() }, String::new(), json!({}), policy).unwrap();
+        let mut tool = Tool::new(
+            Target { server: "bank".into(), tool: name.into(), ..Target::default() },
+            String::new(),
+            json!({}),
+            policy,
+        )
+        .unwrap();
         change(&mut tool);
         self.toolbox.tools.push(tool.into());
         self
@@ -161,7 +184,7 @@ impl Bench {
 
     /// Who is asking a model now.
     fn asker(&self) -> Option<&str> {
-        self.model_call.as_ref().map(|call| call.node)
+        self.model_call.as_ref().map(|call| &*call.node)
     }
 
     /// All the text that clients were ever shown, whether or not it was reset.

@@ -1,8 +1,8 @@
 //! Reading the director's reply, whole and as it streams.
 
 use super::*;
-use crate::plan::Directive;
-use crate::plan::ResponseScanner;
+use crate::content::plan::Directive;
+use crate::content::plan::ResponseScanner;
 
 fn streamed(reply: &str) -> String {
     let (mut filter, mut shown) = (ResponseScanner::default(), String::new());

@@ -158,8 +158,10 @@ fn what_a_provider_would_not_take_does_not_fail_later_messages() {
 #[test]
 fn a_failed_repeat_stays_unknown_and_a_failed_run_still_says_so() {
     let mut bench = Bench::new("tool-loop");
-    let (target, policy) =
-        (Target { server: "bank".into(), tool: "put".into() }, Policy { safe_to_repeat: true, ..Policy::default() });
+    let (target, policy) = (
+        Target { server: "bank".into(), tool: "put".into(), ..Target::default() },
+        Policy { safe_to_repeat: true, ..Policy::default() },
+    );
     bench.toolbox.tools.push(Arc::new(Tool::new(target, String::new(), json!({}), policy).unwrap()));
     bench
         .say("Go")

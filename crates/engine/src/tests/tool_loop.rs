@@ -82,7 +82,12 @@ fn a_named_tool_ends_the_run_with_its_result() {
 fn names_that_providers_refuse_are_mended_and_stay_apart() {
     let names = ["a.b".to_owned(), "a/b".to_owned(), "é".repeat(80), "é".repeat(81)];
     let tool = |name: &String| {
-        Tool::new(Target { server: "s".into(), tool: name.clone() }, String::new(), json!({}), Policy::default())
+        Tool::new(
+            Target { server: "s".into(), tool: name.clone(), ..Target::default() },
+            String::new(),
+            json!({}),
+            Policy::default(),
+        )
     };
     let toolbox =
         Toolbox { tools: names.iter().map(|name| Arc::new(tool(name).unwrap())).collect(), ..Toolbox::default() };

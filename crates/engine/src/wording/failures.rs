@@ -4,12 +4,16 @@ use cogwheel_chat::{ErrorKind, ModelError};
 use cogwheel_proto::journal::Failure;
 
 use super::sentences;
+use crate::content::text::excerpt;
 use crate::plugin::View;
 use crate::problems;
-use crate::text::excerpt;
-use crate::transition::End;
+use crate::state::Turn;
 
 const COMPACTION_FAILED: &str = "compaction_failed";
+
+fn failure(code: &str, title: &str, message: String, detail: impl Into<String>) -> Failure {
+    Failure { code: code.into(), title: title.into(), message, detail: detail.into() }
+}
 
 fn code_and_title(kind: ErrorKind) -> (&'static str, &'static str) {
     match kind {
@@ -31,54 +35,57 @@ pub(crate) fn model_error_code(kind: ErrorKind) -> &'static str {
     code_and_title(kind).0
 }
 
-pub(crate) fn model_failed(error: &ModelError, tries: u32) -> End {
+pub(crate) fn failed_with(turn: &Turn, error: ErrorKind) -> bool {
+    turn.failure.as_ref().is_some_and(|failure| failure.code == model_error_code(error))
+}
+
+pub(crate) fn model_failed(error: &ModelError, tries: u32) -> Failure {
     let (code, title) = code_and_title(error.kind);
     let message = if tries > 1 { format!("{} (tried {tries} times)", error.message) } else { error.message.clone() };
-    End::failed(code, title, message, excerpt(&error.detail, 2000))
+    failure(code, title, message, excerpt(&error.detail, 2000))
 }
 
-pub(crate) fn unusable_reply(node: &str, why: &str, reply: &str) -> End {
+pub(crate) fn unusable_reply(node: &str, why: &str, reply: &str) -> Failure {
     let message =
         format!("The {node}'s reply was unusable twice: {why}. Send the message again, or use a more capable model.");
-    End::failed("unusable_reply", "The model's reply could not be used", message, excerpt(reply, 500))
+    failure("unusable_reply", "The model's reply could not be used", message, excerpt(reply, 500))
 }
 
-pub(crate) fn too_many_crashes(crashes: u32) -> End {
+pub(crate) fn too_many_crashes(crashes: u32) -> Failure {
     let message = format!(
         "{crashes} runtimes in a row died at the same point of this run, so it was stopped. \
          Look at their logs and memory limits. The thread takes new messages."
     );
-    End::failed("too_many_crashes", "The run was interrupted too often", message, "")
+    failure("too_many_crashes", "The run was interrupted too often", message, "")
 }
 
-pub(crate) fn unknown_graph(name: &str) -> End {
+pub(crate) fn unknown_graph(name: &str) -> Failure {
     let message =
         format!("This release cannot run the graph \"{name}\". Apply the agent again with a graph that it has.");
-    End::failed("unknown_graph", "The agent's graph is unknown", message, "")
+    failure("unknown_graph", "The agent's graph is unknown", message, "")
 }
 
-pub(crate) fn plugin_failed(message: String) -> End {
-    End::failed("plugin_failed", "A plugin failed", message, "")
+pub(crate) fn limit_reached(code: &str, message: String) -> Failure {
+    failure(code, "The run reached a limit", message, "")
 }
 
-pub(crate) fn compaction_failed(why: &str, detail: &str) -> End {
+pub(crate) fn too_many_steps(steps: u32) -> Failure {
+    let message =
+        format!("The run was stopped after {steps} steps through its graph. Look for a loop that never ends.");
+    limit_reached("step_limit", message)
+}
+
+pub(crate) fn plugin_failed(message: String) -> Failure {
+    failure("plugin_failed", "A plugin failed", message, "")
+}
+
+pub(crate) fn compaction_failed(why: &str, detail: &str) -> Failure {
     let message = format!("{why} Nothing was lost. The next message goes on without a new summary.");
-    End::failed(COMPACTION_FAILED, "The conversation could not be summarised", message, excerpt(detail, 2000))
+    failure(COMPACTION_FAILED, "The conversation could not be summarised", message, excerpt(detail, 2000))
 }
 
 pub(crate) fn is_compaction_failure(failure: &Failure) -> bool {
     failure.code == COMPACTION_FAILED
-}
-
-pub(crate) fn invalid_output(view: &View<'_>, why: &str) -> End {
-    let message = match problems::has_fallen_short(view) || problems::has_unknown_outcome(view) {
-        true => "A step did not succeed, so there is no answer that matches `output_schema`. See `problems`.",
-        false => {
-            "The run gave no answer that matches `output_schema`. `response` says what there is. \
-             Send the message again, simplify the schema, or use a more capable model."
-        }
-    };
-    End::failed("invalid_output", "There is no structured output", message, excerpt(why, 2000))
 }
 
 /// Many clients show only a failed run's message, and most messages advise sending again.
@@ -89,8 +96,8 @@ pub(crate) fn with_unknown_outcome(view: &View<'_>, failure: Failure) -> Failure
     }
 }
 
-pub(crate) fn peer_timed_out(seconds: u32) -> End {
+pub(crate) fn peer_timed_out(seconds: u32) -> Failure {
     let message =
         format!("The remote agent did not reply within {seconds} s. Its `remote.timeoutSeconds` sets this limit.");
-    End::failed("remote_timeout", "The remote agent did not reply", message, "")
+    failure("remote_timeout", "The remote agent did not reply", message, "")
 }

@@ -3,17 +3,13 @@
 mod failures;
 pub(crate) mod sentences;
 
-use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus, Problem};
+use cogwheel_proto::journal::{CallDecided, CallReported, CallStatus};
 
-pub(crate) use failures::{
-    compaction_failed, invalid_output, is_compaction_failure, model_error_code, model_failed, peer_timed_out,
-    plugin_failed, too_many_crashes, unknown_graph, unusable_reply, with_unknown_outcome,
-};
+pub(crate) use failures::*;
 
+use crate::content::text::excerpt;
 use crate::plugin::View;
 use crate::state::Step;
-use crate::stream::status_name;
-use crate::text::excerpt;
 
 const QUOTE_BYTES: usize = 400;
 
@@ -29,8 +25,6 @@ pub(crate) fn cancelled_call(started: bool) -> String {
 }
 
 pub(crate) const POLICY_CHANGED: &str = "The tool's policy became stricter while the call waited. Ask for it again.";
-pub(crate) const AGENT_APPROVED: &str = "Approved. The agent is asked in the next call.";
-
 pub(crate) fn denied(decided: &CallDecided) -> String {
     let by = match decided.by.as_str() {
         "(reviewer)" => " by the reviewer",
@@ -38,12 +32,6 @@ pub(crate) fn denied(decided: &CallDecided) -> String {
         _ => " by a person",
     };
     format!("The call was denied{by}, and did not run. {}", decided.reason).trim_end().into()
-}
-
-/// A sub-agent may pass over them. They come first, where no cut can lose them.
-pub(crate) fn with_problems(problems: &[Problem], answer: &str) -> String {
-    let calls: Vec<_> = problems.iter().map(|it| format!("{} ({})", it.tool, status_name(it.status()))).collect();
-    format!("[These calls of the agent did not succeed: {}]\n{answer}", excerpt(&calls.join(", "), QUOTE_BYTES))
 }
 
 pub(crate) fn late_result(step: &Step, report: &CallReported) -> String {

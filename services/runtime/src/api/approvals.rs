@@ -9,7 +9,7 @@ use cogwheel_store::{Approval, ApprovalsOf, Owner, Settlement, WaitKind};
 
 use super::{Api, lists, page};
 use crate::error::{Error, Result};
-use crate::owner::encode_signal;
+use crate::stored;
 use crate::threads::results::{fitting, pending_call};
 
 const MAX_REASON_BYTES: usize = 4096;
@@ -31,7 +31,7 @@ impl Api {
         }
         let (approved, by) = (request.approve, name_of(&caller.owner));
         let decision = CallDecided { number, approved, by, reason: request.reason, review_json: None };
-        let signal = encode_signal(run_id, signal::Kind::Decision(decision));
+        let signal = stored::encode_signal(run_id, signal::Kind::Decision(decision));
         let id = request.decision_id.parse().map_err(|_| Error::invalid("A decision's id is a UUID."))?;
         let settled = self.host.store.settle(Settlement { run: run_id, number, id, signal }).await?;
         self.scheduler.notify_owner(Some(settled.ok_or_else(not_pending)?));

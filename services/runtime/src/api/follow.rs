@@ -14,13 +14,13 @@ use cogwheel_proto::v1::{FollowRequest, RelayRequest, RunEvent, RunResult, Trace
 use cogwheel_store::{Peer, RunRecord, RunStatus};
 use futures::StreamExt;
 use futures::stream::{self};
-use prost::Message;
 use tokio::time::{sleep, timeout};
 
 use super::Api;
 use crate::error::{Error, Result};
 use crate::membership::EventStream;
 use crate::owner::Live;
+use crate::stored;
 use crate::threads::results;
 
 const FIRST_POLL: Duration = Duration::from_millis(5);
@@ -227,7 +227,7 @@ impl Follower {
         };
         let found = page.first().is_some_and(|entry| entry.position == from);
         for stored in page.into_iter().filter(|_| found) {
-            self.take_entry(stored.position, &Entry::decode(stored.bytes)?)?;
+            self.take_entry(stored.position, &stored::entry(stored.bytes)?)?;
         }
         Ok(found)
     }

@@ -4,18 +4,19 @@ use std::collections::VecDeque;
 
 use cogwheel_engine::CallId;
 use cogwheel_engine::stream::{Projector, PublicEvent};
-use cogwheel_engine::toolbox::AGENTS;
-use cogwheel_proto::journal::Entry;
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Entry, Executor};
 use cogwheel_proto::v1::{
     AddTestReportRequest, ListRequest, Moment, ReplicaList, ReplicaSummary, TestReport, TestReportPage, Timeline,
     TimelineRequest,
 };
-use prost::Message;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
+use uuid::Uuid;
 
 use super::{Api, cut_page, lists, page, state};
 use crate::error::{Error, Result};
 use crate::outbox::child_id;
+use crate::stored;
 
 const MAX_MOMENTS: usize = 5000;
 const MAX_TIMELINE_BYTES: usize = 16 << 20;
@@ -32,12 +33,12 @@ impl Api {
             let page = self.host.store.entries(run.thread, next, last).await?;
             next = page.last().map_or(u64::MAX, |entry| entry.position + 1);
             for stored in page {
-                let entry = Entry::decode(stored.bytes)?;
+                let entry = stored::entry(stored.bytes)?;
                 let message = state::start_of(&entry)
                     .map(|started| ("message".into(), json!({"node": "input", "text": started.text})));
                 let events =
                     projector.entry(stored.position, &entry)?.into_iter().filter(|event| event.name != "delta");
-                for (name, fields) in message.into_iter().chain(events.map(fields_of)) {
+                for (name, fields) in message.into_iter().chain(events.map(|event| fields_of(event, run.id, &entry))) {
                     let moment = moment(entry.at_ms, name, fields);
                     bytes += moment.fields_json.len();
                     moments.push_back(moment);
@@ -87,18 +88,19 @@ impl Api {
     }
 }
 
-fn fields_of(PublicEvent { name, mut data, conclusion, .. }: PublicEvent) -> (String, Value) {
+fn fields_of(
+    PublicEvent { id, name, mut data, conclusion }: PublicEvent,
+    run_id: Uuid,
+    entry: &Entry,
+) -> (String, Value) {
     data.retain(|key, _| !matches!(key.as_str(), "event" | "run_id" | "ts"));
     data.extend(conclusion.map(|conclusion| ("response".into(), conclusion.response.into())));
-    let child = delegation(&data).filter(|_| name == "tool_call").map(child_id);
-    data.extend(child.map(|id| ("child_run_id".into(), id.to_string().into())));
+    if let Some(Kind::CallOpened(call)) = entry.events.get(id.event as usize).and_then(|event| event.kind.as_ref())
+        && call.target.as_ref().is_some_and(|target| target.executor() == Executor::Agent)
+    {
+        data.insert("child_run_id".into(), child_id(CallId { run_id, number: call.number }).to_string().into());
+    }
     (name, data.into())
-}
-
-/// The call, if its tool is another agent.
-fn delegation(event: &Map<String, Value>) -> Option<CallId> {
-    let (server, _) = event.get("tool")?.as_str()?.split_once("__")?;
-    event.get("call_id")?.as_str()?.parse().ok().filter(|_| server == AGENTS)
 }
 
 fn moment(at_ms: i64, name: String, mut fields: Value) -> Moment {

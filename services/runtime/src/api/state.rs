@@ -9,11 +9,11 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Attachment, Entry, Errand, PastMessage, RunStarted};
 use cogwheel_proto::v1::{self, AttachmentSummary, StateRequest, ThreadMessage, ThreadState};
 use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf};
-use prost::Message;
 
 use super::{Api, page};
 use crate::error::Result;
-use crate::threads::{queued, results};
+use crate::stored;
+use crate::threads::results;
 
 /// A page ends early once its messages pass this.
 const PAGE_BYTES: usize = 8 << 20;
@@ -90,7 +90,7 @@ impl Api {
             let positions: Vec<_> =
                 chunk.iter().filter_map(|run| run.entries).flat_map(|it| [it.first, it.last]).collect();
             let stored = self.host.store.entries_at(chunk[0].thread, &positions).await?;
-            let entries = stored.into_iter().map(|stored| Ok((stored.position, Entry::decode(stored.bytes)?)));
+            let entries = stored.into_iter().map(|stored| Ok((stored.position, stored::entry(stored.bytes)?)));
             let entries: BTreeMap<_, _> = entries.collect::<Result<_>>()?;
             for run in chunk {
                 let (first, last) =
@@ -112,7 +112,7 @@ impl Api {
     /// The run may start, and its message move to the journal, while this is being read.
     async fn unstarted_message(&self, run: &RunRecord) -> Result<UserMessage> {
         if let Some(stored) = self.host.store.unstarted_message(run.id).await? {
-            return Ok(queued::decode(&stored).unwrap_or_else(|_| queued::unreadable()));
+            return Ok(stored::message(&stored).unwrap_or_else(|_| stored::unreadable_message()));
         }
         let RunStarted { text, extras, .. } = self.threads.start_of_run(run.id).await?.unwrap_or_default();
         Ok(UserMessage { text, extras })

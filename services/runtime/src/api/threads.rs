@@ -1,6 +1,6 @@
 //! A thread as a whole: its graph, and erasing it.
 
-use cogwheel_engine::graph::Graph;
+use cogwheel_engine::graph;
 use cogwheel_proto::v1::{GraphReply, GraphRequest, ThreadRequest, ThreadState, ThreadVersion};
 use cogwheel_store::{Erase, ThreadId};
 
@@ -43,6 +43,8 @@ impl Api {
         caller.require_agent(&agent)?;
         let catalogue = self.catalogue.current();
         let spec = caller.screen(catalogue.agent_spec(&caller.owner.namespace, &agent).map_err(Error::Refused))?;
-        Ok(GraphReply { json: serde_json::to_string(&Graph::named(catalogue::graph_name(spec))).unwrap_or_default() })
+        let name = catalogue::graph_name(spec);
+        let graph = graph::built_in(name, spec.limits.rounds).unwrap_or_default();
+        Ok(GraphReply { json: graph::describe(name, &graph).to_string() })
     }
 }

@@ -12,8 +12,9 @@ use crate::catalogue::Catalogue;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::membership::Membership;
-use crate::owner::{Scheduler, encode_signal};
+use crate::owner::Scheduler;
 use crate::proxies::Proxies;
+use crate::stored;
 
 #[derive(Clone)]
 pub struct Calls {
@@ -98,7 +99,7 @@ impl Calls {
     }
 
     async fn deliver(&self, call: CallAttempt, from: Reporter, report: CallReported) -> Result<()> {
-        let signal = encode_signal(call.run, signal::Kind::Report(report));
+        let signal = stored::encode_signal(call.run, signal::Kind::Report(report));
         self.scheduler.notify_owner(self.host.store.deliver(Delivery { call, from, signal }).await?);
         Ok(())
     }

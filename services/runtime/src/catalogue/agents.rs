@@ -65,7 +65,8 @@ impl Revision {
         Ok(journal::Agent {
             name: name.into(),
             prompt: spec.prompt.clone(),
-            graph: graph_name(spec).into(),
+            graph_name: graph_name(spec).into(),
+            graph: graph::built_in(graph_name(spec), limits.rounds),
             tool_servers: spec.tool_servers.clone(),
             examples: examples.collect(),
             limits: Some(journal::Limits {
@@ -104,7 +105,7 @@ impl Revision {
 }
 
 pub(crate) fn graph_name(spec: &AgentSpec) -> &'static str {
-    if spec.remote.is_some() { graph::REMOTE.name } else { spec.graph.as_str() }
+    if spec.remote.is_some() { graph::REMOTE } else { spec.graph.as_str() }
 }
 
 fn pin_model(resource: &str, spec: &ModelSpec) -> journal::Model {

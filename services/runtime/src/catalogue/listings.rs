@@ -65,7 +65,7 @@ impl Server {
             let policy =
                 Policy { denied: rule.approval == Approval::Deny, approver, safe_to_repeat, read_only: tool.read_only };
             let (approval_args, gives_instructions) = (tool.approval_args.clone(), tool.gives_instructions);
-            let target = Target { server: name.into(), tool: tool.name.clone() };
+            let target = Target { server: name.into(), tool: tool.name.clone(), ..Target::default() };
             let schema = serde_json::from_str(&tool.input_schema_json).unwrap_or_default();
             match Tool::new(target, tool.description.clone(), schema, policy) {
                 Ok(new) if tools.iter().all(|other| other.name() != new.name()) => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed};
-use cogwheel_proto::journal::{Agent, Errand};
+use cogwheel_proto::journal::{Agent, Entry, Errand};
 use cogwheel_proto::v1::{self, Problem, RunResult};
 use cogwheel_server::trace::Span;
 use cogwheel_store::{
@@ -20,7 +20,8 @@ use crate::catalogue::Catalogue;
 use crate::error::{Error, Result, storable};
 use crate::host::Host;
 use crate::owner::{Ending, Scheduler, Ties};
-use crate::threads::{Loaded, Progress, Threads, queued, results};
+use crate::stored;
+use crate::threads::{Loaded, Progress, Threads, results};
 
 /// The thread's agent may change between two tries, but hardly again and again.
 const MAX_AGENT_GUESSES: usize = 4;
@@ -143,7 +144,6 @@ impl Intake {
         // Unless the run starts, nothing vouches for the cached state, and its memory may have been erased.
         let in_queue = Progress::default();
         let name = agent.name.clone();
-        let queued_version = if message.extras.is_some() { JOURNAL_VERSION } else { 1 };
         let slot = self.scheduler.try_slot(&key.owner.namespace);
         let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));
         let opening = decision.as_ref().map(|decision| Opening {
@@ -157,8 +157,8 @@ impl Intake {
             run: *run_id,
             agent: name.clone(),
             agent_is_assumed: submission.agent.is_none(),
-            message: queued::encode(message.clone()),
-            needs_version: decision.as_ref().map_or(queued_version, |decision| version_needed(&decision.entry)),
+            message: stored::encode_message(message.clone()),
+            needs_version: version_needed(decision.as_ref().map_or(&Entry::default(), |decision| &decision.entry)),
             epilogue: self.scheduler.epilogue(&key.owner.namespace, &name, &submission.ties).filter(|_| answers),
             trace_context: Span::current().saved(),
             idempotency: idempotency.clone(),

@@ -2,23 +2,21 @@
 
 use std::time::Duration;
 
-use cogwheel_proto::journal::{self, CallReported, CallStatus, Tally};
+use cogwheel_proto::journal::{self, Bookmark, CallReported, CallStatus, Tally};
 use cogwheel_proto::outbox::AskPeer;
 use cogwheel_proto::outbox::duty::Kind;
 use cogwheel_remote::{Delivery, Failure, RemoteError, a2a, callback, chat};
 use cogwheel_resources::{Remote, RemoteProtocol};
 use cogwheel_store::Wait;
-use serde_json::json;
 use tokio::time::sleep;
 
-use super::bookmark::Bookmark;
 use super::endpoints::{Client, misconfigured};
 use super::letter::Letter;
 use super::runs::settlement;
 use super::{Attempt, FIRST_PAUSE, Next, millis};
 use crate::error::Result;
-use crate::owner::encode_post;
 use crate::retry::persist;
+use crate::stored;
 
 /// Someone is waiting, so a post is repeated only for as long as a restart may take.
 const POST_PATIENCE: Duration = Duration::from_secs(5);
@@ -105,16 +103,13 @@ impl Attempt<'_> {
         };
 
         // Whoever takes this post up after a crash must know. It has no other duty.
-        let noted = encode_post([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
+        let noted = stored::encode_post([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
         let note = || self.store.reschedule_post(self.ticket, self.outbox.lease(), Some(noted.clone()));
         if !persist(note).await? {
             return Ok(Ok(Heard::Nothing));
         }
         let exchange = match (peer, remote.protocol) {
-            (Some(peer), _) => {
-                let Letter { id, conversation, bookmark, text, .. } = letter;
-                bookmark.send(&peer, id, conversation, text).await.and_then(heard)
-            }
+            (Some(peer), _) => send_a2a(&peer, letter).await.and_then(heard),
             (None, RemoteProtocol::Chat) => self.complete(ask, remote, client, letter).await,
             (None, _) => post_for_callback(remote, client, letter).await,
         };
@@ -174,6 +169,21 @@ fn tells_repeats(remote: &Remote) -> bool {
     remote.protocol == RemoteProtocol::Callback
 }
 
+/// The task may have ended since it asked, and a peer may take only contexts that it made itself. So a refused
+/// message is sent again without its task, and then without its context.
+async fn send_a2a(peer: &a2a::Peer, letter: Letter) -> std::result::Result<a2a::Progress, RemoteError> {
+    let Letter { id, conversation, bookmark: Bookmark { context_id, task_id }, text, .. } = letter;
+    let mut message = a2a::Message { id, context_id: context_id.or(Some(conversation)), task_id, text };
+    loop {
+        let sent = peer.send(&message).await;
+        let is_refused =
+            matches!(sent, Err(RemoteError { failure: Failure::Refused, delivery: Delivery::Refused, .. }));
+        if !is_refused || message.task_id.take().or_else(|| message.context_id.take()).is_none() {
+            return sent;
+        }
+    }
+}
+
 async fn post_for_callback(remote: &Remote, client: &Client, letter: Letter) -> Exchange {
     let owner = letter.owner;
     let (peer_id, peer_name) = match owner.end_user.as_str() {
@@ -192,15 +202,14 @@ async fn post_for_callback(remote: &Remote, client: &Client, letter: Letter) -> 
 }
 
 fn heard(a2a::Progress { task_id, context_id, state }: a2a::Progress) -> Exchange {
-    let (text, a2a_task_id) = match (state, task_id) {
+    let (text, task_id) = match (state, task_id) {
         (a2a::State::Working, Some(task)) => return Ok(Heard::Working(task)),
         (a2a::State::Working, None) => return Err(RemoteError::empty_reply()),
         (a2a::State::Failed(error), _) => return Err(error),
         (a2a::State::Completed(text), _) => (text, None),
         (a2a::State::InputRequired(question), task) => (question, task),
     };
-    let structured_json = Some(json!(Bookmark { a2a_context_id: context_id, a2a_task_id }).to_string());
-    Ok(Heard::Answer(Box::new(CallReported { structured_json, ..answered(text) })))
+    Ok(Heard::Answer(Box::new(CallReported { bookmark: Some(Bookmark { context_id, task_id }), ..answered(text) })))
 }
 
 pub(super) fn answered(content: String) -> CallReported {

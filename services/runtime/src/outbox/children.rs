@@ -1,7 +1,7 @@
 //! Sub-agents. A child is an ordinary run, whose id follows from the call that it answers.
 
 use cogwheel_engine::CallId;
-use cogwheel_proto::journal::{ApprovalRelayed, CallReported, CallStatus, Parent, Tally, signal};
+use cogwheel_proto::journal::{ApprovalRelayed, CallReported, CallStatus, Parent, signal};
 use cogwheel_proto::outbox::{RelayApproval, StartChild};
 use cogwheel_proto::v1::UserMessage;
 use cogwheel_server::trace::Span;
@@ -12,7 +12,8 @@ use super::{Attempt, Next};
 use crate::Error;
 use crate::error::Result;
 use crate::intake::Submission;
-use crate::owner::{Ties, encode_signal};
+use crate::owner::Ties;
+use crate::stored;
 
 pub(crate) fn child_id(call: CallId) -> Uuid {
     derived_id(&format!("child of {call}"))
@@ -75,20 +76,16 @@ impl Attempt<'_> {
 
     async fn child_report(&self) -> Result<Option<CallReported>> {
         let Some((run, result)) = self.result().await? else { return Ok(None) };
+        let ended = self.outbox.threads.conclusion(&run).await?.ended;
+        let (usage, problems) = (ended.tally, ended.problems);
         let (status, content) = match trouble(&result) {
             None if run.entries.is_none() => (CallStatus::Unknown, "The agent's answer was erased.".into()),
             None => (CallStatus::Ok, result.to_text()),
             // What the child cannot know, such as whether its peer acted, its parent cannot know either.
-            Some(trouble) => match self.last_call(&run).await?.map(|call| call.status()) {
-                Some(CallStatus::Unknown) => (CallStatus::Unknown, trouble),
-                _ => (CallStatus::Error, trouble),
-            },
-        };
-        let cogwheel_api::Usage { model_calls, input_tokens, output_tokens } = result.usage;
-        let usage = Some(Tally { model_calls, input_tokens, output_tokens, ..Tally::default() });
-        let problems = match result.problems.is_empty() {
-            true => Vec::new(),
-            false => self.outbox.threads.conclusion(&run).await?.ended.problems,
+            Some(trouble) if problems.iter().any(|it| it.status() == CallStatus::Unknown) => {
+                (CallStatus::Unknown, trouble)
+            }
+            Some(trouble) => (CallStatus::Error, trouble),
         };
         Ok(Some(CallReported { status: status.into(), content, usage, problems, ..Default::default() }))
     }
@@ -97,7 +94,7 @@ impl Attempt<'_> {
         if self.is_awaited(relay.held.as_ref().map_or(0, |held| held.number)).await? {
             let root = stored_id(&relay.root_run_id)?;
             let relayed = ApprovalRelayed { run_id: self.run.into(), held: relay.held.clone() };
-            let signal = encode_signal(root, signal::Kind::Relay(relayed));
+            let signal = stored::encode_signal(root, signal::Kind::Relay(relayed));
             self.outbox.scheduler.notify_owner(self.store.tell(root, signal).await?);
         }
         Ok(Next::Done)

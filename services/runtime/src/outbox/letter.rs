@@ -2,7 +2,7 @@
 
 use cogwheel_engine::CallId;
 use cogwheel_engine::state::Thread;
-use cogwheel_proto::journal::Ending;
+use cogwheel_proto::journal::{Bookmark, Ending};
 use cogwheel_proto::outbox::AskPeer;
 use cogwheel_remote::chat::{Message, Role};
 use cogwheel_resources::RemoteProtocol;
@@ -10,7 +10,6 @@ use cogwheel_store::Owner;
 use serde_json::json;
 
 use super::Attempt;
-use super::bookmark::Bookmark;
 use super::runs::derived_id;
 use crate::error::Result;
 
@@ -41,7 +40,8 @@ impl Attempt<'_> {
                 (as_one_text(history(&state, is_news), &ask.text), Vec::new())
             }
         };
-        let bookmark = if protocol == RemoteProtocol::A2a { self.bookmark(&run).await? } else { Bookmark::default() };
+        let call = state.run().and_then(|run| run.open_call(ask.number));
+        let bookmark = call.and_then(|call| state.bookmark(&call.tool).cloned()).unwrap_or_default();
         let (owner, name) = (run.key.owner, run.key.name);
         let seed = json!([owner.namespace, owner.identity, owner.end_user, name, thread.id.0, thread.clears]);
         let id = CallId { run_id: self.run, number: ask.number }.to_string();

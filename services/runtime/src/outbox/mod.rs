@@ -5,7 +5,6 @@
 
 mod answer;
 mod ask;
-mod bookmark;
 mod children;
 mod endpoints;
 mod inbound;
@@ -118,7 +117,7 @@ impl Attempt<'_> {
             Kind::CancelChild(cancel) => self.cancel_child(cancel.number).await,
             Kind::ReportToParent(parent) => self.report_to_parent(parent).await,
             Kind::RelayApproval(relay) => self.relay_approval(relay).await,
-            Kind::AskPeer(ask) => self.ask_peer(ask).await,
+            Kind::AskPeer(ask) | Kind::OldAskPeer(ask) => self.ask_peer(ask).await,
             Kind::AnswerPeer(answer) => self.answer_peer(answer).await,
             Kind::CallWebhook(call) => self.call_webhook(call).await,
         }

@@ -2,15 +2,14 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_api::RunResult;
-use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{CallClosed, CallReported, signal};
+use cogwheel_proto::journal::{CallReported, signal};
 use cogwheel_store::{RunRecord, Settlement};
 use uuid::Uuid;
 
 use super::Attempt;
 use crate::error::{Error, Result};
-use crate::owner::encode_signal;
 use crate::retry::persist;
+use crate::stored;
 
 /// An id that every replica works out alike.
 pub(super) fn derived_id(seed: &str) -> Uuid {
@@ -26,7 +25,7 @@ pub(super) fn stored_id(bytes: &[u8]) -> Result<Uuid> {
 /// `id` tells a repeat of this report from another report.
 pub(super) fn settlement(run: Uuid, id: Uuid, report: CallReported) -> Settlement {
     let (number, report) = (report.number, CallReported { attempt: 1, ..report });
-    Settlement { run, number, id, signal: encode_signal(run, signal::Kind::Report(report)) }
+    Settlement { run, number, id, signal: stored::encode_signal(run, signal::Kind::Report(report)) }
 }
 
 impl Attempt<'_> {
@@ -35,15 +34,6 @@ impl Attempt<'_> {
         let Some(run) = self.store.run(self.run).await? else { return Ok(None) };
         let result = self.outbox.threads.result(&run, self.outbox.scheduler.progress(run.thread)).await?;
         Ok(Some((run, RunResult::try_from(result).map_err(|problem| Error::invalid(problem.detail))?)))
-    }
-
-    /// How the call ended that a run was waiting for at its end.
-    pub(super) async fn last_call(&self, run: &RunRecord) -> Result<Option<CallClosed>> {
-        let events = self.outbox.threads.last_entry(run).await?.unwrap_or_default().events;
-        Ok(events.into_iter().rev().find_map(|event| match event.kind? {
-            Kind::CallClosed(closed) => Some(closed),
-            _ => None,
-        }))
     }
 
     pub(super) async fn is_awaited(&self, number: u32) -> Result<bool> {

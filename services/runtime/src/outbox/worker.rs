@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use super::{Attempt, FIRST_PAUSE, Next, Outbox, millis};
 use crate::Error;
 use crate::retry::persist;
+use crate::stored;
 
 const MAX_IN_HAND: usize = 1024;
 const BATCH: usize = 32;
@@ -64,7 +65,7 @@ impl Outbox {
 
 async fn carry(busy: Busy, claimed: cogwheel_store::Post) {
     let (outbox, ticket) = (&busy.0, claimed.ticket);
-    let mut post = Post::decode(claimed.bytes.clone()).unwrap_or_else(|error| {
+    let mut post = stored::post(claimed.bytes.clone()).unwrap_or_else(|error| {
         tracing::error!(run = %claimed.run, %error, "a damaged post is dropped");
         Post::default()
     });

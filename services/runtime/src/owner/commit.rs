@@ -10,8 +10,8 @@ use cogwheel_store::{Append, Appended, Release};
 use prost::Message;
 use tokio::time::Instant;
 
+use super::effects::until;
 use super::inference;
-use super::rows::{self, until};
 use super::task::{Dispatches, Task};
 use crate::Error;
 use crate::retry::persist;
@@ -59,6 +59,7 @@ impl Task {
         let namespace = &self.key.owner.namespace;
         let running = self.loaded.state.run();
         let posts_at_end = running.is_some_and(|run| scheduler.may_have_epilogue(namespace, run));
+        let was_held = running.is_some_and(|run| !run.overdue_holds(i64::MAX).is_empty());
         let mut decision = scheduler.host.engine.step(&mut self.loaded.state, inputs, env);
         let is_dormant = self.loaded.state.run().is_some_and(|run| run.is_dormant());
         if let Some(wait) = timer_of(&decision, env.now_ms).filter(|wait| is_dormant && *wait > LONGEST_WAIT_IN_MEMORY)
@@ -70,10 +71,7 @@ impl Task {
 
         let mut append =
             Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
-        rows::add_entry(&mut append, &decision.entry, self.loaded.state.run());
-        if let Some(run) = self.loaded.state.run() {
-            scheduler.add_posts(&mut append, &decision.entry, namespace, run);
-        }
+        scheduler.add_decision(&mut append, &decision, namespace, self.loaded.state.run());
         append.release = release.map_or(Release::IfIdle, Release::For);
         let is_busy = self.loaded.state.run().is_some() && release.is_none();
         let appended = if is_busy && append.entry.is_none() && append.consumed_signals.is_empty() {
@@ -81,7 +79,11 @@ impl Task {
         } else {
             persist(|| scheduler.host.store.append(append.clone())).await.map_err(Over::Stuck)?
         };
-        if !append.posts.is_empty() || !append.waits_ended.is_empty() || (posts_at_end && append.ends.is_some()) {
+        // A held call that is closed may leave a farewell.
+        if !append.posts.is_empty()
+            || (was_held && !append.closed.is_empty())
+            || (posts_at_end && append.ends.is_some())
+        {
             scheduler.posts_due.notify_one();
         }
         if !append.waits.is_empty() {
@@ -105,7 +107,7 @@ impl Task {
     }
 
     /// Does what follows from a decision that has been committed.
-    pub(super) fn act(&mut self, Decision { entry, commands }: Decision) {
+    pub(super) fn act(&mut self, Decision { entry, commands, .. }: Decision) {
         let run_id = self.loaded.state.run().map(|run| run.turn.run_id);
         if run_id != self.tracked_run {
             self.scheduler.track_run(self.claim, std::mem::replace(&mut self.tracked_run, run_id), run_id);
@@ -167,7 +169,7 @@ impl Task {
         self.dispatches = ungranted.fold(Dispatches::Granted, |_, call| self.dispatch(call));
     }
 
-    fn dispatch(&self, ToolCall { id, attempt, target, args_json, approved_by }: ToolCall) -> Dispatches {
+    fn dispatch(&self, ToolCall { id, attempt, target, args_json, approved_by, .. }: ToolCall) -> Dispatches {
         let owner = &self.key.owner;
         let dispatch = v1::Dispatch {
             call: Some(v1::CallAttempt { call_id: id.to_string(), attempt }),

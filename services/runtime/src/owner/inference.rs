@@ -36,7 +36,7 @@ pub(super) fn start(
         let name = if model.id.is_empty() { &model.resource } else { &model.id };
         let provider = || scheduler.catalogue.models.provider(&namespace, &model.resource);
         let (span, began) = (model_span::start(&node_span, name, provider, &request), Instant::now());
-        let origin = Origin { run_id: &run_id, node, trace: &span.fields() };
+        let origin = Origin { run_id: &run_id, node: &node, trace: &span.fields() };
         let reply = client.complete(&request, origin, &mut on_text).await;
         model_span::end(&span, &reply);
         count(&reply, began);

@@ -1,29 +1,26 @@
 //! The threads that this replica owns. Each has one task, which is its only writer.
 
 mod commit;
+mod effects;
 mod inference;
 mod live;
 mod model_span;
 mod observer;
-mod posts;
-mod rows;
 mod slots;
 mod task;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use cogwheel_engine::CallId;
-use cogwheel_proto::journal::{CallReported, Signal, signal};
+use cogwheel_proto::journal::CallReported;
 use cogwheel_store::{Claim, Disturbed, ThreadId};
 use parking_lot::Mutex;
-use prost::Message;
 use tokio::sync::{Notify, mpsc, oneshot};
 use uuid::Uuid;
 
+pub(crate) use effects::Ties;
 pub(crate) use live::Live;
-pub(crate) use posts::{Ties, encode_post};
 use slots::Slot;
 pub(crate) use task::Ending;
 
@@ -65,11 +62,6 @@ pub(crate) struct Scheduler {
 struct Tasks {
     by_thread: BTreeMap<ThreadId, Handle>,
     by_run: BTreeMap<Uuid, Claim>,
-}
-
-/// What is put into the inbox of the run's thread.
-pub(crate) fn encode_signal(run: Uuid, kind: signal::Kind) -> Bytes {
-    Signal { run_id: run.into(), kind: Some(kind) }.encode_to_vec().into()
 }
 
 impl Scheduler {

@@ -11,7 +11,7 @@ use cogwheel_server::trace::{Span, SpanKind};
 use cogwheel_store::ThreadId;
 use uuid::Uuid;
 
-use super::rows::status_of;
+use super::effects::status_of;
 use crate::metrics::METRICS;
 
 /// Each owner has its own spans for its part of a run. They all hang under the request that sent the message.
@@ -63,8 +63,7 @@ impl Observer {
         tracing::info!(run = %run.turn.run_id, after, "resuming a run");
         self.enter(&run.node);
         for call in run.outstanding_calls() {
-            let tool = format!("{}__{}", call.target.server, call.target.tool);
-            self.open_call(call.id.number, Some(&tool), &call.args_json);
+            self.open_call(call.id.number, Some(&call.tool), &call.args_json);
         }
     }
 

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use cogwheel_engine::stream::Conclusion;
 use cogwheel_engine::{CallId, Decision, Input};
-use cogwheel_proto::journal::{CallStatus, Failure, Signal, signal};
+use cogwheel_proto::journal::{CallStatus, Failure, signal};
 use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, ThreadKey};
-use prost::Message;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
@@ -20,7 +19,8 @@ use super::observer::Observer;
 use super::{Handle, Live, Report, Scheduler, Slot};
 use crate::metrics::METRICS;
 use crate::retry::persist;
-use crate::threads::{Loaded, queued};
+use crate::stored;
+use crate::threads::Loaded;
 
 /// As many as a run has calls at once.
 const REPORT_QUEUE: usize = 16;
@@ -207,15 +207,11 @@ impl Task {
             return self.start_run(next).await;
         }
         let (mut reports, mut others) = (Vec::new(), Vec::new());
-        for Signal { run_id, kind } in
-            mail.signals.iter().filter_map(|stored| Signal::decode(stored.bytes.clone()).ok())
-        {
-            let run_id = Uuid::from_slice(&run_id).unwrap_or_default();
-            match kind {
-                Some(signal::Kind::Report(report)) => reports.push((run_id, Box::new(report))),
-                Some(signal::Kind::Decision(decision)) => others.push(Input::Decided { run_id, decision }),
-                Some(signal::Kind::Relay(relay)) => others.push(Input::Relayed { run_id, relay }),
-                None => {}
+        for (run_id, signal) in mail.signals.iter().filter_map(|signal| stored::signal(signal.bytes.clone())) {
+            match signal {
+                signal::Kind::Report(report) => reports.push((run_id, Box::new(report))),
+                signal::Kind::Decision(decision) => others.push(Input::Decided { run_id, decision }),
+                signal::Kind::Relay(relay) => others.push(Input::Relayed { run_id, relay }),
             }
         }
         // If a call was given up and its result came after all, the result wins.
@@ -262,7 +258,7 @@ impl Task {
             Err(error) => return Err(Over::Stuck(error)),
         };
         self.observer.continue_trace(request_span(&scheduler, id).await);
-        let (message, agent) = match queued::decode(&message) {
+        let (message, agent) = match stored::message(&message) {
             Ok(message) => (message, agent),
             // Reading it again would fail again, and hold up every later message.
             Err(_) => {
@@ -272,7 +268,7 @@ impl Task {
                     message: "It was damaged in the database while it was queued. Send it again.".into(),
                     detail: String::new(),
                 };
-                (queued::unreadable(), Err(failure))
+                (stored::unreadable_message(), Err(failure))
             }
         };
         self.step(Step::of(Input::Message { run_id: id, message: Box::new(message), agent })).await

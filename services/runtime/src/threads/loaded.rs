@@ -1,13 +1,13 @@
 //! A thread's state at a known position: loading it, and keeping it for the thread's next message.
 
 use cogwheel_engine::Thread;
-use cogwheel_proto::journal::Entry;
 use cogwheel_store::{Store, StoredEntry, ThreadId, ThreadKey};
 use lru::LruCache;
 use parking_lot::Mutex;
 use prost::Message;
 
 use crate::error::{Error, Result};
+use crate::stored;
 
 const CACHE_BYTES: usize = 64 << 20;
 /// What a cached thread costs besides its text.
@@ -38,10 +38,10 @@ impl Loaded {
 
     pub(super) async fn catch_up(&mut self, store: &dyn Store, id: ThreadId, to: u64) -> Result<()> {
         if self.position < to
-            && let Some(snapshot) = store.snapshot(id, self.position).await?
+            && let Some((position, snapshot)) = stored::snapshot(store, id, self.position).await?
         {
-            *self = Self { id: Some(id), position: snapshot.position, ..Self::default() };
-            self.state.fold(&Entry::decode(snapshot.bytes)?);
+            *self = Self { id: Some(id), position, ..Self::default() };
+            self.state.fold(&snapshot);
         }
         while self.position < to {
             let page = store.entries(id, self.position + 1, to).await?;
@@ -50,7 +50,7 @@ impl Loaded {
             }
             for entry in page {
                 (self.position, self.tail_bytes) = (entry.position, self.tail_bytes + entry.bytes.len());
-                self.state.fold(&Entry::decode(entry.bytes)?);
+                self.state.fold(&stored::entry(entry.bytes)?);
             }
         }
         Ok(())
@@ -96,6 +96,8 @@ impl Cache {
 mod tests {
     use cogwheel_proto::journal::{Event, RunStarted, event::Kind};
     use cogwheel_store::Owner;
+
+    use cogwheel_proto::journal::Entry;
 
     use super::*;
 

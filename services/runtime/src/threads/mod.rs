@@ -1,22 +1,22 @@
 //! Reads threads and their runs from the store, for owners, clients and the outbox alike.
 
 mod loaded;
-pub(crate) mod queued;
 pub(crate) mod results;
 
 use std::sync::Arc;
 
 use cogwheel_engine::Thread;
+use cogwheel_engine::plugins::{controls, memory};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Entry, RunStarted, Tally};
 use cogwheel_store::{DEFAULT_AGENT, RunRecord, Store, ThreadId, ThreadKey, ThreadRecord};
-use prost::Message;
 use uuid::Uuid;
 
 use loaded::Cache;
 pub(crate) use loaded::Loaded;
 
 use crate::error::Result;
+use crate::stored;
 
 const SHORT_THREAD_BYTES: usize = 16 << 10;
 
@@ -42,7 +42,7 @@ impl Progress {
     pub(crate) fn of(thread: &Thread) -> Self {
         let (run_id, node, tally) =
             thread.run().map(|run| (Some(run.turn.run_id), run.node.clone(), run.tally())).unwrap_or_default();
-        Self { run_id, node, tally, memory_json: thread.memory_json(), controls_json: thread.controls_json() }
+        Self { run_id, node, tally, memory_json: memory::json(thread), controls_json: controls::shown_json(thread) }
     }
 }
 
@@ -100,6 +100,6 @@ impl Threads {
     async fn entry(&self, thread: ThreadId, position: Option<u64>) -> Result<Option<Entry>> {
         let Some(position) = position else { return Ok(None) };
         let stored = self.store.entries_at(thread, &[position]).await?.pop();
-        Ok(stored.map(|stored| Entry::decode(stored.bytes)).transpose()?)
+        stored.map(|stored| stored::entry(stored.bytes)).transpose()
     }
 }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::panel::Panel;
 use super::read::{field, plain};
+use crate::content::text::excerpt;
 use crate::plugin::View;
-use crate::text::excerpt;
 
 const MAX_LINE_BYTES: usize = 800;
 const MAX_NAME_BYTES: usize = 200;

@@ -13,11 +13,7 @@ mod variables;
 
 use serde_json::Value;
 
-pub(crate) use describe::describe;
-pub(crate) use panel::MAX_TABLES;
-pub(crate) use tool_server::from_tool_server;
-
-use crate::plugin::{Plugin, Registry, StateCommand, View};
+use crate::plugin::{Notice, Place, Plugin, Registry, StateCommand, View};
 use crate::state::Thread;
 use panel::Panel;
 use table::Table;
@@ -30,11 +26,19 @@ impl Plugin for Controls {
     fn register(&self, registry: &mut Registry) {
         panel::register_keys(registry);
         tools::register(registry);
+        registry.section(Place::Display, |view| describe::describe(view, view.run.extras.dashboard_json.as_deref()));
+        registry.shortcut(click);
+        registry.listener(|view, notice| match notice {
+            Notice::Tables(tables) => Some(show_tables(view, tables)),
+            Notice::ToolState { server, command } => Some(tool_server::from_tool_server(view, server, command)),
+            _ => None,
+        });
+        registry.reporter(|view, report| report.controls_json = shown_json(view.thread));
     }
 }
 
 /// All that are shown now, as a JSON array. `None` if the thread never had any.
-pub(crate) fn shown_json(thread: &Thread) -> Option<String> {
+pub fn shown_json(thread: &Thread) -> Option<String> {
     panel::was_used(thread).then(|| Value::from(Panel::of_thread(thread).to_json()).to_string())
 }
 
@@ -43,7 +47,7 @@ pub(crate) fn variables_json(thread: &Thread) -> String {
 }
 
 /// For a message `ACTION: name` that needs no model: the reply, which names the new value or state, and the change.
-pub(crate) fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
+fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
     let action = view.run.turn.text.trim().strip_prefix(CLICK)?.trim();
     let mut panel = Panel::of(view);
     let button = panel.button(action)?;
@@ -66,8 +70,8 @@ pub(crate) fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
     Some((sentences.join(" "), panel.save(transition).ok()?))
 }
 
-/// Each is `{"title": .., "columns": [..], "data": [..]}`, with rows keyed by column. Rows that do not fit are cut.
-pub(crate) fn show_tables(view: &View<'_>, tables: Vec<Value>) -> StateCommand {
+/// Rows that do not fit are cut.
+fn show_tables(view: &View<'_>, tables: &[Value]) -> StateCommand {
     let mut panel = Panel::of(view);
     tables.iter().filter_map(|table| Table::read(table, view).ok()).for_each(|table| panel.show_table(table));
     panel.save(None).unwrap_or_default()

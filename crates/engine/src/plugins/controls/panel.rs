@@ -11,6 +11,7 @@ use super::read::{self, json_bytes};
 use super::table::{self, Table};
 use crate::plugin::{Merge, Registry, Scope, StateCommand, StateKey, View, decode};
 use crate::state::Thread;
+use crate::tables::MAX_TABLES;
 
 pub(super) const MAX_SHOWN_BYTES: usize = 64 << 10;
 /// Of the shown controls other than tables, so that a table always has room.
@@ -18,7 +19,6 @@ const MAX_CONTROL_BYTES: usize = 32 << 10;
 const MAX_MACHINE_BYTES: usize = 64 << 10;
 const MAX_VARIABLE_BYTES: usize = 8 << 10;
 pub(super) const MAX_VARIABLES: usize = 64;
-pub(crate) const MAX_TABLES: usize = 8;
 
 /// Keys whose update is the whole new value.
 macro_rules! keys {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::text::excerpt;
+use crate::content::text::excerpt;
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_TEXT_BYTES: usize = 2000;

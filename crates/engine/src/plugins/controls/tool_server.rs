@@ -7,9 +7,9 @@ use super::control::{Control, MAX_ITEMS};
 use super::panel::{MAX_VARIABLES, Panel};
 use super::read;
 use super::table::Table;
+use crate::content::text::excerpt;
 use crate::plugin::{Effect, StateCommand, View};
 use crate::plugins::context::{self, ContextMessage};
-use crate::text::excerpt;
 
 const MAX_CONTEXT_MESSAGES: usize = 8;
 const MAX_CONTEXT_BYTES: usize = 4096;

@@ -8,7 +8,7 @@ use cogwheel_proto::journal::Agent;
 
 use super::kept::{Figure, Kept};
 use super::{echo, operands};
-use crate::CallId;
+use crate::content::call_id::CallId;
 use crate::plugin::View;
 use crate::plugins::{calculator, clock, controls};
 use crate::state::{Outcome, Turn};

@@ -6,8 +6,7 @@ use cogwheel_proto::journal::Figures;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
-use crate::plugin::{Merge, Scope, StateCommand, StateKey, View};
-use crate::plugins::memory;
+use crate::plugin::{Merge, Place, Scope, StateCommand, StateKey, View};
 
 const MAX_FIGURES: usize = 1000;
 const MAX_FIGURE_BYTES: usize = 100;
@@ -37,11 +36,11 @@ impl StateKey for Kept {
 
 /// For when `summary` is about to replace turns. It, the memory and the answers are where a model can still read a
 /// figure. One that has no source now gets none later.
-pub(crate) fn keep_sources(view: &View<'_>, summary: &str) -> StateCommand {
+pub(super) fn keep_sources(view: &View<'_>, summary: &str) -> StateCommand {
     if view.run.agent.figures() == Figures::Off {
         return StateCommand::new();
     }
-    let (evidence, memory) = (Evidence::of(view), memory::describe(view));
+    let (evidence, memory) = (Evidence::of(view), view.section(Place::User));
     let answers = view.thread.history.iter().rev().map(|turn| turn.response.as_str());
     let findings = [summary, &memory].into_iter().chain(answers).flat_map(|text| evidence.sources().check(text));
     let figures = findings.filter(|finding| finding.text.len() <= MAX_FIGURE_BYTES);

@@ -9,11 +9,8 @@ use cogwheel_figures::{Finding, Holdback, Sources};
 use cogwheel_proto::journal;
 use serde_json::json;
 
-pub(crate) use kept::keep_sources;
-
-use crate::plugin::{Judgement, Merge, Plugin, Registry, Scope, Screen, StateCommand, StateKey, View};
-use crate::state::Run;
-use crate::text::excerpt;
+use crate::content::text::excerpt;
+use crate::plugin::{Judgement, Merge, Notice, Plugin, Registry, Scope, Screen, StateCommand, StateKey, View};
 use evidence::Evidence;
 
 const MAX_TRACED_FIGURES: usize = 200;
@@ -27,6 +24,11 @@ impl Plugin for Figures {
         registry.key::<Unsourced>();
         registry.screen(screen);
         registry.answer_check(check);
+        registry.listener(|view, notice| match notice {
+            Notice::Summary(summary) => Some(kept::keep_sources(view, summary)),
+            _ => None,
+        });
+        registry.reporter(|view, report| report.ended.unsourced_figures = view.get::<Unsourced>());
     }
 }
 
@@ -45,18 +47,6 @@ impl StateKey for Unsourced {
     }
 }
 
-pub(crate) fn without_source(view: &View<'_>) -> Vec<String> {
-    view.get::<Unsourced>()
-}
-
-pub(crate) fn is_enforced(run: &Run) -> bool {
-    match run.agent.figures() {
-        journal::Figures::Off | journal::Figures::Warn => false,
-        journal::Figures::Enforce => !run.turn.rounds.is_empty(),
-        journal::Figures::Always => true,
-    }
-}
-
 pub(crate) fn all_have_sources(view: &View<'_>, text: &str) -> bool {
     findings(view, text).iter().all(|finding| finding.source.is_some())
 }
@@ -67,12 +57,13 @@ fn findings(view: &View<'_>, text: &str) -> Vec<Finding> {
 }
 
 fn screen(view: &View<'_>) -> Option<Box<dyn Screen>> {
-    is_enforced(view.run)
+    view.run
+        .enforces_figures()
         .then(|| Box::new(UntilChecked { holdback: Holdback::default(), evidence: Evidence::of(view) }) as _)
 }
 
 fn check(view: &View<'_>, answer: &str) -> Judgement {
-    let (run, is_enforced) = (view.run, is_enforced(view.run));
+    let (run, is_enforced) = (view.run, view.run.enforces_figures());
     let warns = run.agent.figures() == journal::Figures::Warn && !run.turn.rounds.is_empty();
     let findings = if is_enforced || warns { findings(view, answer) } else { Vec::new() };
     if findings.is_empty() {

@@ -1,0 +1,102 @@
+//! A call that has passed the gates goes to its executor, whose report closes it.
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{
+    Agent, Awaited, CallClosed, CallReopened, CallReported, CallStatus, Executor, UsageAdded,
+};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::outcome;
+use crate::content::call_id::CallId;
+use crate::plugin::{CallView, Notice, Phase, ToolOutput};
+use crate::state::Stage;
+use crate::transition::{Command, End, Transition};
+use crate::wording;
+
+/// How often a tool that is safe to repeat is tried while its outcome stays unknown.
+const MAX_ATTEMPTS: u32 = 3;
+
+/// How many seconds an executor has. A proxy keeps its own time.
+fn patience(executor: Executor, agent: &Agent) -> Option<u32> {
+    match executor {
+        Executor::Proxy => None,
+        // Its run always ends, and may itself wait for people.
+        Executor::Agent => Some(400 * 86_400),
+        Executor::Peer => Some(agent.remote_timeout_seconds),
+    }
+}
+
+impl Transition<'_> {
+    pub(super) fn execute(&mut self, number: u32, tool: &str, args: &Value) -> Result<(), End> {
+        self.run_phase(Phase::BeforeTool, Some(CallView { tool, args, outcome: None }))?;
+        if self.run.running_call(number).is_some_and(|(_, call)| call.target.is_some()) {
+            self.hand_to_executor(number);
+            return Ok(());
+        }
+        let unknown = || wording::no_such_tool(tool, &self.view());
+        let closed =
+            match self.plugins.built_in(tool).ok_or_else(unknown).and_then(|it| (it.handler)(&self.view(), args)) {
+                Ok(ToolOutput { result, command }) => {
+                    self.commit_command(command);
+                    outcome(CallStatus::Ok, result.as_str().map_or_else(|| result.to_string(), str::to_owned))
+                }
+                Err(why) => outcome(CallStatus::Error, why),
+            };
+        self.close_call(number, closed)
+    }
+
+    pub(crate) fn hand_to_executor(&mut self, number: u32) {
+        let Some(call) = self.run.open_call(number) else { return };
+        match patience(call.target.executor(), &self.run.agent) {
+            Some(seconds) => self.hold(number, Awaited::Executor, seconds),
+            None => {
+                self.list_effect(number);
+                self.decision.commands.push(Command::CallTool(call));
+            }
+        }
+    }
+
+    pub(crate) fn call_reported(&mut self, report: CallReported) -> Result<(), End> {
+        let (number, status) = (report.number, report.status());
+        let call = self.run.open_call(number).filter(|call| matches!(call.stage, Stage::Executing(_)));
+        let Some(call) = call.filter(|call| call.attempt == report.attempt) else { return Ok(()) };
+        let policy = self.env.toolbox.get(&call.tool).map(|tool| tool.policy).unwrap_or_default();
+        if status == CallStatus::Unknown && policy.safe_to_repeat && !policy.denied && call.attempt < MAX_ATTEMPTS {
+            self.emit(Kind::CallReopened(CallReopened { number, attempt: call.attempt + 1 }));
+            self.hand_to_executor(number);
+            return Ok(());
+        }
+        let closed = match status {
+            CallStatus::Unknown => outcome(status, wording::unknown_outcome(&report.content)),
+            // That a repeat failed says nothing about what the first attempt did.
+            CallStatus::Error | CallStatus::Denied if call.attempt > 1 && !policy.read_only => {
+                let cause = format!("It was sent again, with this result: {}", report.content);
+                outcome(CallStatus::Unknown, wording::unknown_outcome(&cause))
+            }
+            _ => outcome(status, report.content),
+        };
+        if report.usage.is_some() {
+            self.emit(Kind::UsageAdded(UsageAdded { usage: report.usage }));
+        }
+        if let Some(Ok(command)) = report.state_command_json.as_deref().map(serde_json::from_str) {
+            self.notify(Notice::ToolState { server: &call.target.server, command: &command });
+        }
+        let CallReported { structured_json, problems, bookmark, failure, .. } = report;
+        // Only a proxy that was granted a call reports it as cancelled.
+        let started = status == CallStatus::Cancelled;
+        self.close_call(number, CallClosed { structured_json, problems, bookmark, started, ..closed })?;
+        failure.map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    /// For a result that arrives after its call has been given up.
+    pub(crate) fn reported_late(&mut self, run_id: Uuid, report: &CallReported) {
+        let turns = [&self.run.turn].into_iter().chain(self.thread.history.iter().rev().map(AsRef::as_ref));
+        let step = turns.filter(|turn| turn.run_id == run_id).find_map(|turn| turn.step_of_call(report.number));
+        let given_up = step.filter(|step| matches!(step.status(), Some(CallStatus::Unknown | CallStatus::Cancelled)));
+        let is_definite = matches!(report.status(), CallStatus::Ok | CallStatus::Error);
+        if let Some(text) = given_up.filter(|_| is_definite).map(|step| wording::late_result(step, report)) {
+            self.notify(Notice::LateResult { call: CallId { run_id, number: report.number }, text: &text });
+        }
+    }
+}

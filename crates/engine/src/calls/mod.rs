@@ -1,0 +1,143 @@
+//! Whatever a run waits for is a call: it is opened, passes the gates, is run by one executor, and is closed once.
+
+mod approvals;
+mod executors;
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Awaited, CallClosed, CallHeld, CallOpened, CallStatus, Executor, Target};
+use serde_json::Value;
+
+use crate::plugin::{Approver, CallView, Phase, Verdict, View};
+use crate::state::Stage;
+use crate::transition::{Command, End, Transition};
+use crate::wording;
+
+/// An outcome that the engine gives by itself.
+pub(crate) fn outcome(status: CallStatus, content: impl Into<String>) -> CallClosed {
+    CallClosed { status: status.into(), content: content.into(), ..CallClosed::default() }
+}
+
+impl Transition<'_> {
+    /// Takes the call of the latest round's `step` as far as it can go now.
+    pub(crate) fn call(&mut self, step: u32, tool: &str, args: &Value) -> Result<(), End> {
+        let checked = match self.view().signature(tool) {
+            Some(signature) => signature.check(args),
+            None => Err(wording::no_such_tool(tool, &self.view())),
+        };
+        let target = self.env.toolbox.get(tool).map(|tool| tool.target.clone());
+        match (self.ask_gates(CallView { tool, args, outcome: None })?, checked) {
+            (Some(Verdict::Block(why)), _) => self.settle_call(step, tool, args, outcome(CallStatus::Denied, why)),
+            (_, Err(why)) => self.settle_call(step, tool, args, outcome(CallStatus::Error, why)),
+            (Some(Verdict::Supply(text)), Ok(())) => self.settle_call(step, tool, args, outcome(CallStatus::Ok, text)),
+            (Some(Verdict::Suspend(approver)), Ok(())) => {
+                let number = self.open_call(step, tool, args, target);
+                self.await_approval(number, approver);
+                Ok(())
+            }
+            (None, Ok(())) => {
+                let number = self.open_call(step, tool, args, target);
+                self.execute(number, tool, args)
+            }
+        }
+    }
+
+    /// For a call that never runs.
+    pub(crate) fn settle_call(&mut self, step: u32, tool: &str, args: &Value, outcome: CallClosed) -> Result<(), End> {
+        let number = self.open_call(step, tool, args, None);
+        self.close_call(number, outcome)
+    }
+
+    /// Records the intent, and gives the call's number. The same commit makes it wait, or closes it.
+    pub(crate) fn open_call(&mut self, step: u32, tool: &str, args: &Value, target: Option<Target>) -> u32 {
+        let (number, args_json) = (self.run.calls_opened + 1, args.to_string());
+        self.emit(Kind::CallOpened(CallOpened { step, number, tool: tool.into(), args_json, target }));
+        number
+    }
+
+    fn ask_gates(&mut self, call: CallView<'_>) -> Result<Option<Verdict>, End> {
+        self.run_phase(Phase::ToolGate, Some(call))?;
+        let view = View { call: Some(call), ..self.view() };
+        Ok(self.plugins.gates.iter().filter_map(|gate| gate(&view, call)).max())
+    }
+
+    fn hold(&mut self, number: u32, awaited: Awaited, seconds: u32) {
+        let shown = self.run.open_call(number).filter(|_| matches!(awaited, Awaited::Owner | Awaited::Admin));
+        let (tool, args_json) = shown.map(|call| (call.tool, call.args_json)).unwrap_or_default();
+        let deadline_ms = self.env.now_ms + i64::from(seconds) * 1000;
+        self.emit(Kind::CallHeld(CallHeld { number, awaited: awaited.into(), deadline_ms, tool, args_json }));
+        self.list_effect(number);
+    }
+
+    /// Tells the runtime where a call now stands, in place of whatever this commit said of it before.
+    fn list_effect(&mut self, number: u32) {
+        let effects = &mut self.decision.effects;
+        effects.waiting.retain(|call| call.id.number != number);
+        effects.closed.retain(|closed| *closed != number);
+        // A review is a model call, so nobody outside can end it.
+        match self.run.open_call(number).filter(|call| call.stage != Stage::Gate(Approver::Reviewer)) {
+            Some(call) => effects.waiting.push(call),
+            None => effects.closed.push(number),
+        }
+    }
+
+    /// Sees to it that each wait ends: the reviewer is asked, and a timer is set for the next deadline.
+    pub(crate) fn await_calls(&mut self) -> Result<(), End> {
+        let at_ms = self.run.timed_calls().map(|(_, deadline_ms)| deadline_ms).min();
+        self.decision.commands.extend(at_ms.map(|at_ms| Command::SetTimer { at_ms }));
+        self.ask_reviewer()
+    }
+
+    pub(crate) fn expire_calls(&mut self, due_by_ms: i64) -> Result<(), End> {
+        let overdue = self.run.timed_calls().filter(|&(_, deadline_ms)| deadline_ms <= due_by_ms);
+        for (number, stage) in overdue.map(|(call, _)| (call.number, call.stage())).collect::<Vec<_>>() {
+            match stage {
+                Stage::Gate(_) => self.deny_at_deadline(number)?,
+                Stage::Executing(_) => {
+                    let content = wording::unknown_outcome("The agent did not answer in time.");
+                    self.close_call(number, outcome(CallStatus::Unknown, content))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives every open call its one result, because the run is ending without them.
+    pub(crate) fn abandon_calls(&mut self, status: CallStatus, is_granted: impl Fn(u32) -> bool) {
+        let open = self.run.running_calls().map(|(_, call)| (call.number, call.attempt, call.stage()));
+        for (number, attempt, stage) in open.collect::<Vec<_>>() {
+            let (status, started) = match stage {
+                Stage::Gate(_) => (CallStatus::Cancelled, false),
+                Stage::Executing(Executor::Proxy) => {
+                    self.decision.commands.push(Command::StopTool(self.run.call_id(number)));
+                    (status, attempt > 1 || is_granted(number))
+                }
+                Stage::Executing(_) => (status, true),
+            };
+            let content = match status {
+                CallStatus::Cancelled => wording::cancelled_call(started),
+                _ => wording::unknown_outcome("The run ended before the result arrived."),
+            };
+            self.record_outcome(number, CallClosed { started, ..outcome(status, content) });
+        }
+    }
+
+    fn close_call(&mut self, number: u32, outcome: CallClosed) -> Result<(), End> {
+        let Some((step, call)) = self.run.running_call(number) else { return Ok(()) };
+        let (tool, args) = (step.tool.clone(), call.args());
+        self.record_outcome(number, outcome);
+        let outcome = self.run.turn.step_of_call(number).and_then(|step| step.call.as_ref()?.outcome.clone());
+        self.run_phase(Phase::AfterTool, Some(CallView { tool: &tool, args: &args, outcome: outcome.as_deref() }))
+    }
+
+    fn record_outcome(&mut self, number: u32, mut closed: CallClosed) {
+        // Most servers send the same JSON twice, and some send no text.
+        let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+        if closed.content.is_empty() {
+            closed.content = closed.structured_json.take().unwrap_or_default();
+        }
+        closed.structured_json.take_if(|json| parse(json) == parse(&closed.content));
+        let tool = self.run.running_call(number).map(|(step, _)| step.tool.clone()).unwrap_or_default();
+        self.emit(Kind::CallClosed(CallClosed { number, tool, ..closed }));
+        self.list_effect(number);
+    }
+}

@@ -1,0 +1,9 @@
+//! Texts, results and replies: reading them, checking them and cutting them. Nothing here knows of a run.
+
+pub(crate) mod call_id;
+pub(crate) mod message;
+pub(crate) mod pages;
+pub(crate) mod plan;
+pub(crate) mod reading;
+pub(crate) mod schema;
+pub(crate) mod text;

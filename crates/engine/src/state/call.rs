@@ -1,0 +1,115 @@
+//! A call. It is opened, passes any gates, is run by one executor, and has one outcome.
+
+use std::sync::Arc;
+
+use cogwheel_proto::journal::{Awaited, CallClosed, CallStatus, Executor, Problem, Target};
+use serde_json::Value;
+
+use crate::content::call_id::CallId;
+use crate::content::reading;
+use crate::content::text::excerpt;
+use crate::stream::status_name;
+use crate::toolbox::Approver;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub number: u32,
+    pub attempt: u32,
+    /// A JSON object.
+    pub args_json: String,
+    /// Absent if the engine itself gives the result.
+    pub target: Option<Target>,
+    pub hold: Option<Hold>,
+    pub approved_by: Option<String>,
+    /// Absent while it is open.
+    pub outcome: Option<Arc<Outcome>>,
+    /// Whether this is an earlier step's call, whose result was taken over.
+    pub reused: bool,
+}
+
+/// A wait that the engine ends at its deadline. A call in a proxy has none, as the proxy and the store time it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub awaited: Awaited,
+    pub deadline_ms: i64,
+}
+
+/// Where an open call stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Gate(Approver),
+    Executing(Executor),
+}
+
+/// An open call, as the runtime needs to know it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolCall {
+    pub id: CallId,
+    pub attempt: u32,
+    pub stage: Stage,
+    pub hold: Option<Hold>,
+    /// As models name it.
+    pub tool: String,
+    pub target: Target,
+    pub args_json: String,
+    pub approved_by: Option<String>,
+}
+
+impl Call {
+    pub(crate) fn stage(&self) -> Stage {
+        match self.hold.map(|hold| hold.awaited) {
+            Some(Awaited::Owner) => Stage::Gate(Approver::Owner),
+            Some(Awaited::Admin) => Stage::Gate(Approver::Admin),
+            Some(Awaited::Reviewer) => Stage::Gate(Approver::Reviewer),
+            Some(Awaited::Executor) | None => {
+                Stage::Executing(self.target.as_ref().map(Target::executor).unwrap_or_default())
+            }
+        }
+    }
+
+    pub(crate) fn args(&self) -> Value {
+        serde_json::from_str(&self.args_json).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub status: CallStatus,
+    pub content: String,
+    pub structured_json: Option<String>,
+    /// Those of the sub-agent that answered.
+    pub(crate) problems: Vec<Problem>,
+    /// Absent if it is `content`.
+    reading: Option<String>,
+}
+
+impl Outcome {
+    pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
+        Self { status, content: content.into(), structured_json: None, problems: Vec::new(), reading: None }
+    }
+
+    pub(super) fn recorded(closed: &CallClosed) -> Self {
+        let mut reading = reading::of(&closed.content, closed.structured_json.as_deref());
+        if !closed.problems.is_empty() {
+            reading = Some(with_problems(&closed.problems, reading.as_ref().unwrap_or(&closed.content)));
+        }
+        let (structured_json, problems) = (closed.structured_json.clone(), closed.problems.clone());
+        Self { status: closed.status(), content: closed.content.clone(), structured_json, problems, reading }
+    }
+
+    /// What a model reads of it.
+    pub(crate) fn reading(&self) -> &str {
+        self.reading.as_ref().unwrap_or(&self.content)
+    }
+
+    /// The structured result, or else the text if that is JSON.
+    pub fn json(&self) -> Option<Value> {
+        serde_json::from_str(self.structured_json.as_deref().unwrap_or(&self.content)).ok()
+    }
+}
+
+/// A sub-agent may pass over them. They come first, where no cut can lose them.
+fn with_problems(problems: &[Problem], answer: &str) -> String {
+    let calls: Vec<_> = problems.iter().map(|it| format!("{} ({})", it.tool, status_name(it.status()))).collect();
+    format!("[These calls of the agent did not succeed: {}]\n{answer}", excerpt(&calls.join(", "), 400))
+}

@@ -1,0 +1,48 @@
+//! What interrupts a run: a cancel, and a change of owner.
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{CallStatus, Resumed, Suspended};
+
+use crate::state::Inference;
+use crate::transition::{Command, End, Transition};
+use crate::wording;
+
+/// A run is failed when this many owners in a row died with it, since the run itself is then the likely cause.
+const MAX_CRASHES: u32 = 5;
+
+impl Transition<'_> {
+    pub(super) fn cancel(&mut self, shown: String, started: &[u32]) -> Result<(), End> {
+        self.write(shown);
+        self.abandon_calls(CallStatus::Cancelled, |number| started.contains(&number));
+        Err(End::Cancelled)
+    }
+
+    pub(super) fn suspend(&mut self) -> Result<(), End> {
+        // A request that this same commit opens was never sent, so nobody saw any of its text.
+        let unsent = self.decision.commands.iter().any(|command| matches!(command, Command::CallModel(_)));
+        if self.run.inference == Inference::Requested && !unsent {
+            self.reset_output("lost");
+        }
+        self.drop_commands_that_start_work();
+        self.emit(Kind::Suspended(Suspended {}));
+        Ok(())
+    }
+
+    pub(super) fn resume(&mut self, has_mail: bool) -> Result<(), End> {
+        if self.run.inference == Inference::Requested {
+            self.reset_output("lost");
+        }
+        // A run that only waits for a tool is not what kills its owners, however many die meanwhile.
+        let waiting = !has_mail && self.run.running_calls().next().is_some();
+        let after_crash = !self.run.is_suspended();
+        self.emit(Kind::Resumed(Resumed { suspect: after_crash && !waiting, after_crash }));
+        if self.run.crashes >= MAX_CRASHES {
+            return Err(wording::too_many_crashes(self.run.crashes).into());
+        }
+        Ok(())
+    }
+
+    pub(super) fn drop_commands_that_start_work(&mut self) {
+        self.decision.commands.retain(|command| matches!(command, Command::StopTool(_) | Command::Effect(_)));
+    }
+}

@@ -1,0 +1,165 @@
+//! The engine's one entry point, and what goes into it.
+
+mod interruptions;
+mod report;
+
+use cogwheel_chat::{ModelError, Reply};
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{Agent, ApprovalRelayed, CallDecided, CallReported, Failure, RunStarted};
+use uuid::Uuid;
+
+use crate::content::call_id::CallId;
+use crate::content::message::UserMessage;
+use crate::plugin::{Plugin, Registry};
+use crate::plugins;
+use crate::profile::Small;
+use crate::state::Thread;
+use crate::transition::{Decision, End, Env, Transition};
+
+/// Something that happened to a thread. One that does not apply to its state, such as a repeat, changes nothing.
+#[derive(Debug)]
+pub enum Input {
+    /// Without an agent, as when it was deleted while the message was queued, the run fails for the reason given.
+    Message {
+        run_id: Uuid,
+        message: Box<UserMessage>,
+        agent: Result<Box<Agent>, Failure>,
+    },
+    /// `shown` is the text that the call's filter let through to clients.
+    ModelFinished {
+        reply: Result<Reply, ModelError>,
+        shown: String,
+    },
+    CallReported {
+        run_id: Uuid,
+        report: Box<CallReported>,
+    },
+    Decided {
+        run_id: Uuid,
+        decision: CallDecided,
+    },
+    /// A call of one of the run's sub-agents waits for a person.
+    Relayed {
+        run_id: Uuid,
+        relay: ApprovalRelayed,
+    },
+    /// Go on, if there is anything to do: a timer is due, or a `Resume` has been committed.
+    Proceed,
+    /// Gives up the holds that were due by then. Every decision or answer that was accepted for them must have been
+    /// put in before, and `Proceed` must follow.
+    Expire {
+        due_by_ms: i64,
+    },
+    /// `started` numbers the calls that a proxy had been granted.
+    Cancel {
+        run_id: Uuid,
+        shown: String,
+        started: Vec<u32>,
+    },
+    /// The owner is about to let go of the thread.
+    Suspend,
+    /// A new owner has loaded the thread. This only records the takeover, so that it is counted even if going on
+    /// with the run kills this owner too.
+    Resume {
+        has_mail: bool,
+    },
+}
+
+pub struct Engine {
+    plugins: Registry,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::with_plugins(&[])
+    }
+}
+
+impl Engine {
+    /// The standard plugins, and then `extra`.
+    pub fn with_plugins(extra: &[&dyn Plugin]) -> Self {
+        let mut registry = Registry::default();
+        for plugin in plugins::STANDARD.iter().chain(&[&Small as &dyn Plugin]).chain(extra) {
+            plugin.register(&mut registry);
+        }
+        Self { plugins: registry }
+    }
+
+    pub fn built_in_tools(&self) -> impl Iterator<Item = &str> {
+        self.plugins.tool_names()
+    }
+
+    /// Applies `inputs` to `thread` as one commit. If that commit is refused, `thread` must be thrown away.
+    ///
+    /// A message is taken only as the first input, and only by a thread with no run.
+    pub fn step(&self, thread: &mut Thread, inputs: impl IntoIterator<Item = Input>, env: Env<'_>) -> Decision {
+        let mut decision = Decision::default();
+        decision.entry.at_ms = env.now_ms;
+        decision.entry.node = thread.run().map(|run| run.node.clone()).unwrap_or_default();
+        for input in inputs {
+            self.handle(thread, input, env, &mut decision);
+        }
+        decision
+    }
+
+    fn handle(&self, thread: &mut Thread, mut input: Input, env: Env<'_>, decision: &mut Decision) {
+        let active = thread.run().map(|run| run.turn.run_id);
+        let applies = match &mut input {
+            Input::Message { run_id, message, agent } if active.is_none() && decision.entry.events.is_empty() => {
+                let agent = agent.as_deref().ok().filter(|agent| thread.agent() != Some(agent)).cloned();
+                let UserMessage { text, extras } = std::mem::take(&mut **message);
+                let started = Kind::RunStarted(RunStarted { run_id: (*run_id).into(), text, agent, extras });
+                thread.apply(&started, env.now_ms);
+                decision.record(started);
+                decision.effects.starts = Some(*run_id);
+                true
+            }
+            Input::Message { .. } => false,
+            Input::CallReported { .. } => true,
+            Input::Cancel { run_id, .. } | Input::Decided { run_id, .. } | Input::Relayed { run_id, .. } => {
+                active == Some(*run_id)
+            }
+            _ => active.is_some(),
+        };
+        if !applies {
+            return;
+        }
+        let has_run = thread.run.is_some();
+        let run = thread.run.take().unwrap_or_default();
+        let mut transition = Transition { plugins: &self.plugins, env, thread, run, decision };
+        let ended = take(&mut transition, input).err().map(|end| transition.wind_up(end));
+        thread.run = has_run.then_some(transition.run);
+        if let Some(ended) = ended {
+            decision.effects.ends = Some(ended.ending());
+            let ended = Kind::RunEnded(ended);
+            thread.apply(&ended, env.now_ms);
+            decision.record(ended);
+        }
+    }
+}
+
+fn take(transition: &mut Transition<'_>, input: Input) -> Result<(), End> {
+    match input {
+        Input::Message { agent, .. } => agent.map_err(End::Failed).and_then(|_| transition.start())?,
+        Input::ModelFinished { reply, shown } => transition.model_finished(reply, shown)?,
+        Input::CallReported { run_id, report } if transition.run.awaits(CallId { run_id, number: report.number }) => {
+            transition.call_reported(*report)?;
+        }
+        Input::Decided { decision, .. } => transition.person_decided(decision)?,
+        Input::Proceed => {}
+        // After the rest, the run does not go on by itself.
+        Input::CallReported { run_id, report } => {
+            transition.reported_late(run_id, &report);
+            return Ok(());
+        }
+        Input::Relayed { relay, .. } => {
+            transition.relay(relay);
+            return Ok(());
+        }
+        Input::Expire { due_by_ms } => return transition.expire_calls(due_by_ms),
+        Input::Cancel { shown, started, .. } => return transition.cancel(shown, &started),
+        Input::Suspend => return transition.suspend(),
+        Input::Resume { has_mail } => return transition.resume(has_mail),
+    }
+    transition.advance()
+}

@@ -1,0 +1,43 @@
+//! Ends a run, and gathers what its client is told.
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{CallStatus, ControlsShown, Ending, RunEnded};
+
+use crate::plugin::{Phase, Report};
+use crate::transition::{End, Transition};
+use crate::{problems, wording};
+
+impl Transition<'_> {
+    pub(super) fn wind_up(&mut self, end: End) -> RunEnded {
+        self.abandon_calls(CallStatus::Unknown, |_| true);
+        if !matches!(end, End::Done) {
+            self.add_unknown_outcome();
+        }
+        self.drop_commands_that_start_work();
+        let (ending, failure) = match (end, self.run_phase(Phase::RunEnd, None)) {
+            (End::Failed(failure), _) | (End::Done, Err(End::Failed(failure))) => (Ending::Failed, Some(failure)),
+            (End::Done, _) => (Ending::Done, None),
+            (End::Cancelled, _) => (Ending::Cancelled, None),
+        };
+        let view = self.view();
+        let ended = RunEnded {
+            ending: ending.into(),
+            failure,
+            tally: Some(self.run.tally()),
+            compacted: self.run.compacted,
+            problems: problems::all(&view),
+            ..RunEnded::default()
+        };
+        let mut report = Report { ended, controls_json: None };
+        self.plugins.reporters.iter().for_each(|reporter| reporter(&view, &mut report));
+        let Report { mut ended, controls_json } = report;
+        if let Some(failure) = ended.failure.take() {
+            (ended.ending, ended.failure) =
+                (Ending::Failed.into(), Some(wording::with_unknown_outcome(&view, failure)));
+        }
+        if let Some(json) = controls_json {
+            self.emit(Kind::ControlsShown(ControlsShown { json }));
+        }
+        ended
+    }
+}

@@ -1,0 +1,65 @@
+//! What comes out of the engine: an entry, what changes with it in the store, and what is done after the commit.
+
+use cogwheel_chat::Request;
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::{ApprovalRelayed, Ending, Entry, Event, Model};
+use uuid::Uuid;
+
+use super::TextFilter;
+use crate::content::call_id::CallId;
+use crate::content::message::FileSource;
+use crate::plugin::Effect;
+use crate::state::ToolCall;
+
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Decision {
+    /// There is nothing to commit if it has no events.
+    pub entry: Entry,
+    pub effects: Effects,
+    pub commands: Vec<Command>,
+}
+
+/// What is committed together with the entry.
+#[derive(Debug, Default, PartialEq)]
+pub struct Effects {
+    pub starts: Option<Uuid>,
+    /// The calls that now wait for something new, each once.
+    pub waiting: Vec<ToolCall>,
+    /// The calls that wait for nothing outside any more, by number.
+    pub closed: Vec<u32>,
+    /// The calls of sub-agents that have begun to wait for a person.
+    pub relayed: Vec<ApprovalRelayed>,
+    pub ends: Option<Ending>,
+}
+
+/// What the runtime does once the entry is committed.
+#[derive(Debug)]
+pub enum Command {
+    CallModel(Box<ModelCall>),
+    CallTool(ToolCall),
+    /// Nobody waits for this call any more.
+    StopTool(CallId),
+    SetTimer {
+        at_ms: i64,
+    },
+    Effect(Effect),
+}
+
+#[derive(Debug)]
+pub struct ModelCall {
+    /// For `x-cogwheel-node`.
+    pub node: String,
+    pub model: Model,
+    /// Its files are empty, since a thread's state does not hold their data.
+    pub request: Request,
+    /// Where the data of each of those files is, in their order.
+    pub files: Vec<FileSource>,
+    pub filter: TextFilter,
+}
+
+impl Decision {
+    pub(crate) fn record(&mut self, kind: Kind) {
+        self.entry.events.push(Event { kind: Some(kind) });
+    }
+}

@@ -1,0 +1,135 @@
+//! The rows and posts that carry out the effects of an entry, and are committed with it.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cogwheel_engine::plugin::Approver;
+use cogwheel_engine::state::{Run, Stage};
+use cogwheel_engine::{Decision, ToolCall, version_needed};
+use cogwheel_proto::journal::{ApprovalRelayed, CallHeld, Ending, Executor, Parent};
+use cogwheel_proto::outbox::duty::Kind;
+use cogwheel_proto::outbox::{AnswerPeer, AskPeer, CallWebhook, CancelChild, RelayApproval, StartChild};
+use cogwheel_resources::{AgentSpec, WebhookEvent};
+use cogwheel_store::{Append, NewWait, RunStatus, WaitKind};
+use prost::Message;
+use serde_json::Value;
+
+use super::Scheduler;
+use crate::stored;
+
+/// Who waits for a run that no client sent.
+#[derive(Default)]
+pub(crate) struct Ties {
+    pub(crate) parent: Option<Parent>,
+    pub(crate) answer: Option<AnswerPeer>,
+}
+
+impl Scheduler {
+    /// What is posted when a run that answers a message ends.
+    pub(crate) fn epilogue(&self, namespace: &str, agent: &str, ties: &Ties) -> Option<Bytes> {
+        let parent_run_id = ties.parent.as_ref().map(|parent| parent.run_id.clone()).unwrap_or_default();
+        let has_webhook = self.agent_has(namespace, agent, |spec| spec.webhook.is_some());
+        let duties = [
+            ties.parent.clone().map(Kind::ReportToParent),
+            ties.answer.clone().map(Kind::AnswerPeer),
+            has_webhook.then_some(Kind::CallWebhook(CallWebhook { waiting: None, parent_run_id })),
+        ];
+        duties.iter().any(Option::is_some).then(|| stored::encode_post(duties.into_iter().flatten()))
+    }
+
+    /// Whether the run's end is likely to post something. A wrong no only leaves that to the poll.
+    pub(super) fn may_have_epilogue(&self, namespace: &str, run: &Run) -> bool {
+        run.parent().is_some()
+            || self.agent_has(namespace, &run.agent.name, |spec| spec.webhook.is_some() || !spec.inbound.is_empty())
+    }
+
+    /// `run` is the thread's, with the entry folded in.
+    pub(super) fn add_decision(&self, append: &mut Append, decision: &Decision, namespace: &str, run: Option<&Run>) {
+        let Decision { entry, effects, .. } = decision;
+        if !entry.events.is_empty() {
+            (append.entry, append.journal_version) = (Some(entry.encode_to_vec().into()), version_needed(entry));
+        }
+        (append.starts, append.ends) = (effects.starts, effects.ends.map(status_of));
+        append.closed.clone_from(&effects.closed);
+        append.waits_ended.clone_from(&effects.closed);
+        let Some(run) = run else { return };
+        let mut duties: Vec<_> =
+            effects.relayed.iter().filter_map(|it| self.announce(namespace, run, it.clone())).collect();
+        for call in &effects.waiting {
+            let (number, held) = (call.id.number, held(call));
+            let (kind, duty, farewell) = match call.stage {
+                Stage::Gate(approver) => {
+                    let kind = if approver == Approver::Admin { WaitKind::Admin } else { WaitKind::Owner };
+                    (kind, self.ask_person(namespace, run, held.clone()), None)
+                }
+                Stage::Executing(Executor::Proxy) => {
+                    append.opened.push((number, call.attempt));
+                    continue;
+                }
+                Stage::Executing(Executor::Agent) => {
+                    (WaitKind::Agent, Some(start_child(call, run)), Some(Kind::CancelChild(CancelChild { number })))
+                }
+                // It needs no farewell: while the peer has a task, this very post watches the call.
+                Stage::Executing(Executor::Peer) => (WaitKind::Agent, Some(ask_peer(call, held.deadline_ms)), None),
+            };
+            duties.extend(duty);
+            let (timeout, request) = (until(held.deadline_ms, entry.at_ms), held.encode_to_vec().into());
+            let farewell = farewell.map(|duty| stored::encode_post([duty]));
+            append.waits.push(NewWait { number, kind, root_run: run.root(), timeout, request, farewell });
+        }
+        append.posts = duties.into_iter().map(|duty| stored::encode_post([duty])).collect();
+    }
+
+    /// Clients follow only the root, so a sub-agent's request goes by way of that.
+    fn ask_person(&self, namespace: &str, run: &Run, held: CallHeld) -> Option<Kind> {
+        match run.parent() {
+            Some(_) => Some(Kind::RelayApproval(RelayApproval { root_run_id: run.root().into(), held: Some(held) })),
+            None => self.announce(namespace, run, ApprovalRelayed { run_id: run.root().into(), held: Some(held) }),
+        }
+    }
+
+    fn announce(&self, namespace: &str, run: &Run, waiting: ApprovalRelayed) -> Option<Kind> {
+        let wants = |spec: &AgentSpec| spec.webhook.as_ref().is_some_and(|hook| hook.wants(WebhookEvent::Waiting));
+        let call = CallWebhook { waiting: Some(waiting), parent_run_id: Vec::new() };
+        self.agent_has(namespace, &run.agent.name, wants).then_some(Kind::CallWebhook(call))
+    }
+
+    fn agent_has(&self, namespace: &str, agent: &str, test: impl Fn(&AgentSpec) -> bool) -> bool {
+        self.catalogue.current().agent_spec(namespace, agent).is_ok_and(test)
+    }
+}
+
+/// What whoever is awaited is shown.
+fn held(call: &ToolCall) -> CallHeld {
+    let Some(hold) = call.hold else { return CallHeld::default() };
+    let (tool, args_json) = (call.tool.clone(), call.args_json.clone());
+    CallHeld { number: call.id.number, awaited: hold.awaited.into(), deadline_ms: hold.deadline_ms, tool, args_json }
+}
+
+fn start_child(call: &ToolCall, run: &Run) -> Kind {
+    let depth = run.parent().map_or(0, |own| own.depth) + 1;
+    let parent =
+        Parent { run_id: call.id.run_id.into(), number: call.id.number, root_run_id: run.root().into(), depth };
+    Kind::StartChild(StartChild { parent: Some(parent), agent: call.target.tool.clone(), text: text_of(call) })
+}
+
+fn ask_peer(call: &ToolCall, deadline_ms: i64) -> Kind {
+    let (number, agent) = (call.id.number, call.target.tool.clone());
+    Kind::AskPeer(AskPeer { number, agent, text: text_of(call), deadline_ms, ..AskPeer::default() })
+}
+
+fn text_of(call: &ToolCall) -> String {
+    call.args_json.parse::<Value>().unwrap_or_default()["text"].as_str().unwrap_or_default().into()
+}
+
+pub(super) fn until(at_ms: i64, now_ms: i64) -> Duration {
+    Duration::from_millis(at_ms.saturating_sub(now_ms).try_into().unwrap_or(0))
+}
+
+pub(super) fn status_of(ending: Ending) -> RunStatus {
+    match ending {
+        Ending::Done => RunStatus::Done,
+        Ending::Failed => RunStatus::Failed,
+        Ending::Cancelled => RunStatus::Cancelled,
+    }
+}
