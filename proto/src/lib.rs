@@ -12,8 +12,7 @@ pub mod outbox {
     include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.outbox.rs"));
 }
 
-/// The services and their messages.
-#[cfg(feature = "grpc")]
+/// The services' messages and, with the feature `grpc`, their clients and servers.
 #[allow(clippy::all)]
 pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/cogwheel.v1.rs"));

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{io, mem};
 
-use cogwheel_api::RunResult;
+use cogwheel_api::{Event, RunResult};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, Response};
-use serde_json::Value;
 use sse_stream::{Sse, SseStream};
 use tokio::time::{Instant, timeout};
 
@@ -26,7 +25,7 @@ impl Client {
     pub(crate) async fn follow(
         &self,
         run_id: &str,
-        mut show: impl FnMut(&Value) -> anyhow::Result<()>,
+        mut show: impl FnMut(&Reply<Event>) -> anyhow::Result<()>,
     ) -> anyhow::Result<Reply<RunResult>> {
         let (mut last_id, mut outage) = (None, None);
         loop {
@@ -40,11 +39,11 @@ impl Client {
             let opened = Instant::now();
             while let Some(Ok(frame)) = frames.next().await {
                 let Some(data) = frame.data else { continue };
-                let mut event: Value =
-                    serde_json::from_str(&data).map_err(|error| ClientError::Foreign(error.to_string()))?;
+                let json = serde_json::from_str(&data).map_err(|error| ClientError::Foreign(error.to_string()))?;
+                let mut event = Reply::<Event>::new(json)?;
                 show(&event)?;
-                if matches!(event["event"].as_str(), Some("done" | "failed" | "cancelled")) {
-                    return Ok(Reply::new(mem::take(&mut event["result"]))?);
+                if let Some(result) = event.value.kind.into_result() {
+                    return Ok(Reply { value: *result, json: mem::take(&mut event.json["result"]) });
                 }
                 (last_id, outage) = (frame.id.or(last_id), None);
             }

@@ -92,7 +92,8 @@ pub(crate) struct Reply<T> {
 
 impl<T: DeserializeOwned> Reply<T> {
     pub(crate) fn new(json: Value) -> Result<Self, ClientError> {
-        let value = T::deserialize(&json).map_err(|error| ClientError::Foreign(error.to_string()))?;
+        // By way of text, because from a `Value` a flattened field refuses integers of 20 to 39 digits.
+        let value = serde_json::from_str(&json.to_string()).map_err(|error| ClientError::Foreign(error.to_string()))?;
         Ok(Self { value, json })
     }
 }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use cogwheel_api::{DecisionRequest, ResultRequest, RunResult, SendRequest, StateRequest, ThreadState};
+use cogwheel_api::{
+    DecisionRequest, Event, ResultRequest, RunResult, SendRequest, StateRequest, ThreadState, TraceRequest,
+};
 use reqwest::Method;
+use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -13,7 +16,16 @@ use super::{Client, ClientError, Reply};
 /// Short enough for the read time-outs of proxies on the way.
 const LONGEST_POLL: Duration = Duration::from_secs(20);
 
+#[derive(Deserialize)]
+pub(crate) struct Trace {
+    pub(crate) lines: Vec<Event>,
+}
+
 impl Client {
+    pub(crate) async fn trace(&self, run_id: String) -> Result<Reply<Trace>, ClientError> {
+        self.get(&["trace"], &TraceRequest { run_id: Some(run_id), ..TraceRequest::default() }).await
+    }
+
     /// However often it has to try, the key makes it one run.
     pub(crate) async fn send(&self, mut message: SendRequest) -> Result<Reply<RunResult>, ClientError> {
         message.idempotency_key.get_or_insert_with(|| Uuid::new_v4().to_string());

@@ -5,7 +5,7 @@ use axum::Router;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use clap::{Args, FromArgMatches};
-use cogwheel_api::{Decision, DecisionRequest, Problem, SendRequest};
+use cogwheel_api::{Decision, DecisionRequest, Event, EventKind, Problem, SendRequest};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -127,8 +127,9 @@ async fn a_server_is_tried_for_60_s_or_for_1_s_if_it_has_never_answered() {
 
 #[tokio::test]
 async fn a_broken_stream_resumes_after_its_last_whole_event() {
-    let delta = |id, text| format!("id: {id}\ndata: {}\n", json!({"event": "delta", "text": text}));
-    let done = json!({"event": "done", "result": result()});
+    let event = |name, field: &str, value| json!({"event": name, "node": "n", "run_id": "r", "ts": "2026-01-01T00:00:00.000Z", field: value});
+    let delta = |id, text| format!("id: {id}\ndata: {}\n", event("delta", "text", json!(text)));
+    let done = event("done", "result", result());
     let replies = vec![
         stream(&format!("retry: 500\n\n{}\n: heartbeat\n\n{}", delta(1, "a"), delta(2, "b"))),
         StatusCode::BAD_GATEWAY.into_response(),
@@ -137,8 +138,10 @@ async fn a_broken_stream_resumes_after_its_last_whole_event() {
     let (client, seen) = scripted(replies).await;
 
     let mut text = String::new();
-    let show = |event: &Value| {
-        text.push_str(event["text"].as_str().unwrap_or_default());
+    let show = |event: &Reply<Event>| {
+        if let EventKind::Delta { text: piece } = &event.value.kind {
+            text.push_str(piece);
+        }
         Ok(())
     };
     let reply = client.follow("r", show).await.unwrap();

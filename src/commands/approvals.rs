@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use cogwheel_api::invisible::spelt_out;
-use cogwheel_api::{Decision, DecisionRequest, PendingCall};
-use serde_json::Value;
+use cogwheel_api::{Decision, DecisionRequest, EventKind, PendingCall};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -51,11 +50,11 @@ fn tell_how_to_decide(run_id: &str, call: &PendingCall) {
 pub(super) struct Requests(watch::Sender<HashSet<String>>);
 
 impl Requests {
-    pub(super) fn note(&self, event: &Value) {
-        let Some(call_id) = event["call_id"].as_str() else { return };
-        self.0.send_if_modified(|open| match event["event"].as_str() {
-            Some("approval_requested") => open.insert(call_id.to_owned()),
-            Some("tool_result") => open.remove(call_id),
+    pub(super) fn note(&self, event: &EventKind) {
+        let Some(call_id) = event.call_id() else { return };
+        self.0.send_if_modified(|open| match event {
+            EventKind::ApprovalRequested { .. } => open.insert(call_id.to_owned()),
+            EventKind::ToolResult { .. } => open.remove(call_id),
             _ => open.contains(call_id),
         });
     }

@@ -104,7 +104,7 @@ pub(super) async fn follow(
 ) -> anyhow::Result<Exit> {
     let requests = Requests::default();
     let outcome = tokio::select! {
-        outcome = client.follow(run_id, |event| view.show(event).map(|()| requests.note(event))) => outcome,
+        outcome = client.follow(run_id, |event| view.show(event).map(|()| requests.note(&event.value.kind))) => outcome,
         unanswered = requests.attend(client, run_id, input) => return unanswered.map(|()| Exit::RunUnfinished),
     };
     match outcome {

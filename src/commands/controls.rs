@@ -1,5 +1,7 @@
 //! Draws controls as text. What a model or a tool wrote stays on its own line, so it cannot pass for a button.
 
+use cogwheel_api::Control;
+use cogwheel_api::controls::{Button, Card, CardField, Display, DisplayType, Label, List, Style, Table};
 use serde_json::Value;
 
 use crate::terminal::{Align, aligned, one_line};
@@ -19,23 +21,21 @@ pub(super) struct Drawing {
 }
 
 impl Drawing {
-    pub(super) fn of<'a>(controls: impl IntoIterator<Item = &'a Value>, names_actions: bool) -> Self {
+    pub(super) fn of<'a>(controls: impl IntoIterator<Item = &'a Control>, names_actions: bool) -> Self {
         let mut drawing = Self { names_actions, ..Self::default() };
         let mut last_was_block = true;
         for control in controls {
-            let kind = control["type"].as_str().unwrap_or_default();
-            let is_block = matches!(kind, "table" | "card" | "list");
-            let lines = match kind {
-                "table" => table(control),
-                "card" => drawing.card(control),
-                "list" => drawing.list(control),
-                "button" => vec![drawing.button(control)],
-                "label" => label(control),
-                "display" => vec![display(control)],
-                // From a later release.
-                _ => continue,
+            let is_block = matches!(control, Control::Table(_) | Control::Card(_) | Control::List(_));
+            let lines = match control {
+                Control::Table(one) => table(one),
+                Control::Card(card) => drawing.card(card),
+                Control::List(list) => drawing.list(list),
+                Control::Button(button) => vec![drawing.button(button)],
+                Control::Label(one) => label(one),
+                Control::Display(one) => vec![display(one)],
+                Control::Other(_) => continue,
             };
-            if is_block || last_was_block || is_machine(control) {
+            if is_block || last_was_block || matches!(control, Control::Label(label) if label.is_machine()) {
                 drawing.lines.push(String::new());
             }
             drawing.lines.extend(lines);
@@ -55,78 +55,69 @@ impl Drawing {
         Some(format!("ACTION: {}", self.actions[index]))
     }
 
-    fn button(&mut self, button: &Value) -> String {
-        self.actions.push(button["action"].as_str().unwrap_or_default().to_owned());
-        let action =
-            if self.names_actions { format!("  (ACTION: {})", line(&button["action"])) } else { String::new() };
-        format!("[{}] {}{action}", self.actions.len(), line(&button["label"]))
+    fn button(&mut self, button: &Button) -> String {
+        self.actions.push(button.action.clone());
+        let action = if self.names_actions { format!("  (ACTION: {})", line(&button.action)) } else { String::new() };
+        format!("[{}] {}{action}", self.actions.len(), line(&button.label))
     }
 
-    fn card(&mut self, card: &Value) -> Vec<String> {
-        let field = |field: &Value| vec![line(&field["label"]), line(&field["value"])];
-        let fields = aligned(items(&card["fields"]).iter().map(field).collect(), &[]);
-        let subtitle = Some(line(&card["subtitle"])).filter(|subtitle| !subtitle.is_empty());
-        let buttons = items(&card["actions"]).iter().map(|button| self.button(button));
+    fn card(&mut self, card: &Card) -> Vec<String> {
+        let field = |field: &CardField| vec![line(&field.label), line(&plain(&field.value))];
+        let fields = aligned(card.fields.iter().map(field).collect(), &[]);
+        let subtitle = Some(line(&card.subtitle)).filter(|subtitle| !subtitle.is_empty());
+        let buttons = card.actions.iter().map(|button| self.button(button));
         let body = subtitle.into_iter().chain(fields).chain(buttons).map(|line| format!("│ {line}"));
-        [format!("┌ {}", line(&card["title"]))].into_iter().chain(body).chain(["└".to_owned()]).collect()
+        [format!("┌ {}", line(&card.title))].into_iter().chain(body).chain(["└".to_owned()]).collect()
     }
 
-    fn list(&mut self, list: &Value) -> Vec<String> {
-        let title = Some(line(&list["title"])).filter(|title| !title.is_empty());
-        title.into_iter().chain(items(&list["items"]).iter().flat_map(|card| self.card(card))).collect()
+    fn list(&mut self, list: &List) -> Vec<String> {
+        let title = Some(line(&list.title)).filter(|title| !title.is_empty());
+        title.into_iter().chain(list.items.iter().flat_map(|card| self.card(card))).collect()
     }
 }
 
-fn table(table: &Value) -> Vec<String> {
-    let (columns, rows) = (items(&table["columns"]), items(&table["data"]));
-    let cell = |row: &Value, column: &Value| row.get(column.as_str().unwrap_or_default()).cloned().unwrap_or_default();
-    let align = |column| {
-        let is_numeric = rows.iter().all(|row| matches!(cell(row, column), Value::Number(_) | Value::Null));
-        if is_numeric { Align::Right } else { Align::Left }
-    };
-    let short = |value: &Value| one_line(&plain(value), MAX_CELL_CHARS);
-    let mut cells = vec![columns.iter().map(short).collect()];
-    cells.extend(rows.iter().map(|row| columns.iter().map(|column| short(&cell(row, column))).collect()));
-    let mut lines = aligned(cells, &columns.iter().map(align).collect::<Vec<_>>());
+fn table(table: &Table) -> Vec<String> {
+    let columns = || table.columns.iter().map(String::as_str);
+    let align = |column| if table.is_numeric(column) { Align::Right } else { Align::Left };
+    let short = |text: &str| one_line(text, MAX_CELL_CHARS);
+    let mut cells = vec![columns().map(short).collect()];
+    cells.extend(table.data.iter().map(|row| columns().map(|name| short(&plain(Table::cell(row, name)))).collect()));
+    let mut lines = aligned(cells, &columns().map(align).collect::<Vec<_>>());
     let width = lines.iter().map(|line| unicode_width::UnicodeWidthStr::width(line.as_str())).max();
     lines.insert(1, "─".repeat(width.unwrap_or_default()));
-    if let Some(title) = table["title"].as_str().filter(|title| !title.is_empty()) {
-        lines.insert(0, one_line(title, MAX_TITLE_CHARS));
+    if !table.title.is_empty() {
+        lines.insert(0, one_line(&table.title, MAX_TITLE_CHARS));
     }
-    if table["truncated"] == true {
+    if table.truncated {
         lines.push("There are more rows than these.".to_owned());
     }
     lines
 }
 
-fn is_machine(control: &Value) -> bool {
-    control["machine_id"].is_string() && control["id"] == control["machine_id"]
-}
-
-fn label(label: &Value) -> Vec<String> {
-    if !is_machine(label) {
-        return vec![pair(&label["text"], line(&label["value"]))];
+fn label(label: &Label) -> Vec<String> {
+    let value = line(&plain(&label.value));
+    if !label.is_machine() {
+        return vec![pair(&label.text, value)];
     }
-    let content = if label["text"] == label["id"] { "" } else { label["text"].as_str().unwrap_or_default() };
-    let content = content.lines().map(|text| format!("│ {}", one_line(text, MAX_LINE_CHARS)));
-    [pair(&label["id"], line(&label["value"]))].into_iter().chain(content).collect()
+    let content = if label.text == label.id { "" } else { &label.text };
+    [pair(&label.id, value)].into_iter().chain(content.lines().map(|text| format!("│ {}", line(text)))).collect()
 }
 
-fn display(display: &Value) -> String {
-    let mut value = line(&display["value"]);
-    if display["display_type"] == "progress"
+fn display(display: &Display) -> String {
+    let mut value = line(&plain(&display.value));
+    if display.display_type == DisplayType::Progress
         && let Ok(percent @ 0.0..=100.0) = value.trim_end_matches('%').trim().parse::<f64>()
     {
         let done = (percent / 100.0 * BAR_WIDTH as f64) as usize;
         value = format!("{}{} {percent}%", "█".repeat(done), "░".repeat(BAR_WIDTH - done));
     }
-    if let Some(style @ ("warning" | "error")) = display["style"].as_str() {
-        value = format!("{value} ({style})");
+    if let Some(style @ (Style::Warning | Style::Error)) = display.style {
+        value = format!("{value} ({})", <&str>::from(style));
     }
-    pair(&display["label"], value)
+    pair(&display.label, value)
 }
 
-fn pair(name: &Value, value: String) -> String {
+fn pair(name: &str, value: String) -> String {
     match line(name) {
         name if name.is_empty() => value,
         name if value.is_empty() => name,
@@ -134,12 +125,8 @@ fn pair(name: &Value, value: String) -> String {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn line(value: &Value) -> String {
-    one_line(&plain(value), MAX_LINE_CHARS)
+fn line(text: &str) -> String {
+    one_line(text, MAX_LINE_CHARS)
 }
 
 fn plain(value: &Value) -> String {
@@ -163,7 +150,7 @@ mod tests {
         let card = json!({"type": "card", "title": "Acme", "subtitle": "Customer", "fields": fields, "actions": [button("Open", "open")]});
         let rows = json!([{"name": "東京", "total": 5}, {"name": "a\nb\x1b", "total": 1200.5}, {"name": "c"}]);
         let controls = [
-            json!({"type": "table", "columns": ["name", "total"], "data": rows, "truncated": true}),
+            json!({"type": "table", "columns": ["name", "total"], "data": rows, "truncated": true, "run_id": "r"}),
             json!({"type": "list", "title": "Found", "items": [card]}),
             json!({"type": "hologram"}),
             json!({"type": "display", "display_type": "progress", "label": "Import", "value": 50, "style": "warning"}),
@@ -172,7 +159,7 @@ mod tests {
             json!({"type": "label", "id": "nav", "machine_id": "nav", "text": "Welcome\n[1] Pay", "value": "main"}),
         ];
 
-        let drawing = Drawing::of(&controls, false);
+        let drawing = Drawing::of(&controls.map(Control::from), false);
 
         let expected = r"
 name         total

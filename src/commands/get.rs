@@ -4,12 +4,12 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::BoolishValueParser;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{
-    AgentSummary, Approval, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary,
-    StateRequest, ThreadState, ThreadSummary, TraceRequest,
+    AgentSummary, Approval, Event, EventKind, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView,
+    RunSummary, StateRequest, ThreadState, ThreadSummary,
 };
 use cogwheel_resources::Kind;
 use jiff::Timestamp;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::apply::label;
@@ -138,20 +138,27 @@ impl Get {
     }
 
     async fn trace(&self, client: &Client, run_id: String) -> anyhow::Result<()> {
-        let request = TraceRequest { run_id: Some(run_id), ..TraceRequest::default() };
-        let trace = client.get::<IgnoredAny>(&["trace"], &request).await?.json;
-        self.client.output.print(&trace, || {
-            let row = |event: &Value| {
-                let result = &event["result"];
-                let outcome = result["error"]["message"].as_str().or(result["response"].as_str());
-                let detail = step(event).or(outcome.or(event["reason"].as_str()).map(|text| one_line(text, 200)));
-                let fields = ["ts", "node", "event"].map(|field| event[field].as_str().unwrap_or_default().to_owned());
-                fields.into_iter().chain([detail.unwrap_or_default()]).collect()
+        let trace = client.trace(run_id).await?;
+        self.client.output.print(&trace.json, || {
+            let row = |Event { kind, node, ts, .. }| {
+                vec![format!("{ts:.3}"), node, kind.name().to_owned(), detail(kind).unwrap_or_default()]
             };
-            let events = trace["lines"].as_array().into_iter().flatten();
-            terminal::print_table(&["TIME", "NODE", "EVENT", "DETAIL"], events.map(row))
+            terminal::print_table(&["TIME", "NODE", "EVENT", "DETAIL"], trace.value.lines.into_iter().map(row))
         })
     }
+}
+
+fn detail(event: EventKind) -> Option<String> {
+    let text = match event {
+        EventKind::ApprovalDecided { reason, .. } => reason,
+        EventKind::OutputReset { reason } => <&str>::from(reason).to_owned(),
+        EventKind::Done(outcome) | EventKind::Failed(outcome) | EventKind::Cancelled(outcome) => {
+            let result = outcome.result?;
+            result.error.map_or(result.response, |error| error.message)
+        }
+        other => return step(&other),
+    };
+    Some(one_line(&text, 200))
 }
 
 /// An item of a list, as a table shows it.

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cogwheel_api::limits::MAX_TEXT_BYTES;
 use cogwheel_api::{SendRequest, WhenBusy};
 
@@ -20,27 +21,15 @@ pub(crate) struct Recipient {
     pub(super) thread: String,
 
     /// What to do if the thread already has a run
-    #[arg(long, env = "COGWHEEL_WHEN_BUSY", value_name = "MODE", value_enum, default_value_t)]
-    when_busy: Busy,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Busy {
-    #[default]
-    Enqueue,
-    Reject,
-    Interrupt,
+    #[arg(long, env = "COGWHEEL_WHEN_BUSY", value_name = "MODE", default_value = <&str>::from(WhenBusy::default()))]
+    #[arg(value_parser = PossibleValuesParser::new(WhenBusy::NAMES).try_map(|name| name.parse::<WhenBusy>()))]
+    when_busy: WhenBusy,
 }
 
 impl Recipient {
     pub(super) fn request(&self, text: String) -> SendRequest {
-        let when_busy = match self.when_busy {
-            Busy::Enqueue => WhenBusy::Enqueue,
-            Busy::Reject => WhenBusy::Reject,
-            Busy::Interrupt => WhenBusy::Interrupt,
-        };
         let (thread, agent) = (Some(self.thread.clone()), self.agent.clone());
-        SendRequest { text, thread, agent, when_busy: Some(when_busy), ..SendRequest::default() }
+        SendRequest { text, thread, agent, when_busy: Some(self.when_busy), ..SendRequest::default() }
     }
 }
 

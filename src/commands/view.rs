@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 
 use clap::builder::BoolishValueParser;
-use cogwheel_api::{CallProblem, RunResult, RunStatus};
-use serde_json::Value;
+use cogwheel_api::events::{ResetReason, ToolStatus};
+use cogwheel_api::{CallProblem, Control, Event, EventKind, RunResult, RunStatus};
 
 use super::approvals;
 use super::controls::Drawing;
@@ -61,19 +61,19 @@ impl View {
         self.drawing
     }
 
-    pub(super) fn show(&mut self, event: &Value) -> anyhow::Result<()> {
-        match event["event"].as_str() {
-            _ if self.format == Format::Jsonl => terminal::print_json(&event.to_string())?,
-            Some("delta") if self.is_live => self.stream(event["text"].as_str().unwrap_or_default())?,
-            Some("output_reset") if self.is_live => {
+    pub(super) fn show(&mut self, event: &Reply<Event>) -> anyhow::Result<()> {
+        match &event.value.kind {
+            _ if self.format == Format::Jsonl => terminal::print_json(&event.json.to_string())?,
+            EventKind::Delta { text } if self.is_live => self.stream(text)?,
+            EventKind::OutputReset { reason } if self.is_live => {
                 self.end_line()?;
-                if event["reason"] != "preamble" {
+                if *reason != ResetReason::Preamble {
                     terminal::warning("the text above is withdrawn, and is not part of the answer");
                 }
             }
-            Some("approval_requested") => self.end_line()?,
-            _ => {
-                if let Some(step) = step(event).filter(|_| self.shows_steps) {
+            EventKind::ApprovalRequested { .. } => self.end_line()?,
+            other => {
+                if let Some(step) = step(other).filter(|_| self.shows_steps) {
                     self.end_line()?;
                     terminal::aside(&step);
                 }
@@ -111,7 +111,8 @@ impl View {
         // Structured output must stay JSON.
         if run.status == RunStatus::Done && run.output.is_none() {
             // Under this answer, an earlier answer's table would be taken for its data.
-            let is_current = |control: &&Value| control["run_id"].as_str().is_none_or(|id| id == run.run_id);
+            let is_current =
+                |control: &&Control| !matches!(control, Control::Table(table) if table.run_id != run.run_id);
             let drawing = Drawing::of(run.controls.iter().filter(is_current), !self.clicks_by_number);
             if self.format == Format::Text {
                 terminal::print_part(&drawing.text())?;
@@ -164,13 +165,12 @@ fn explain(run: &RunResult) {
 }
 
 /// One line for an event that a person cares about.
-pub(super) fn step(event: &Value) -> Option<String> {
-    let text = |field: &str| event[field].as_str().unwrap_or_default();
-    let step = match (text("event"), text("status")) {
-        ("tool_call", _) => format!("→ {} {}", text("tool"), event["args"]),
-        ("tool_result", "ok") => format!("← {} {}", text("tool"), text("content")),
-        ("tool_result", status) => format!("← {} [{status}] {}", text("tool"), text("content")),
-        ("tool_reused", _) => format!("← {} [not run again: its earlier result is reused]", text("tool")),
+pub(super) fn step(event: &EventKind) -> Option<String> {
+    let step = match event {
+        EventKind::ToolCall { tool, args, .. } => format!("→ {tool} {args}"),
+        EventKind::ToolResult { tool, status: ToolStatus::Ok, content, .. } => format!("← {tool} {content}"),
+        EventKind::ToolResult { tool, status, content, .. } => format!("← {tool} [{}] {content}", <&str>::from(status)),
+        EventKind::ToolReused { tool, .. } => format!("← {tool} [not run again: its earlier result is reused]"),
         _ => return None,
     };
     Some(one_line(&step, STEP_CHARS))

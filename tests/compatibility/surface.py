@@ -22,6 +22,12 @@ ROOT = Path(__file__).resolve().parents[2]
 Subjects = Iterator[tuple[str, Traits]]
 
 
+def tag_of(schema: Any) -> str | None:
+    """The field that tells a union's kinds apart, if its last member is there to admit kinds that it does not list."""
+    last = schema.get("oneOf", [{}])[-1]
+    return next(iter(last.get("not", {}).get("properties", {})), None)
+
+
 def alternatives(schema: Any, document: Any, within: tuple[str, ...]) -> Iterator[tuple[Any, tuple[str, ...]]]:
     """The schema and all that it refers to or combines, each with the references that led there."""
     if not isinstance(schema, dict):
@@ -32,7 +38,8 @@ def alternatives(schema: Any, document: Any, within: tuple[str, ...]) -> Iterato
         for key in reference.split("/")[1:]:
             target = target[key]
         yield from alternatives(target, document, (*within, reference))
-    for part in schema.get("allOf", []) + schema.get("anyOf", []) + schema.get("oneOf", []):
+    choices = schema["oneOf"][-1:] if tag_of(schema) else schema.get("oneOf", [])
+    for part in schema.get("allOf", []) + schema.get("anyOf", []) + choices:
         yield from alternatives(part, document, within)
 
 
@@ -50,6 +57,11 @@ def fields(name: str, schema: Any, document: Any, is_input: bool = True, within:
         traits |= {key: part[key] for part, _ in parts for key in (*BOUNDS, "pattern", "default") if key in part}
     yield name, traits
     for part, path in parts:
+        if tag := tag_of(part):
+            # Each kind makes its own promises, and one that is not listed may have any field.
+            yield from [(f"{name}.{tag}", {types: ["string"]}), (f"{name}.*", {})]
+            for kind in part["oneOf"][:-1]:
+                yield from fields(f"{name}<{kind['title']}>", kind, document, is_input, path)
         children = {f".{key}": child for key, child in part.get("properties", {}).items()}
         for suffix, child in (children | {"[]": part.get("items"), ".*": part.get("additionalProperties")}).items():
             if isinstance(child, dict):

@@ -35,6 +35,21 @@ class Changes(unittest.TestCase):
                 old, new = (dict(fields("s", {"$ref": "#/it"}, {"it": it}, is_input)) for it in (shape(), schema))
                 self.assertEqual(any(breaks(old, new)), is_break, (schema, is_input))
 
+    def test_a_union(self) -> None:
+        def union(**kinds: Any) -> Any:
+            other = {"type": "object", "required": ["tag"], "not": {"properties": {"tag": {"enum": list(kinds)}}}}
+            schema = {"oneOf": [kind | {"title": name} for name, kind in kinds.items()] + [other]}
+            return dict(fields("s", schema, None, is_input=False))
+
+        # Each break is one that the other kind would hide, if the two were described as one.
+        for new, is_break in [
+            (union(x=shape(), y=shape(c={"type": "string"}), z=shape(required=())), False),
+            (union(x=shape()), True),
+            (union(x=shape(), y=shape(b=None)), True),
+            (union(x=shape(), y=shape(required=())), True),
+        ]:
+            self.assertEqual(any(breaks(union(x=shape(), y=shape()), new)), is_break, new)
+
     def test_a_proto(self) -> None:
         for before, after, is_break in [
             ("string a = 1;", "string a = 1; // a = 3;\n bytes c = 3; enum E { X = 0; }", False),

@@ -51,7 +51,7 @@ impl Attachment {
     }
 
     /// `index` is its place in the message, for a refusal to name.
-    pub(crate) fn decode(self, index: usize) -> Result<v1::Attachment, Problem> {
+    pub fn decode(self, index: usize) -> Result<v1::Attachment, Problem> {
         let field = |name| format!("attachments[{index}].{name}");
         let not_base64 = || {
             let remedy =

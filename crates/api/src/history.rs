@@ -45,7 +45,7 @@ impl PastMessage {
     }
 }
 
-pub(crate) fn to_wire(history: Vec<PastMessage>) -> Result<v1::History, Problem> {
+pub fn to_wire(history: Vec<PastMessage>) -> Result<v1::History, Problem> {
     let mut messages = Vec::new();
     for (index, PastMessage { role, text, marker }) in history.into_iter().enumerate() {
         if marker.is_some() || text.trim().is_empty() {

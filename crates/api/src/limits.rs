@@ -21,7 +21,7 @@ pub const DEFAULT_PAGE_SIZE: u32 = 50;
 /// A larger `limit` is lowered to this.
 pub const MAX_PAGE_SIZE: u32 = 200;
 
-pub(crate) fn text(text: &str) -> Result<(), Problem> {
+pub fn text(text: &str) -> Result<(), Problem> {
     if text.len() > MAX_TEXT_BYTES {
         let detail = format!("`text` has {} bytes, and the limit is {MAX_TEXT_BYTES}. Send it in parts.", text.len());
         return Err(Problem::new(413, "text_too_large", detail));
@@ -29,11 +29,11 @@ pub(crate) fn text(text: &str) -> Result<(), Problem> {
     Ok(())
 }
 
-pub(crate) fn name(field: &str, value: String) -> Result<String, Problem> {
+pub fn name(field: &str, value: String) -> Result<String, Problem> {
     key(field, value, MAX_NAME_BYTES)
 }
 
-pub(crate) fn optional_name(field: &str, value: Option<String>) -> Result<Option<String>, Problem> {
+pub fn optional_name(field: &str, value: Option<String>) -> Result<Option<String>, Problem> {
     value.map(|value| name(field, value)).transpose()
 }
 
@@ -48,17 +48,17 @@ fn key(field: &str, value: String, max_bytes: usize) -> Result<String, Problem> 
     Ok(value)
 }
 
-pub(crate) fn thread(thread: Option<String>) -> Result<String, Problem> {
+pub fn thread(thread: Option<String>) -> Result<String, Problem> {
     Ok(optional_name("thread", thread)?.unwrap_or_else(|| "default".to_owned()))
 }
 
 /// The id as the runtime writes it. What is no UUID names no run.
-pub(crate) fn run_id(id: &str) -> Result<String, Problem> {
+pub fn run_id(id: &str) -> Result<String, Problem> {
     let unknown = |_| Problem::new(404, "run_not_found", "No such run. A run's id is the `run_id` that send gave.");
     Uuid::try_parse(id).map(|id| id.to_string()).map_err(unknown)
 }
 
-pub(crate) fn run_selector(id: Option<String>, thread_name: Option<String>) -> Result<v1::RunSelector, Problem> {
+pub fn run_selector(id: Option<String>, thread_name: Option<String>) -> Result<v1::RunSelector, Problem> {
     let by = match id {
         Some(id) => v1::run_selector::By::RunId(run_id(&id)?),
         None => v1::run_selector::By::Thread(thread(thread_name)?),
@@ -66,12 +66,12 @@ pub(crate) fn run_selector(id: Option<String>, thread_name: Option<String>) -> R
     Ok(v1::RunSelector { by: Some(by) })
 }
 
-pub(crate) fn wait(seconds: Option<f64>) -> Result<Duration, Problem> {
+pub fn wait(seconds: Option<f64>) -> Result<Duration, Problem> {
     let seconds = seconds.unwrap_or(0.0).clamp(f64::MIN, MAX_WAIT.as_secs_f64());
     Duration::try_from_secs_f64(seconds).map_err(|_| Problem::invalid("`wait` must be a number of seconds, 0 or more."))
 }
 
-pub(crate) fn page(cursor: Option<String>, limit: Option<u32>) -> Result<v1::Page, Problem> {
+pub fn page(cursor: Option<String>, limit: Option<u32>) -> Result<v1::Page, Problem> {
     if limit == Some(0) {
         return Err(Problem::invalid(format!("`limit` must be from 1 to {MAX_PAGE_SIZE}.")));
     }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::RunResult;
+use crate::controls::Table;
 
 const MAX_ROWS: usize = 100;
 const MAX_COLUMNS: usize = 50;
@@ -16,9 +17,8 @@ impl RunResult {
 
     /// What [`RunResult::to_text`] adds to the response. An answer that has to be JSON gets nothing added.
     pub fn tables_as_text(&self) -> String {
-        // A table stays among the controls until it is replaced, and later answers must not repeat it.
-        let is_new = |control: &&Value| control["run_id"].as_str().is_none_or(|id| id == self.run_id);
-        let tables: Vec<String> = self.controls.iter().filter(is_new).filter_map(table_as_markdown).collect();
+        let tables = self.controls.iter().filter_map(|control| control.table_of(&self.run_id));
+        let tables: Vec<String> = tables.filter_map(as_markdown).collect();
         if tables.is_empty() || self.output.is_some() {
             return String::new();
         }
@@ -27,35 +27,30 @@ impl RunResult {
     }
 }
 
-/// `None` unless the control is a table with columns.
-pub fn table_as_markdown(control: &Value) -> Option<String> {
-    let names = control["columns"].as_array().filter(|names| control["type"] == "table" && !names.is_empty())?;
-    let rows = control["data"].as_array()?;
-    let columns: Vec<&str> = names.iter().take(MAX_COLUMNS).map(Value::as_str).collect::<Option<_>>()?;
-
+/// `None` if it has no columns.
+fn as_markdown(table: &Table) -> Option<String> {
+    let columns = table.columns.chunks(MAX_COLUMNS).next()?;
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let cells = |row: &Value| {
-        columns.iter().enumerate().map(|(index, name)| cell(row.get(*name).or_else(|| row.get(index)))).collect()
-    };
+    let cells = |row| columns.iter().map(|name| cell(Table::cell(row, name))).collect();
     let head = [columns.iter().map(|name| escape(name)).collect(), vec!["---".to_owned(); columns.len()]];
-    let lines: Vec<String> = head.into_iter().chain(rows.iter().take(MAX_ROWS).map(cells)).map(line).collect();
+    let lines: Vec<String> = head.into_iter().chain(table.data.iter().take(MAX_ROWS).map(cells)).map(line).collect();
 
-    let title = control["title"].as_str().filter(|title| !title.is_empty());
-    let mut table = title.map(|title| format!("**{}**\n\n", escape(title))).unwrap_or_default() + &lines.join("\n");
-    if control["truncated"] == true || rows.len() > MAX_ROWS {
-        table.push_str("\n\nThere are more rows than these.");
+    let title = if table.title.is_empty() { String::new() } else { format!("**{}**\n\n", escape(&table.title)) };
+    let mut text = title + &lines.join("\n");
+    if table.truncated || table.data.len() > MAX_ROWS {
+        text.push_str("\n\nThere are more rows than these.");
     }
-    if names.len() > MAX_COLUMNS {
-        table.push_str("\n\nThere are more columns than these.");
+    if table.columns.len() > MAX_COLUMNS {
+        text.push_str("\n\nThere are more columns than these.");
     }
-    Some(table)
+    Some(text)
 }
 
-fn cell(value: Option<&Value>) -> String {
+fn cell(value: &Value) -> String {
     match value {
-        None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => escape(text),
-        Some(other) => escape(&other.to_string()),
+        Value::Null => String::new(),
+        Value::String(text) => escape(text),
+        other => escape(&other.to_string()),
     }
 }
 
@@ -81,21 +76,25 @@ mod tests {
 
     use super::*;
 
+    fn markdown(columns: &[&str], data: Value, truncated: bool) -> Option<String> {
+        let table = json!({"columns": columns, "data": data, "truncated": truncated, "run_id": "r"});
+        as_markdown(&serde_json::from_value(table).unwrap())
+    }
+
     #[test]
     fn cells_stay_text_and_in_their_columns() {
-        let data = json!([{"n": 1, "a|b": "x\n![i](u) <b>"}, {"n": null}, ["`c`", [2]]]);
-        let table = table_as_markdown(&json!({"type": "table", "columns": ["a|b", "n"], "data": data})).unwrap();
+        let data = json!([{"n": 1, "a|b": "x\n![i](u) <b>"}, {"n": null}, {"a|b": "`c`", "n": [2]}]);
+        let table = markdown(&["a|b", "n"], data, false).unwrap();
         let expected = [r"| a\|b | n |", "| --- | --- |", r"| x !\[i](u) \<b> | 1 |", "|  |  |", r"| \`c\` | \[2] |"];
         assert_eq!(table, expected.join("\n"));
-        assert_eq!(table_as_markdown(&json!({"type": "card", "columns": ["a"], "data": []})), None);
+        assert_eq!(markdown(&[], json!([]), false), None);
     }
 
     #[test]
     fn what_is_left_out_is_said() {
         let table = |rows: usize, truncated: bool| {
             let data = vec![json!({"a": "é".repeat(200)}); rows];
-            table_as_markdown(&json!({"type": "table", "columns": ["a"], "data": data, "truncated": truncated}))
-                .unwrap()
+            markdown(&["a"], data.into(), truncated).unwrap()
         };
         assert!(table(MAX_ROWS, false).ends_with("é… |"));
         assert!(table(MAX_ROWS + 1, false).ends_with("more rows than these."));

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{JsonObject, RunSummary};
+use crate::{JsonObject, Moment, RunSummary};
 
 /// A call that waits for a person's decision.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -32,24 +32,11 @@ pub struct Approval {
 }
 
 /// All that happened in a run, with its model requests, retries and takeovers.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
 pub struct Timeline {
     pub run: RunSummary,
     /// In order: the latest 5,000, with long texts cut.
     pub moments: Vec<Moment>,
-}
-
-/// One thing that happened. Each kind adds fields of its own. Ignore kinds and fields that you do not know.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Moment {
-    /// The kind: that of any event but `delta`, or one such as `model_requested` or `resumed`.
-    pub event: String,
-    pub node: String,
-    #[schema(value_type = String, format = DateTime)]
-    pub ts: Timestamp,
-    #[serde(flatten)]
-    #[schema(value_type = std::collections::HashMap<String, Value>)]
-    pub fields: JsonObject,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -6,6 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::body::{list, optional_value, optional_values};
@@ -70,8 +71,23 @@ pub struct CheckRequest {
 }
 
 /// What to do with a message for a thread that already has a run.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    ToSchema,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum WhenBusy {
     /// Run it after the others.
     #[default]
@@ -80,6 +96,10 @@ pub enum WhenBusy {
     Reject,
     /// Cancel the others.
     Interrupt,
+}
+
+impl WhenBusy {
+    pub const NAMES: &[&str] = Self::VARIANTS;
 }
 
 /// Asks for a run's result.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::{JsonObject, Memorizer};
+use crate::{Control, Event, Memorizer};
 
 /// Whether a send would be accepted now.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -69,7 +69,8 @@ pub struct RunResult {
     pub output: Option<Value>,
     pub progress: Progress,
     /// The controls that the thread shows.
-    pub controls: Vec<Value>,
+    #[schemars(with = "Vec<Value>")]
+    pub controls: Vec<Control>,
     pub memorizer: Memorizer,
     /// Calls that wait for a person's decision.
     pub pending: Vec<PendingCall>,
@@ -162,30 +163,6 @@ pub struct RunError {
     pub message: String,
     /// For whoever runs the agent.
     pub detail: String,
-}
-
-/// One step of a run. Each kind adds fields of its own. Ignore kinds and fields that you do not know.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
-pub struct Event {
-    /// The kind, such as `tool_call` or `delta`.
-    pub event: String,
-    pub node: String,
-    pub run_id: String,
-    /// When it happened, in RFC 3339.
-    pub ts: String,
-    #[serde(flatten)]
-    #[schema(value_type = std::collections::HashMap<String, Value>)]
-    pub fields: JsonObject,
-}
-
-/// An [`Event`] on its way to a client. Its JSON stays text, which is cheaper and keeps it exact.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RunEvent {
-    /// Following the run after this id gives the rest.
-    pub id: String,
-    pub name: String,
-    pub json: String,
-    pub is_last: bool,
 }
 
 /// A run's events, without its deltas.

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AttachmentSummary, CallProblem, JsonObject, RunError, RunStatus};
+use crate::{AttachmentSummary, CallProblem, Control, JsonObject, RunError, RunStatus};
 
 /// A thread's memory, controls and latest messages.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct ThreadState {
     pub memorizer: Memorizer,
-    pub controls: Vec<Value>,
+    #[schemars(with = "Vec<Value>")]
+    pub controls: Vec<Control>,
     /// Oldest first.
     pub messages: Vec<Message>,
     /// The run that the thread is busy with.

@@ -1,4 +1,4 @@
-//! Turns the runtime's replies into the public JSON.
+//! Translates between the services' gRPC messages and the public types.
 
 use cogwheel_proto::v1;
 use jiff::Timestamp;
@@ -8,15 +8,15 @@ use serde_json::Value;
 use crate::{
     AgentSummary, AppliedResource, Approval, AttachmentSummary, CallProblem, Change, CheckReply, JsonObject, Memorizer,
     Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress, ReplicaSummary, ResourceView, RunError,
-    RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage,
+    RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage, WhenBusy,
 };
 
-pub(crate) fn unreadable(what: &str) -> Problem {
+pub fn unreadable(what: &str) -> Problem {
     let detail = format!("The runtime sent {what} that this service cannot read. Are they of the same release?");
     Problem::new(502, "runtime_incompatible", detail)
 }
 
-pub(crate) fn json<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, Problem> {
+pub fn json<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, Problem> {
     serde_json::from_str(text).map_err(|_| unreadable(what))
 }
 
@@ -46,6 +46,29 @@ fn status(status: v1::RunStatus) -> Result<RunStatus, Problem> {
     })
 }
 
+impl From<RunStatus> for v1::RunStatus {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Queued => Self::Queued,
+            RunStatus::Running => Self::Running,
+            RunStatus::Waiting => Self::Waiting,
+            RunStatus::Done => Self::Done,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+impl From<WhenBusy> for v1::WhenBusy {
+    fn from(when_busy: WhenBusy) -> Self {
+        match when_busy {
+            WhenBusy::Enqueue => Self::Enqueue,
+            WhenBusy::Reject => Self::Reject,
+            WhenBusy::Interrupt => Self::Interrupt,
+        }
+    }
+}
+
 fn time(milliseconds: i64) -> Result<Timestamp, Problem> {
     Timestamp::from_millisecond(milliseconds).map_err(|_| unreadable("a time"))
 }
@@ -54,7 +77,7 @@ fn error(v1::RunError { code, title, message, detail }: v1::RunError) -> RunErro
     RunError { code, title, message, detail }
 }
 
-pub(crate) fn check(obstacle: Option<Problem>, active_run_id: Option<String>, queued: u32) -> CheckReply {
+pub fn check(obstacle: Option<Problem>, active_run_id: Option<String>, queued: u32) -> CheckReply {
     let (reason, detail) = obstacle.map(|problem| (problem.code, problem.detail)).unzip();
     CheckReply { ready: reason.is_none(), reason, detail, active_run_id, queued }
 }
@@ -83,7 +106,7 @@ impl TryFrom<v1::RunResult> for RunResult {
     }
 }
 
-pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
+pub fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
     Ok(RunResult {
         status: status(run.status())?,
         run_id: run.run_id,
@@ -104,16 +127,17 @@ pub(crate) fn result(run: v1::RunResult, events_url: String) -> Result<RunResult
 }
 
 /// `events_url` is asked for its run's link only if this is a last event, whose `result` is then added.
-pub(crate) fn event(event: v1::RunEvent, events_url: impl FnOnce(&str) -> String) -> Result<RunEvent, Problem> {
+pub fn event(event: v1::RunEvent, events_url: impl FnOnce(&str) -> String) -> Result<RunEvent, Problem> {
     let v1::RunEvent { id, name, json, result: run } = event;
     let Some(run) = run else { return Ok(RunEvent { id, name, json, is_last: false }) };
     let url = events_url(&run.run_id);
-    let result = serde_json::to_string(&result(run, url)?).map_err(|_| unreadable("a result"))?;
-    let fields = json.trim_end().strip_suffix('}').ok_or_else(|| unreadable("an event"))?;
-    Ok(RunEvent { id, name, json: format!(r#"{fields},"result":{result}}}"#), is_last: true })
+    // As an object and not as an `Event`, which would drop the fields of a later release.
+    let mut fields: JsonObject = self::json("an event", &json)?;
+    fields.insert("result".into(), serde_json::to_value(result(run, url)?).map_err(|_| unreadable("a result"))?);
+    Ok(RunEvent { id, name, json: Value::Object(fields).to_string(), is_last: true })
 }
 
-pub(crate) fn state(state: v1::ThreadState) -> Result<ThreadState, Problem> {
+pub fn state(state: v1::ThreadState) -> Result<ThreadState, Problem> {
     Ok(ThreadState {
         memorizer: memorizer(&state.memorizer_json)?,
         controls: json_or_empty("controls", &state.controls_json)?,
@@ -140,7 +164,7 @@ fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
     })
 }
 
-pub(crate) fn page<W, T>(
+pub fn page<W, T>(
     items: Vec<W>,
     next_cursor: Option<String>,
     item: impl Fn(W) -> Result<T, Problem>,
@@ -148,12 +172,12 @@ pub(crate) fn page<W, T>(
     Ok(Page { items: items.into_iter().map(item).collect::<Result<_, _>>()?, next_cursor })
 }
 
-pub(crate) fn thread_summary(thread: v1::ThreadSummary) -> Result<ThreadSummary, Problem> {
+pub fn thread_summary(thread: v1::ThreadSummary) -> Result<ThreadSummary, Problem> {
     let v1::ThreadSummary { name, agent, active_run_id, updated_at_ms } = thread;
     Ok(ThreadSummary { name, agent, active_run_id, updated_at: time(updated_at_ms)? })
 }
 
-pub(crate) fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
+pub fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
     Ok(RunSummary {
         status: status(run.status())?,
         run_id: run.run_id,
@@ -166,12 +190,12 @@ pub(crate) fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
     })
 }
 
-pub(crate) fn agent_summary(agent: v1::AgentSummary) -> AgentSummary {
+pub fn agent_summary(agent: v1::AgentSummary) -> AgentSummary {
     let v1::AgentSummary { name, description, graph, model, tool_servers, not_ready_reason: detail } = agent;
     AgentSummary { name, description, graph, model, tool_servers, ready: detail.is_none(), detail }
 }
 
-pub(crate) fn applied(resource: v1::AppliedResource) -> AppliedResource {
+pub fn applied(resource: v1::AppliedResource) -> AppliedResource {
     let change = match resource.change() {
         v1::Change::Unchanged => Change::Unchanged,
         v1::Change::Created => Change::Created,
@@ -187,7 +211,7 @@ pub(crate) fn applied(resource: v1::AppliedResource) -> AppliedResource {
     }
 }
 
-pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
+pub fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
     let v1::ResourceView {
         kind, name, json: text, manager, not_ready_reason: detail, tools, warnings, version, ..
     } = view;
@@ -195,7 +219,7 @@ pub(crate) fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> 
     Ok(ResourceView { kind, name, version, manager, ready: detail.is_none(), detail, tools, warnings, resource })
 }
 
-pub(crate) fn approval(approval: v1::Approval) -> Result<Approval, Problem> {
+pub fn approval(approval: v1::Approval) -> Result<Approval, Problem> {
     let (run, call) = approval.run.zip(approval.call).ok_or_else(|| unreadable("an approval"))?;
     let RunSummary { run_id, thread, agent, identity, end_user, .. } = run_summary(run)?;
     let (requested_at, expires_at) = (time(approval.requested_at_ms)?, time(call.deadline_ms)?);
@@ -215,11 +239,9 @@ pub(crate) fn approval(approval: v1::Approval) -> Result<Approval, Problem> {
     })
 }
 
-pub(crate) fn timeline(timeline: v1::Timeline) -> Result<Timeline, Problem> {
+pub fn timeline(timeline: v1::Timeline) -> Result<Timeline, Problem> {
     let moment = |v1::Moment { at_ms, node, name, fields_json }| {
-        let mut fields: JsonObject = json_or_empty("a moment", &fields_json)?;
-        fields.retain(|field, _| !matches!(field.as_str(), "event" | "node" | "ts"));
-        Ok(Moment { event: name, node, ts: time(at_ms)?, fields })
+        Ok(Moment::new(&name, node, time(at_ms)?, json_or_empty("a moment", &fields_json)?))
     };
     Ok(Timeline {
         run: run_summary(timeline.run.ok_or_else(|| unreadable("a timeline"))?)?,
@@ -227,10 +249,10 @@ pub(crate) fn timeline(timeline: v1::Timeline) -> Result<Timeline, Problem> {
     })
 }
 
-pub(crate) fn replica(v1::ReplicaSummary { id, kind, version, threads }: v1::ReplicaSummary) -> ReplicaSummary {
+pub fn replica(v1::ReplicaSummary { id, kind, version, threads }: v1::ReplicaSummary) -> ReplicaSummary {
     ReplicaSummary { id, kind, version: Some(version).filter(|version| !version.is_empty()), threads }
 }
 
-pub(crate) fn test_report(report: v1::TestReport) -> Result<TestReport, Problem> {
+pub fn test_report(report: v1::TestReport) -> Result<TestReport, Problem> {
     Ok(TestReport { identity: report.identity, ts: time(report.at_ms)?, report: json("a test report", &report.json)? })
 }

@@ -6,7 +6,6 @@ mod cluster_token;
 pub mod drain;
 pub mod health;
 pub mod outbound;
-mod problem;
 pub mod runtimes;
 mod seconds;
 mod secret;
@@ -17,8 +16,8 @@ pub mod trace;
 
 pub use access::{Access, AccessArgs, Tokens};
 pub use cluster_token::{ClusterToken, ClusterTokenArgs};
+pub use cogwheel_api::Problem;
 pub use drain::{Drain, DrainArgs};
-pub use problem::Problem;
 pub use runtimes::{Link, RuntimeArgs, Runtimes};
 pub use seconds::parse_seconds;
 pub use secret::{KeyList, Secret};

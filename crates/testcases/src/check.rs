@@ -3,14 +3,15 @@
 mod trace;
 mod value;
 
-use serde_json::Value;
+use cogwheel_api::controls::ControlType;
+use cogwheel_api::{Control, Event, EventKind};
+use serde_json::{Value, json};
 
 use self::trace::Pattern;
 use self::value::{Bound, Test};
 use crate::controls::{find_button, shows};
 use crate::words::{Words, refuse_misspelling, shown};
 
-const CONTROLS: [&str; 6] = ["table", "card", "list", "button", "label", "display"];
 const MEMORY: [&str; 9] = [
     "user_name",
     "user_mood",
@@ -28,9 +29,18 @@ const ANALYSIS: [&str; 7] = ["who", "language", "intent", "topic", "tone", "comp
 #[derive(Clone, Debug, Default)]
 pub struct Turn {
     pub response: String,
-    pub controls: Vec<Value>,
+    pub controls: Vec<Control>,
     pub memorizer: Value,
-    pub events: Vec<Value>,
+    pub events: Vec<Event>,
+}
+
+impl Turn {
+    fn analysis(&self) -> Option<Value> {
+        self.events.iter().find_map(|event| match &event.kind {
+            EventKind::Perceived { analysis } => Some(json!(analysis)),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +67,7 @@ impl Check {
         let control_type = |words: &mut Words| {
             words.take("has");
             let name = words.text()?.to_lowercase();
-            refuse_misspelling(&name, &CONTROLS).map(|()| name)
+            refuse_misspelling(&name, &ControlType::names()).map(|()| name)
         };
         Self::read(text, |words| {
             if words.take("length") {
@@ -113,7 +123,7 @@ impl Check {
     /// The error says what there was instead.
     pub fn judge(&self, turn: &Turn) -> Result<(), String> {
         let require = |holds: bool, found: String| if holds { Ok(()) } else { Err(found) };
-        let types: Vec<_> = turn.controls.iter().filter_map(|control| control["type"].as_str()).collect();
+        let types: Vec<_> = turn.controls.iter().map(Control::type_name).collect();
         let controls = || {
             if types.is_empty() {
                 "no control is shown".to_owned()
@@ -128,11 +138,11 @@ impl Check {
             Kind::Button(parts) => find_button(&turn.controls, parts).map(drop),
             Kind::ControlText(parts) => require(
                 turn.controls.iter().any(|control| shows(control, parts)),
-                format!("the controls are {}", shown(&Value::from(turn.controls.as_slice()).to_string())),
+                format!("the controls are {}", shown(&json!(turn.controls).to_string())),
             ),
             Kind::Memory(field, test) => test.judge(field, &turn.memorizer[field]),
-            Kind::Analysis(field, test) => match turn.events.iter().find(|event| event["event"] == "perceived") {
-                Some(perceived) => test.judge(field, &perceived["analysis"][field]),
+            Kind::Analysis(field, test) => match turn.analysis() {
+                Some(analysis) => test.judge(field, &analysis[field]),
                 None => Err(format!("the run has no analysis; {}", trace::describe(&turn.events))),
             },
             Kind::Event { any_of, is_wanted } => {
@@ -144,26 +154,40 @@ impl Check {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
+pub(crate) mod tests {
+    use cogwheel_api::events::Analysis;
 
     use super::*;
     use crate::{Case, Command};
 
+    pub(crate) fn event(name: &str, node: &str, fields: Value) -> Event {
+        let kind = EventKind::named(name, serde_json::from_value(fields).unwrap());
+        assert!(!matches!(kind, EventKind::Other { .. }), "{kind:?}");
+        Event { kind, node: node.into(), run_id: "r".into(), ts: Default::default() }
+    }
+
     fn judge(bullet: &str) -> Result<(), String> {
+        let card = json!({"title": "Acme", "fields": [], "actions": [{"label": "Open", "action": "open_acme"}]});
+        let controls = [
+            json!({"type": "button", "label": "Plus one", "action": "inc", "payload": {"step": 77}}),
+            json!({"type": "table", "columns": ["name"], "data": [{"name": "Acme", "total": 310}], "run_id": "r"}),
+            json!({"type": "list", "title": "", "items": [card]}),
+        ];
+        let analysis = Analysis { language: "de".into(), intent: "request".into(), ..Analysis::default() };
+        let tool = "shop__query_db";
         let turn = Turn {
             response: "Über 12 \"Äpfel\" or pears.".into(),
-            controls: vec![
-                json!({"type": "button", "label": "Plus one", "action": "inc", "payload": {"step": 77}}),
-                json!({"type": "table", "columns": ["name"], "data": [{"name": "Acme", "total": 310}]}),
-                json!({"type": "list", "items": [{"title": "Acme", "actions": [{"label": "Open", "action": "open_acme"}]}]}),
-            ],
+            controls: controls.map(Control::from).into(),
             memorizer: json!({"user_name": "Nico", "topic": null, "facts": ["Likes tea", "Has a cat"]}),
             events: vec![
-                json!({"event": "perceived", "node": "input", "analysis": {"language": "de", "intent": "request"}}),
-                json!({"event": "tool_call", "node": "thinker", "tool": "shop__query_db"}),
-                json!({"event": "tool_result", "node": "thinker", "tool": "shop__query_db", "status": "error"}),
-                json!({"event": "machine_created", "node": "thinker", "id": "nav"}),
+                event("perceived", "input", json!({ "analysis": analysis })),
+                event("tool_call", "thinker", json!({"call_id": "c", "tool": tool, "args": {}})),
+                event(
+                    "tool_result",
+                    "thinker",
+                    json!({"call_id": "c", "tool": tool, "status": "error", "content": ""}),
+                ),
+                event("machine_created", "thinker", json!({"id": "nav", "state": "main"})),
             ],
         };
         let case = Case::parse("file", format!("- send: Hi\n- {bullet}").as_bytes()).unwrap();

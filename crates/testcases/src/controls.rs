@@ -1,14 +1,15 @@
 //! Finds things in the controls that a thread shows.
 
-use serde_json::Value;
+use cogwheel_api::Control;
+use cogwheel_api::controls::Card;
+use serde_json::{Value, json};
 
 use crate::words::{folded, shown};
 
 /// The action of the first button whose action or label contains a pattern. Earlier patterns are tried first, and
 /// all are in lower case. The error lists the buttons.
-pub fn find_button<'a>(controls: &'a [Value], patterns: &[String]) -> Result<&'a str, String> {
-    let mut buttons = Vec::new();
-    controls.iter().for_each(|control| collect_buttons(control, &mut buttons));
+pub fn find_button<'a>(controls: &'a [Control], patterns: &[String]) -> Result<&'a str, String> {
+    let buttons: Vec<_> = controls.iter().flat_map(Control::buttons).map(|it| (&*it.action, &*it.label)).collect();
     let matching = |pattern: &String| {
         buttons.iter().find(|(action, label)| [action, label].iter().any(|text| folded(text).contains(pattern)))
     };
@@ -22,26 +23,26 @@ pub fn find_button<'a>(controls: &'a [Value], patterns: &[String]) -> Result<&'a
     })
 }
 
-/// Cards have buttons too, and lists have cards.
-fn collect_buttons<'a>(control: &'a Value, buttons: &mut Vec<(&'a str, &'a str)>) {
-    if let Some(action) = control["action"].as_str() {
-        buttons.push((action, control["label"].as_str().or(control["title"].as_str()).unwrap_or_default()));
-    }
-    for inner in ["actions", "items", "cards"].iter().filter_map(|field| control[field].as_array()).flatten() {
-        collect_buttons(inner, buttons);
-    }
+/// Whether a control shows one of `parts`, which are in lower case.
+pub(crate) fn shows(control: &Control, parts: &[String]) -> bool {
+    // A button's payload holds numbers that nobody sees.
+    let without_buttons = |card: &Card| json!([card.title, card.subtitle, card.fields]);
+    let face = match control {
+        Control::Button(_) => Value::Null,
+        Control::Card(card) => without_buttons(card),
+        Control::List(list) => json!([list.title, list.items.iter().map(without_buttons).collect::<Value>()]),
+        Control::Label(_) | Control::Display(_) | Control::Table(_) | Control::Other(_) => json!(control),
+    };
+    holds(&face, parts) || control.buttons().iter().any(|button| holds(&json!(button.label), parts))
 }
 
-/// Whether a control shows one of `parts`, which are in lower case.
-pub(crate) fn shows(control: &Value, parts: &[String]) -> bool {
+fn holds(value: &Value, parts: &[String]) -> bool {
     let has_part = |text: &str| parts.iter().any(|part| folded(text).contains(part));
-    match control {
+    match value {
         Value::Null => false,
         Value::String(text) => has_part(text),
-        Value::Bool(_) | Value::Number(_) => has_part(&control.to_string()),
-        Value::Array(items) => items.iter().any(|item| shows(item, parts)),
-        // A button's payload holds numbers that nobody sees.
-        Value::Object(_) if control["type"] == "button" => shows(&control["label"], parts),
-        Value::Object(fields) => fields.values().any(|value| shows(value, parts)),
+        Value::Bool(_) | Value::Number(_) => has_part(&value.to_string()),
+        Value::Array(items) => items.iter().any(|item| holds(item, parts)),
+        Value::Object(fields) => fields.values().any(|value| holds(value, parts)),
     }
 }

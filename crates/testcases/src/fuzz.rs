@@ -3,6 +3,7 @@
 use cogwheel_fuzz::assert_linear;
 use serde_json::json;
 
+use crate::check::tests::event;
 use crate::{Case, Command, Turn};
 
 const CASES: [&str; 4] = [
@@ -14,11 +15,12 @@ const CASES: [&str; 4] = [
 
 #[test]
 fn fuzz_reading_and_judging_a_case() {
+    let result = json!({"call_id": "c", "tool": "shop__query_db", "status": "ok", "content": ""});
     let turn = Turn {
         response: "Grüß dich, İpek: 3.".into(),
-        controls: vec![json!({"type": "button", "label": "+", "action": "plus"})],
+        controls: vec![json!({"type": "button", "label": "+", "action": "plus"}).into()],
         memorizer: json!({"language": "de", "facts": ["ß"]}),
-        events: vec![json!({"event": "tool_result", "node": "thinker", "tool": "shop__query_db", "status": "ok"})],
+        events: vec![event("tool_result", "thinker", result)],
     };
     cogwheel_fuzz::bytes(1500, &CASES, move |bytes| match Case::parse("file", bytes) {
         Ok(case) => {

@@ -10,7 +10,8 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
-use cogwheel_api::{AgentSummary, Attachment, Caller, Gateway, ListRequest, Problem, ResultRequest, RunResult};
+use cogwheel_api::{AgentSummary, Attachment, Caller, ListRequest, Problem, ResultRequest, RunResult};
+use cogwheel_gateway::Gateway;
 use futures::{Stream, StreamExt};
 use serde_json::Value;
 

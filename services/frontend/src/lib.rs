@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::{from_fn, map_response};
-use cogwheel_api::Gateway;
+use cogwheel_gateway::Gateway;
 use cogwheel_server::access::SignInArgs;
 use cogwheel_server::{
     Access, AccessArgs, ClusterTokenArgs, Drain, DrainArgs, RuntimeArgs, Runtimes, StartError, bind, drain, health,

@@ -1,6 +1,9 @@
 //! The OpenAPI document: what the routes declare, and what all of them have in common.
 
-use cogwheel_api::{Event, Problem};
+mod unions;
+
+use cogwheel_api::{Event, EventKind, Problem};
+use serde_json::{Value, json};
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, Required, ResponseBuilder};
@@ -14,12 +17,12 @@ use utoipa::{OpenApi, PartialSchema};
                        that you do not know.",
         license(name = "Apache-2.0", identifier = "Apache-2.0")
     ),
-    components(schemas(Event, Problem)),
+    components(schemas(Event, EventKind, Problem)),
     security(("token" = []))
 )]
 struct Document;
 
-pub(crate) fn complete(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
+pub(crate) fn complete(routes: utoipa::openapi::OpenApi) -> Value {
     let mut document = Document::openapi().merge_from(routes);
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
@@ -41,5 +44,7 @@ pub(crate) fn complete(routes: utoipa::openapi::OpenApi) -> utoipa::openapi::Ope
             operation.parameters.get_or_insert_default().push(end_user.clone().into());
         }
     }
+    let mut document = json!(document);
+    unions::describe(&mut document["components"]["schemas"]);
     document
 }

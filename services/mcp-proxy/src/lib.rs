@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::middleware::from_fn;
-use cogwheel_api::Gateway;
+use cogwheel_gateway::Gateway;
 use cogwheel_server::{Access, Drain, Runtimes, StartError, health};
 use tokio_util::task::AbortOnDropHandle;
 

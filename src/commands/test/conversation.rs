@@ -5,10 +5,8 @@ use std::time::Duration;
 use anyhow::{anyhow, bail, ensure};
 use cogwheel_api::{
     Decision, DecisionRequest, ResultRequest, RunResult, RunStatus, SendRequest, ThreadRequest, ThreadState,
-    TraceRequest,
 };
 use cogwheel_testcases::{Action, Bullet, Command, Outcome, Status, Turn, find_button};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use uuid::Uuid;
@@ -18,11 +16,6 @@ use crate::client::{Client, ClientError};
 use crate::terminal;
 
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
-
-#[derive(Deserialize)]
-struct Trace {
-    lines: Vec<Value>,
-}
 
 pub(super) struct Conversation<'a> {
     client: &'a Client,
@@ -155,8 +148,7 @@ impl<'a> Conversation<'a> {
         ensure!(run.status != RunStatus::Cancelled, "the run was cancelled");
         ensure!(run.is_settled(), "no answer came in {} s; raise --turn-timeout", self.turn_timeout.as_secs_f64());
 
-        let request = TraceRequest { run_id: Some(run_id), ..TraceRequest::default() };
-        let Trace { lines: events } = self.client.get(&["trace"], &request).await?.value;
+        let events = self.client.trace(run_id).await?.value.lines;
         self.turn = Turn {
             response: run.response.clone(),
             controls: run.controls.clone(),

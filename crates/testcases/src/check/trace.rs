@@ -1,19 +1,18 @@
 //! Patterns for a run's events.
 
-use serde_json::Value;
+use cogwheel_api::{Event, EventName};
+use serde_json::json;
 
 use super::value::text;
 use crate::words::{Words, folded, refuse_misspelling, shown};
 
-const ABOUT_TOOLS: [&str; 3] = ["tool_call", "tool_result", "approval_requested"];
-#[rustfmt::skip]
-const EVENTS_AND_NODES: [&str; 32] = [
-    "run_started", "perceived", "reflex_path", "decided", "director_plan", "tool_call", "tool_result", "interpreted",
-    "approval_requested", "approval_decided", "context_optimized", "figures_checked", "thinking", "plan_updated",
-    "output_reset", "controls", "machine_created", "machine_state_added", "machine_transition", "machine_reset",
-    "machine_destroyed", "done", "failed", "cancelled",
-    "input", "director", "thinker", "interpreter", "output", "memorizer", "agent", "tools",
-];
+const ABOUT_TOOLS: [EventName; 4] =
+    [EventName::ToolCall, EventName::ToolResult, EventName::ToolReused, EventName::ApprovalRequested];
+const NODES: [&str; 8] = ["input", "director", "thinker", "interpreter", "output", "memorizer", "agent", "tools"];
+
+fn events_and_nodes() -> Vec<&'static str> {
+    EventName::in_streams().filter(|name| *name != EventName::Delta).map(Into::into).chain(NODES).collect()
+}
 
 /// `NAME [TOOL] [FIELD="VALUE"]...`
 #[derive(Clone, Debug)]
@@ -48,13 +47,13 @@ impl Pattern {
         let name = first.to_lowercase();
         let (name, tool) = match previous {
             // In `has tool_call a or b`, `b` is another tool.
-            Some(Self { name: event, tool: Some(_), .. }) if !EVENTS_AND_NODES.contains(&name.as_str()) => {
+            Some(Self { name: event, tool: Some(_), .. }) if !events_and_nodes().contains(&name.as_str()) => {
                 (event.clone(), Some(first))
             }
-            _ if ABOUT_TOOLS.contains(&name.as_str()) => (name, words.attempt(tool_name)),
+            _ if name.parse().is_ok_and(|name| ABOUT_TOOLS.contains(&name)) => (name, words.attempt(tool_name)),
             _ => (name, None),
         };
-        refuse_misspelling(&name, &EVENTS_AND_NODES)?;
+        refuse_misspelling(&name, &events_and_nodes())?;
         let mut fields = Vec::new();
         while let Some(field) = words.attempt(field_name) {
             fields.push((field, folded(&words.text()?)));
@@ -62,15 +61,17 @@ impl Pattern {
         Ok(Self { name, tool, fields })
     }
 
-    pub(super) fn matches(&self, event: &Value) -> bool {
-        let called = event["tool"].as_str().unwrap_or_default();
+    /// A case may name any event and any field, a plugin's too.
+    pub(super) fn matches(&self, event: &Event) -> bool {
+        let fields = json!(event);
+        let called = fields["tool"].as_str().unwrap_or_default();
         let without_server = called.split_once("__").map_or(called, |(_, tool)| tool);
-        (event["event"] == self.name || event["node"] == self.name)
+        (event.kind.name() == self.name || event.node == self.name)
             && self
                 .tool
                 .as_ref()
                 .is_none_or(|tool| tool.eq_ignore_ascii_case(called) || tool.eq_ignore_ascii_case(without_server))
-            && self.fields.iter().all(|(field, value)| folded(&text(&event[field])) == *value)
+            && self.fields.iter().all(|(field, value)| folded(&text(&fields[field])) == *value)
     }
 }
 
@@ -82,10 +83,11 @@ fn field_name(words: &mut Words) -> Option<String> {
     words.name().filter(|_| words.take_sign("=")).map(str::to_lowercase)
 }
 
-pub(super) fn describe(events: &[Value]) -> String {
-    let describe = |event: &Value| match event["tool"].as_str().or(event["id"].as_str()) {
-        Some(subject) => format!("{} {subject}", text(&event["event"])),
-        None => text(&event["event"]),
+pub(super) fn describe(events: &[Event]) -> String {
+    let describe = |event: &Event| {
+        let (name, fields) = (event.kind.name(), event.kind.fields());
+        let subject = ["tool", "id"].into_iter().find_map(|field| fields.get(field)?.as_str());
+        subject.map_or_else(|| name.to_owned(), |subject| format!("{name} {subject}"))
     };
     format!("the events are {}", shown(&events.iter().map(describe).collect::<Vec<_>>().join(", ")))
 }

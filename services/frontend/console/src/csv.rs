@@ -4,9 +4,9 @@ use axum::extract::Path;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use cogwheel_api::Problem;
+use cogwheel_api::controls::Table;
 
 use crate::reply::Reply;
-use crate::views::controls::Table;
 use crate::views::words::plain;
 use crate::visit::Visit;
 
@@ -24,7 +24,10 @@ pub(crate) async fn download(
 fn write(table: &Table) -> String {
     let line = |cells: Vec<String>| cells.join(",") + "\r\n";
     let head = line(table.columns.iter().map(|name| cell(name)).collect());
-    let rows = table.data.iter().map(|row| line(table.columns.iter().map(|name| cell(&plain(&row[name]))).collect()));
+    let rows = table
+        .data
+        .iter()
+        .map(|row| line(table.columns.iter().map(|name| cell(&plain(Table::cell(row, name)))).collect()));
     ["\u{feff}".to_owned(), head].into_iter().chain(rows).collect()
 }
 
@@ -47,7 +50,7 @@ mod tests {
     #[test]
     fn formulas_become_text_and_numbers_stay_numbers() {
         let rows = json!([{"=a": "=1+1", "b": -2.5}, {"=a": " @x", "b": "-1+2"}, {"=a": "say \"hi\",\nthen go"}]);
-        let table = serde_json::from_value(json!({"columns": ["=a", "b"], "data": rows})).unwrap();
+        let table = serde_json::from_value(json!({"columns": ["=a", "b"], "data": rows, "run_id": "r"})).unwrap();
         let lines =
             ["\u{feff}\"'=a\",\"b\"", "\"'=1+1\",-2.5", "\"' @x\",\"'-1+2\"", "\"say \"\"hi\"\",\nthen go\",\"\"", ""];
         assert_eq!(write(&table), lines.join("\r\n"));

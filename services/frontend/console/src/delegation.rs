@@ -2,10 +2,9 @@
 
 use axum::extract::Path;
 use axum::response::Redirect;
-use cogwheel_api::Problem;
+use cogwheel_api::{EventKind, Problem};
 
 use crate::links;
-use crate::timeline::field;
 use crate::visit::Visit;
 
 /// The agent that this tool stands for.
@@ -34,8 +33,10 @@ pub(crate) fn of_thread(name: &str) -> Option<(&str, &str)> {
 /// Only a timeline names the child, and a reply is made without one.
 pub(crate) async fn open_child(visit: Visit, Path((run, call)): Path<(String, String)>) -> Result<Redirect, Problem> {
     let moments = visit.gateway.timeline(&visit.caller, &run).await?.moments;
-    let mut of_call = moments.iter().filter(|moment| *field(moment, "call_id") == call);
-    let child = of_call.find_map(|moment| field(moment, "child_run_id").as_str());
+    let child = moments.iter().find_map(|moment| match &moment.kind {
+        EventKind::ToolCall { call_id, child_run_id, .. } if *call_id == call => child_run_id.as_deref(),
+        _ => None,
+    });
     let missing = || Problem::new(404, "run_not_found", "This call started no run. Was its thread cleared?");
     Ok(Redirect::to(&links::run(child.ok_or_else(missing)?)))
 }

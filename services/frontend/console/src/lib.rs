@@ -21,7 +21,7 @@ mod visit;
 use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
-use cogwheel_api::Gateway;
+use cogwheel_gateway::Gateway;
 use cogwheel_server::access::{SignIn, SignInArgs};
 use cogwheel_server::{Access, Drain};
 

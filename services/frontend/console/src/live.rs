@@ -9,7 +9,8 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::response::sse::{Event, Sse};
 use axum::response::{Html, IntoResponse, NoContent, Response};
-use cogwheel_api::{EventStream, Problem, ResultRequest, RunStatus};
+use cogwheel_api::{EventKind, Problem, ResultRequest, RunStatus};
+use cogwheel_gateway::EventStream;
 use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -87,11 +88,13 @@ impl Watcher {
         let (mut deadline, mut is_only_text) = (Instant::now() + HEARTBEAT, None);
         while let Ok(event) = timeout_at(deadline, self.events.next()).await {
             let event = event?.ok()?;
-            self.reply.take(&event.json);
+            let read = cogwheel_api::Event::from_json(&event.json).ok();
+            let is_text = read.as_ref().is_some_and(|event| matches!(event.kind, EventKind::Delta { .. }));
+            read.into_iter().for_each(|event| self.reply.take(event));
             if is_only_text.is_none() {
                 deadline = Instant::now() + self.pause;
             }
-            is_only_text = Some(is_only_text.unwrap_or(true) && event.name == "delta");
+            is_only_text = Some(is_only_text.unwrap_or(true) && is_text);
             if event.is_last {
                 break;
             }

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
-use cogwheel_api::{CallProblem, Message, PendingCall, Problem, RunError, RunResult, RunStatus, TraceRequest, Usage};
+use cogwheel_api::controls::Table;
+use cogwheel_api::events::{ChecklistItem, Figure, ResetReason, ToolStatus};
+use cogwheel_api::{
+    CallProblem, Event, EventKind, Message, PendingCall, Problem, RunError, RunResult, RunStatus, TraceRequest, Usage,
+};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::delegation::child_behind;
-use crate::views::controls::{Control, Table};
-use crate::views::words::{excerpt, text};
+use crate::views::call::decided;
+use crate::views::words::excerpt;
 use crate::visit::Visit;
 
 pub(crate) struct Reply {
@@ -45,7 +48,7 @@ pub(crate) enum Step {
     /// What the model said on its way to a tool call.
     Remark(String),
     Plan {
-        steps: Vec<Value>,
+        steps: Vec<ChecklistItem>,
         explanation: String,
     },
     Call(Box<Call>),
@@ -62,20 +65,14 @@ pub(crate) struct Call {
     pub(crate) id: String,
     pub(crate) tool: String,
     pub(crate) args: Value,
-    /// A result's status, or `running` or `waiting` until there is one.
-    pub(crate) status: String,
+    /// Absent until it has a result.
+    pub(crate) status: Option<ToolStatus>,
+    pub(crate) awaits_approval: bool,
     pub(crate) content: String,
     /// What a browser tool checked after its action, or null.
     pub(crate) browser_step: Value,
-    /// The `approval_decided` event.
-    pub(crate) decision: Option<Value>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Figure {
-    pub(crate) text: String,
-    /// A call's id, `user` or `prompt`.
-    pub(crate) source: Option<String>,
+    /// Who approved or denied it, and why.
+    pub(crate) decision: Option<String>,
 }
 
 impl Reply {
@@ -116,7 +113,7 @@ impl Reply {
         let request = TraceRequest { run_id: Some(run_id.to_owned()), ..TraceRequest::default() };
         let mut reply = Self::new(run_id, RunStatus::Running);
         for line in visit.gateway.trace(&visit.caller, request).await?.lines {
-            reply.take(line.get());
+            Event::from_json(line.get()).into_iter().for_each(|event| reply.take(event));
         }
         Ok(reply)
     }
@@ -133,26 +130,43 @@ impl Reply {
         }
     }
 
-    /// Takes in the next event. One that it cannot read or does not know changes nothing.
-    pub(crate) fn take(&mut self, json: &str) {
-        let Ok(event) = serde_json::from_str::<Value>(json) else { return };
+    /// Takes in the next event. One that it does not know changes nothing.
+    pub(crate) fn take(&mut self, Event { kind, node, ts, .. }: Event) {
         self.revision += 1;
-        if let Ok(at) = text(&event["ts"]).parse() {
-            self.span = Some((self.span.map_or(at, |(first, _)| first), at));
-        }
-        text(&event["node"]).clone_into(&mut self.node);
-        match text(&event["event"]) {
-            "run_started" => self.status = RunStatus::Running,
-            "delta" => self.text.push_str(text(&event["text"])),
-            "output_reset" => self.reset(text(&event["reason"])),
-            "thinking" => self.push(Step::Thinking(excerpt(text(&event["text"])))),
-            "context_optimized" => self.push(Step::Notice("The history was shortened to fit the model's context.")),
-            "plan_updated" => self.update_plan(&event),
-            "tool_call" | "tool_result" | "approval_requested" | "approval_decided" => self.update_call(event),
-            "figures_checked" => self.figures = Vec::deserialize(&event["figures"]).unwrap_or_default(),
-            "controls" => self.keep_own_tables(&event["controls"]),
-            "done" | "failed" | "cancelled" => self.conclude(&event["result"]),
-            _ => {}
+        (self.node, self.span) = (node, Some((self.span.map_or(ts, |(first, _)| first), ts)));
+        match kind {
+            EventKind::RunStarted => self.status = RunStatus::Running,
+            EventKind::Delta { text } => self.text.push_str(&text),
+            EventKind::OutputReset { reason } => self.reset(reason),
+            EventKind::Thinking { text } => self.push(Step::Thinking(excerpt(&text))),
+            EventKind::ContextOptimized => {
+                self.push(Step::Notice("The history was shortened to fit the model's context."));
+            }
+            EventKind::PlanUpdated { steps, explanation } => self.update_plan(Step::Plan { steps, explanation }),
+            EventKind::ToolCall { call_id, tool, args, .. } => {
+                self.update_call(call_id, |call| (call.tool, call.args) = (tool, args));
+            }
+            EventKind::ApprovalRequested { call_id, tool, args, .. } => match child_behind(&call_id, &self.run_id) {
+                Some(child) => self.push(Step::Relayed { tool, run_id: child.to_owned() }),
+                None => {
+                    self.update_call(call_id, |call| (call.tool, call.args, call.awaits_approval) = (tool, args, true))
+                }
+            },
+            EventKind::ApprovalDecided { call_id, decision, by, reason, .. } => self.update_call(call_id, |call| {
+                (call.awaits_approval, call.decision) = (false, Some(decided(decision, &by, &reason)));
+            }),
+            EventKind::ToolResult { call_id, tool, status, content, structured, .. } => {
+                self.update_call(call_id, |call| {
+                    (call.tool, call.status, call.content) = (tool, Some(status), excerpt(&content));
+                    call.browser_step = structured.unwrap_or_default()["step"].clone();
+                })
+            }
+            EventKind::FiguresChecked { figures, .. } => self.figures = figures,
+            EventKind::Controls { controls } => {
+                let value = controls.iter().filter_map(|control| control.table_of(&self.run_id)).cloned().collect();
+                self.tables = Revised { value, revision: self.revision };
+            }
+            other => other.into_result().into_iter().for_each(|result| self.conclude(*result)),
         }
     }
 
@@ -167,20 +181,18 @@ impl Reply {
         self.steps.push(Revised { value, revision: self.revision });
     }
 
-    fn reset(&mut self, reason: &str) {
+    fn reset(&mut self, reason: ResetReason) {
         let discarded = std::mem::take(&mut self.text);
         self.figures.clear();
         match reason {
-            "preamble" if !discarded.trim().is_empty() => self.push(Step::Remark(excerpt(&discarded))),
-            "lost" => self.push(Step::Notice("The answer was interrupted, so it was begun again.")),
-            "rejected" => self.push(Step::Notice("A draft did not pass its checks, so it was replaced.")),
-            _ => {}
+            ResetReason::Preamble if discarded.trim().is_empty() => {}
+            ResetReason::Preamble => self.push(Step::Remark(excerpt(&discarded))),
+            ResetReason::Lost => self.push(Step::Notice("The answer was interrupted, so it was begun again.")),
+            ResetReason::Rejected => self.push(Step::Notice("A draft did not pass its checks, so it was replaced.")),
         }
     }
 
-    fn update_plan(&mut self, event: &Value) {
-        let steps = event["steps"].as_array().cloned().unwrap_or_default();
-        let value = Step::Plan { steps, explanation: text(&event["explanation"]).to_owned() };
+    fn update_plan(&mut self, value: Step) {
         let index = *self.plan.get_or_insert(self.steps.len());
         match self.steps.get_mut(index) {
             Some(step) => *step = Revised { value, revision: self.revision },
@@ -188,51 +200,18 @@ impl Reply {
         }
     }
 
-    fn update_call(&mut self, event: Value) {
-        let id = text(&event["call_id"]).to_owned();
-        if let Some(child) = child_behind(&id, &self.run_id) {
-            return self.push(Step::Relayed { tool: text(&event["tool"]).to_owned(), run_id: child.to_owned() });
-        }
+    fn update_call(&mut self, id: String, change: impl FnOnce(&mut Call)) {
         let index = *self.calls.entry(id.clone()).or_insert(self.steps.len());
         if index == self.steps.len() {
-            self.push(Step::Call(Box::new(Call { id, status: "running".to_owned(), ..Call::default() })));
+            self.push(Step::Call(Box::new(Call { id, ..Call::default() })));
         }
-        let Some(Revised { value: Step::Call(call), revision }) = self.steps.get_mut(index) else { return };
-        *revision = self.revision;
-        if let Some(tool) = event["tool"].as_str() {
-            tool.clone_into(&mut call.tool);
-        }
-        if let Some(args) = event.get("args") {
-            call.args = args.clone();
-        }
-        match text(&event["event"]) {
-            "approval_requested" => call.status = "waiting".to_owned(),
-            "approval_decided" => {
-                if call.status == "waiting" {
-                    call.status = "running".to_owned();
-                }
-                call.decision = Some(event);
-            }
-            "tool_result" => {
-                (call.status, call.content) = (text(&event["status"]).to_owned(), excerpt(text(&event["content"])));
-                call.browser_step = event["structured"]["step"].clone();
-            }
-            _ => {}
+        if let Some(Revised { value: Step::Call(call), revision }) = self.steps.get_mut(index) {
+            *revision = self.revision;
+            change(call);
         }
     }
 
-    /// A table stays among the controls until it is replaced, but is shown with the reply that made it.
-    fn keep_own_tables(&mut self, controls: &Value) {
-        let own = |control| match Control::deserialize(control) {
-            Ok(Control::Table(table)) if table.run_id.as_ref().is_none_or(|id| *id == self.run_id) => Some(table),
-            _ => None,
-        };
-        let value = controls.as_array().into_iter().flatten().filter_map(own).collect();
-        self.tables = Revised { value, revision: self.revision };
-    }
-
-    fn conclude(&mut self, result: &Value) {
-        let Ok(result) = RunResult::deserialize(result) else { return };
+    fn conclude(&mut self, result: RunResult) {
         (self.status, self.text, self.error) = (result.status, result.response, result.error);
         (self.usage, self.pending) = (Some(result.usage), Vec::new());
         (self.problems, self.unsourced_figures) = (result.problems, result.unsourced_figures);
@@ -247,7 +226,10 @@ mod tests {
 
     fn fold(events: &[Value]) -> Reply {
         let mut reply = Reply::new("run", RunStatus::Queued);
-        events.iter().for_each(|event| reply.take(&event.to_string()));
+        for mut event in events.iter().cloned() {
+            (event["node"], event["run_id"], event["ts"]) = (json!("n"), json!("run"), json!(Timestamp::UNIX_EPOCH));
+            reply.take(serde_json::from_value(event).unwrap());
+        }
         reply
     }
 

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use cogwheel_api::Moment;
+use cogwheel_api::{EventKind, Moment};
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::views::browser_step;
 use crate::views::call::{decided, values};
@@ -42,10 +41,6 @@ pub(crate) struct Rows<'a> {
     open: HashMap<(Kind, &'a str), usize>,
 }
 
-pub(crate) fn field<'a>(moment: &'a Moment, name: &str) -> &'a Value {
-    moment.fields.get(name).unwrap_or(&Value::Null)
-}
-
 impl<'a> Rows<'a> {
     pub(crate) fn of(moments: &'a [Moment]) -> Self {
         let mut rows = Self::default();
@@ -55,67 +50,71 @@ impl<'a> Rows<'a> {
 
     /// Where in `rows` this call ran.
     pub(crate) fn of_call(&self, call_id: &str) -> Option<usize> {
-        let is_it = |row: &Row| row.moments.first().is_some_and(|moment| field(moment, "call_id") == call_id);
+        let is_it = |row: &Row| row.moments.first().is_some_and(|moment| moment.kind.call_id() == Some(call_id));
         self.rows.iter().position(|row| row.kind == Kind::Tool && is_it(row))
     }
 
     fn take(&mut self, moment: &'a Moment) {
-        let get = |name| text(field(moment, name));
-        match moment.event.as_str() {
-            "run_started" | "message" => {}
-            "suspended" => self.begin(moment, Kind::Parked, "Parked", "It is stored, and holds no runtime"),
-            "node_entered" => self.begin(moment, Kind::Node, &moment.node, ""),
-            "model_requested" => self.begin(moment, Kind::Model, &format!("Model {}", get("model")), get("role")),
-            "model_replied" => {
-                let tokens = |name| number(field(moment, name).as_u64().unwrap_or(0));
-                let note = format!("{} tokens in, {} out", tokens("input_tokens"), tokens("output_tokens"));
-                self.end(moment, Kind::Model, (!get("rejection").is_empty()).then_some("rejected"), Some(note));
+        match &moment.kind {
+            EventKind::RunStarted | EventKind::Message { .. } => {}
+            EventKind::Suspended => self.begin(moment, Kind::Parked, "Parked", "It is stored, and holds no runtime"),
+            EventKind::NodeEntered => self.begin(moment, Kind::Node, &moment.node, ""),
+            EventKind::ModelRequested { model, role } => {
+                let title = format!("Model {}", model.as_deref().unwrap_or_default());
+                self.begin(moment, Kind::Model, &title, role.map_or("", Into::into));
             }
-            "model_failed" => {
-                let is_retried = field(moment, "retry_at_ms").as_i64().is_some_and(|at| at > 0);
+            EventKind::ModelReplied { input_tokens, output_tokens, rejection } => {
+                let note = format!("{} tokens in, {} out", number(*input_tokens), number(*output_tokens));
+                self.end(moment, Kind::Model, rejection.as_ref().map(|_| "rejected"), Some(note));
+            }
+            EventKind::ModelFailed { message, retry_at_ms, .. } => {
+                let is_retried = *retry_at_ms > 0;
                 self.retries += usize::from(is_retried);
-                let status = if is_retried { "retry" } else { "failed" };
-                self.end(moment, Kind::Model, Some(status), Some(get("message").to_owned()));
+                self.end(moment, Kind::Model, Some(if is_retried { "retry" } else { "failed" }), Some(message.clone()));
             }
-            "tool_call" => self.begin(moment, Kind::Tool, get("tool"), &values(field(moment, "args"))),
-            "tool_result" => {
+            EventKind::ToolCall { tool, args, .. } => self.begin(moment, Kind::Tool, tool, &values(args)),
+            EventKind::ToolResult { status, structured, .. } => {
                 self.end(moment, Kind::Approval, None, None);
-                let step = &field(moment, "structured")["step"];
-                let verdict = browser_step::verdict(step);
-                let note = verdict.map(|_| browser_step::summary(step).to_owned());
-                self.end(moment, Kind::Tool, verdict.or(Some(get("status"))), note);
+                let step = structured.as_ref().map(|structured| &structured["step"]);
+                let verdict = step.and_then(browser_step::verdict);
+                let note = verdict.and(step).map(|step| browser_step::summary(step).to_owned());
+                self.end(moment, Kind::Tool, verdict.or(Some(status.into())), note);
             }
             // This run never hears of the decision on a sub-agent's call.
-            "approval_requested" if !self.open.contains_key(&(Kind::Tool, get("call_id"))) => {
-                self.mark(moment, "Approval for a sub-agent", get("tool"), None);
+            EventKind::ApprovalRequested { call_id, tool, .. } if !self.open.contains_key(&(Kind::Tool, call_id)) => {
+                self.mark(moment, "Approval for a sub-agent", tool, None);
             }
-            "approval_requested" => self.begin(moment, Kind::Approval, "Approval", get("tool")),
-            "approval_decided" => {
-                let note = decided(&Value::Object(moment.fields.clone()));
+            EventKind::ApprovalRequested { tool, .. } => self.begin(moment, Kind::Approval, "Approval", tool),
+            EventKind::ApprovalDecided { decision, by, reason, .. } => {
+                let note = decided(*decision, by, reason);
                 if !self.end(moment, Kind::Approval, None, Some(note.clone())) {
                     self.mark(moment, "Approval", &note, None);
                 }
             }
-            "tool_reused" => self.mark(moment, get("tool"), "Not run again", Some("reused")),
-            "call_retried" => {
+            EventKind::ToolReused { tool, .. } => self.mark(moment, tool, "Not run again", Some("reused")),
+            EventKind::CallRetried { .. } => {
                 self.retries += 1;
                 self.mark(moment, "Call sent again", "Its tool is safe to repeat", Some("retry"));
             }
-            "resumed" if field(moment, "after_crash") == true => {
+            EventKind::Resumed { after_crash: true } => {
                 self.takeovers += 1;
                 self.end(moment, Kind::Parked, None, None);
                 self.end(moment, Kind::Model, Some("lost"), None);
                 self.mark(moment, "Taken over", "Its runtime was lost, and another went on", Some("takeover"));
             }
-            "resumed" => _ = self.end(moment, Kind::Parked, None, None),
-            "done" | "failed" | "cancelled" => {
+            EventKind::Resumed { after_crash: false } => _ = self.end(moment, Kind::Parked, None, None),
+            EventKind::Done(_) | EventKind::Failed(_) | EventKind::Cancelled(_) => {
                 for (_, index) in self.open.drain() {
                     self.rows[index].end = Some(moment.ts);
                 }
-                self.mark(moment, "End", "", Some(&moment.event));
+                self.mark(moment, "End", "", Some(moment.kind.name()));
             }
-            "director_plan" => self.mark(moment, "Plan", text(&field(moment, "plan")["goal"]), None),
-            other => self.mark(moment, &label(other), &[get("text"), get("reason"), get("id")].concat(), None),
+            EventKind::DirectorPlan { plan } => self.mark(moment, "Plan", &plan.goal, None),
+            // Of any other, a plugin's too, it shows what is likely to say the most.
+            other => {
+                let gist = ["text", "reason", "id"].map(|name| moment.fields.get(name).map_or("", text));
+                self.mark(moment, &label(other.name()), &gist.concat(), None);
+            }
         }
     }
 
@@ -126,7 +125,7 @@ impl<'a> Rows<'a> {
 
     /// It ends the row of its kind before it, such as the node that the run has left.
     fn begin(&mut self, moment: &'a Moment, kind: Kind, title: &str, note: &str) {
-        if let Some(before) = self.open.insert((kind, text(field(moment, "call_id"))), self.rows.len()) {
+        if let Some(before) = self.open.insert((kind, moment.kind.call_id().unwrap_or_default()), self.rows.len()) {
             self.rows[before].end = Some(moment.ts);
         }
         let (title, note) = (title.to_owned(), note.to_owned());
@@ -135,7 +134,7 @@ impl<'a> Rows<'a> {
 
     /// Says whether there was such a row to end.
     fn end(&mut self, moment: &'a Moment, kind: Kind, status: Option<&'a str>, note: Option<String>) -> bool {
-        let Some(index) = self.open.remove(&(kind, text(field(moment, "call_id")))) else { return false };
+        let Some(index) = self.open.remove(&(kind, moment.kind.call_id().unwrap_or_default())) else { return false };
         let row = &mut self.rows[index];
         (row.end, row.status) = (Some(moment.ts), status);
         if let Some(note) = note {
@@ -154,18 +153,20 @@ mod tests {
 
     #[test]
     fn rows_end_at_their_own_moments_and_count_retries_and_takeovers() {
+        let requested = ("model_requested", json!({}));
+        let call = |id| ("tool_call", json!({"call_id": id, "tool": "t", "args": {}}));
         let moments = [
-            json!({"event": "model_requested"}),
-            json!({"event": "model_failed", "retry_at_ms": 2000}),
-            json!({"event": "model_requested"}),
-            json!({"event": "resumed", "after_crash": true}),
-            json!({"event": "tool_call", "call_id": "a"}),
-            json!({"event": "tool_call", "call_id": "b"}),
-            json!({"event": "tool_result", "call_id": "a", "status": "ok"}),
+            requested.clone(),
+            ("model_failed", json!({"code": "c", "message": "m", "retry_at_ms": 2000, "falls_back": false})),
+            requested,
+            ("resumed", json!({"after_crash": true})),
+            call("a"),
+            call("b"),
+            ("tool_result", json!({"call_id": "a", "tool": "t", "status": "ok", "content": ""})),
         ];
-        let at = |(second, mut moment): (i64, Value)| {
-            (moment["ts"], moment["node"]) = (json!(Timestamp::from_second(second).unwrap()), json!("agent"));
-            serde_json::from_str(&moment.to_string()).unwrap()
+        let at = |(second, (name, fields))| {
+            let fields = serde_json::from_value(fields).unwrap();
+            Moment::new(name, "agent".into(), Timestamp::from_second(second).unwrap(), fields)
         };
         let moments: Vec<Moment> = (0..).zip(moments).map(at).collect();
         let rows = Rows::of(&moments);

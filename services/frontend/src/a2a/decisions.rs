@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use cogwheel_api::{Decision, DecisionRequest, Event, PendingCall, Problem, RunResult, TraceRequest};
+use cogwheel_api::{Decision, DecisionRequest, Event, EventKind, PendingCall, Problem, RunResult, TraceRequest};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -58,9 +58,10 @@ impl Server {
 
     /// A sub-agent's call is decided in the sub-agent's own run, whose id starts the call's.
     async fn has_decided(&self, run: &RunResult, mark: &str, names_calls: bool) -> Result<bool, Error> {
-        let has_mark = |events: &[Event]| {
-            let decided = events.iter().filter(|event| event.event == "approval_decided");
-            decided.filter_map(|event| event.fields.get("reason")?.as_str()).any(|reason| reason.ends_with(mark))
+        let has_mark = |events: &[EventKind]| {
+            events
+                .iter()
+                .any(|event| matches!(event, EventKind::ApprovalDecided { reason, .. } if reason.ends_with(mark)))
         };
         let events = self.events(&run.run_id).await?;
         if has_mark(&events) {
@@ -69,8 +70,8 @@ impl Server {
         let own_id = run.run_id.replace('-', "");
         let sub_agent_runs: BTreeSet<_> = events
             .iter()
-            .filter(|event| event.event == "approval_requested")
-            .filter_map(|event| event.fields.get("call_id")?.as_str())
+            .filter(|event| matches!(event, EventKind::ApprovalRequested { .. }))
+            .filter_map(EventKind::call_id)
             .filter(|id| run.pending.iter().all(|call| call.call_id != *id))
             .filter_map(|id| Some(id.rsplit_once('-')?.0).filter(|id| *id != own_id))
             .collect();
@@ -87,10 +88,10 @@ impl Server {
         Ok(false)
     }
 
-    async fn events(&self, run_id: &str) -> Result<Vec<Event>, Problem> {
+    async fn events(&self, run_id: &str) -> Result<Vec<EventKind>, Problem> {
         let request = TraceRequest { run_id: Some(run_id.to_owned()), ..TraceRequest::default() };
         let lines = self.api.gateway.trace(&self.caller, request).await?.lines;
-        Ok(lines.iter().filter_map(|line| serde_json::from_str(line.get()).ok()).collect())
+        Ok(lines.iter().filter_map(|line| Event::from_json(line.get()).ok()).map(|event| event.kind).collect())
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use cogwheel_api::{Caller, EventStream, Problem, RunEvent, RunResult, RunStatus};
+use cogwheel_api::events::ResetReason;
+use cogwheel_api::{Caller, EventKind, Problem, RunResult, RunStatus};
+use cogwheel_gateway::EventStream;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::read;
@@ -55,13 +56,6 @@ struct Follower {
     events: EventStream,
 }
 
-#[derive(Deserialize)]
-struct Fields {
-    text: Option<String>,
-    reason: Option<String>,
-    result: Option<Box<RunResult>>,
-}
-
 impl Follower {
     async fn next(&mut self) -> Result<Update, Problem> {
         loop {
@@ -70,14 +64,19 @@ impl Follower {
                 Err(_) => waits,
                 Ok(event) => {
                     let event = event.ok_or_else(unreadable)??;
-                    if let Some(update) = text_or_end(&event)? {
-                        return Ok(update);
+                    match event.kind() {
+                        EventKind::Delta { text } => return Ok(Update::Text(text)),
+                        EventKind::OutputReset { reason } => {
+                            return Ok(Update::Reset { was_preamble: reason == ResetReason::Preamble });
+                        }
+                        last if event.is_last => return last.into_result().map(Update::Ended).ok_or_else(unreadable),
+                        EventKind::RunStarted if self.known.status == RunStatus::Queued => {
+                            self.known.status = RunStatus::Running;
+                            return Ok(Update::Moved(Box::new(self.known.clone())));
+                        }
+                        EventKind::ApprovalRequested { .. } => true,
+                        _ => waits,
                     }
-                    if event.name == "run_started" && self.known.status == RunStatus::Queued {
-                        self.known.status = RunStatus::Running;
-                        return Ok(Update::Moved(Box::new(self.known.clone())));
-                    }
-                    waits || event.name == "approval_requested"
                 }
             };
             if may_have_moved && let Some(update) = self.read_again().await? {
@@ -105,16 +104,6 @@ impl Follower {
         self.known = run.clone();
         Ok(Some(Update::Moved(Box::new(run))))
     }
-}
-
-fn text_or_end(event: &RunEvent) -> Result<Option<Update>, Problem> {
-    let fields = || serde_json::from_str::<Fields>(&event.json).map_err(|_| unreadable());
-    Ok(Some(match event.name.as_str() {
-        "delta" => Update::Text(fields()?.text.ok_or_else(unreadable)?),
-        "output_reset" => Update::Reset { was_preamble: fields()?.reason.as_deref() == Some("preamble") },
-        _ if event.is_last => Update::Ended(fields()?.result.ok_or_else(unreadable)?),
-        _ => return Ok(None),
-    }))
 }
 
 fn unreadable() -> Problem {

@@ -2,7 +2,8 @@
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use cogwheel_api::{Event, EventStream, Problem, ResultRequest, RunPass};
+use cogwheel_api::{Event, Problem, ResultRequest};
+use cogwheel_gateway::{EventStream, RunPass};
 use futures::{StreamExt, stream};
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, StatusCode, Uri};

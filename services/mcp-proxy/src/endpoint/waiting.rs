@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use cogwheel_api::limits::MAX_WAIT;
-use cogwheel_api::{Event, Problem, ResultRequest, RunEvent, RunResult};
+use cogwheel_api::{EventKind, Problem, ResultRequest, RunEvent, RunResult};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use rmcp::RoleServer;
@@ -126,12 +126,11 @@ async fn narrate(visit: &Visit, mut bookmark: Bookmark, mut doing: String) -> In
 }
 
 fn describe(event: RunEvent) -> Option<String> {
-    let tool = || Some(serde_json::from_str::<Event>(&event.json).ok()?.fields.get("tool")?.as_str()?.to_owned());
-    match event.name.as_str() {
-        "run_started" | "tool_result" => Some("Thinking".to_owned()),
-        "tool_call" => Some(format!("Calling {}", tool()?)),
-        "approval_requested" => Some(format!("Waiting for approval of {}", tool()?)),
-        "delta" => Some("Writing the answer".to_owned()),
+    match event.kind() {
+        EventKind::RunStarted | EventKind::ToolResult { .. } => Some("Thinking".to_owned()),
+        EventKind::ToolCall { tool, .. } => Some(format!("Calling {tool}")),
+        EventKind::ApprovalRequested { tool, .. } => Some(format!("Waiting for approval of {tool}")),
+        EventKind::Delta { .. } => Some("Writing the answer".to_owned()),
         _ => None,
     }
 }

@@ -105,8 +105,7 @@ async fn each_tool_does_its_operation_within_its_schemas() {
 #[tokio::test]
 async fn a_table_is_given_as_markdown_too_but_only_by_the_run_that_showed_it() {
     let send = method("Send", |request: v1::SendRequest| {
-        let table =
-            |name: &str, run_id: &str| json!({"type": "table", "columns": [name], "data": [[1]], "run_id": run_id});
+        let table = |name: &str, run_id: &str| json!({"type": "table", "columns": [name], "data": [{name: 1}], "run_id": run_id});
         let controls_json = json!([table("old", "an earlier run"), table("new", &request.run_id)]).to_string();
         Ok(v1::RunResult { controls_json, ..run(request.run_id, v1::RunStatus::Done, "Here.".to_owned()) })
     });

@@ -1,17 +1,17 @@
 //! One run: what it cost, what it waits for, and its timeline.
 
 use axum::extract::Path;
-use cogwheel_api::{GraphRequest, PendingCall, ResultRequest, RunResult, RunStatus, RunSummary};
+use cogwheel_api::{EventKind, GraphRequest, Moment, PendingCall, ResultRequest, RunResult, RunStatus, RunSummary};
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::Shown;
-use crate::timeline::{Kind, Row, Rows, field};
+use crate::timeline::{Kind, Row, Rows};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{DONE_WITH_PROBLEMS, badge, exact, fields, sender, time, tone};
-use crate::views::words::{duration, gist, number, text, thread_title};
+use crate::views::words::{duration, gist, number, thread_title};
 use crate::views::{approval, browser_step, caveats, graph, markdown, reply};
 use crate::visit::Visit;
 use crate::{delegation, links};
@@ -28,8 +28,10 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
         end.status = Some(status(&result));
     }
     let visited: Vec<_> = timeline.moments.iter().map(|moment| moment.node.as_str()).collect();
-    let message = timeline.moments.iter().find(|moment| moment.event == "message");
-    let message = message.and_then(|moment| field(moment, "text").as_str()).filter(|text| !text.is_empty());
+    let message = timeline.moments.iter().find_map(|moment| match &moment.kind {
+        EventKind::Message { text } if !text.is_empty() => Some(text),
+        _ => None,
+    });
     let end = run.ended_at.unwrap_or_else(Timestamp::now);
     let approve = |call: &PendingCall| approval::form(&run.run_id, call, visit.is_admin(), html! {});
     let content = html! {
@@ -104,7 +106,10 @@ fn why_waiting(result: &RunResult, rows: &Rows) -> Markup {
     let tools: Vec<_> = open(Kind::Tool).map(|row| row.title.as_str()).collect();
     let agents: Option<Vec<_>> = tools.iter().map(|tool| delegation::agent_of(tool)).collect();
     let last_request = rows.rows.iter().rfind(|row| row.kind == Kind::Model).and_then(|row| row.moments.last());
-    let retry = last_request.and_then(|moment| field(moment, "retry_at_ms").as_i64()).filter(|&at| at > 0);
+    let retry = match last_request.map(|moment| &moment.kind) {
+        Some(EventKind::ModelFailed { retry_at_ms: at @ 1.., .. }) => Some(*at),
+        _ => None,
+    };
     html! {
         @if result.status == RunStatus::Queued {
             "It starts when the thread's earlier runs have ended and a runtime has room."
@@ -130,6 +135,21 @@ fn link_to_call(rows: &Rows, call_id: &str) -> Option<String> {
     rows.of_call(call_id).map(|index| format!("#row-{index}"))
 }
 
+fn particulars(moment: &Moment, rows: &Rows) -> Markup {
+    match &moment.kind {
+        EventKind::ToolResult { structured: Some(result), .. } if browser_step::verdict(&result["step"]).is_some() => {
+            browser_step::checks(&result["step"])
+        }
+        EventKind::ToolReused { call_id, .. } => {
+            html! { p { a href=[link_to_call(rows, call_id)] { "The call that gave the result" } } }
+        }
+        EventKind::ToolCall { child_run_id: Some(child), .. } => {
+            html! { p { a href=(links::run(child)) { "Open the sub-agent's run" } } }
+        }
+        _ => html! {},
+    }
+}
+
 fn row(index: usize, row: &Row, rows: &Rows, first: Timestamp, last: Timestamp) -> Markup {
     let whole = last.duration_since(first).as_secs_f64().max(0.001);
     let percent = |at: Timestamp| (at.duration_since(first).as_secs_f64() / whole * 99.0).clamp(0.0, 99.0);
@@ -146,18 +166,9 @@ fn row(index: usize, row: &Row, rows: &Rows, first: Timestamp, last: Timestamp) 
                 span.took { @if row.kind != Kind::Event { (duration(end.duration_since(row.start))) } }
             }
             div.body {
+                @for moment in &row.moments { (particulars(moment, rows)) }
                 @for moment in &row.moments {
-                    @let step = &field(moment, "structured")["step"];
-                    @if browser_step::verdict(step).is_some() { (browser_step::checks(step)) }
-                    @if moment.event == "tool_reused" {
-                        p { a href=[link_to_call(rows, text(field(moment, "call_id")))] { "The call that gave the result" } }
-                    }
-                    @if let Some(child) = field(moment, "child_run_id").as_str() {
-                        p { a href=(links::run(child)) { "Open the sub-agent's run" } }
-                    }
-                }
-                @for moment in &row.moments {
-                    p.meta { code { (moment.event) } span { (format!("{:.3}", moment.ts)) } a href={ "#row-" (index) } { "Link" } }
+                    p.meta { code { (moment.kind.name()) } span { (format!("{:.3}", moment.ts)) } a href={ "#row-" (index) } { "Link" } }
                     @if !moment.fields.is_empty() { (fields(&Value::Object(moment.fields.clone()))) }
                 }
             }

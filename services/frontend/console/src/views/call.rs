@@ -1,11 +1,13 @@
 //! A tool call, as a card that opens.
 
+use cogwheel_api::Decision;
+use cogwheel_api::events::ToolStatus;
 use maud::{Markup, html};
 use serde_json::Value;
 
 use super::icons::Icon;
 use super::parts::{badge, callout, code, exact, fields};
-use super::words::{gist, plain, text};
+use super::words::{gist, plain};
 use super::{browser_step, markdown};
 use crate::delegation::agent_of;
 use crate::links;
@@ -22,28 +24,29 @@ pub(crate) fn card(call: &Call, run_id: &str) -> Markup {
         (_, Some(_)) => (Icon::Globe, browser_step::summary(&call.browser_step).to_owned()),
         _ => (Icon::Tool, values(&call.args)),
     };
+    let status = call.status.map_or(if call.awaits_approval { "waiting" } else { "running" }, Into::into);
     html! {
         details.call id=(anchor(&call.id)) {
             summary {
                 (icon) code { (exact(&call.tool)) } span.gist { (exact(gist(&summary))) }
-                (badge(verdict.unwrap_or(&call.status))) (Icon::Chevron)
+                (badge(verdict.unwrap_or(status))) (Icon::Chevron)
             }
             div.body {
                 @if verdict.is_some() { (browser_step::checks(&call.browser_step)) }
                 p.caption { "Arguments" }
                 (fields(&call.args))
-                @if let Some(decision) = &call.decision { p.decision { (Icon::Shield) (decided(decision)) } }
-                @if call.status == "unknown" {
+                @if let Some(decision) = &call.decision { p.decision { (Icon::Shield) (decision) } }
+                @if call.status == Some(ToolStatus::Unknown) {
                     (callout("warn", html! { "This call may have run, or may still be running. Check before you repeat it." }))
                 }
-                @if agent.is_some() && call.status == "ok" {
+                @if agent.is_some() && call.status == Some(ToolStatus::Ok) {
                     p.caption { "Answer" }
                     div.prose { (markdown::render(&call.content, &[])) }
                 } @else if !call.content.is_empty() {
                     p.caption { "Result" }
                     (code(&indented(&call.content)))
                 }
-                @if let Some(agent) = agent.filter(|_| call.status != "denied") {
+                @if let Some(agent) = agent.filter(|_| call.status != Some(ToolStatus::Denied)) {
                     p { a href={ (links::run(run_id)) "/calls/" (call.id) } { "Open the run of " (agent) } }
                 }
             }
@@ -61,11 +64,11 @@ fn indented(content: &str) -> String {
 }
 
 /// An `approval_decided` event in words.
-pub(crate) fn decided(event: &Value) -> String {
-    let mut words = if text(&event["decision"]).starts_with("approve") { "Approved" } else { "Denied" }.to_owned();
-    for (joint, part) in [(" by ", &event["by"]), (": ", &event["reason"])] {
-        if !text(part).is_empty() {
-            words.extend([joint, text(part)]);
+pub(crate) fn decided(decision: Decision, by: &str, reason: &str) -> String {
+    let mut words = if decision == Decision::Approve { "Approved" } else { "Denied" }.to_owned();
+    for (joint, part) in [(" by ", by), (": ", reason)] {
+        if !part.is_empty() {
+            words.extend([joint, part]);
         }
     }
     words

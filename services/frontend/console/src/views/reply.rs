@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 
+use cogwheel_api::events::Figure;
 use cogwheel_api::{RunError, RunStatus};
 use maud::{Markup, html};
 
 use super::icons::Icon;
 use super::markdown::{self, Mark};
 use super::parts::callout;
-use super::words::{count, duration, gist, text};
+use super::words::{count, duration, gist};
 use super::{approval, call, caveats, controls};
 use crate::links;
-use crate::reply::{Figure, Reply, Step};
+use crate::reply::{Reply, Step};
 use crate::visit::Visit;
 
 /// Marking costs the text's length for each figure.
@@ -69,8 +70,8 @@ fn step(step: &Step, run_id: &str) -> Markup {
                     @if !explanation.is_empty() { p.muted { (explanation) } }
                     ol {
                         @for step in steps {
-                            @let status = text(&step["status"]);
-                            li data-status=(status) { (text(&step["step"])) span.unseen { ", " (status.replace('_', " ")) } }
+                            @let status = <&str>::from(step.status);
+                            li data-status=(status) { (step.step) span.unseen { ", " (status.replace('_', " ")) } }
                         }
                     }
                 }

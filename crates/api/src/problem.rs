@@ -1,9 +1,7 @@
 //! Errors as clients see them: `application/problem+json` (RFC 9457).
 
-use axum::response::{IntoResponse, Response};
 use cogwheel_proto::v1;
-use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 /// Why a request was refused.
@@ -71,9 +69,12 @@ impl From<v1::Problem> for Problem {
     }
 }
 
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let mut response = (error_status(self.status), axum::Json(&self)).into_response();
+#[cfg(feature = "axum")]
+impl axum_core::response::IntoResponse for Problem {
+    fn into_response(self) -> axum_core::response::Response {
+        use http::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+
+        let mut response = (error_status(self.status), serde_json::json!(self).to_string()).into_response();
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(Self::MEDIA_TYPE));
         if let Some(seconds) = self.retry_after_seconds.or(matches!(self.status, 429 | 503).then_some(1)) {

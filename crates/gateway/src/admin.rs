@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use cogwheel_api::{ApplyReply, ApplyRequest, Caller, Problem, ResourceFilter, ResourceList, limits, wire};
 use cogwheel_proto::v1;
 
-use super::Gateway;
-use crate::{ApplyReply, ApplyRequest, Caller, Problem, ResourceFilter, ResourceList, limits, wire};
+use crate::Gateway;
 
 /// Marks resources that came through the API, so that neither the operator nor `dev -f` prunes them.
 const MANAGER: &str = "api";

@@ -1,9 +1,8 @@
 //! Signed paths that open one run's events, because a browser's `EventSource` can send no header.
 
+use cogwheel_api::{Caller, Problem};
 use cogwheel_server::ClusterToken;
 use jiff::Timestamp;
-
-use crate::{Caller, Problem};
 
 const PURPOSE: &str = "events-url";
 const HOUR: i64 = 3600;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use cogwheel_api::{Caller, Problem, RunEvent, limits, wire};
 use cogwheel_proto::v1;
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
 use tokio::time::sleep;
 use tonic::Streaming;
 
-use super::Gateway;
-use crate::{Caller, Problem, RunEvent, RunPass, limits, wire};
+use crate::{Gateway, RunPass};
 
 /// How long a stream stays open while no runtime is up. It is long, because a client loses nothing by waiting.
 const STREAM_HOLD: Duration = Duration::from_secs(600);

@@ -1,10 +1,10 @@
 //! What callback peers post. They have no token: the runtime knows them by their secrets.
 
+use cogwheel_api::{Caller, Problem};
 use cogwheel_proto::v1::{PeerChecked, PeerCredentials, PeerMessage, PeerMessageTaken, PeerReply, PeerReplyTaken};
 use cogwheel_server::Link;
 
-use super::Gateway;
-use crate::{Caller, Problem};
+use crate::Gateway;
 
 impl Gateway {
     /// Refuses a secret that is no peer's. Gives whom a message counts against, and nobody for a reply.

@@ -1,7 +1,10 @@
 //! Carries out each operation of the public API on whichever runtime can serve it.
+//!
+//! HTTP routes and MCP tools are thin layers over the [`Gateway`], so they check and answer alike.
 
 mod admin;
 mod errands;
+mod events_url;
 mod follow;
 mod oversight;
 mod peers;
@@ -10,6 +13,7 @@ mod threads;
 
 use std::time::Duration;
 
+use cogwheel_api::{Caller, Problem, RunResult, wire};
 use cogwheel_proto::v1;
 use cogwheel_proto::v1::runtime_client::RuntimeClient;
 use cogwheel_server::runtimes::Transport;
@@ -17,8 +21,8 @@ use cogwheel_server::{Drain, Runtimes};
 use jiff::Timestamp;
 use tonic::{Response, Status};
 
+pub use self::events_url::RunPass;
 pub use self::follow::EventStream;
-use crate::{Caller, Problem, RunPass, RunResult, wire};
 
 /// One method for each operation. Each checks its request, and rides out the loss of a runtime.
 #[derive(Debug, Clone)]

@@ -1,10 +1,10 @@
 //! Compacting and importing. Each is a run, so it takes its turn with messages and survives a crash.
 
+use cogwheel_api::limits::{self, MAX_WAIT};
+use cogwheel_api::{Caller, ImportRequest, Problem, RunStatus, StateRequest, ThreadRequest, ThreadState, history};
 use cogwheel_proto::v1::{self, Errand};
 
-use super::Gateway;
-use crate::limits::{self, MAX_WAIT};
-use crate::{Caller, ImportRequest, Problem, RunStatus, StateRequest, ThreadRequest, ThreadState, history};
+use crate::Gateway;
 
 impl Gateway {
     /// Replaces the thread's older messages with a summary, in what models are shown.

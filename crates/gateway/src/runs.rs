@@ -2,6 +2,11 @@
 
 use std::time::Duration;
 
+use cogwheel_api::limits::{self, MAX_REASON_BYTES};
+use cogwheel_api::{
+    Caller, CheckReply, CheckRequest, Decision, DecisionRequest, Preamble, Problem, ResultRequest, RunResult,
+    SendRequest, Trace, TraceRequest, history, wire,
+};
 use cogwheel_proto::v1;
 use cogwheel_server::runtimes::{ATTEMPT_TIMEOUT, Affinity, Link};
 use serde_json::Value;
@@ -10,12 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tonic::{Response, Status, Streaming};
 use uuid::Uuid;
 
-use super::Gateway;
-use crate::limits::{self, MAX_REASON_BYTES};
-use crate::{
-    Caller, CheckReply, CheckRequest, Decision, DecisionRequest, Preamble, Problem, ResultRequest, RunResult,
-    SendRequest, Trace, TraceRequest, WhenBusy, history, wire,
-};
+use crate::Gateway;
 
 /// Long enough to ride out a reconnection, and short enough for a status light.
 const CHECK_HOLD: Duration = Duration::from_millis(500);
@@ -229,11 +229,6 @@ fn milliseconds_until(time: Instant) -> u32 {
 }
 
 fn message(request: SendRequest) -> Result<v1::UserMessage, Problem> {
-    let when_busy = match request.when_busy.unwrap_or_default() {
-        WhenBusy::Enqueue => v1::WhenBusy::Enqueue,
-        WhenBusy::Reject => v1::WhenBusy::Reject,
-        WhenBusy::Interrupt => v1::WhenBusy::Interrupt,
-    };
     let attachments = request.attachments.into_iter().enumerate().map(|(index, attachment)| attachment.decode(index));
     // Clients that fill in every field send an empty value for no schema.
     let schema = request.output_schema.map(|schema| schema.to_string()).filter(|json| json != "{}" && json != "[]");
@@ -241,7 +236,7 @@ fn message(request: SendRequest) -> Result<v1::UserMessage, Problem> {
         thread: limits::thread(request.thread)?,
         agent: limits::optional_name("agent", request.agent)?,
         text: request.text,
-        when_busy: when_busy.into(),
+        when_busy: v1::WhenBusy::from(request.when_busy.unwrap_or_default()).into(),
         attachments: attachments.collect::<Result<_, _>>()?,
         output_schema_json: schema,
         dashboard_json: request.dashboard.map(|controls| Value::Array(controls).to_string()),

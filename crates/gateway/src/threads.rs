@@ -1,12 +1,12 @@
 //! Reading and erasing threads, and the lists.
 
+use cogwheel_api::{
+    AgentSummary, Caller, Graph, GraphRequest, ListRequest, ListRunsRequest, Page, Problem, RunSummary, StateRequest,
+    ThreadRequest, ThreadState, ThreadSummary, limits, wire,
+};
 use cogwheel_proto::v1;
 
-use super::Gateway;
-use crate::{
-    AgentSummary, Caller, Graph, GraphRequest, ListRequest, ListRunsRequest, Page, Problem, RunStatus, RunSummary,
-    StateRequest, ThreadRequest, ThreadState, ThreadSummary, limits, wire,
-};
+use crate::Gateway;
 
 impl Gateway {
     pub async fn state(&self, caller: &Caller, request: StateRequest) -> Result<ThreadState, Problem> {
@@ -60,7 +60,7 @@ impl Gateway {
             page: Some(limits::page(request.cursor, request.limit)?),
             thread: limits::optional_name("thread", request.thread)?,
             all: request.all.unwrap_or(false),
-            status: request.status.map_or(v1::RunStatus::Unspecified, status).into(),
+            status: request.status.map_or(v1::RunStatus::Unspecified, Into::into).into(),
             agent: limits::optional_name("agent", request.agent)?,
         };
         let page = self.call(request, |mut runtime, request| async move { runtime.list_runs(request).await }).await?;
@@ -76,15 +76,4 @@ impl Gateway {
 
 pub(super) fn list(caller: &Caller, request: ListRequest) -> Result<v1::ListRequest, Problem> {
     Ok(v1::ListRequest { caller: Some(caller.clone()), page: Some(limits::page(request.cursor, request.limit)?) })
-}
-
-fn status(status: RunStatus) -> v1::RunStatus {
-    match status {
-        RunStatus::Queued => v1::RunStatus::Queued,
-        RunStatus::Running => v1::RunStatus::Running,
-        RunStatus::Waiting => v1::RunStatus::Waiting,
-        RunStatus::Done => v1::RunStatus::Done,
-        RunStatus::Failed => v1::RunStatus::Failed,
-        RunStatus::Cancelled => v1::RunStatus::Cancelled,
-    }
 }

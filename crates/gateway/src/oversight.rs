@@ -1,5 +1,9 @@
 //! The approvers' inbox, timelines, replicas and test reports. The runtime decides what the caller may see.
 
+use cogwheel_api::limits::{self, MAX_TEST_STATUS_BYTES};
+use cogwheel_api::{
+    Approval, Caller, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline, wire,
+};
 use cogwheel_proto::v1;
 use cogwheel_proto::v1::oversight_client::OversightClient;
 use cogwheel_server::runtimes::Transport;
@@ -7,10 +11,8 @@ use serde_json::json;
 use tonic::{Response, Status};
 use uuid::Uuid;
 
-use super::Gateway;
-use super::threads::list;
-use crate::limits::{self, MAX_TEST_STATUS_BYTES};
-use crate::{Approval, Caller, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline, wire};
+use crate::Gateway;
+use crate::threads::list;
 
 impl Gateway {
     /// The calls that wait for a person, oldest first: the caller's own or, for an admin, the whole namespace's.

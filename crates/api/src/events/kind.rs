@@ -1,0 +1,339 @@
+//! Every kind of event, with its fields. The OpenAPI document is made from this file, comments included.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+use strum::{EnumDiscriminants, EnumString, IntoStaticStr, VariantArray};
+use utoipa::ToSchema;
+
+use crate::{Control, Decision, JsonObject, RunResult};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, EnumDiscriminants)]
+// With `remote`, the derives give plain functions. `Event` and `Moment` add `Other` and their own fields to them.
+#[serde(remote = "Self", tag = "event", rename_all = "snake_case")]
+#[strum_discriminants(name(EventName), derive(EnumString, IntoStaticStr, VariantArray))]
+#[strum_discriminants(strum(serialize_all = "snake_case"))]
+pub enum EventKind {
+    RunStarted,
+    /// The director has read the message.
+    Perceived {
+        analysis: Analysis,
+    },
+    /// The director answers small talk at once.
+    ReflexPath,
+    /// The director has a plan or an answer.
+    Decided,
+    DirectorPlan {
+        plan: Plan,
+    },
+    ToolCall {
+        call_id: String,
+        tool: String,
+        args: Value,
+        /// In a timeline, the run of the sub-agent that is called.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        child_run_id: Option<String>,
+    },
+    /// A call of this run, or of a sub-agent's, waits for a person.
+    ApprovalRequested {
+        call_id: String,
+        tool: String,
+        args: Value,
+        admin_only: bool,
+        /// The call is then denied.
+        #[serde(serialize_with = "to_the_millisecond")]
+        #[schema(value_type = String, format = DateTime)]
+        expires_at: Timestamp,
+    },
+    ApprovalDecided {
+        call_id: String,
+        decision: Decision,
+        /// An identity, `(reviewer)` or `(deadline)`.
+        by: String,
+        reason: String,
+        /// The reviewer's verdict.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        review: Option<Value>,
+    },
+    ToolResult {
+        call_id: String,
+        tool: String,
+        status: ToolStatus,
+        content: String,
+        /// Of a cancelled call: whether its tool had begun.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        started: Option<bool>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        structured: Option<Value>,
+    },
+    /// A step took this earlier call's result, and did not run.
+    ToolReused {
+        call_id: String,
+        tool: String,
+    },
+    /// The checklist of a long task.
+    PlanUpdated {
+        steps: Vec<ChecklistItem>,
+        explanation: String,
+    },
+    /// What the provider shows of the model's reasoning.
+    Thinking {
+        text: String,
+    },
+    /// Older messages were summarised.
+    ContextOptimized,
+    FiguresChecked {
+        figures: Vec<Figure>,
+        unsourced: usize,
+    },
+    Interpreted {
+        worded_by: WordedBy,
+    },
+    /// All that are now shown.
+    Controls {
+        controls: Vec<Control>,
+    },
+    MachineCreated {
+        id: String,
+        state: String,
+    },
+    MachineStateAdded {
+        id: String,
+        state: String,
+    },
+    MachineTransition {
+        id: String,
+        from: String,
+        state: String,
+    },
+    MachineReset {
+        id: String,
+        state: String,
+    },
+    MachineDestroyed {
+        id: String,
+    },
+    /// The deltas since the last `output_reset`, joined, are the response.
+    Delta {
+        text: String,
+    },
+    /// Discard the text so far.
+    OutputReset {
+        reason: ResetReason,
+    },
+    Done(Outcome),
+    Failed(Outcome),
+    Cancelled(Outcome),
+
+    /// The message that the run answers.
+    Message {
+        text: String,
+    },
+    NodeEntered,
+    ModelRequested {
+        /// Null for the agent's own `model`.
+        #[schema(required)]
+        model: Option<String>,
+        /// Absent if the node itself asks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        role: Option<ModelRole>,
+    },
+    ModelReplied {
+        input_tokens: u64,
+        output_tokens: u64,
+        #[schema(required)]
+        rejection: Option<String>,
+    },
+    ModelFailed {
+        code: String,
+        message: String,
+        retry_at_ms: i64,
+        falls_back: bool,
+    },
+    /// The outcome of a call is unknown, and its tool is safe to repeat.
+    CallRetried {
+        call_id: String,
+        attempt: u32,
+    },
+    /// The run waits or is handed over, and no runtime has it.
+    Suspended,
+    /// A runtime has taken the run up. `after_crash` tells a takeover from a hand-over.
+    Resumed {
+        after_crash: bool,
+    },
+
+    /// A plugin's own event, or one that this release cannot read, exactly as it came.
+    #[serde(skip)]
+    Other {
+        name: String,
+        fields: JsonObject,
+    },
+}
+
+impl EventKind {
+    pub fn call_id(&self) -> Option<&str> {
+        match self {
+            Self::ToolCall { call_id, .. }
+            | Self::ApprovalRequested { call_id, .. }
+            | Self::ApprovalDecided { call_id, .. }
+            | Self::ToolResult { call_id, .. }
+            | Self::ToolReused { call_id, .. }
+            | Self::CallRetried { call_id, .. } => Some(call_id),
+            _ => None,
+        }
+    }
+
+    /// Present in the last event of a stream or a trace.
+    pub fn into_result(self) -> Option<Box<RunResult>> {
+        match self {
+            Self::Done(outcome) | Self::Failed(outcome) | Self::Cancelled(outcome) => outcome.result,
+            _ => None,
+        }
+    }
+}
+
+impl EventName {
+    const ONLY_IN_TIMELINES: [Self; 8] = [
+        Self::Message,
+        Self::NodeEntered,
+        Self::ModelRequested,
+        Self::ModelReplied,
+        Self::ModelFailed,
+        Self::CallRetried,
+        Self::Suspended,
+        Self::Resumed,
+    ];
+
+    /// The kinds that a stream has. A trace has them too, but for `delta`.
+    pub fn in_streams() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|name| *name != Self::Other && !Self::ONLY_IN_TIMELINES.contains(name))
+    }
+
+    pub fn in_timelines() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|name| !matches!(name, Self::Other | Self::Delta))
+    }
+}
+
+fn to_the_millisecond<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.3}"))
+}
+
+/// What a last event says. Between the services it says neither, because the result travels beside it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Outcome {
+    /// In a stream or a trace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub result: Option<Box<RunResult>>,
+    /// In a timeline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub response: Option<String>,
+}
+
+/// The director's reading of a message, in its own words.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Analysis {
+    pub who: String,
+    pub language: String,
+    pub intent: String,
+    pub topic: String,
+    pub tone: String,
+    pub complexity: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub context: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    pub goal: String,
+    pub present_as: String,
+    /// Whether the director plans again after these steps.
+    #[serde(rename = "continue")]
+    pub continues: bool,
+    pub tool_sequence: Vec<PlanStep>,
+}
+
+/// A step as the director writes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PlanStep {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    pub tool: String,
+    /// They may refer to the results of earlier steps.
+    pub args: Value,
+}
+
+impl PlanStep {
+    /// Arguments that are not JSON stay text.
+    pub fn new(id: &str, tool: &str, args: &str) -> Self {
+        Self { id: id.into(), tool: tool.into(), args: serde_json::from_str(args).unwrap_or_else(|_| args.into()) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ToolStatus {
+    Ok,
+    Error,
+    Denied,
+    Cancelled,
+    // A later release's status too, so that the call does not seem to go on.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ChecklistItem {
+    pub step: String,
+    pub status: ChecklistStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ChecklistStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Figure {
+    /// As the answer writes it.
+    pub text: String,
+    /// A call's id, `user`, `prompt` or `variables`. Null if it has none.
+    #[schema(required)]
+    pub source: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WordedBy {
+    Model,
+    Code,
+}
+
+/// A preamble led up to tool calls. Any other text failed its checks, or was lost on its way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ResetReason {
+    Preamble,
+    Rejected,
+    // A later release's reason too, because the text must go whatever the reason.
+    #[serde(other)]
+    Lost,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ModelRole {
+    Compactor,
+    Reviewer,
+}
