@@ -27,6 +27,7 @@ mod mcp;
 mod mcp_clients;
 mod messages;
 mod observability;
+mod openapi;
 mod plugins;
 mod protocols;
 mod quickstart;
