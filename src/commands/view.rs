@@ -169,7 +169,7 @@ pub(super) fn step(event: &EventKind) -> Option<String> {
     let step = match event {
         EventKind::ToolCall { tool, args, .. } => format!("→ {tool} {args}"),
         EventKind::ToolResult { tool, status: ToolStatus::Ok, content, .. } => format!("← {tool} {content}"),
-        EventKind::ToolResult { tool, status, content, .. } => format!("← {tool} [{}] {content}", <&str>::from(status)),
+        EventKind::ToolResult { tool, status, content, .. } => format!("← {tool} [{status}] {content}"),
         EventKind::ToolReused { tool, .. } => format!("← {tool} [not run again: its earlier result is reused]"),
         _ => return None,
     };

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod body;
+mod call_id;
 pub mod controls;
 pub mod events;
 mod file_name;
@@ -15,11 +16,14 @@ mod problem;
 mod requests;
 mod resources;
 mod runs;
+pub mod stream;
+pub mod text;
 mod threads;
 pub mod wire;
 
 pub use attachments::{Attachment, AttachmentSummary, BINARY_TYPES, binary_type, decode_base64};
 pub use body::parse_body;
+pub use call_id::{CallId, InvalidCallId};
 pub use cogwheel_proto::v1::Caller;
 pub use controls::Control;
 pub use events::{Event, EventKind, EventName, Moment, RunEvent};

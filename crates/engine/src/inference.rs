@@ -1,5 +1,6 @@
 //! A model call from its request to its reply, retries included. Every node that asks a model goes through here.
 
+use cogwheel_api::events::ResetReason;
 use cogwheel_chat::{ErrorKind, ModelError, Reply, Usage};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Cut, ModelFailed, ModelReplied, ModelRequested, Omission, Role, Tally, UsageAdded};
@@ -88,7 +89,7 @@ impl Transition<'_> {
     /// Closes the output with `text`, of which clients have seen `shown`, and counts the reply.
     pub(crate) fn accept_reply(&mut self, text: String, shown: &str, usage: Usage) -> Result<(), End> {
         if !text.starts_with(shown) {
-            self.reset_output("rejected");
+            self.reset_output(ResetReason::Rejected);
         }
         self.write(text);
         self.count_reply(usage, None);
@@ -99,7 +100,7 @@ impl Transition<'_> {
     pub(crate) fn reject_reply(&mut self, why: String, reply: &Reply, shown: &str) -> Result<Flow, End> {
         let second = self.run.rejection.is_some();
         if !shown.is_empty() {
-            self.reset_output("rejected");
+            self.reset_output(ResetReason::Rejected);
         }
         self.count_reply(reply.usage, Some(why.clone()));
         if second { Err(wording::unusable_reply(&self.run.node, &why, &reply.text).into()) } else { Ok(Flow::Stay) }
@@ -123,7 +124,7 @@ impl Transition<'_> {
         let retry = self.schedule_retry(error, tries).ok_or(tries)?;
         self.count_spoilt_reply(error.usage);
         if !shown.is_empty() {
-            self.reset_output("lost");
+            self.reset_output(ResetReason::Lost);
         }
         self.emit(Kind::ModelFailed(retry));
         Ok(())

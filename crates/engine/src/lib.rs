@@ -33,7 +33,6 @@ pub mod plugin;
 pub mod state;
 
 pub mod graph;
-pub mod stream;
 pub mod toolbox;
 mod version;
 
@@ -42,7 +41,7 @@ mod content;
 #[cfg(test)]
 mod tests;
 
-pub use content::call_id::{CallId, InvalidCallId};
+pub use cogwheel_api::{CallId, InvalidCallId};
 pub use content::message::{FileSource, OutputSchema, UserMessage};
 pub use state::{Thread, ToolCall};
 pub use step::{Engine, Input};

@@ -1,6 +1,6 @@
 //! Judges a history by what its clients and its tool server saw.
 
-use cogwheel_engine::stream::Cursor;
+use cogwheel_api::stream::Cursor;
 use cogwheel_proto::v1::{self, RunEvent, RunResult, RunStatus, WhenBusy};
 use serde_json::Value;
 

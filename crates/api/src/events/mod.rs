@@ -35,6 +35,11 @@ pub struct Event {
 }
 
 impl Event {
+    pub fn to_json(&self) -> String {
+        // Only a map whose keys are not text could fail.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Envelope {

@@ -54,3 +54,14 @@ fn a_moment_keeps_a_later_field() {
     let expected = r#"{"event":"resumed","node":"n","ts":"1970-01-01T00:00:00Z","after_crash":true,"lost_ms":1.50}"#;
     assert_eq!(serde_json::to_string(&moment).unwrap(), expected);
 }
+
+#[test]
+fn a_stored_event_keeps_fields_that_its_kind_lacks() {
+    use cogwheel_proto::journal::Noted;
+
+    let stored = |kind: &EventKind| EventKind::from(&Noted::from(kind));
+    let own = EventKind::Other { name: "decided".into(), fields: serde_json::from_str(r#"{"sum":1.10}"#).unwrap() };
+    for kind in [own, EventKind::Decided, EventKind::Thinking { text: "a".into() }] {
+        assert_eq!(stored(&kind), kind);
+    }
+}

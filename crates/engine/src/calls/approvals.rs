@@ -1,5 +1,6 @@
 //! The gate at which a call waits for a person, or for the reviewer.
 
+use cogwheel_api::text::json_in;
 use cogwheel_chat::{ModelError, Reply};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{ApprovalRelayed, Awaited, CallDecided, CallStatus, Executor};
@@ -7,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::outcome;
-use crate::content::message::OutputSchema;
 use crate::content::text::excerpt;
 use crate::inference::Asker;
 use crate::plugin::{Approver, CallView, Verdict};
@@ -31,7 +31,7 @@ struct Review {
 impl Review {
     /// Gives its score too.
     fn read(reply: &str) -> Option<(Self, f64)> {
-        let json = Some(OutputSchema::json_in(reply)).filter(|json| json.len() <= MAX_REVIEW_BYTES)?;
+        let json = Some(json_in(reply)).filter(|json| json.len() <= MAX_REVIEW_BYTES)?;
         let review: Self = serde_json::from_str(json).ok()?;
         let score = review.risk_score.as_f64().filter(|score| (0.0..=100.0).contains(score))?;
         Some((review, score))

@@ -1,5 +1,6 @@
 //! A call that has passed the gates goes to its executor, whose report closes it.
 
+use cogwheel_api::CallId;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{
     Agent, Awaited, CallClosed, CallReopened, CallReported, CallStatus, Executor, UsageAdded,
@@ -8,7 +9,6 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::outcome;
-use crate::content::call_id::CallId;
 use crate::plugin::{CallView, Notice, Phase, ToolOutput};
 use crate::state::Stage;
 use crate::transition::{Command, End, Transition};

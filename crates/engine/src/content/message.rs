@@ -1,5 +1,6 @@
 //! What starts a run.
 
+use cogwheel_api::text::json_in;
 use cogwheel_proto::journal::Extras;
 use serde_json::Value;
 
@@ -34,15 +35,9 @@ impl OutputSchema {
         Schema::compile(&schema).map(Self)
     }
 
-    /// The JSON in an answer, without the code fence that models like to put around it.
-    pub fn json_in(answer: &str) -> &str {
-        let fenced = answer.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-        fenced.map_or(answer, |inside| inside.strip_prefix("json").unwrap_or(inside)).trim()
-    }
-
     /// Says what is wrong with `answer`, in words that let a model repair it.
     pub(crate) fn check(&self, answer: &str) -> Result<(), String> {
-        let value = serde_json::from_str(Self::json_in(answer)).map_err(|error| format!("it is not JSON: {error}"));
+        let value = serde_json::from_str(json_in(answer)).map_err(|error| format!("it is not JSON: {error}"));
         value.and_then(|value| self.0.check(&value)).map_err(|faults| format!("it does not match the schema: {faults}"))
     }
 }

@@ -1,6 +1,5 @@
 //! Texts, results and replies: reading them, checking them and cutting them. Nothing here knows of a run.
 
-pub(crate) mod call_id;
 pub(crate) mod message;
 pub(crate) mod pages;
 pub(crate) mod plan;

@@ -1,5 +1,6 @@
 //! Asks a model that calls tools natively.
 
+use cogwheel_api::events::ResetReason;
 use cogwheel_chat::Reply;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
@@ -33,7 +34,7 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: Reply, shown: &
     let public = if transition.screens().is_empty() { preamble.clone() } else { shown.to_owned() };
     transition.accept_reply(public, shown, usage)?;
     if !transition.run.turn.response.is_empty() {
-        transition.reset_output("preamble");
+        transition.reset_output(ResetReason::Preamble);
     }
     let (reasoning_origin, reasoning) =
         reasoning.map(|reasoning| (reasoning.origin, reasoning.data)).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! A model's answer to the user, whichever node asked for it: checked by plugins, and worded by code if it must be.
 
+use cogwheel_api::events::ResetReason;
 use cogwheel_chat::Reply;
 
 use crate::plugin::{Judgement, Notice, Phase, View};
@@ -54,7 +55,7 @@ impl Transition<'_> {
     /// Counts a reply, and lets code answer in its place.
     pub(crate) fn overrule(&mut self, reply: &Reply, shown: &str, objection: Option<String>) -> Result<Author, End> {
         if !shown.is_empty() {
-            self.reset_output("rejected");
+            self.reset_output(ResetReason::Rejected);
         }
         self.count_reply(reply.usage, objection);
         self.run_phase(Phase::AfterInference, None)?;

@@ -1,10 +1,10 @@
 //! Analyses the message, and plans or answers, in one structured reply.
 
+use cogwheel_api::events::{EventKind, ResetReason};
 use cogwheel_chat::Reply;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{DirectorPlan, Noted, Planned};
-use serde_json::json;
 
 use super::answers::Author;
 use super::interpreter;
@@ -71,15 +71,16 @@ fn follow(transition: &mut Transition<'_>, directive: Directive, reply: &Reply, 
         }
     } else {
         if !shown.is_empty() {
-            transition.reset_output("preamble");
+            transition.reset_output(ResetReason::Preamble);
         }
         transition.accept_reply(String::new(), "", reply.usage)?;
     }
     if first {
-        let fields_json = json!({ "analysis": analysis }).to_string();
+        let is_small_talk =
+            analysis.intent.eq_ignore_ascii_case("social") && analysis.complexity.eq_ignore_ascii_case("trivial");
         let node = transition.run.nodes().first().map(|entry| entry.id.clone());
-        transition.emit(Kind::Noted(Noted { name: "perceived".into(), fields_json, node }));
-        transition.note(if steps.is_empty() && analysis.is_small_talk() { "reflex_path" } else { "decided" }, None);
+        transition.emit(Kind::Noted(Noted { node, ..Noted::from(&EventKind::Perceived { analysis }) }));
+        transition.note(&if steps.is_empty() && is_small_talk { EventKind::ReflexPath } else { EventKind::Decided });
     }
     if !steps.is_empty() {
         transition.emit(Kind::Planned(Planned { steps, source: Some(Source::Director(plan)) }));

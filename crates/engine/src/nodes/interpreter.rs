@@ -1,7 +1,7 @@
 //! Reports what the tools returned. It is not asked about a plan that failed: only the director can word that.
 
+use cogwheel_api::events::{EventKind, WordedBy};
 use cogwheel_chat::Reply;
-use serde_json::json;
 
 use super::answers::Author;
 use crate::inference::Asker;
@@ -30,8 +30,8 @@ pub(super) fn read_reply(transition: &mut Transition<'_>, reply: &Reply, shown: 
 }
 
 pub(super) fn note_author(transition: &mut Transition<'_>, author: Author) {
-    let worded_by = if author == Author::Code { "code" } else { "model" };
-    transition.note("interpreted", Some(json!({ "worded_by": worded_by })));
+    let worded_by = if author == Author::Code { WordedBy::Code } else { WordedBy::Model };
+    transition.note(&EventKind::Interpreted { worded_by });
 }
 
 fn is_for_code(view: &View<'_>) -> bool {

@@ -1,9 +1,9 @@
 //! Walks a run's graph until the run must wait, or has ended.
 
+use cogwheel_api::EventKind;
 use cogwheel_chat::{ModelError, Reply};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Condition, Node, NodeEntered, NodeKind, Role};
-use serde_json::json;
 
 use crate::content::text::excerpt;
 use crate::graph::plans;
@@ -55,7 +55,7 @@ impl Transition<'_> {
         let thinking = thinking.filter(|text| !text.trim().is_empty() && self.screens().is_empty());
         let flow = super::read_reply(self.kind_of_node()?, self, reply, shown)?;
         if let Some(text) = thinking {
-            self.note("thinking", Some(json!({"text": excerpt(&text, MAX_THINKING_BYTES)})));
+            self.note(&EventKind::Thinking { text: excerpt(&text, MAX_THINKING_BYTES).into() });
         }
         if flow == Flow::Leave { self.leave_node() } else { Ok(()) }
     }

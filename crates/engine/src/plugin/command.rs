@@ -1,7 +1,8 @@
 //! The one way in which hooks and tools change anything.
 
+use cogwheel_api::EventKind;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Action, Merge, Scope, StateKey, decode};
 
@@ -17,7 +18,7 @@ pub enum Effect {
 #[must_use]
 pub struct StateCommand {
     pub(crate) updates: Vec<Update>,
-    pub(crate) events: Vec<(&'static str, Value)>,
+    pub(crate) events: Vec<EventKind>,
     pub(crate) effects: Vec<Effect>,
 }
 
@@ -52,9 +53,15 @@ impl StateCommand {
         self.update::<Agenda>(AgendaUpdate::Add(Scheduled { name: A::NAME.into(), payload }))
     }
 
-    /// Adds a public event to the run's stream and trace. `fields` is a JSON object.
-    pub fn emit(mut self, event: &'static str, fields: Value) -> Self {
-        self.events.push((event, fields));
+    /// Adds an event of the plugin's own to the run's stream and trace. `fields` is a JSON object.
+    pub fn emit(self, event: &'static str, fields: Value) -> Self {
+        let fields = if let Value::Object(fields) = fields { fields } else { Map::new() };
+        self.announce(EventKind::Other { name: event.into(), fields })
+    }
+
+    /// Likewise, for one of the kinds that every client knows.
+    pub fn announce(mut self, event: EventKind) -> Self {
+        self.events.push(event);
         self
     }
 

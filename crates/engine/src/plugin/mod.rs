@@ -4,16 +4,17 @@
 mod command;
 mod registry;
 
+use cogwheel_api::CallId;
 use cogwheel_proto::journal::RunEnded;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use cogwheel_api::events;
 pub(crate) use command::{Agenda, AgendaUpdate};
 pub use command::{Effect, StateCommand};
 pub use registry::{BuiltInTool, Registry};
 
-use crate::content::call_id::CallId;
 use crate::content::text::paragraphs;
 use crate::state::{Budget, Outcome, Run, Thread};
 pub use crate::toolbox::Approver;

@@ -1,16 +1,11 @@
 //! `update_plan`: the checklist that a model keeps during long work. Clients are shown it, and it outlasts compaction.
 
+use cogwheel_api::events::{ChecklistItem, EventKind};
 use cogwheel_proto::journal::NodeKind;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::plugin::{Merge, Place, Plugin, Registry, Scope, StateCommand, StateKey, ToolOutput, View};
-
-#[derive(Serialize, Deserialize)]
-struct Item {
-    step: String,
-    status: String,
-}
 
 struct Items;
 
@@ -18,10 +13,10 @@ impl StateKey for Items {
     const NAME: &'static str = "checklist";
     const SCOPE: Scope = Scope::Run;
     const MERGE: Merge = Merge::Exclusive;
-    type Value = Vec<Item>;
-    type Update = Vec<Item>;
+    type Value = Vec<ChecklistItem>;
+    type Update = Vec<ChecklistItem>;
 
-    fn apply(items: &mut Vec<Item>, update: Vec<Item>) {
+    fn apply(items: &mut Vec<ChecklistItem>, update: Vec<ChecklistItem>) {
         *items = update;
     }
 }
@@ -52,9 +47,12 @@ impl Plugin for Checklist {
 }
 
 fn update(_: &View<'_>, args: &Value) -> Result<ToolOutput, String> {
-    let items = Vec::<Item>::deserialize(&args["plan"]).map_err(|error| format!("`plan` cannot be read: {error}."))?;
-    let fields = json!({"steps": items, "explanation": args["explanation"].as_str().unwrap_or_default()});
-    let command = StateCommand::new().update::<Items>(items).emit("plan_updated", fields);
+    let items =
+        Vec::<ChecklistItem>::deserialize(&args["plan"]).map_err(|error| format!("`plan` cannot be read: {error}."))?;
+    let explanation = args["explanation"].as_str().unwrap_or_default().into();
+    let command = StateCommand::new()
+        .update::<Items>(items.clone())
+        .announce(EventKind::PlanUpdated { steps: items, explanation });
     Ok(ToolOutput { result: "The plan is updated.".into(), command })
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use cogwheel_api::events::PlanStep;
 use cogwheel_chat::{Message, Request, ToolSpec};
 use serde_json::{Value, json};
 
@@ -15,7 +16,6 @@ use crate::plugin::{Place, View};
 use crate::problems::needs_admission;
 use crate::state::MAX_REPLANS;
 use crate::state::Round;
-use crate::stream::step_json;
 use crate::toolbox::Signature;
 
 const INSTRUCTIONS: &str = r#"You direct an assistant. Reply with one JSON object and nothing else. Leave out fields that you do not need.
@@ -106,7 +106,7 @@ pub(crate) struct Plans;
 
 impl Plans {
     pub(crate) fn as_json(round: &Round) -> Value {
-        let steps = round.steps.iter().map(|step| step_json(&step.id, &step.tool, &step.planned_args));
+        let steps = round.steps.iter().map(|step| PlanStep::new(&step.id, &step.tool, &step.planned_args));
         json!({"tool_sequence": steps.collect::<Vec<_>>()})
     }
 }

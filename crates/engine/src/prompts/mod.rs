@@ -9,6 +9,7 @@ mod reviewer;
 pub(crate) mod tools;
 mod transcript;
 
+use cogwheel_api::events::ToolStatus;
 use cogwheel_chat::Request;
 
 pub(crate) use agent::agent;
@@ -24,7 +25,6 @@ pub(crate) use crate::content::text::paragraphs;
 use crate::layout::Layout;
 use crate::plugin::View;
 use crate::state::{Budget, Run, Step, Turn};
-use crate::stream::status_name;
 use crate::toolbox::ServerInstructions;
 
 /// For every model whose words a user reads.
@@ -79,7 +79,7 @@ fn result_of(step: &Step, Detail { limit, pageable }: Detail) -> (&'static str, 
         return ("not run", "This call was not made.".into());
     };
     let text = first_page(outcome.reading(), limit, pageable.then_some(Text::Call(call.number)));
-    (status_name(outcome.status), text.into_owned())
+    (ToolStatus::from(outcome.status).into(), text.into_owned())
 }
 
 pub(crate) fn missing_servers(view: &View<'_>) -> String {

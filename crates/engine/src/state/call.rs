@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use cogwheel_api::CallId;
+use cogwheel_api::events::ToolStatus;
 use cogwheel_proto::journal::{Awaited, CallClosed, CallStatus, Executor, Problem, Target};
 use serde_json::Value;
 
-use crate::content::call_id::CallId;
 use crate::content::reading;
 use crate::content::text::excerpt;
-use crate::stream::status_name;
 use crate::toolbox::Approver;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -110,6 +110,6 @@ impl Outcome {
 
 /// A sub-agent may pass over them. They come first, where no cut can lose them.
 fn with_problems(problems: &[Problem], answer: &str) -> String {
-    let calls: Vec<_> = problems.iter().map(|it| format!("{} ({})", it.tool, status_name(it.status()))).collect();
+    let calls: Vec<_> = problems.iter().map(|it| format!("{} ({})", it.tool, ToolStatus::from(it.status()))).collect();
     format!("[These calls of the agent did not succeed: {}]\n{answer}", excerpt(&calls.join(", "), 400))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use cogwheel_api::CallId;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{
@@ -12,7 +13,6 @@ use cogwheel_proto::journal::{
 use uuid::Uuid;
 
 use super::{Call, Hold, Keys, Outcome, Round, Stage, Step, ToolCall, Turn};
-use crate::content::call_id::CallId;
 use crate::graph::plans;
 use crate::toolbox::Approver;
 

@@ -1,5 +1,6 @@
 //! What interrupts a run: a cancel, and a change of owner.
 
+use cogwheel_api::events::ResetReason;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{CallStatus, Resumed, Suspended};
 
@@ -21,7 +22,7 @@ impl Transition<'_> {
         // A request that this same commit opens was never sent, so nobody saw any of its text.
         let unsent = self.decision.commands.iter().any(|command| matches!(command, Command::CallModel(_)));
         if self.run.inference == Inference::Requested && !unsent {
-            self.reset_output("lost");
+            self.reset_output(ResetReason::Lost);
         }
         self.drop_commands_that_start_work();
         self.emit(Kind::Suspended(Suspended {}));
@@ -30,7 +31,7 @@ impl Transition<'_> {
 
     pub(super) fn resume(&mut self, has_mail: bool) -> Result<(), End> {
         if self.run.inference == Inference::Requested {
-            self.reset_output("lost");
+            self.reset_output(ResetReason::Lost);
         }
         // A run that only waits for a tool is not what kills its owners, however many die meanwhile.
         let waiting = !has_mail && self.run.running_calls().next().is_some();

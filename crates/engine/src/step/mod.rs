@@ -3,12 +3,12 @@
 mod interruptions;
 mod report;
 
+use cogwheel_api::CallId;
 use cogwheel_chat::{ModelError, Reply};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Agent, ApprovalRelayed, CallDecided, CallReported, Failure, RunStarted};
 use uuid::Uuid;
 
-use crate::content::call_id::CallId;
 use crate::content::message::UserMessage;
 use crate::plugin::{Plugin, Registry};
 use crate::plugins;

@@ -22,13 +22,14 @@ mod tool_loop;
 
 use std::sync::Arc;
 
+use cogwheel_api::events::ToolStatus;
+use cogwheel_api::stream::{Conclusion, Cursor, Projected, Projector};
 use cogwheel_chat::{self as chat, ModelError, Reply, Request};
 use cogwheel_proto::journal::{Agent, CallReported, CallStatus, Ending, Entry, Extras, Model, Target};
 use prost::Message;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::stream::{Conclusion, Cursor, Projector, PublicEvent, status_name};
 use crate::toolbox::{Policy, Tool, Toolbox};
 use crate::{Command, Effects, Engine, Env, Input, ModelCall, Thread, ToolCall, UserMessage};
 
@@ -209,7 +210,7 @@ impl Bench {
     fn events_after(&self, after: Cursor) -> Vec<PublicEvent> {
         let mut projector = Projector::new(self.run_id, after);
         let unread = (1..).zip(&self.entries).filter(|(position, _)| *position >= after.entry);
-        unread.flat_map(|(position, entry)| projector.entry(position, entry).unwrap()).collect()
+        unread.flat_map(|(position, entry)| projector.entry(position, entry).unwrap()).map(PublicEvent::of).collect()
     }
 
     fn names(&self) -> Vec<String> {
@@ -237,7 +238,7 @@ impl Bench {
     /// Each as its tool and its status.
     fn problems(&self) -> Vec<String> {
         let problems = self.conclusion().ended.problems.into_iter();
-        problems.map(|problem| format!("{} {}", problem.tool, status_name(problem.status()))).collect()
+        problems.map(|problem| format!("{} {}", problem.tool, ToolStatus::from(problem.status()))).collect()
     }
 
     /// One call, in either graph.
@@ -259,4 +260,19 @@ fn look(id: &str) -> Value {
 
 fn charge(cents: Value) -> Value {
     json!({"tool": "bank__charge", "args": {"cents": cents}})
+}
+
+/// An event as a client gets it.
+#[derive(Debug, PartialEq)]
+struct PublicEvent {
+    id: Cursor,
+    name: String,
+    data: Value,
+    conclusion: Option<Conclusion>,
+}
+
+impl PublicEvent {
+    fn of(Projected { id, event, conclusion }: Projected) -> Self {
+        Self { id, name: event.kind.name().into(), data: json!(event), conclusion }
+    }
 }

@@ -1,12 +1,12 @@
 //! What comes out of the engine: an entry, what changes with it in the store, and what is done after the commit.
 
+use cogwheel_api::CallId;
 use cogwheel_chat::Request;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{ApprovalRelayed, Ending, Entry, Event, Model};
 use uuid::Uuid;
 
 use super::TextFilter;
-use crate::content::call_id::CallId;
 use crate::content::message::FileSource;
 use crate::plugin::Effect;
 use crate::state::ToolCall;

@@ -38,9 +38,7 @@ impl Transition<'_> {
                 }));
             }
         }
-        for (name, fields) in command.events {
-            self.note(name, Some(fields));
-        }
+        command.events.iter().for_each(|event| self.note(event));
         self.decision.commands.extend(command.effects.into_iter().map(Command::Effect));
     }
 

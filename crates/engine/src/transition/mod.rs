@@ -4,9 +4,9 @@ mod decision;
 mod filter;
 mod hooks;
 
+use cogwheel_api::events::{EventKind, ResetReason};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Failure, Noted, OutputReset, OutputWritten};
-use serde_json::Value;
+use cogwheel_proto::journal::{Failure, OutputReset, OutputWritten};
 
 pub use decision::{Command, Decision, Effects, ModelCall};
 pub(crate) use filter::Part;
@@ -72,9 +72,8 @@ impl Transition<'_> {
         profile::of(&self.view())
     }
 
-    pub(crate) fn note(&mut self, name: &str, fields: Option<Value>) {
-        let fields_json = fields.map(|fields| fields.to_string()).unwrap_or_default();
-        self.emit(Kind::Noted(Noted { name: name.into(), fields_json, node: None }));
+    pub(crate) fn note(&mut self, event: &EventKind) {
+        self.emit(Kind::Noted(event.into()));
     }
 
     pub(crate) fn write(&mut self, text: String) {
@@ -83,7 +82,7 @@ impl Transition<'_> {
         }
     }
 
-    pub(crate) fn reset_output(&mut self, reason: &str) {
-        self.emit(Kind::OutputReset(OutputReset { reason: reason.into() }));
+    pub(crate) fn reset_output(&mut self, reason: ResetReason) {
+        self.emit(Kind::OutputReset(OutputReset { reason: <&str>::from(reason).into() }));
     }
 }

@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_engine::stream::{Cursor, InvalidCursor, Projector, PublicEvent};
+use cogwheel_api::EventKind;
+use cogwheel_api::stream::{Cursor, InvalidCursor, Projected, Projector};
 use cogwheel_proto::journal::Entry;
 use cogwheel_proto::v1::{FollowRequest, RelayRequest, RunEvent, RunResult, Trace, TraceRequest};
 use cogwheel_store::{Peer, RunRecord, RunStatus};
@@ -33,6 +34,8 @@ const MAX_TRACE_BYTES: usize = 32 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Interest {
     Everything,
+    /// All but the deltas.
+    Steps,
     /// The last event, and each request for an approval.
     Outcome,
 }
@@ -104,10 +107,10 @@ impl Api {
         let Some(run) = self.select_run(&self.admit_caller(request.caller)?, request.run).await? else {
             return Ok(Trace::default());
         };
-        let mut follower = Follower::new(self.clone(), run, Cursor::default(), Interest::Everything);
+        let mut follower = Follower::new(self.clone(), run, Cursor::default(), Interest::Steps);
         let (mut events, mut bytes) = (VecDeque::new(), 0);
         while follower.read_journal().await? {
-            for event in follower.ready.drain(..).filter(|event| event.name != "delta") {
+            for event in follower.ready.drain(..) {
                 bytes += event.json.len();
                 events.push_back(event);
                 while bytes > MAX_TRACE_BYTES || request.last.is_some_and(|last| events.len() > last as usize) {
@@ -302,19 +305,19 @@ impl Follower {
         Ok(())
     }
 
-    fn offer(&mut self, events: impl IntoIterator<Item = PublicEvent>) {
+    fn offer(&mut self, events: impl IntoIterator<Item = Projected>) {
         self.finished = self.projector.is_finished();
-        for PublicEvent { id, name, data, conclusion } in events {
+        for Projected { id, event, conclusion } in events {
             self.pause = Duration::ZERO;
-            if self.interest == Interest::Everything || conclusion.is_some() || name == "approval_requested" {
-                let RunRecord { id: run_id, key, agent, .. } = &self.run;
-                let result = conclusion.map(|conclusion| results::concluded(*run_id, &key.name, agent, conclusion));
-                self.ready.push_back(RunEvent {
-                    id: id.to_string(),
-                    name,
-                    json: serde_json::Value::Object(data).to_string(),
-                    result,
-                });
+            let is_wanted = match self.interest {
+                Interest::Everything => true,
+                Interest::Steps => !matches!(event.kind, EventKind::Delta { .. }),
+                Interest::Outcome => conclusion.is_some() || matches!(event.kind, EventKind::ApprovalRequested { .. }),
+            };
+            if is_wanted {
+                let result = conclusion.map(|it| it.into_result(self.run.id, &self.run.key.name, &self.run.agent));
+                let (id, name) = (id.to_string(), event.kind.name().into());
+                self.ready.push_back(RunEvent { id, name, json: event.to_json(), result });
             }
         }
     }

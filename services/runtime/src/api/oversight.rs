@@ -2,18 +2,15 @@
 
 use std::collections::VecDeque;
 
-use cogwheel_engine::CallId;
-use cogwheel_engine::stream::{Projector, PublicEvent};
-use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Entry, Executor};
+use cogwheel_api::stream::Projector;
+use cogwheel_api::{Event, EventKind};
 use cogwheel_proto::v1::{
     AddTestReportRequest, ListRequest, Moment, ReplicaList, ReplicaSummary, TestReport, TestReportPage, Timeline,
     TimelineRequest,
 };
-use serde_json::{Value, json};
-use uuid::Uuid;
+use serde_json::Value;
 
-use super::{Api, cut_page, lists, page, state};
+use super::{Api, cut_page, lists, page};
 use crate::error::{Error, Result};
 use crate::outbox::child_id;
 use crate::stored;
@@ -27,19 +24,15 @@ const REPORTS_KEPT: u32 = 2000;
 impl Api {
     pub async fn get_timeline(&self, request: TimelineRequest) -> Result<Timeline> {
         let run = self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
-        let (mut projector, mut moments, mut bytes) = (Projector::with_inner_events(run.id), VecDeque::new(), 0);
+        let (mut projector, mut moments, mut bytes) = (Projector::for_timeline(run.id, child_id), VecDeque::new(), 0);
         let (mut next, last) = run.entries.map_or((1, 0), |entries| (entries.first, entries.last));
         while next <= last {
             let page = self.host.store.entries(run.thread, next, last).await?;
             next = page.last().map_or(u64::MAX, |entry| entry.position + 1);
             for stored in page {
                 let entry = stored::entry(stored.bytes)?;
-                let message = state::start_of(&entry)
-                    .map(|started| ("message".into(), json!({"node": "input", "text": started.text})));
-                let events =
-                    projector.entry(stored.position, &entry)?.into_iter().filter(|event| event.name != "delta");
-                for (name, fields) in message.into_iter().chain(events.map(|event| fields_of(event, run.id, &entry))) {
-                    let moment = moment(entry.at_ms, name, fields);
+                let events = projector.entry(stored.position, &entry)?.into_iter().map(|projected| projected.event);
+                for moment in events.filter(|event| !matches!(event.kind, EventKind::Delta { .. })).map(moment) {
                     bytes += moment.fields_json.len();
                     moments.push_back(moment);
                     while moments.len() > MAX_MOMENTS || bytes > MAX_TIMELINE_BYTES {
@@ -88,25 +81,10 @@ impl Api {
     }
 }
 
-fn fields_of(
-    PublicEvent { id, name, mut data, conclusion }: PublicEvent,
-    run_id: Uuid,
-    entry: &Entry,
-) -> (String, Value) {
-    data.retain(|key, _| !matches!(key.as_str(), "event" | "run_id" | "ts"));
-    data.extend(conclusion.map(|conclusion| ("response".into(), conclusion.response.into())));
-    if let Some(Kind::CallOpened(call)) = entry.events.get(id.event as usize).and_then(|event| event.kind.as_ref())
-        && call.target.as_ref().is_some_and(|target| target.executor() == Executor::Agent)
-    {
-        data.insert("child_run_id".into(), child_id(CallId { run_id, number: call.number }).to_string().into());
-    }
-    (name, data.into())
-}
-
-fn moment(at_ms: i64, name: String, mut fields: Value) -> Moment {
-    let node = fields.as_object_mut().and_then(|fields| fields.shift_remove("node")).unwrap_or_default();
+fn moment(Event { kind, node, ts, .. }: Event) -> Moment {
+    let mut fields = Value::Object(kind.fields());
     cut_long_texts(&mut fields);
-    Moment { at_ms, node: node.as_str().unwrap_or_default().into(), name, fields_json: fields.to_string() }
+    Moment { at_ms: ts.as_millisecond(), node, name: kind.name().into(), fields_json: fields.to_string() }
 }
 
 fn cut_long_texts(value: &mut Value) {

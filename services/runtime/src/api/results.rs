@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cogwheel_engine::stream::Cursor;
+use cogwheel_api::stream::Cursor;
 use cogwheel_proto::v1::{CancelRequest, ResultRequest, RunResult};
 use cogwheel_store::RunRecord;
 use tokio::time::timeout;

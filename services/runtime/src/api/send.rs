@@ -13,7 +13,6 @@ use super::{Api, Caller};
 use crate::error::{Error, Result};
 use crate::intake::{Receipt, Submission};
 use crate::owner::Ties;
-use crate::threads::results::concluded;
 
 impl Api {
     pub async fn check(&self, request: CheckRequest) -> Result<CheckReply> {
@@ -74,7 +73,7 @@ impl Api {
             (Some(so_far), Some(ending)) => tokio::select! {
                 biased;
                 ended = timeout_at(deadline, ending) => if let Ok(Ok(conclusion)) = ended {
-                    return Ok(concluded(receipt.run_id, &so_far.thread, &so_far.agent, conclusion));
+                    return Ok(conclusion.into_result(receipt.run_id, &so_far.thread, &so_far.agent));
                 },
                 error = self.membership.disconnected() => return Err(error),
             },

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use cogwheel_api::stream::{Conclusion, Cursor};
 use cogwheel_engine::UserMessage;
-use cogwheel_engine::stream::{Conclusion, Cursor};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Attachment, Entry, Errand, PastMessage, RunStarted};
 use cogwheel_proto::v1::{self, AttachmentSummary, StateRequest, ThreadMessage, ThreadState};
@@ -53,7 +53,7 @@ impl Api {
         let runs = self.host.store.runs(RunsOf::Thread(&key), RunFilter::default(), before, limit + 1).await?;
         // A run that `messages` shows as running is named as active even if it ends meanwhile, so no answer is missed.
         let mut active = runs.iter().find(|run| run.status == RunStatus::Running).cloned();
-        let Some(thread) = self.host.store.thread(&key).await? else { return Ok(empty_state()) };
+        let Some(thread) = self.host.store.thread(&key).await? else { return Ok(ThreadState::default()) };
         if let (None, Some(id)) = (&active, thread.active_run) {
             active = self.host.store.run(id).await?;
         }
@@ -74,8 +74,8 @@ impl Api {
         Ok(ThreadState {
             next_cursor,
             messages: allowed.rev().flat_map(|(exchange, _)| exchange.messages).collect(),
-            memorizer_json: results::memorizer_json(progress.memory_json),
-            controls_json: progress.controls_json.unwrap_or_else(|| "[]".into()),
+            memorizer_json: progress.memory_json,
+            controls_json: progress.controls_json.unwrap_or_default(),
             active_run_id: active.as_ref().map(|run| run.id.to_string()),
             active_run_event_id: active
                 .and_then(|run| run.entries)
@@ -130,7 +130,7 @@ fn exchange(run: &RunRecord, UserMessage { text, extras }: UserMessage, conclusi
             let marker = said(run, "system", "Earlier messages were summarised.".into());
             messages.push(ThreadMessage { marker: Some("compaction".into()), at_ms, ..marker });
         }
-        let result = results::concluded(run.id, &run.key.name, &run.agent, conclusion);
+        let result = conclusion.into_result(run.id, &run.key.name, &run.agent);
         messages.extend(says.then(|| ThreadMessage {
             at_ms,
             error: result.error,
@@ -156,17 +156,9 @@ fn said(run: &RunRecord, role: &str, text: String) -> ThreadMessage {
     ThreadMessage { role: role.into(), text, status, run_id, at_ms: run.created_at_ms, ..ThreadMessage::default() }
 }
 
-pub(super) fn start_of(first: &Entry) -> Option<&RunStarted> {
+fn start_of(first: &Entry) -> Option<&RunStarted> {
     match first.events.first()?.kind.as_ref()? {
         Kind::RunStarted(started) => Some(started),
         _ => None,
-    }
-}
-
-pub(super) fn empty_state() -> ThreadState {
-    ThreadState {
-        memorizer_json: results::memorizer_json(String::new()),
-        controls_json: "[]".into(),
-        ..ThreadState::default()
     }
 }

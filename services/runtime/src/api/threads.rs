@@ -5,7 +5,6 @@ use cogwheel_proto::v1::{GraphReply, GraphRequest, ThreadRequest, ThreadState, T
 use cogwheel_store::{Erase, ThreadId};
 
 use super::Api;
-use super::state::empty_state;
 use crate::catalogue;
 use crate::error::{Error, Result};
 
@@ -17,7 +16,7 @@ impl Api {
     }
 
     pub async fn clear(&self, request: ThreadRequest) -> Result<ThreadState> {
-        self.erase(request, |clears| Erase::Clear { after: clears }).await.map(|()| empty_state())
+        self.erase(request, |clears| Erase::Clear { after: clears }).await.map(|()| ThreadState::default())
     }
 
     pub async fn delete_thread(&self, request: ThreadRequest) -> Result<()> {

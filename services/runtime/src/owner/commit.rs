@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::plugin::Effect;
-use cogwheel_engine::stream::Conclusion;
 use cogwheel_engine::{Command, Decision, Env, Input, ToolCall};
 use cogwheel_proto::v1;
 use cogwheel_store::{Append, Appended, Release};

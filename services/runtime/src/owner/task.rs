@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::sync::Arc;
 
-use cogwheel_engine::stream::Conclusion;
+use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::{CallId, Decision, Input};
 use cogwheel_proto::journal::{CallStatus, Failure, signal};
 use cogwheel_server::trace::{self, Span};

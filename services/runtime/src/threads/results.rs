@@ -1,9 +1,9 @@
 //! A run's result, as far as it has come.
 
+use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::CallId;
-use cogwheel_engine::stream::Conclusion;
-use cogwheel_proto::journal::{CallHeld, CallStatus, Ending, Failure, Problem, RunEnded};
-use cogwheel_proto::v1::{self, PendingCall, RunError, RunResult};
+use cogwheel_proto::journal::{CallHeld, Ending};
+use cogwheel_proto::v1::{self, PendingCall, RunResult};
 use cogwheel_store::{Approval, ApprovalsOf, RunRecord, RunStatus, Wait, WaitKind};
 use prost::Message;
 use uuid::Uuid;
@@ -19,7 +19,7 @@ impl Threads {
     /// `live` is what the thread's task shows, if that is on this replica.
     pub(crate) async fn result(&self, run: &RunRecord, live: Option<Progress>) -> Result<RunResult> {
         if run.status.has_ended() {
-            return Ok(concluded(run.id, &run.key.name, &run.agent, self.conclusion(run).await?));
+            return Ok(self.conclusion(run).await?.into_result(run.id, &run.key.name, &run.agent));
         }
         let progress = match live.filter(|progress| progress.run_id.is_some()) {
             Some(progress) => progress,
@@ -68,16 +68,11 @@ pub(crate) fn pending_call(wait: &Wait) -> Result<PendingCall> {
 
 /// For a run that has no journal, because it never started or its thread was cleared.
 pub(crate) fn bare_conclusion(status: RunStatus) -> Conclusion {
-    let (ending, failure) = match status {
-        RunStatus::Done => (Ending::Done, None),
-        RunStatus::Failed => {
-            let (title, message) =
-                ("The run failed".into(), "The reason was erased when its thread was cleared.".into());
-            (Ending::Failed, Some(Failure { code: "erased".into(), title, message, detail: String::new() }))
-        }
-        RunStatus::Queued | RunStatus::Running | RunStatus::Cancelled => (Ending::Cancelled, None),
-    };
-    Conclusion { ended: RunEnded { ending: ending.into(), failure, ..RunEnded::default() }, ..Conclusion::default() }
+    Conclusion::bare(match status {
+        RunStatus::Done => Ending::Done,
+        RunStatus::Failed => Ending::Failed,
+        RunStatus::Queued | RunStatus::Running | RunStatus::Cancelled => Ending::Cancelled,
+    })
 }
 
 /// `progress` is that of the run's thread, where it may be another run's turn.
@@ -93,53 +88,13 @@ pub(crate) fn unfinished(run_id: Uuid, thread: &str, agent: &str, progress: Prog
         node,
         steps_done: tally.steps_done,
         steps_total: tally.steps_total,
-        controls_json: controls_json.unwrap_or_else(|| "[]".into()),
-        memorizer_json: memorizer_json(memory_json),
+        controls_json: controls_json.unwrap_or_default(),
+        memorizer_json: memory_json,
         model_calls: tally.model_calls,
         input_tokens: tally.input_tokens,
         output_tokens: tally.output_tokens,
         ..RunResult::default()
     }
-}
-
-pub(crate) fn concluded(run_id: Uuid, thread: &str, agent: &str, conclusion: Conclusion) -> RunResult {
-    let output_json = conclusion.output_json().map(str::to_owned);
-    let Conclusion { response, node, controls_json, ended } = conclusion;
-    let status = match ended.ending() {
-        Ending::Done => v1::RunStatus::Done,
-        Ending::Failed => v1::RunStatus::Failed,
-        Ending::Cancelled => v1::RunStatus::Cancelled,
-    };
-    let progress = Progress {
-        run_id: Some(run_id),
-        node,
-        tally: ended.tally.unwrap_or_default(),
-        memory_json: ended.memory_json,
-        controls_json,
-    };
-    let error = ended.failure.map(|Failure { code, title, message, detail }| RunError { code, title, message, detail });
-    RunResult {
-        status: status.into(),
-        response,
-        error,
-        output_json,
-        problems: ended.problems.into_iter().map(call_problem).collect(),
-        unsourced_figures: ended.unsourced_figures,
-        ..unfinished(run_id, thread, agent, progress)
-    }
-}
-
-fn call_problem(problem: Problem) -> v1::CallProblem {
-    let status = match problem.status() {
-        CallStatus::Denied => v1::call_problem::Status::Denied,
-        CallStatus::Unknown => v1::call_problem::Status::Unknown,
-        CallStatus::Error | CallStatus::Cancelled | CallStatus::Ok => v1::call_problem::Status::Error,
-    };
-    v1::CallProblem { call_id: problem.call_id, tool: problem.tool, status: status.into() }
-}
-
-pub(crate) fn memorizer_json(stored: String) -> String {
-    if stored.is_empty() { r#"{"facts":[]}"#.into() } else { stored }
 }
 
 pub(crate) fn public_status(run: &RunRecord) -> v1::RunStatus {

@@ -1,7 +1,7 @@
 //! Reads the director's JSON object, wherever in the reply it stands.
 
+use cogwheel_api::events::Analysis;
 use cogwheel_proto::journal::{DirectorPlan, PlannedStep};
-use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{MAX_STEPS, THINKING_ENDS, THINKING_STARTS};
@@ -27,40 +27,22 @@ pub(crate) struct Directive {
     pub(crate) memory: Option<Object>,
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct Analysis {
-    who: String,
-    language: String,
-    intent: String,
-    topic: String,
-    tone: String,
-    complexity: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    context: String,
-}
-
-impl Analysis {
-    fn read(analysis: Option<&Value>) -> Self {
-        let field = |name, default| label(analysis.and_then(|analysis| analysis.get(name)), default);
-        Self {
-            who: field("who", ""),
-            language: field("language", "en"),
-            intent: field("intent", "request"),
-            topic: field("topic", ""),
-            tone: field("tone", "casual"),
-            complexity: field("complexity", "simple"),
-            context: field("context", ""),
-        }
-    }
-
-    pub(crate) fn is_small_talk(&self) -> bool {
-        self.intent.eq_ignore_ascii_case("social") && self.complexity.eq_ignore_ascii_case("trivial")
+fn read_analysis(analysis: Option<&Value>) -> Analysis {
+    let field = |name, default| label(analysis.and_then(|analysis| analysis.get(name)), default);
+    Analysis {
+        who: field("who", ""),
+        language: field("language", "en"),
+        intent: field("intent", "request"),
+        topic: field("topic", ""),
+        tone: field("tone", "casual"),
+        complexity: field("complexity", "simple"),
+        context: field("context", ""),
     }
 }
 
 impl Directive {
     pub(crate) fn of_plan(plan: DirectorPlan, steps: Vec<PlannedStep>) -> Self {
-        Self { analysis: Analysis::read(None), plan, steps, response: String::new(), unable: false, memory: None }
+        Self { analysis: read_analysis(None), plan, steps, response: String::new(), unable: false, memory: None }
     }
 
     /// The error says what is wrong, in words for the model. Only what would change the run's actions is an error.
@@ -88,7 +70,7 @@ impl Directive {
         };
         let memory = object.get("memory").and_then(Value::as_object).cloned();
         Ok(Self {
-            analysis: Analysis::read(object.get("analysis")),
+            analysis: read_analysis(object.get("analysis")),
             plan,
             steps,
             response,

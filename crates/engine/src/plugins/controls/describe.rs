@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use cogwheel_api::controls::ControlType;
+use serde_json::{Value, json};
 
 use super::panel::Panel;
-use super::read::{field, plain};
+use super::read::{control_type, field, plain};
 use crate::content::text::excerpt;
 use crate::plugin::View;
 
@@ -15,7 +16,8 @@ const MAX_NAME_BYTES: usize = 200;
 /// Briefly what is shown, plus any mismatch with the client's `dashboard`. Empty if there is nothing to say.
 pub(crate) fn describe(view: &View<'_>, dashboard_json: Option<&str>) -> String {
     let panel = Panel::of(view);
-    let shown = panel.to_json();
+    // As JSON, because a client's report of a control need not have all of its fields.
+    let shown: Vec<_> = panel.shown().iter().map(|control| json!(control)).collect();
     let machines = panel.machines.definitions.iter().map(|machine| {
         let states = machine.state_names().collect::<Vec<_>>().join(", ");
         format!("{} is in the state {} (of {states})", machine.id, panel.machines.current(machine))
@@ -60,9 +62,9 @@ fn mismatch(shown: &[Value], dashboard: &[Value]) -> Vec<String> {
 
 /// What must agree. Clients leave out the fields that they do not draw, and turn numbers into text.
 fn identity(control: &Value) -> String {
-    match control["type"].as_str() {
-        Some("button") => format!("button {}", plain(&control["action"])),
-        Some("label") => format!("label {} {}", plain(&control["id"]), plain(&control["value"])),
+    match control_type(control) {
+        ControlType::Button => format!("button {}", plain(&control["action"])),
+        ControlType::Label => format!("label {} {}", plain(&control["id"]), plain(&control["value"])),
         _ => name(control),
     }
 }
@@ -72,15 +74,17 @@ pub(super) fn name(control: &Value) -> String {
     let quoted =
         |names: &[&str]| Value::from(excerpt(&field(control, names).map(plain).unwrap_or_default(), MAX_NAME_BYTES));
     let count = |list: &str| control[list].as_array().map_or(0, Vec::len);
-    match control["type"].as_str() {
-        Some("button") => format!("button {} (action {})", quoted(&["label"]), quoted(&["action"])),
-        Some(kind @ ("label" | "display")) => format!("{kind} {}: {}", quoted(&["text", "label"]), quoted(&["value"])),
-        Some("card") => format!("card {}", quoted(&["title"])),
-        Some("list") => format!("list {} of {} cards", quoted(&["title"]), count("items")),
-        Some("table") => {
+    match control_type(control) {
+        ControlType::Button => format!("button {} (action {})", quoted(&["label"]), quoted(&["action"])),
+        kind @ (ControlType::Label | ControlType::Display) => {
+            format!("{} {}: {}", <&str>::from(kind), quoted(&["text", "label"]), quoted(&["value"]))
+        }
+        ControlType::Card => format!("card {}", quoted(&["title"])),
+        ControlType::List => format!("list {} of {} cards", quoted(&["title"]), count("items")),
+        ControlType::Table => {
             let columns = excerpt(&control["columns"].to_string(), MAX_NAME_BYTES).into_owned();
             format!("table of {} rows with the columns {columns}", count("data"))
         }
-        _ => format!("control of the type {}", quoted(&["type"])),
+        ControlType::Other => format!("control of the type {}", quoted(&["type"])),
     }
 }

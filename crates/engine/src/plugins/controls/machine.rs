@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use cogwheel_api::controls::{Button, Label};
+use cogwheel_api::{Control, EventKind};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::control::{Button, Control, Label, MAX_ITEMS};
+use super::control::{self, MAX_ITEMS};
 use super::read::{self, field};
 
 const MAX_MACHINES: usize = 16;
-
-/// A public event's name and fields.
-pub(super) type Event = (&'static str, Value);
 
 /// Apart from the positions, so that a click does not store the definitions again.
 #[derive(Default)]
@@ -53,7 +52,7 @@ impl State {
             self.content = read::text(Some(content));
         }
         if let Some(buttons) = field(body, &["buttons", "actions"]) {
-            self.buttons = read::each("buttons", MAX_ITEMS, Some(buttons), Button::read_in_machine)?;
+            self.buttons = read::each("buttons", MAX_ITEMS, Some(buttons), control::button_in_machine)?;
         }
         Ok(())
     }
@@ -94,7 +93,7 @@ impl Machine {
 
 impl Machines {
     /// It replaces a machine of the same id.
-    pub(super) fn create(&mut self, id: &str, args: &Value) -> Result<Event, String> {
+    pub(super) fn create(&mut self, id: &str, args: &Value) -> Result<EventKind, String> {
         let mut machine = Machine { id: id.into(), ..Machine::default() };
         State::read_all(args.get("states"))?.into_iter().try_for_each(|state| machine.put(state))?;
         let initial = field(args, &["initial"]).filter(|initial| *initial != "");
@@ -105,7 +104,7 @@ impl Machines {
             None => 0,
         };
         machine.initial.clone_from(&machine.states.get(index).ok_or("A machine needs `states`.")?.name);
-        let event = ("machine_created", json!({"id": id, "state": machine.initial}));
+        let event = EventKind::MachineCreated { id: id.into(), state: machine.initial.clone() };
         self.positions.remove(id);
         match self.definitions.iter_mut().find(|old| old.id == id) {
             Some(old) => *old = machine,
@@ -114,9 +113,9 @@ impl Machines {
         read::at_most("machines", MAX_MACHINES, self.definitions.len()).map(|()| event)
     }
 
-    pub(super) fn add_state(&mut self, id: &str, args: &Value) -> Result<Event, String> {
+    pub(super) fn add_state(&mut self, id: &str, args: &Value) -> Result<EventKind, String> {
         let (index, state) = (self.find(id)?, State::read(field(args, &["state"]), args)?);
-        let event = ("machine_state_added", json!({"id": id, "state": state.name}));
+        let event = EventKind::MachineStateAdded { id: id.into(), state: state.name.clone() };
         self.definitions[index].put(state).map(|()| event)
     }
 
@@ -142,25 +141,26 @@ impl Machines {
     }
 
     /// Also gives the state's name, as the machine spells it.
-    pub(super) fn transition(&mut self, id: &str, to: &str) -> Result<(String, Event), String> {
+    pub(super) fn transition(&mut self, id: &str, to: &str) -> Result<(String, EventKind), String> {
         let machine = &self.definitions[self.find(id)?];
         let to = machine.states[machine.find(to)?].name.clone();
-        let event = ("machine_transition", json!({"id": id, "from": self.current(machine), "state": to}));
+        let event =
+            EventKind::MachineTransition { id: id.into(), from: self.current(machine).into(), state: to.clone() };
         self.positions.insert(id.into(), to.clone());
         Ok((to, event))
     }
 
-    pub(super) fn reset(&mut self, id: &str) -> Result<Event, String> {
+    pub(super) fn reset(&mut self, id: &str) -> Result<EventKind, String> {
         let index = self.find(id)?;
         self.positions.remove(id);
         self.definitions[index].data.clear();
-        Ok(("machine_reset", json!({"id": id, "state": self.definitions[index].initial})))
+        Ok(EventKind::MachineReset { id: id.into(), state: self.definitions[index].initial.clone() })
     }
 
-    pub(super) fn destroy(&mut self, id: &str) -> Result<Event, String> {
+    pub(super) fn destroy(&mut self, id: &str) -> Result<EventKind, String> {
         self.definitions.remove(self.find(id)?);
         self.positions.remove(id);
-        Ok(("machine_destroyed", json!({ "id": id })))
+        Ok(EventKind::MachineDestroyed { id: id.into() })
     }
 
     pub(super) fn current<'a>(&'a self, machine: &'a Machine) -> &'a str {
@@ -173,7 +173,13 @@ impl Machines {
             let Some(state) = machine.states.iter().find(|state| state.name == self.current(machine)) else { continue };
             let id = &machine.id;
             let label = |label_id, text: &String, value| {
-                Control::Label(Label { id: label_id, text: text.clone(), value, machine_id: Some(id.clone()) })
+                Control::Label(Label {
+                    id: label_id,
+                    text: text.clone(),
+                    value,
+                    machine_id: Some(id.clone()),
+                    ..Label::default()
+                })
             };
             let content = if state.content.is_empty() { id } else { &state.content };
             shown.push(label(id.clone(), content, state.name.as_str().into()));

@@ -11,12 +11,12 @@ mod tool_server;
 mod tools;
 mod variables;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::plugin::{Notice, Place, Plugin, Registry, StateCommand, View};
 use crate::state::Thread;
 use panel::Panel;
-use table::Table;
+use variables::Binding;
 
 const CLICK: &str = "ACTION:";
 
@@ -39,7 +39,7 @@ impl Plugin for Controls {
 
 /// All that are shown now, as a JSON array. `None` if the thread never had any.
 pub fn shown_json(thread: &Thread) -> Option<String> {
-    panel::was_used(thread).then(|| Value::from(Panel::of_thread(thread).to_json()).to_string())
+    panel::was_used(thread).then(|| json!(Panel::of_thread(thread).shown()).to_string())
 }
 
 pub(crate) fn variables_json(thread: &Thread) -> String {
@@ -52,7 +52,7 @@ fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
     let mut panel = Panel::of(view);
     let button = panel.button(action)?;
     let mut sentences = Vec::new();
-    if let Some(binding) = button.binding() {
+    if let Some(binding) = Binding::of(&button) {
         let value = binding.next(panel.variables.get(&binding.variable))?;
         sentences.push(format!("{} is now {}.", binding.variable, read::plain(&value)));
         panel.variables.insert(binding.variable, value);
@@ -73,6 +73,6 @@ fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
 /// Rows that do not fit are cut.
 fn show_tables(view: &View<'_>, tables: &[Value]) -> StateCommand {
     let mut panel = Panel::of(view);
-    tables.iter().filter_map(|table| Table::read(table, view).ok()).for_each(|table| panel.show_table(table));
+    tables.iter().filter_map(|table| table::read(table, view).ok()).for_each(|table| panel.show_table(table));
     panel.save(None).unwrap_or_default()
 }

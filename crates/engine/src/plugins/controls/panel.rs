@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use cogwheel_api::controls::{Button, Label, Table};
+use cogwheel_api::{Control, EventKind};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::control::{Button, Control, Label};
-use super::machine::{Event, Machine, Machines};
+use super::machine::{Machine, Machines};
 use super::read::{self, json_bytes};
-use super::table::{self, Table};
+use super::variables::Binding;
+use super::{control, table};
 use crate::plugin::{Merge, Registry, Scope, StateCommand, StateKey, View, decode};
 use crate::state::Thread;
 use crate::tables::MAX_TABLES;
@@ -44,7 +46,8 @@ macro_rules! keys {
 }
 
 keys! {
-    Emitted("controls.emitted", Thread): Vec<Control>;
+    // Each is stored under the name of its type.
+    Emitted("controls.emitted", Thread): Vec<BTreeMap<String, Control>>;
     Tables("controls.tables", Thread): Vec<Table>;
     Variables("controls.variables", Thread): Map<String, Value>;
     Definitions("controls.machines", Thread): Vec<Machine>;
@@ -89,7 +92,7 @@ impl Panel {
             decode::<K>(thread.keys.get(K::NAME))
         }
         Self {
-            emitted: get::<Emitted>(thread),
+            emitted: get::<Emitted>(thread).into_iter().flat_map(BTreeMap::into_values).collect(),
             tables: get::<Tables>(thread),
             variables: get::<Variables>(thread),
             machines: Machines { definitions: get::<Definitions>(thread), positions: get::<Positions>(thread) },
@@ -98,7 +101,7 @@ impl Panel {
     }
 
     /// Refuses what is past a limit, so that the thread keeps what it had.
-    pub(super) fn save(mut self, event: Option<Event>) -> Result<StateCommand, String> {
+    pub(super) fn save(mut self, event: Option<EventKind>) -> Result<StateCommand, String> {
         let within = |what: &str, limit: usize, bytes| match bytes > limit {
             true => Err(format!("The {what} would take more than {} KiB. Use fewer or shorter ones.", limit >> 10)),
             false => Ok(()),
@@ -107,9 +110,9 @@ impl Panel {
         within("controls", 2 * MAX_CONTROL_BYTES, json_bytes(&self.emitted))?;
         within("machines", MAX_MACHINE_BYTES, json_bytes(&self.machines.definitions))?;
         let controls = self.controls();
-        within("controls", MAX_CONTROL_BYTES, json_bytes(&to_json(&controls)))?;
+        within("controls", MAX_CONTROL_BYTES, json_bytes(&controls))?;
         // So that a variable keeps its value when its buttons are shown again with another `initial`.
-        for binding in controls.iter().flat_map(Control::buttons).filter_map(Button::binding) {
+        for binding in controls.iter().flat_map(Control::buttons).filter_map(Binding::of) {
             if !binding.initial.is_null() {
                 self.variables.entry(binding.variable).or_insert(binding.initial);
             }
@@ -117,14 +120,15 @@ impl Panel {
         read::at_most("variables (set one to null to remove it)", MAX_VARIABLES, self.variables.len())?;
         within("variables", MAX_VARIABLE_BYTES, json_bytes(&self.variables))?;
 
+        let emitted = self.emitted.into_iter().map(|control| [(control.type_name().to_owned(), control)].into());
         let command = StateCommand::new()
-            .update::<Emitted>(self.emitted)
+            .update::<Emitted>(emitted.collect())
             .update::<Tables>(table::fit(self.tables, MAX_SHOWN_BYTES))
             .update::<Variables>(self.variables)
             .update::<Definitions>(self.machines.definitions)
             .update::<Positions>(self.machines.positions)
             .update::<RunProgress>(self.progress.max(Progress::Changed));
-        Ok(event.into_iter().fold(command, |command, (name, fields)| command.emit(name, fields)))
+        Ok(event.into_iter().fold(command, StateCommand::announce))
     }
 
     pub(super) fn is_untouched(&self) -> bool {
@@ -133,7 +137,7 @@ impl Panel {
 
     pub(super) fn show(&mut self, control: Control) {
         self.begin_set();
-        match self.emitted.iter_mut().find(|old| control.replaces(old)) {
+        match self.emitted.iter_mut().find(|old| control::replaces(&control, old)) {
             Some(old) => *old = control,
             None => self.emitted.push(control),
         }
@@ -141,7 +145,7 @@ impl Panel {
 
     pub(super) fn show_table(&mut self, table: Table) {
         self.begin_set();
-        if !self.tables.iter().any(|shown| shown.has_rows_of(&table)) {
+        if !self.tables.iter().any(|shown| (&shown.columns, &shown.data) == (&table.columns, &table.data)) {
             self.tables.push(table);
             self.tables.drain(..self.tables.len().saturating_sub(MAX_TABLES));
         }
@@ -181,14 +185,14 @@ impl Panel {
         let mut shown = self.emitted.clone();
         self.machines.show(&mut shown);
         let mut labels: Vec<Control> = Vec::new();
-        for binding in shown.iter().flat_map(Control::buttons).filter_map(Button::binding) {
+        for binding in shown.iter().flat_map(Control::buttons).filter_map(Binding::of) {
             let is_its_label = |control: &Control| match control {
                 Control::Label(label) => label.id == binding.variable && label.machine_id.is_none(),
                 _ => false,
             };
             if !labels.iter().chain(&shown).any(is_its_label) {
                 let (id, text) = (binding.variable.clone(), binding.variable);
-                labels.push(Control::Label(Label { id, text, value: binding.initial, machine_id: None }));
+                labels.push(Control::Label(Label { id, text, value: binding.initial, ..Label::default() }));
             }
         }
         labels.append(&mut shown);
@@ -203,13 +207,9 @@ impl Panel {
     }
 
     /// All that is shown, as clients get it.
-    pub(super) fn to_json(&self) -> Vec<Value> {
-        let controls = to_json(&self.controls());
+    pub(super) fn shown(&self) -> Vec<Control> {
+        let controls = self.controls();
         let tables = table::fit(self.tables.clone(), MAX_SHOWN_BYTES.saturating_sub(json_bytes(&controls)));
-        tables.iter().map(|table| json!(table)).chain(controls).collect()
+        tables.into_iter().map(Control::Table).chain(controls).collect()
     }
-}
-
-fn to_json(controls: &[Control]) -> Vec<Value> {
-    controls.iter().map(Control::to_json).collect()
 }

@@ -1,5 +1,6 @@
 //! Reads what models and tool servers give, in the several forms that they give it. An error is in words for them.
 
+use cogwheel_api::controls::ControlType;
 use serde_json::Value;
 
 use crate::content::text::excerpt;
@@ -10,6 +11,10 @@ const MAX_TEXT_BYTES: usize = 2000;
 /// The first of these fields that is there and not null.
 pub(super) fn field<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
     names.iter().find_map(|name| object.get(name).filter(|value| !value.is_null()))
+}
+
+pub(super) fn control_type(control: &Value) -> ControlType {
+    control["type"].as_str().and_then(|name| name.parse().ok()).unwrap_or(ControlType::Other)
 }
 
 /// A value as a person reads it: a string has no quotes.

@@ -1,12 +1,12 @@
 //! The state command in a tool result's `_meta`. It is untrusted, so a part that is not valid is left out and logged.
 
+use cogwheel_api::controls::ControlType;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::control::{Control, MAX_ITEMS};
+use super::control::{self, MAX_ITEMS};
 use super::panel::{MAX_VARIABLES, Panel};
-use super::read;
-use super::table::Table;
+use super::{read, table};
 use crate::content::text::excerpt;
 use crate::plugin::{Effect, StateCommand, View};
 use crate::plugins::context::{self, ContextMessage};
@@ -43,9 +43,9 @@ fn change_panel(view: &View<'_>, command: &Value) -> Result<StateCommand, String
     let controls = read::list(controls);
     read::at_most("controls", MAX_ITEMS, controls.len())?;
     for control in controls {
-        match control["type"].as_str() {
-            Some("table") => panel.show_table(Table::read(control, view)?),
-            _ => panel.show(Control::read(control)?),
+        match read::control_type(control) {
+            ControlType::Table => panel.show_table(table::read(control, view)?),
+            _ => panel.show(control::by_type(control)?),
         }
     }
     panel.save(None)

@@ -1,11 +1,13 @@
 //! The tools with which a model shows controls. Their descriptions are in every request, so they are short.
 
+use cogwheel_api::{Control, EventKind};
 use serde_json::{Value, json};
 
-use super::control::{Button, Card, Control, Display, List, MAX_ITEMS};
-use super::machine::{Event, Machines};
+use super::control::{self, MAX_ITEMS};
+use super::machine::Machines;
 use super::panel::Panel;
 use super::read::{self, field};
+use super::variables::Binding;
 use crate::plugin::{Registry, ToolOutput, View};
 
 type Outcome = Result<ToolOutput, String>;
@@ -27,24 +29,24 @@ pub(super) fn register(registry: &mut Registry) {
          [] clears all but machines.",
         json!({ "actions": list }),
         &["actions"],
-        |view, args| emit_each(view, "buttons", args.get("actions"), |it| Button::read(it).map(Control::Button)),
+        |view, args| emit_each(view, "buttons", args.get("actions"), |it| control::button(it).map(Control::Button)),
     );
     tool(
         "emit_display",
         "Shows values: [{type: kv|text|status|progress, label, value}].",
         json!({ "items": list }),
         &["items"],
-        |view, args| emit_each(view, "items", args.get("items"), |it| Display::read(it).map(Control::Display)),
+        |view, args| emit_each(view, "items", args.get("items"), |it| control::display(it).map(Control::Display)),
     );
     tool(
         "emit_card",
         "Shows a card. fields: [{label, value}]; actions: buttons.",
         json!({"title": any, "subtitle": any, "fields": any, "actions": list}),
         &[],
-        |view, args| emit(view, vec![Control::Card(Card::read(args.get("card").unwrap_or(args))?)]),
+        |view, args| emit(view, vec![Control::Card(control::card(args.get("card").unwrap_or(args))?)]),
     );
     tool("emit_list", "Shows a list of cards.", json!({"title": text, "items": list}), &[], |view, args| {
-        emit(view, vec![Control::List(List::read(args.get("list").unwrap_or(args))?)])
+        emit(view, vec![Control::List(control::list(args.get("list").unwrap_or(args))?)])
     });
     tool("set_state", "Sets a variable.", json!({"key": text, "value": any}), &["key", "value"], set_state);
     tool(
@@ -89,12 +91,12 @@ fn emit_each(
 
 fn emit(view: &View<'_>, controls: Vec<Control>) -> Outcome {
     let mut panel = Panel::of(view);
-    let bound: Vec<_> = controls.iter().flat_map(Control::buttons).filter_map(Button::binding).collect();
+    let bound: Vec<_> = controls.iter().flat_map(Control::buttons).filter_map(Binding::of).collect();
     let mut result = if controls.is_empty() {
         panel.show_nothing();
         json!({"cleared": true})
     } else {
-        json!({"shown": controls.iter().map(|control| super::describe::name(&control.to_json())).collect::<Vec<_>>().join(", ")})
+        json!({"shown": controls.iter().map(|control| super::describe::name(&json!(control))).collect::<Vec<_>>().join(", ")})
     };
     // The answer may name their values, and a figure needs a source.
     for binding in bound.into_iter().rev() {
@@ -122,7 +124,7 @@ fn transition(view: &View<'_>, args: &Value) -> Outcome {
 fn on_machine(
     view: &View<'_>,
     args: &Value,
-    change: impl FnOnce(&mut Machines, &str) -> Result<Option<Event>, String>,
+    change: impl FnOnce(&mut Machines, &str) -> Result<Option<EventKind>, String>,
 ) -> Outcome {
     let (mut panel, id) = (Panel::of(view), read::name("`id`", args.get("id"))?);
     let event = change(&mut panel.machines, &id)?;

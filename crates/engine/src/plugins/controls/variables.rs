@@ -1,6 +1,7 @@
 //! What a button does to a variable.
 
 use bigdecimal::BigDecimal;
+use cogwheel_api::controls::Button;
 use serde_json::Value;
 
 use super::read::{self, field};
@@ -22,6 +23,10 @@ enum Operation {
 }
 
 impl Binding {
+    pub(super) fn of(button: &Button) -> Option<Self> {
+        Self::read(button.payload.as_ref()?).ok()?
+    }
+
     pub(super) fn read(payload: &Value) -> Result<Option<Self>, String> {
         let Some(variable) = field(payload, &["var"]) else { return Ok(None) };
         let variable = read::name("A payload's `var`", Some(variable))?;

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use cogwheel_api::CallId;
 use cogwheel_figures::{Source, Sources};
 use cogwheel_proto::journal::Agent;
 
 use super::kept::{Figure, Kept};
 use super::{echo, operands};
-use crate::content::call_id::CallId;
 use crate::plugin::View;
 use crate::plugins::{calculator, clock, controls};
 use crate::state::{Outcome, Turn};

@@ -5,9 +5,9 @@ mod evidence;
 mod kept;
 mod operands;
 
+use cogwheel_api::events::{EventKind, Figure};
 use cogwheel_figures::{Finding, Holdback, Sources};
 use cogwheel_proto::journal;
-use serde_json::json;
 
 use crate::content::text::excerpt;
 use crate::plugin::{Judgement, Merge, Notice, Plugin, Registry, Scope, Screen, StateCommand, StateKey, View};
@@ -84,9 +84,10 @@ fn check(view: &View<'_>, answer: &str) -> Judgement {
             named.join(", ")
         ));
     }
-    let figures = findings.iter().take(MAX_TRACED_FIGURES).map(|it| json!({"text": quoted(it), "source": it.source}));
-    let fields = json!({"figures": figures.collect::<Vec<_>>(), "unsourced": misses.len()});
-    Judgement::Accept(StateCommand::new().update::<Unsourced>(named).emit("figures_checked", fields))
+    let figures =
+        findings.iter().take(MAX_TRACED_FIGURES).map(|it| Figure { text: quoted(it), source: it.source.clone() });
+    let checked = EventKind::FiguresChecked { figures: figures.collect(), unsourced: misses.len() };
+    Judgement::Accept(StateCommand::new().update::<Unsourced>(named).announce(checked))
 }
 
 struct UntilChecked {

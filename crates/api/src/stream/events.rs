@@ -1,0 +1,175 @@
+//! The event as which a stored one is shown.
+
+use cogwheel_proto::journal::event::Kind;
+use cogwheel_proto::journal::planned::Source;
+use cogwheel_proto::journal::{Awaited, CallHeld, CallStatus, Executor, Noted, Role};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::events::{ModelRole, Plan, PlanStep, ResetReason, ToolStatus};
+use crate::text::excerpt;
+use crate::{CallId, Decision, EventKind, JsonObject};
+
+/// Escaping can make text six times as long, and an event that no transport takes would end its stream for good.
+const MAX_CONTENT_BYTES: usize = 8 << 20;
+
+/// With `child_of`, a call to a sub-agent names that agent's run.
+pub(super) fn public(run_id: Uuid, event: &Kind, child_of: Option<fn(CallId) -> Uuid>) -> Option<EventKind> {
+    let call_id = |number| CallId { run_id, number }.to_string();
+    Some(match event {
+        Kind::RunStarted(_) => EventKind::RunStarted,
+        Kind::OutputReset(reset) => {
+            EventKind::OutputReset { reason: reset.reason.parse().unwrap_or(ResetReason::Lost) }
+        }
+        Kind::Planned(planned) => {
+            let Some(Source::Director(plan)) = &planned.source else { return None };
+            let plan = Plan {
+                goal: plan.goal.clone(),
+                present_as: plan.present_as.clone(),
+                continues: plan.continues,
+                tool_sequence: planned
+                    .steps
+                    .iter()
+                    .map(|step| PlanStep::new(&step.id, &step.tool, &step.args))
+                    .collect(),
+            };
+            EventKind::DirectorPlan { plan }
+        }
+        Kind::CallOpened(call) => {
+            let is_delegated = call.target.as_ref().is_some_and(|target| target.executor() == Executor::Agent);
+            let child =
+                child_of.filter(|_| is_delegated).map(|child_of| child_of(CallId { run_id, number: call.number }));
+            EventKind::ToolCall {
+                call_id: call_id(call.number),
+                tool: call.tool.clone(),
+                args: parse(&call.args_json),
+                child_run_id: child.map(|id| id.to_string()),
+            }
+        }
+        Kind::ResultReused(reused) => {
+            EventKind::ToolReused { call_id: call_id(reused.number), tool: reused.tool.clone() }
+        }
+        Kind::CallHeld(held) => approval_requested(run_id, held)?,
+        Kind::ApprovalRelayed(relay) => {
+            approval_requested(Uuid::from_slice(&relay.run_id).ok()?, relay.held.as_ref()?)?
+        }
+        Kind::CallDecided(decided) => EventKind::ApprovalDecided {
+            call_id: call_id(decided.number),
+            decision: if decided.approved { Decision::Approve } else { Decision::Deny },
+            by: decided.by.clone(),
+            reason: decided.reason.clone(),
+            review: decided.review_json.as_deref().map(parse),
+        },
+        Kind::CallClosed(call) => EventKind::ToolResult {
+            call_id: call_id(call.number),
+            tool: call.tool.clone(),
+            status: call.status().into(),
+            content: excerpt(&call.content, MAX_CONTENT_BYTES).into(),
+            started: (call.status() == CallStatus::Cancelled).then_some(call.started),
+            structured: call.structured_json.as_deref().filter(|json| json.len() <= MAX_CONTENT_BYTES / 8).map(parse),
+        },
+        Kind::Compacted(_) => EventKind::ContextOptimized,
+        Kind::ControlsShown(shown) => EventKind::Controls { controls: parse(&shown.json) },
+        Kind::Noted(noted) => noted.into(),
+        _ => return None,
+    })
+}
+
+/// What only a timeline shows.
+pub(super) fn inner(run_id: Uuid, event: &Kind) -> Option<EventKind> {
+    Some(match event {
+        Kind::RunStarted(started) => EventKind::Message { text: started.text.clone() },
+        Kind::NodeEntered(_) => EventKind::NodeEntered,
+        Kind::ModelRequested(requested) => EventKind::ModelRequested {
+            model: Some(requested.model.clone()).filter(|model| !model.is_empty()),
+            role: match requested.role() {
+                Role::Node => None,
+                Role::Compactor => Some(ModelRole::Compactor),
+                Role::Reviewer => Some(ModelRole::Reviewer),
+            },
+        },
+        Kind::ModelReplied(replied) => EventKind::ModelReplied {
+            input_tokens: replied.input_tokens,
+            output_tokens: replied.output_tokens,
+            // The reason may quote a figure that no client is to see.
+            rejection: replied.rejection.as_ref().map(|_| "The reply could not be used.".into()),
+        },
+        Kind::ModelFailed(failed) => EventKind::ModelFailed {
+            code: failed.code.clone(),
+            message: failed.message.clone(),
+            retry_at_ms: failed.retry_at_ms,
+            falls_back: failed.falls_back,
+        },
+        Kind::CallReopened(call) => EventKind::CallRetried {
+            call_id: CallId { run_id, number: call.number }.to_string(),
+            attempt: call.attempt,
+        },
+        Kind::Suspended(_) => EventKind::Suspended,
+        Kind::Resumed(resumed) => EventKind::Resumed { after_crash: resumed.after_crash },
+        _ => return None,
+    })
+}
+
+/// The node that it is shown at, unless that is where the run stands.
+pub(super) fn node(event: &Kind) -> Option<&str> {
+    match event {
+        Kind::RunStarted(_) => Some("input"),
+        Kind::Noted(noted) => noted.node.as_deref(),
+        _ => None,
+    }
+}
+
+fn approval_requested(run_id: Uuid, held: &CallHeld) -> Option<EventKind> {
+    let admin_only = match held.awaited() {
+        Awaited::Owner => false,
+        Awaited::Admin => true,
+        Awaited::Reviewer | Awaited::Executor => return None,
+    };
+    Some(EventKind::ApprovalRequested {
+        call_id: CallId { run_id, number: held.number }.to_string(),
+        tool: held.tool.clone(),
+        args: parse(&held.args_json),
+        admin_only,
+        expires_at: time(held.deadline_ms),
+    })
+}
+
+/// How an event that changes no state is stored.
+impl From<&EventKind> for Noted {
+    fn from(kind: &EventKind) -> Self {
+        let fields = Some(kind.fields()).filter(|fields| !fields.is_empty());
+        let fields_json = fields.map(|fields| serde_json::Value::Object(fields).to_string()).unwrap_or_default();
+        Self { name: kind.name().into(), fields_json, node: None }
+    }
+}
+
+impl From<&Noted> for EventKind {
+    fn from(noted: &Noted) -> Self {
+        let fields: JsonObject = parse(&noted.fields_json);
+        // A plugin or a later release may give a known kind more fields, which only `Other` would keep.
+        Some(Self::named(&noted.name, fields.clone()))
+            .filter(|known| known.fields() == fields)
+            .unwrap_or_else(|| Self::Other { name: noted.name.clone(), fields })
+    }
+}
+
+impl From<CallStatus> for ToolStatus {
+    fn from(status: CallStatus) -> Self {
+        match status {
+            CallStatus::Ok => Self::Ok,
+            CallStatus::Error => Self::Error,
+            CallStatus::Denied => Self::Denied,
+            CallStatus::Cancelled => Self::Cancelled,
+            CallStatus::Unknown => Self::Unknown,
+        }
+    }
+}
+
+pub(super) fn time(at_ms: i64) -> Timestamp {
+    Timestamp::from_millisecond(at_ms).unwrap_or_default()
+}
+
+fn parse<T: DeserializeOwned + Default>(json: &str) -> T {
+    serde_json::from_str(json).unwrap_or_default()
+}
