@@ -3,12 +3,12 @@
 //! The store keeps entries and signals as bytes, and decides who may write them. Every operation is atomic, and is
 //! safe to repeat, because a commit whose reply was lost may have happened.
 
+mod calls;
 mod postgres;
 mod queries;
 mod records;
 mod sql;
 mod sqlite;
-mod ties;
 mod writes;
 
 #[cfg(test)]
@@ -21,10 +21,10 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
+pub use calls::*;
 pub use postgres::{ConnectOptions, Postgres};
 pub use records::*;
 pub use sqlite::Sqlite;
-pub use ties::*;
 pub use writes::*;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -71,6 +71,8 @@ pub trait Queries: Send + Sync {
     async fn snapshot(&self, thread: ThreadId, after: u64) -> Result<Option<StoredEntry>>;
     /// What waits for the thread's owner, as of one instant. `None` if the claim is lost.
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>>;
+    /// With the run that it belongs to.
+    async fn blob(&self, id: Uuid) -> Result<Option<(Blob, Uuid)>>;
 
     /// Calls whose proxy has no lease, or that no proxy has taken in time.
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>>;
@@ -78,11 +80,14 @@ pub trait Queries: Send + Sync {
     async fn evict(&self, replica: ReplicaId) -> Result<()>;
     async fn replicas(&self) -> Result<Vec<ReplicaRecord>>;
 
-    async fn wait(&self, run: Uuid, number: u32) -> Result<Option<Wait>>;
-    /// Ends a wait's time. Once this returns, a settlement is either in the inbox already or will be refused.
+    async fn call(&self, run: Uuid, number: u32) -> Result<Option<Call>>;
+    /// Ends the time of a wait for a party. Once this returns, an answer is either in the inbox or will be refused.
     async fn close_wait(&self, run: Uuid, number: u32) -> Result<()>;
-    /// The open waits for a person, oldest first. `after` is a [`Wait::serial`].
+    /// The calls that wait for a person, oldest first. `after` is a [`Call::serial`].
     async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>>;
+
+    /// Takes posts that are due. Each is due again after `lease`, unless it is finished or rescheduled.
+    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>>;
     /// Makes the post due after `delay`, which also serves to keep it for longer. Says whether the ticket was good.
     async fn reschedule_post(&self, ticket: Ticket, delay: Duration, replacement: Option<Bytes>) -> Result<bool>;
     async fn finish_post(&self, ticket: Ticket) -> Result<()>;
@@ -110,18 +115,17 @@ pub trait Transactions: Send + Sync {
     async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool>;
     /// Does nothing if there is a newer one, or the thread has been cleared since.
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()>;
+    /// Stores those whose ids are new. If the run has been cleared or deleted it stores none, and says so.
+    async fn put_blobs(&self, run: Uuid, blobs: Vec<Blob>) -> Result<bool>;
     /// Ends a queued run. For a running one it closes its calls to grants, and leaves the rest to its owner.
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>>;
     /// Does nothing if the name has come to mean another thread than `id`.
     async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>>;
-    /// Puts a call's outcome in its thread's inbox. `None` if it is a repeat, or nobody wants it.
-    async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>>;
-    /// Ends a wait and puts the signal in its thread's inbox. `None` if another came first, or the wait is over.
-    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>>;
+    /// Ends a call's wait, and puts the signal in its thread's inbox. `None` if another came first, or the wait is
+    /// over. A party's repeat succeeds again, and sends no second signal.
+    async fn resolve(&self, resolution: Resolution) -> Result<Option<Disturbed>>;
     /// Puts a signal in the inbox of a run's thread, each time that it is asked. `None` unless the run is active.
     async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>>;
-    /// Takes posts that are due. Each is due again after `lease`, unless it is finished or rescheduled.
-    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>>;
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster>;
     /// Takes threads that have work and no living owner, those that have waited longest first.
@@ -145,7 +149,7 @@ pub async fn open(url: &str, connections: usize) -> Result<Arc<dyn Store>> {
     }
 }
 
-/// A change to the tables. Once released it is never edited, and it leaves the release before it working.
+/// A change to the tables. Once released it is never edited. On Postgres it leaves the release before it working.
 struct Migration {
     version: i64,
     /// The oldest version whose code still works after it.

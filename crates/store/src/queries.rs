@@ -6,13 +6,41 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::records::*;
-use crate::sql::{Row, Sql, Value, mismatch, values};
-use crate::ties::*;
-use crate::{Queries, Result};
+use crate::sql::{Record, Row, Sql, Value, mismatch, owned_by, records, values};
+use crate::*;
 
 const PAGE_BYTES: i64 = 4 << 20;
 const PAGE_ENTRIES: u32 = 512;
+
+records! {
+    Owner { namespace, identity, end_user }
+    ThreadKey { owner, name }
+    Claim { thread, epoch }
+    Claimed { claim, key }
+    ThreadRecord { id, name, agent, position, active_run, queued, clears, updated_at_ms }
+    RunRecord {
+        id, serial, thread, key, agent, status, entries, created_at_ms, ended_at_ms, replica, trace_context, awaits_person
+    }
+    StoredEntry { position, bytes }
+    Blob { id, name, media_type, data }
+    Call { run, number, serial, awaits, root_run, created_at_ms, is_open, is_answered, request }
+    CallAttempt { run, number, attempt }
+    OverdueCall { call, proxy }
+    Approval { call, root }
+    Ticket { id, attempt }
+    Post { ticket, run, namespace, bytes }
+    ReplicaRecord { id, kind, version, threads }
+    TestReport { serial, identity, created_at_ms, report }
+    ResourceKey { namespace, kind, name }
+    StoredResource { key, manager, sealed, revision, observed }
+}
+
+impl Record for Option<EntryRange> {
+    fn read(row: &mut Row) -> Result<Self> {
+        let (first, last): (Option<_>, _) = row.take()?;
+        Ok(first.map(|first| EntryRange { first, last }))
+    }
+}
 
 const THREADS: &str = "
     select id, name, agent, position, active_run, queued, clears, updated_at from cogwheel.threads
@@ -24,12 +52,14 @@ const RUN_COLUMNS: &str = "
     r.created_at, r.ended_at, w.owner, r.trace_context";
 const RUN_TABLES: &str = "
     cogwheel.runs r join cogwheel.threads t on t.id = r.thread_id left join cogwheel.work w on w.thread_id = r.thread_id";
+/// SQLite uses a partial index only if its condition is spelt out.
 const AWAITS_PERSON: &str = "(r.status = 'running' and not t.cancelling and exists (
-    select 1 from cogwheel.waits a where a.root_run = r.id and a.settled_by is null and a.kind <> 'agent'))";
+    select 1 from cogwheel.calls a where a.root_run = r.id and a.awaits <> 'proxy' and a.awaits in ('owner', 'admin')))";
 
-const WAIT_COLUMNS: &str = "
-    v.run_id, v.number, v.serial, v.kind, v.root_run, v.created_at,
-    v.settled_by is null and v.deadline > cogwheel.now_ms() and not t.cancelling, v.request";
+/// The release before gave a proxy's call no root.
+const CALL_COLUMNS: &str = "
+    c.run_id, c.number, c.serial, c.awaits, coalesce(c.root_run, c.run_id), c.created_at,
+    c.awaits <> 'proxy' and c.due_at > cogwheel.now_ms() and not t.cancelling, false as is_answered, c.request";
 
 /// One statement, so that a result is never missed between being in `calls` and being in `inbox`.
 const MAIL: &str = "
@@ -50,18 +80,17 @@ const MAIL: &str = "
 #[async_trait]
 impl<T: Sql> Queries for T {
     async fn thread(&self, key: &ThreadKey) -> Result<Option<ThreadRecord>> {
-        let params = owned_by(&key.owner, values![&key.name]);
-        first(self.query(&format!("{THREADS} and name = $4"), params).await?, read_thread)
+        self.first(&format!("{THREADS} and name = $4"), owned_by(&key.owner, values![&key.name])).await
     }
 
     async fn threads(&self, owner: &Owner, before: Option<ThreadId>, limit: u32) -> Result<Vec<ThreadRecord>> {
         let params = owned_by(owner, values![before.unwrap_or(ThreadId(i64::MAX)), limit]);
-        all(self.query(&format!("{THREADS} and id < $4 order by id desc limit $5"), params).await?, read_thread)
+        self.all(&format!("{THREADS} and id < $4 order by id desc limit $5"), params).await
     }
 
     async fn run(&self, id: Uuid) -> Result<Option<RunRecord>> {
-        let sql = format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where r.id = $1");
-        first(self.query(&sql, values![id]).await?, read_run)
+        self.first(&format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where r.id = $1"), values![id])
+            .await
     }
 
     async fn runs(
@@ -95,12 +124,11 @@ impl<T: Sql> Queries for T {
             }
         }
         sql += " and r.serial < $1 and r.serial > t.cleared_through order by r.serial desc limit $2";
-        all(self.query(&sql, params).await?, read_run)
+        self.all(&sql, params).await
     }
 
     async fn unstarted_message(&self, run: Uuid) -> Result<Option<Bytes>> {
-        let sql = "select message from cogwheel.runs where id = $1 and message is not null";
-        first(self.query(sql, values![run]).await?, Row::take)
+        self.first("select message from cogwheel.runs where id = $1 and message is not null", values![run]).await
     }
 
     async fn entries(&self, thread: ThreadId, from: u64, to: u64) -> Result<Vec<StoredEntry>> {
@@ -109,8 +137,7 @@ impl<T: Sql> Queries for T {
                 select position, entry, sum(length(entry)) over (order by position) - length(entry) as bytes_before
                 from cogwheel.journal where thread_id = $1 and position between $2 and $3) page
             where bytes_before < $4 order by position";
-        let to = to.min(from.saturating_add(PAGE_ENTRIES.into()));
-        all(self.query(sql, values![thread, from, to, PAGE_BYTES]).await?, read_entry)
+        self.all(sql, values![thread, from, to.min(from.saturating_add(PAGE_ENTRIES.into())), PAGE_BYTES]).await
     }
 
     async fn entries_at(&self, thread: ThreadId, positions: &[u64]) -> Result<Vec<StoredEntry>> {
@@ -119,20 +146,20 @@ impl<T: Sql> Queries for T {
             "select position, entry from cogwheel.journal where thread_id = $1 and position in (0{list}) order by position"
         );
         let params = [thread.into()].into_iter().chain(positions.iter().map(|&position| Value::from(position)));
-        all(self.query(&sql, params.collect()).await?, read_entry)
+        self.all(&sql, params.collect()).await
     }
 
     async fn snapshot(&self, thread: ThreadId, after: u64) -> Result<Option<StoredEntry>> {
         let sql = "select position, entry from cogwheel.snapshots where thread_id = $1 and position > $2";
-        first(self.query(sql, values![thread, after]).await?, read_entry)
+        self.first(sql, values![thread, after]).await
     }
 
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>> {
         let rows = self.query(MAIL, values![claim.thread, claim.epoch, Mail::MAX_SIGNALS as u64]).await?;
-        let mut mail = (!rows.is_empty()).then(Mail::default);
+        let mut mail: Option<Mail> = None;
         for mut row in rows {
             let (kind, number, flag): (String, i64, bool) = (row.take()?, row.take()?, row.take()?);
-            let (id, agent, bytes) = (row.optional()?, row.take()?, row.optional()?);
+            let (id, agent, bytes) = (row.take()?, row.take()?, row.take()?);
             let mail = mail.get_or_insert_default();
             match (kind.as_str(), id, bytes) {
                 ("thread", ..) => (mail.position, mail.cancelling) = (number.unsigned_abs(), flag),
@@ -145,60 +172,72 @@ impl<T: Sql> Queries for T {
         Ok(mail)
     }
 
+    async fn blob(&self, id: Uuid) -> Result<Option<(Blob, Uuid)>> {
+        self.first("select id, name, media_type, data, run_id from cogwheel.blobs where id = $1", values![id]).await
+    }
+
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>> {
         let sql = "
             select run_id, number, attempt, proxy from cogwheel.calls c
-            where not closed and due_at < cogwheel.now_ms()
+            where awaits = 'proxy' and not closed and due_at < cogwheel.now_ms()
               and not exists (select 1 from cogwheel.replicas r where r.id = c.proxy)
             limit 1000";
-        all(self.query(sql, Vec::new()).await?, |row| {
-            let call = CallAttempt { run: row.take()?, number: row.take()?, attempt: row.take()? };
-            Ok(OverdueCall { call, proxy: row.optional()? })
-        })
+        self.all(sql, Vec::new()).await
     }
 
     async fn evict(&self, replica: ReplicaId) -> Result<()> {
-        self.query("delete from cogwheel.replicas where id = $1", values![replica]).await.map(drop)
+        self.execute("delete from cogwheel.replicas where id = $1", values![replica]).await
     }
 
     async fn replicas(&self) -> Result<Vec<ReplicaRecord>> {
         let sql = "
             select r.id, r.kind, r.version, count(w.owner) from cogwheel.replicas r left join cogwheel.work w on w.owner = r.id
             group by r.id, r.kind, r.version order by r.kind desc, r.id";
-        all(self.query(sql, Vec::new()).await?, |row| {
-            Ok(ReplicaRecord { id: row.take()?, kind: row.take()?, version: row.take()?, threads: row.take()? })
-        })
+        self.all(sql, Vec::new()).await
     }
 
-    async fn wait(&self, run: Uuid, number: u32) -> Result<Option<Wait>> {
+    async fn call(&self, run: Uuid, number: u32) -> Result<Option<Call>> {
         let sql = format!(
-            "select {WAIT_COLUMNS} from cogwheel.waits v join cogwheel.threads t on t.id = v.thread_id
-             where v.run_id = $1 and v.number = $2"
+            "select {CALL_COLUMNS} from cogwheel.calls c join cogwheel.threads t on t.id = c.thread_id
+             where c.run_id = $1 and c.number = $2
+             union all
+             select run_id, number, serial, awaits, root_run, 0, false, true, $3 from cogwheel.receipts
+             where run_id = $1 and number = $2
+             order by is_answered, 3 desc limit 1"
         );
-        first(self.query(&sql, values![run, number]).await?, read_wait)
+        self.first(&sql, values![run, number, Bytes::new()]).await
     }
 
     async fn close_wait(&self, run: Uuid, number: u32) -> Result<()> {
-        let sql = "update cogwheel.waits set deadline = 0 where run_id = $1 and number = $2 and settled_by is null";
-        self.query(sql, values![run, number]).await.map(drop)
+        let sql = "update cogwheel.calls set due_at = 0 where run_id = $1 and number = $2 and awaits <> 'proxy'";
+        self.execute(sql, values![run, number]).await
     }
 
     async fn approvals(&self, of: ApprovalsOf<'_>, after: i64, limit: u32) -> Result<Vec<Approval>> {
         let (scope, params) = match of {
-            ApprovalsOf::Run(run) => ("v.root_run = $3", values![run]),
+            ApprovalsOf::Run(run) => ("c.root_run = $3", values![run]),
             ApprovalsOf::Owner(owner) => {
-                ("v.namespace = $3 and r.identity = $4 and r.end_user = $5", owned_by(owner, Vec::new()))
+                ("c.namespace = $3 and r.identity = $4 and r.end_user = $5", owned_by(owner, Vec::new()))
             }
-            ApprovalsOf::Namespace(namespace) => ("v.namespace = $3", values![namespace]),
+            ApprovalsOf::Namespace(namespace) => ("c.namespace = $3", values![namespace]),
         };
         let sql = format!(
-            "select {WAIT_COLUMNS}, {RUN_COLUMNS}, true from {RUN_TABLES} join cogwheel.waits v on v.root_run = r.id
-             where {scope} and v.settled_by is null and v.kind <> 'agent' and r.status = 'running' and not t.cancelling
-               and v.serial > $1
-             order by v.serial limit $2"
+            "select {CALL_COLUMNS}, {RUN_COLUMNS}, true from {RUN_TABLES} join cogwheel.calls c on c.root_run = r.id
+             where {scope} and c.awaits <> 'proxy' and c.awaits in ('owner', 'admin') and c.serial > $1
+               and r.status = 'running' and not t.cancelling
+             order by c.serial limit $2"
         );
-        let rows = self.query(&sql, [values![after, limit], params].concat()).await?;
-        all(rows, |row| Ok(Approval { wait: read_wait(row)?, root: read_run(row)? }))
+        self.all(&sql, [values![after, limit], params].concat()).await
+    }
+
+    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>> {
+        let sql = format!(
+            "with due as materialized (select id from cogwheel.outbox where due_at <= cogwheel.now_ms() order by due_at, id limit $1 {})
+             update cogwheel.outbox set due_at = cogwheel.now_ms() + $2, attempt = attempt + 1 where id in (select id from due)
+             returning id, attempt, run_id, namespace, post",
+            Self::SKIP_LOCKED
+        );
+        self.all(&sql, values![limit, lease]).await
     }
 
     async fn reschedule_post(&self, ticket: Ticket, delay: Duration, replacement: Option<Bytes>) -> Result<bool> {
@@ -209,85 +248,50 @@ impl<T: Sql> Queries for T {
     }
 
     async fn finish_post(&self, ticket: Ticket) -> Result<()> {
-        let sql = "delete from cogwheel.outbox where id = $1 and attempt = $2";
-        self.query(sql, values![ticket.id, ticket.attempt]).await.map(drop)
+        self.execute("delete from cogwheel.outbox where id = $1 and attempt = $2", values![ticket.id, ticket.attempt])
+            .await
     }
 
     async fn add_test_report(&self, id: Uuid, by: &Owner, report: Bytes, keep: u32) -> Result<()> {
         let sql = "
             insert into cogwheel.test_reports (namespace, identity, end_user, id, report, created_at)
             values ($1, $2, $3, $4, $5, cogwheel.now_ms()) on conflict do nothing";
-        self.query(sql, owned_by(by, values![id, report])).await?;
+        self.execute(sql, owned_by(by, values![id, report])).await?;
         let sql = "
             delete from cogwheel.test_reports where namespace = $1 and serial <= (
                 select serial from cogwheel.test_reports where namespace = $1 order by serial desc limit 1 offset $2)";
-        self.query(sql, values![&by.namespace, keep]).await.map(drop)
+        self.execute(sql, values![&by.namespace, keep]).await
     }
 
-    async fn test_reports(&self, by: &Owner, every: bool, before: Option<i64>, limit: u32) -> Result<Vec<TestReport>> {
+    async fn test_reports(&self, by: &Owner, all: bool, before: Option<i64>, limit: u32) -> Result<Vec<TestReport>> {
         let sql = "
             select serial, identity, created_at, report from cogwheel.test_reports
             where namespace = $1 and ($4 or identity = $2 and end_user = $3) and serial < $5 order by serial desc limit $6";
-        all(self.query(sql, owned_by(by, values![every, before.unwrap_or(i64::MAX), limit])).await?, |row| {
-            Ok(TestReport {
-                serial: row.take()?,
-                identity: row.take()?,
-                created_at_ms: row.take()?,
-                report: row.take()?,
-            })
-        })
+        self.all(sql, owned_by(by, values![all, before.unwrap_or(i64::MAX), limit])).await
     }
 
     async fn catalogue_revision(&self) -> Result<i64> {
-        first(self.query("select revision from cogwheel.catalogue", Vec::new()).await?, Row::take)?.ok_or_else(mismatch)
+        self.first("select revision from cogwheel.catalogue", Vec::new()).await?.ok_or_else(mismatch)
     }
 
     async fn catalogue(&self) -> Result<Catalogue> {
         let sql = "
-            select c.revision, r.namespace, r.kind, r.name, r.manager, r.sealed, r.revision, r.observed
-            from cogwheel.catalogue c left join cogwheel.resources r on true order by 2, 3, 4";
+            select c.revision, r.name is not null, r.namespace, r.kind, r.name, r.manager, r.sealed, r.revision, r.observed
+            from cogwheel.catalogue c left join cogwheel.resources r on true order by 3, 4, 5";
         let mut catalogue = Catalogue::default();
         for mut row in self.query(sql, Vec::new()).await? {
             catalogue.revision = row.take()?;
-            let Some(namespace) = row.optional()? else { continue };
-            catalogue.resources.push(StoredResource {
-                key: ResourceKey { namespace, kind: row.take()?, name: row.take()? },
-                manager: row.take()?,
-                sealed: row.take()?,
-                revision: row.take()?,
-                observed: row.optional()?,
-            });
+            if row.take()? {
+                catalogue.resources.push(row.take()?);
+            }
         }
         Ok(catalogue)
     }
 
     async fn observe(&self, resource: &ResourceKey, revision: i64, observed: Bytes) -> Result<()> {
         let sql = "update cogwheel.resources set observed = $5 where namespace = $1 and kind = $2 and name = $3 and revision = $4";
-        self.query(sql, values![&resource.namespace, &resource.kind, &resource.name, revision, observed])
-            .await
-            .map(drop)
+        self.execute(sql, values![&resource.namespace, &resource.kind, &resource.name, revision, observed]).await
     }
-}
-
-pub(crate) fn owned_by(owner: &Owner, then: Vec<Value>) -> Vec<Value> {
-    [values![&owner.namespace, &owner.identity, &owner.end_user], then].concat()
-}
-
-pub(crate) fn all<T>(rows: Vec<Row>, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
-    rows.into_iter().map(|mut row| read(&mut row)).collect()
-}
-
-pub(crate) fn first<T>(rows: Vec<Row>, read: impl Fn(&mut Row) -> Result<T>) -> Result<Option<T>> {
-    rows.into_iter().next().map(|mut row| read(&mut row)).transpose()
-}
-
-pub(crate) fn read_key(row: &mut Row) -> Result<ThreadKey> {
-    let owner = Owner { namespace: row.take()?, identity: row.take()?, end_user: row.take()? };
-    Ok(ThreadKey { owner, name: row.take()? })
-}
-
-pub(crate) fn read_claimed(row: &mut Row) -> Result<Claimed> {
-    Ok(Claimed { claim: Claim { thread: row.take()?, epoch: row.take()? }, key: read_key(row)? })
 }
 
 /// What a runtime learns when it renews, as rows for [`read_cluster`]. `$1` is the runtime.
@@ -310,7 +314,7 @@ pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
     let mut cluster = Cluster::default();
     for mut row in rows {
         let (kind, number, epoch): (String, i64, i64) = (row.take()?, row.take()?, row.take()?);
-        let (id, address, flag) = (row.optional()?, row.take()?, row.take()?);
+        let (id, address, flag) = (row.take()?, row.take()?, row.take()?);
         match (kind.as_str(), id) {
             ("catalogue", _) => (cluster.catalogue_revision, cluster.claimable) = (number, flag),
             ("posts", _) => cluster.posts_due = flag,
@@ -322,72 +326,4 @@ pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
         }
     }
     Ok(cluster)
-}
-
-fn read_thread(row: &mut Row) -> Result<ThreadRecord> {
-    Ok(ThreadRecord {
-        id: row.take()?,
-        name: row.take()?,
-        agent: row.take()?,
-        position: row.take()?,
-        active_run: row.optional()?,
-        queued: row.take()?,
-        clears: row.take()?,
-        updated_at_ms: row.take()?,
-    })
-}
-
-fn read_run(row: &mut Row) -> Result<RunRecord> {
-    Ok(RunRecord {
-        id: row.take()?,
-        serial: row.take()?,
-        thread: row.take()?,
-        key: read_key(row)?,
-        agent: row.take()?,
-        status: row.take()?,
-        entries: row.optional()?.zip(row.optional()?).map(|(first, last)| EntryRange { first, last }),
-        created_at_ms: row.take()?,
-        ended_at_ms: row.optional()?,
-        replica: row.optional()?,
-        trace_context: row.optional()?,
-        awaits_person: row.take()?,
-    })
-}
-
-fn read_wait(row: &mut Row) -> Result<Wait> {
-    Ok(Wait {
-        run: row.take()?,
-        number: row.take()?,
-        serial: row.take()?,
-        kind: row.take()?,
-        root_run: row.take()?,
-        created_at_ms: row.take()?,
-        is_open: row.take()?,
-        request: row.take()?,
-    })
-}
-
-pub(crate) async fn grant(sql: &impl Sql, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
-    let statement = "
-        update cogwheel.calls set proxy = $4, due_at = cogwheel.now_ms() + $5
-        where run_id = $1 and number = $2 and attempt = $3 and not closed and (proxy is null or proxy = $4)
-        returning number";
-    Ok(!sql.query(statement, values![call.run, call.number, call.attempt, proxy, lease]).await?.is_empty())
-}
-
-/// `lock` is how a back end keeps two claimants from waiting for each other.
-pub(crate) async fn claim_posts(sql: &impl Sql, lock: &str, limit: u32, lease: Duration) -> Result<Vec<Post>> {
-    let statement = format!(
-        "with due as materialized (select id from cogwheel.outbox where due_at <= cogwheel.now_ms() order by due_at, id limit $1 {lock})
-         update cogwheel.outbox set due_at = cogwheel.now_ms() + $2, attempt = attempt + 1 where id in (select id from due)
-         returning id, attempt, run_id, namespace, post"
-    );
-    all(sql.query(&statement, values![limit, lease]).await?, |row| {
-        let ticket = Ticket { id: row.take()?, attempt: row.take()? };
-        Ok(Post { ticket, run: row.take()?, namespace: row.take()?, bytes: row.take()? })
-    })
-}
-
-fn read_entry(row: &mut Row) -> Result<StoredEntry> {
-    Ok(StoredEntry { position: row.take()?, bytes: row.take()? })
 }

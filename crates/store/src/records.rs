@@ -4,7 +4,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 /// Never used again, even after its thread is deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(pub i64);
 
 /// A runtime or a proxy, for as long as its process lives.
@@ -27,7 +27,7 @@ pub struct ThreadKey {
 }
 
 /// The right to write to a thread. The epoch rises whenever a thread is claimed, released or cleared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Claim {
     pub thread: ThreadId,
     pub epoch: i64,
@@ -158,18 +158,30 @@ pub struct QueuedRun {
     pub message: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CallAttempt {
-    pub run: Uuid,
-    pub number: u32,
-    pub attempt: u32,
+/// A file outside the journal. It goes when its run is cleared, deleted or expired.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blob {
+    pub id: Uuid,
+    pub name: String,
+    pub media_type: String,
+    pub data: Bytes,
 }
 
+/// A row of the outbox, claimed for a while.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Post {
+    pub ticket: Ticket,
+    pub run: Uuid,
+    pub namespace: String,
+    pub bytes: Bytes,
+}
+
+/// The right to work on a post. It is void once another has claimed that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OverdueCall {
-    pub call: CallAttempt,
-    /// Absent if it was never granted, and so certainly did not run.
-    pub proxy: Option<ReplicaId>,
+pub struct Ticket {
+    pub id: i64,
+    /// How often the post has been claimed, from 1.
+    pub attempt: u32,
 }
 
 /// A thread that was changed by someone other than its owner, who should now be told.

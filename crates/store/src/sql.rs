@@ -1,4 +1,4 @@
-//! The little that shared statements need from a back end: typed parameters in, rows out.
+//! The little that shared statements need from a back end: typed parameters in, records out.
 
 use std::time::Duration;
 
@@ -6,22 +6,40 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Error, ReplicaId, Result, RunStatus, ThreadId, WaitKind};
+use crate::*;
 
 #[async_trait]
 pub trait Sql: Send + Sync {
+    /// The clause that keeps two claimants of rows from waiting for each other.
+    const SKIP_LOCKED: &str;
+
     /// `sql` is written for Postgres, in the subset that SQLite shares.
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>>;
+
+    async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<()> {
+        self.query(sql, params).await.map(drop)
+    }
+
+    async fn all<T: Record>(&self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        read_all(self.query(sql, params).await?)
+    }
+
+    async fn first<T: Record>(&self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(self.all(sql, params).await?.into_iter().next())
+    }
 }
 
-/// Postgres needs a parameter's type even when it is null.
 #[derive(Clone, Debug)]
 pub enum Value {
-    Int(Option<i64>),
-    Bool(Option<bool>),
-    Text(Option<String>),
-    Bytes(Option<Bytes>),
-    Id(Option<Uuid>),
+    Null,
+    Int(i64),
+    Bool(bool),
+    Text(String),
+    Bytes(Bytes),
+    Id(Uuid),
+    /// Only Postgres has these two.
+    Array(Vec<Value>),
+    Composite(Vec<Value>),
 }
 
 macro_rules! values {
@@ -29,35 +47,46 @@ macro_rules! values {
 }
 pub(crate) use values;
 
-macro_rules! into_value {
-    ($($type:ty => $variant:ident($convert:expr)),* $(,)?) => {$(
-        impl From<Option<$type>> for Value {
-            fn from(value: Option<$type>) -> Self {
-                Self::$variant(value.map($convert))
-            }
-        }
+pub(crate) fn owned_by(owner: &Owner, then: Vec<Value>) -> Vec<Value> {
+    [values![&owner.namespace, &owner.identity, &owner.end_user], then].concat()
+}
 
+macro_rules! parameters {
+    ($($type:ty: $from:pat => $value:expr),* $(,)?) => {$(
         impl From<$type> for Value {
-            fn from(value: $type) -> Self {
-                Some(value).into()
+            fn from($from: $type) -> Self {
+                $value
             }
         }
     )*};
 }
 
-into_value! {
-    i64 => Int(|number| number),
-    u32 => Int(i64::from),
-    u64 => Int(|number| i64::try_from(number).unwrap_or(i64::MAX)),
-    Duration => Int(milliseconds),
-    ThreadId => Int(|id| id.0),
-    bool => Bool(|flag| flag),
-    &str => Text(str::to_owned),
-    &String => Text(String::clone),
-    RunStatus => Text(|status| status.as_str().to_owned()),
-    Bytes => Bytes(|bytes| bytes),
-    Uuid => Id(|id| id),
-    ReplicaId => Id(|id| id.0),
+parameters! {
+    i64: number => Self::Int(number),
+    u32: number => Self::Int(number.into()),
+    u64: number => Self::Int(number.try_into().unwrap_or(i64::MAX)),
+    Duration: duration => Self::Int(milliseconds(duration)),
+    ThreadId: ThreadId(id) => Self::Int(id),
+    bool: flag => Self::Bool(flag),
+    &str: text => Self::Text(text.into()),
+    &String: text => Self::Text(text.into()),
+    RunStatus: status => status.as_str().into(),
+    Awaits: awaits => awaits.as_str().into(),
+    Bytes: bytes => Self::Bytes(bytes),
+    Uuid: id => Self::Id(id),
+    ReplicaId: ReplicaId(id) => Self::Id(id),
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, T::into)
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        Self::Array(items.into_iter().map(T::into).collect())
+    }
 }
 
 /// Capped, so that adding it to the time cannot overflow.
@@ -65,31 +94,32 @@ pub(crate) fn milliseconds(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX).min(i64::MAX / 2)
 }
 
-/// Its columns are taken in order. `None` is null.
-pub struct Row(pub(crate) std::vec::IntoIter<Option<Value>>);
+/// Its columns are taken in order.
+pub struct Row(pub(crate) std::vec::IntoIter<Value>);
 
 impl Row {
-    pub(crate) fn take<T: Column>(&mut self) -> Result<T> {
-        self.optional()?.ok_or_else(mismatch)
+    pub(crate) fn take<T: Record>(&mut self) -> Result<T> {
+        T::read(self)
     }
+}
 
-    pub(crate) fn optional<T: Column>(&mut self) -> Result<Option<T>> {
-        self.0.next().ok_or_else(mismatch)?.map(|value| T::read(value).ok_or_else(mismatch)).transpose()
-    }
+pub(crate) fn read_all<T: Record>(rows: Vec<Row>) -> Result<Vec<T>> {
+    rows.into_iter().map(|mut row| row.take()).collect()
 }
 
 pub(crate) fn mismatch() -> Error {
     Error::Setup("the database's tables are not as this release's migrations left them".into())
 }
 
-pub(crate) trait Column: Sized {
-    fn read(value: Value) -> Option<Self>;
+/// What is read from one column.
+pub trait Column: Sized {
+    fn of(value: Value) -> Option<Self>;
 }
 
 macro_rules! columns {
     ($($type:ty { $($pattern:pat => $value:expr),* }),* $(,)?) => {$(
         impl Column for $type {
-            fn read(value: Value) -> Option<Self> {
+            fn of(value: Value) -> Option<Self> {
                 match value {
                     $($pattern => $value,)*
                     _ => None,
@@ -101,20 +131,52 @@ macro_rules! columns {
 
 // SQLite has no types for flags and ids.
 columns! {
-    i64 { Value::Int(number) => number },
-    u64 { Value::Int(number) => number?.try_into().ok() },
-    u32 { Value::Int(number) => number?.try_into().ok() },
-    ThreadId { Value::Int(number) => number.map(ThreadId) },
-    bool { Value::Bool(flag) => flag, Value::Int(number) => Some(number? != 0) },
-    String { Value::Text(text) => text },
-    RunStatus { Value::Text(Some(text)) => RunStatus::ALL.into_iter().find(|status| status.as_str() == text) },
-    WaitKind { Value::Text(Some(text)) => WaitKind::ALL.into_iter().find(|kind| kind.as_str() == text) },
-    Bytes { Value::Bytes(bytes) => bytes },
-    Uuid { Value::Id(id) => id, Value::Bytes(bytes) => Uuid::from_slice(&bytes?).ok() },
+    i64 { Value::Int(number) => Some(number) },
+    u64 { Value::Int(number) => number.try_into().ok() },
+    u32 { Value::Int(number) => number.try_into().ok() },
+    ThreadId { Value::Int(number) => Some(Self(number)) },
+    bool { Value::Bool(flag) => Some(flag), Value::Int(number) => Some(number != 0) },
+    String { Value::Text(text) => Some(text) },
+    RunStatus { Value::Text(text) => Self::ALL.into_iter().find(|status| status.as_str() == text) },
+    Awaits { Value::Text(text) => Self::ALL.into_iter().find(|awaits| awaits.as_str() == text) },
+    Bytes { Value::Bytes(bytes) => Some(bytes) },
+    Uuid { Value::Id(id) => Some(id), Value::Bytes(bytes) => Self::from_slice(&bytes).ok() },
+    ReplicaId { id @ (Value::Id(_) | Value::Bytes(_)) => Uuid::of(id).map(Self) },
+    Vec<u32> { Value::Array(items) => items.into_iter().map(u32::of).collect() },
+    Row { Value::Composite(fields) => Some(Self(fields.into_iter())) },
 }
 
-impl Column for ReplicaId {
-    fn read(value: Value) -> Option<Self> {
-        Uuid::read(value).map(Self)
+impl<T: Column> Column for Option<T> {
+    fn of(value: Value) -> Option<Self> {
+        if matches!(value, Value::Null) { Some(None) } else { T::of(value).map(Some) }
     }
 }
+
+/// What is read from a row's next columns.
+pub trait Record: Sized {
+    fn read(row: &mut Row) -> Result<Self>;
+}
+
+impl<T: Column> Record for T {
+    fn read(row: &mut Row) -> Result<Self> {
+        row.0.next().and_then(T::of).ok_or_else(mismatch)
+    }
+}
+
+impl<A: Record, B: Record> Record for (A, B) {
+    fn read(row: &mut Row) -> Result<Self> {
+        Ok((row.take()?, row.take()?))
+    }
+}
+
+/// Names the fields of each struct in the order in which statements select them.
+macro_rules! records {
+    ($($type:ty { $($field:ident),* })*) => {$(
+        impl $crate::sql::Record for $type {
+            fn read(row: &mut $crate::sql::Row) -> $crate::Result<Self> {
+                Ok(Self { $($field: row.take()?),* })
+            }
+        }
+    )*};
+}
+pub(crate) use records;

@@ -5,10 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{CallAttempt, Claim, Disturbed, NewWait, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
+use crate::{Blob, Claim, Disturbed, OpenCall, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
 
-/// How long a call waits for a proxy to take it.
-pub const GRANT_DEADLINE: Duration = Duration::from_secs(120);
 /// The agent of a new thread whose message names none. The Postgres functions spell it out.
 pub const DEFAULT_AGENT: &str = "default";
 
@@ -28,6 +26,8 @@ pub struct Accept {
     /// The client named no agent, so `agent` must be the thread's last, if it has one.
     pub agent_is_assumed: bool,
     pub message: Bytes,
+    /// Stored with the run, and so not for a message that is refused.
+    pub blobs: Vec<Blob>,
     /// The lowest journal version that can read the message and the opening.
     pub needs_version: u32,
     /// Posted when the run ends, in whatever way.
@@ -83,7 +83,7 @@ pub enum Accepted {
 }
 
 /// One commit by a thread's owner.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Append {
     pub claim: Claim,
     /// The position that the owner has folded up to.
@@ -92,14 +92,11 @@ pub struct Append {
     pub journal_version: u32,
     pub consumed_signals: Vec<i64>,
     pub starts: Option<Uuid>,
-    /// These three are about the active run's calls, by number. `answered` ones have had their proxy's report.
+    /// These three are about the active run's calls. `answered` ones have had their proxy's report.
     pub answered: Vec<u32>,
+    /// These wait no longer. One that never waited may be among them, but none that is `opened`.
     pub closed: Vec<u32>,
-    /// Each with its attempt.
-    pub opened: Vec<(u32, u32)>,
-    pub waits: Vec<NewWait>,
-    /// The calls that no longer wait, by number.
-    pub waits_ended: Vec<u32>,
+    pub opened: Vec<OpenCall>,
     /// For the outbox.
     pub posts: Vec<Bytes>,
     pub ends: Option<RunStatus>,
@@ -109,28 +106,14 @@ pub struct Append {
 impl Append {
     /// One that changes nothing yet.
     pub fn new(claim: Claim, after: u64) -> Self {
-        Self {
-            claim,
-            after,
-            entry: None,
-            journal_version: 0,
-            consumed_signals: Vec::new(),
-            starts: None,
-            answered: Vec::new(),
-            closed: Vec::new(),
-            opened: Vec::new(),
-            waits: Vec::new(),
-            waits_ended: Vec::new(),
-            posts: Vec::new(),
-            ends: None,
-            release: Release::IfIdle,
-        }
+        Self { claim, after, ..Self::default() }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Release {
     /// Keep the thread while it has a run, a queue or mail.
+    #[default]
     IfIdle,
     /// Let go even then. Anyone may claim it after this time, or as soon as mail arrives.
     For(Duration),
@@ -156,21 +139,6 @@ pub enum Erase {
         after: i64,
     },
     Delete,
-}
-
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    pub call: CallAttempt,
-    pub from: Reporter,
-    pub signal: Bytes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reporter {
-    /// The proxy that was granted the call.
-    Proxy(ReplicaId),
-    /// A runtime that found the call overdue with this proxy. It counts only if that still holds.
-    Overdue(Option<ReplicaId>),
 }
 
 #[derive(Clone, Debug)]

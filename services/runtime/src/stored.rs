@@ -5,7 +5,7 @@ use cogwheel_engine::{UserMessage, graph};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Awaited, Bookmark, CallClosed, Entry, Event, Executor, RunStarted, Signal, signal};
 use cogwheel_proto::outbox::{Duty, Post, duty};
-use cogwheel_store::{Store, ThreadId};
+use cogwheel_store::{Resolution, Resolver, Store, ThreadId};
 use prost::Message;
 use uuid::Uuid;
 
@@ -103,6 +103,12 @@ pub(crate) fn encode_message(UserMessage { text, extras }: UserMessage) -> Bytes
 
 pub(crate) fn encode_signal(run: Uuid, kind: signal::Kind) -> Bytes {
     Signal { run_id: run.into(), kind: Some(kind) }.encode_to_vec().into()
+}
+
+pub(crate) fn resolution(run: Uuid, number: u32, by: Resolver, kind: signal::Kind) -> Resolution {
+    // An earlier release would drop the bookmark.
+    let needs_version = if matches!(&kind, signal::Kind::Report(report) if report.bookmark.is_some()) { 3 } else { 0 };
+    Resolution { run, number, by, signal: encode_signal(run, kind), needs_version }
 }
 
 pub(crate) fn encode_post(kinds: impl IntoIterator<Item = duty::Kind>) -> Bytes {

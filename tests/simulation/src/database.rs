@@ -18,6 +18,10 @@ pub(crate) enum Defect {
     None,
     SkipsEpochCheck,
     GrantsEveryCall,
+    /// A clear or a delete only says that it has happened.
+    ErasesNothing,
+    /// A repeat of one erases again.
+    ErasesAnyVersion,
 }
 
 pub(crate) struct Connection {
@@ -68,11 +72,45 @@ async fn append(world: Arc<World>, mut append: Append) -> Result<Appended> {
     if world.defect == Defect::SkipsEpochCheck {
         append.claim.epoch = latest;
     }
-    let appended = world.database.append(append).await?;
+    let appended = world.ask("append", |store| store.append(append.clone())).await?;
     if is_stale && appended != Appended::Fenced {
         world.violation("promise 2: a replica wrote to a thread that another had claimed since");
     }
     Ok(appended)
+}
+
+async fn accept(world: Arc<World>, accept: Accept) -> Result<Accepted> {
+    let accepted = world.ask("accept", |store| store.accept(accept.clone())).await?;
+    if let Accepted::Started(claim) | Accepted::Claimed(claim) = accepted {
+        note_claim(&world, claim);
+    }
+    let mut state = world.state.lock();
+    if matches!(accepted, Accepted::Started(_) | Accepted::Claimed(_) | Accepted::Queued(_)) {
+        state.erased_message_came_again |= !state.accepted.insert(accept.run);
+    }
+    Ok(accepted)
+}
+
+async fn grant(world: Arc<World>, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
+    let is_granted = world.ask("grant", |store| store.grant(call, proxy, lease)).await?;
+    let is_erased = {
+        let state = world.state.lock();
+        state.erased.contains(&call.run) && !state.erased_message_came_again
+    };
+    if is_granted && is_erased {
+        world.violation(format!("an erasure: {call:?} was granted after it"));
+    }
+    Ok(is_granted || world.defect == Defect::GrantsEveryCall)
+}
+
+async fn erase(world: Arc<World>, key: ThreadKey, mut id: ThreadId, mut how: Erase) -> Result<Option<Disturbed>> {
+    match (world.defect, world.ask("thread", |store| store.thread(&key)).await?) {
+        (Defect::ErasesNothing, _) => return Ok(None),
+        (Defect::ErasesAnyVersion, Some(thread)) if how == Erase::Delete => id = thread.id,
+        (Defect::ErasesAnyVersion, Some(thread)) => how = Erase::Clear { after: thread.clears },
+        _ => {}
+    }
+    world.ask("erase", |store| store.erase(&key, id, how)).await
 }
 
 /// Implements a store trait: first the methods that are plain reads, and then the others as they are written.
@@ -81,7 +119,7 @@ macro_rules! forward {
         #[async_trait]
         impl $trait for Connection {
             $(async fn $name(&self, $($arg: $type),*) -> Result<$output> {
-                self.read(self.world.database.$name($($arg),*)).await
+                self.read(self.world.ask(stringify!($name), |store| store.$name($(Clone::clone(&$arg)),*))).await
             })*
             $($others)*
         }
@@ -100,9 +138,11 @@ forward!(Queries {
     fn overdue_calls() -> Vec<OverdueCall>;
     fn evict(replica: ReplicaId) -> ();
     fn replicas() -> Vec<ReplicaRecord>;
-    fn wait(run: Uuid, number: u32) -> Option<Wait>;
+    fn blob(id: Uuid) -> Option<(Blob, Uuid)>;
+    fn call(run: Uuid, number: u32) -> Option<Call>;
     fn close_wait(run: Uuid, number: u32) -> ();
     fn approvals(of: ApprovalsOf<'_>, after: i64, limit: u32) -> Vec<Approval>;
+    fn claim_posts(limit: u32, lease: Duration) -> Vec<Post>;
     fn reschedule_post(ticket: Ticket, delay: Duration, replacement: Option<bytes::Bytes>) -> bool;
     fn finish_post(ticket: Ticket) -> ();
     fn add_test_report(id: Uuid, by: &Owner, report: bytes::Bytes, keep: u32) -> ();
@@ -112,28 +152,21 @@ forward!(Queries {
     fn observe(resource: &ResourceKey, revision: i64, observed: bytes::Bytes) -> ();
 } {
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>> {
-        self.step(&format!("mail {claim:?}"), |world| async move { world.database.mail(claim).await }.boxed()).await
+        let mail = move |world: Arc<World>| async move { world.ask("mail", |store| store.mail(claim)).await };
+        self.step(&format!("mail {claim:?}"), |world| mail(world).boxed()).await
     }
 });
 
 forward!(Transactions {
     fn save_snapshot(thread: ThreadId, snapshot: StoredEntry) -> ();
-    fn erase(thread: &ThreadKey, id: ThreadId, how: Erase) -> Option<Disturbed>;
+    fn put_blobs(run: Uuid, blobs: Vec<Blob>) -> bool;
     fn tell(run: Uuid, signal: bytes::Bytes) -> Option<Disturbed>;
-    fn claim_posts(limit: u32, lease: Duration) -> Vec<Post>;
     fn renew(renewal: Renewal) -> Cluster;
     fn expire(age: Duration, max_threads: u32) -> u32;
     fn change_catalogue(change: CatalogueChange) -> bool;
 } {
-    async fn accept(&self, accept: Accept) -> Result<Accepted> {
-        let request = |world: Arc<World>, accept| async move {
-            let accepted = world.database.accept(accept).await?;
-            if let Accepted::Started(claim) | Accepted::Claimed(claim) = accepted {
-                note_claim(&world, claim);
-            }
-            Ok(accepted)
-        };
-        self.step(&format!("accept {}", accept.run), |world| request(world, accept.clone()).boxed()).await
+    async fn accept(&self, request: Accept) -> Result<Accepted> {
+        self.step(&format!("accept {}", request.run), |world| accept(world, request.clone()).boxed()).await
     }
 
     async fn append(&self, request: Append) -> Result<Appended> {
@@ -142,29 +175,29 @@ forward!(Transactions {
     }
 
     async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
-        let grant = move |world: Arc<World>| async move {
-            Ok(world.database.grant(call, proxy, lease).await? || world.defect == Defect::GrantsEveryCall)
-        };
-        self.step(&format!("grant {call:?}"), |world| grant(world).boxed()).await
+        self.step(&format!("grant {call:?}"), |world| grant(world, call, proxy, lease).boxed()).await
     }
 
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>> {
-        self.step(&format!("cancel {run}"), |world| async move { world.database.cancel(run).await }.boxed()).await
+        let cancel = move |world: Arc<World>| async move { world.ask("cancel", |store| store.cancel(run)).await };
+        self.step(&format!("cancel {run}"), |world| cancel(world).boxed()).await
     }
 
-    async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {
-        let request = |world: Arc<World>, delivery| async move { world.database.deliver(delivery).await };
-        self.step(&format!("deliver {:?} {:?}", delivery.call, delivery.from), |world| request(world, delivery.clone()).boxed()).await
+    async fn erase(&self, key: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
+        self.step(&format!("erase {id:?} {how:?}"), |world| erase(world, key.clone(), id, how).boxed()).await
     }
 
-    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>> {
-        let request = |world: Arc<World>, settlement| async move { world.database.settle(settlement).await };
-        self.step(&format!("settle {} {}", settlement.run, settlement.number), |world| request(world, settlement.clone()).boxed()).await
+    async fn resolve(&self, request: Resolution) -> Result<Option<Disturbed>> {
+        let resolve = |world: Arc<World>, request: Resolution| async move {
+            world.ask("resolve", |store| store.resolve(request.clone())).await
+        };
+        let what = format!("resolve {} {} {:?}", request.run, request.number, request.by);
+        self.step(&what, |world| resolve(world, request.clone()).boxed()).await
     }
 
     async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>> {
-        let claim = |world: Arc<World>, request| async move {
-            let claimed = world.database.claim(request).await?;
+        let claim = |world: Arc<World>, request: ClaimRequest| async move {
+            let claimed = world.ask("claim", |store| store.claim(request.clone())).await?;
             claimed.iter().for_each(|claimed| note_claim(&world, claimed.claim));
             Ok(claimed)
         };

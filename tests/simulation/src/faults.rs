@@ -63,15 +63,25 @@ impl Schedule {
     }
 }
 
-/// All that is needed to live through it again: `SEED:calm`, `SEED:storm` or `SEED:STEP:FAULT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Workload {
+    Talk,
+    Erase,
+}
+
+/// All that is needed to live through it again: `SEED:calm`, `SEED:storm` or `SEED:STEP:FAULT`, perhaps after `erase:`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct History {
+    pub(crate) workload: Workload,
     pub(crate) seed: u64,
     pub(crate) schedule: Schedule,
 }
 
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.workload == Workload::Erase {
+            f.write_str("erase:")?;
+        }
         match self.schedule {
             Schedule::Calm => write!(f, "{}:calm", self.seed),
             Schedule::Storm => write!(f, "{}:storm", self.seed),
@@ -84,6 +94,8 @@ impl FromStr for History {
     type Err = Box<dyn std::error::Error>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (workload, text) =
+            text.strip_prefix("erase:").map_or((Workload::Talk, text), |rest| (Workload::Erase, rest));
         let (seed, schedule) = match text.split(':').collect::<Vec<_>>()[..] {
             [seed, "calm"] => (seed, Schedule::Calm),
             [seed, "storm"] => (seed, Schedule::Storm),
@@ -93,6 +105,6 @@ impl FromStr for History {
             }
             _ => return Err("give SEED:calm, SEED:storm or SEED:STEP:FAULT".into()),
         };
-        Ok(Self { seed: seed.parse()?, schedule })
+        Ok(Self { workload, seed: seed.parse()?, schedule })
     }
 }

@@ -4,24 +4,28 @@
 //! and it is judged by what clients and the tool server saw. A failure prints how to replay it:
 //!
 //! ```sh
-//! SIMULATION_REPLAY=7:31:Freeze cargo test -p cogwheel-simulation
+//! SIMULATION_REPLAY=7:31:Freeze tests/run -p cogwheel-simulation
 //! ```
 #![cfg(test)]
 
 mod client;
 mod database;
+mod erasure;
 mod faults;
 mod limits;
+mod mirror;
 mod model;
 mod promises;
 mod proxy;
 mod runtime;
 mod world;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use database::Defect;
-use faults::{Fault, History, Schedule};
+use faults::{Fault, History, Schedule, Workload};
+use mirror::Mirror;
 use world::Report;
 
 /// `SIMULATION_SCALE=20` runs twenty times as many.
@@ -30,8 +34,12 @@ fn scaled(count: u64) -> u64 {
 }
 
 fn run(history: History, defect: Defect) -> Report {
+    run_beside(None, history, defect)
+}
+
+fn run_beside(mirror: Option<Arc<Mirror>>, history: History, defect: Defect) -> Report {
     let tokio = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    tokio.block_on(world::live_through(history, defect))
+    tokio.block_on(world::live_through(history, defect, mirror))
 }
 
 /// The first history that breaks a promise, if there is one.
@@ -64,16 +72,17 @@ fn assert_promises_hold(mut histories: Vec<History>) {
 }
 
 /// One history for each fault at each step that the workload takes when nothing goes wrong.
-fn every_single_fault(seed: u64) -> Vec<History> {
-    let calm = run(History { seed, schedule: Schedule::Calm }, Defect::None);
-    assert_eq!(calm.violations, [""; 0], "replay it by SIMULATION_REPLAY={seed}:calm");
-    let at_step = |step| Fault::ALL.map(|fault| History { seed, schedule: Schedule::Once { step, fault } });
+fn every_single_fault(workload: Workload, seed: u64) -> Vec<History> {
+    let history = History { workload, seed, schedule: Schedule::Calm };
+    let calm = run(history, Defect::None);
+    assert_eq!(calm.violations, [""; 0], "replay it by SIMULATION_REPLAY={history}");
+    let at_step = |step| Fault::ALL.map(|fault| History { schedule: Schedule::Once { step, fault }, ..history });
     (0..calm.steps).flat_map(at_step).collect()
 }
 
 /// Whether its workload has a charge, and in each graph a person's decision, a review and a compaction.
 fn has_everything(seed: &u64) -> bool {
-    let log = run(History { seed: *seed, schedule: Schedule::Calm }, Defect::None).log;
+    let log = run(History { workload: Workload::Talk, seed: *seed, schedule: Schedule::Calm }, Defect::None).log;
     let has = |part: &str, node: &str| {
         let node = format!(r#""node":"{node}""#);
         log.iter().any(|line| line.contains(part) && line.contains(&node))
@@ -85,25 +94,71 @@ fn has_everything(seed: &u64) -> bool {
         && [("director", "thinker"), ("agent", "tools")].into_iter().all(graph_has_all)
 }
 
-fn storms(count: u64) -> Vec<History> {
-    (0..count).map(|seed| History { seed, schedule: Schedule::Storm }).collect()
+fn storms(workload: Workload, count: u64) -> Vec<History> {
+    (0..count).map(|seed| History { workload, seed, schedule: Schedule::Storm }).collect()
 }
 
 #[test]
 fn the_promises_survive_each_fault_at_each_step() {
     let seeds: Vec<_> = (0..scaled(200)).filter(has_everything).take(scaled(1) as usize).collect();
     assert!(!seeds.is_empty(), "no workload has approvals and compaction in both graphs");
-    assert_promises_hold(seeds.into_iter().flat_map(every_single_fault).collect());
+    assert_promises_hold(seeds.into_iter().flat_map(|seed| every_single_fault(Workload::Talk, seed)).collect());
 }
 
 #[test]
 fn the_promises_survive_storms_of_faults() {
-    assert_promises_hold(storms(scaled(700)));
+    assert_promises_hold(storms(Workload::Talk, scaled(700)));
+}
+
+#[test]
+fn a_clear_and_a_delete_survive_each_fault_at_each_step() {
+    // Seeds take turns at the graph, and in pairs at clearing or deleting.
+    let seeds = (0..scaled(1)).flat_map(|round| [4 * round, 4 * round + 3]);
+    assert_promises_hold(seeds.flat_map(|seed| every_single_fault(Workload::Erase, seed)).collect());
+}
+
+#[test]
+fn a_clear_and_a_delete_survive_storms_of_faults() {
+    assert_promises_hold(storms(Workload::Erase, scaled(200)));
+}
+
+/// The first history in which Postgres answers otherwise than SQLite, with that answer.
+fn find_disagreement(mirror: &Arc<Mirror>, histories: Vec<History>) -> Option<(History, String)> {
+    histories.into_iter().find_map(|history| {
+        mirror.empty();
+        let violations = run_beside(Some(mirror.clone()), history, Defect::None).violations;
+        Some((history, violations.into_iter().find(|violation| violation.starts_with("the stores disagree"))?))
+    })
+}
+
+#[test]
+fn postgres_gives_every_answer_that_sqlite_gives() {
+    let histories = match std::env::var("SIMULATION_REPLAY") {
+        Ok(replay) => vec![replay.parse().unwrap()],
+        Err(_) => [storms(Workload::Talk, scaled(12)), storms(Workload::Erase, scaled(8))].concat(),
+    };
+    if let Some((history, difference)) = find_disagreement(&Mirror::new(), histories) {
+        panic!("{difference}\nReplay it by SIMULATION_REPLAY={history}");
+    }
+}
+
+#[test]
+fn it_catches_a_postgres_that_differs() {
+    let defects = [
+        // It shows only with time: a parked thread sleeps on until its deadline.
+        (Workload::Talk, "wake(thread bigint)"),
+        (Workload::Erase, "erase_contents(_thread bigint)"),
+    ];
+    for (workload, function) in defects {
+        let mirror = Mirror::new();
+        mirror.administer(&format!("create or replace function cogwheel.{function} returns void language sql as ''"));
+        assert!(find_disagreement(&mirror, storms(workload, 30)).is_some(), "an empty {function} went unnoticed");
+    }
 }
 
 #[test]
 fn a_seed_replays_its_history_exactly() {
-    for history in storms(20) {
+    for history in [storms(Workload::Talk, 20), storms(Workload::Erase, 8)].concat() {
         assert_eq!(
             run(history, Defect::None).log,
             run(history.to_string().parse().unwrap(), Defect::None).log,
@@ -114,12 +169,24 @@ fn a_seed_replays_its_history_exactly() {
 
 #[test]
 fn it_catches_a_store_that_skips_the_epoch_check() {
-    let (_, report) = find_violation(&storms(1000), Defect::SkipsEpochCheck).expect("the defect went unnoticed");
+    let (_, report) =
+        find_violation(&storms(Workload::Talk, 1000), Defect::SkipsEpochCheck).expect("the defect went unnoticed");
     assert!(report.violations.iter().any(|violation| violation.starts_with("promise 2")), "{:?}", report.violations);
 }
 
 #[test]
 fn it_catches_a_store_that_grants_every_call() {
-    let (_, report) = find_violation(&storms(1000), Defect::GrantsEveryCall).expect("the defect went unnoticed");
+    let (_, report) =
+        find_violation(&storms(Workload::Talk, 1000), Defect::GrantsEveryCall).expect("the defect went unnoticed");
     assert!(report.violations.iter().any(|violation| violation.contains("the tool ran")), "{:?}", report.violations);
+}
+
+#[test]
+fn it_catches_a_store_that_erases_too_little_or_too_much() {
+    for (defect, complaint) in
+        [(Defect::ErasesNothing, "is still in the journal"), (Defect::ErasesAnyVersion, "a later message")]
+    {
+        let complains = |history| run(history, defect).violations.iter().any(|violation| violation.contains(complaint));
+        assert!(storms(Workload::Erase, 2000).into_iter().any(complains), "nothing said {complaint:?}");
+    }
 }

@@ -12,7 +12,7 @@ use crate::{client, proxy, runtime};
 #[tokio::test(start_paused = true)]
 async fn a_run_waits_10_s_for_a_first_listing() {
     for (listed_after_ms, has_tools) in [(9_700, true), (10_300, false)] {
-        let world = World::new(1, Defect::None);
+        let world = World::new(1, Defect::None, None);
         tokio::spawn(runtime::supervise(world.clone()));
         client::apply_resources(&world).await;
 

@@ -16,17 +16,7 @@ pub(crate) async fn check(world: &World, conversations: &[Conversation]) {
         world.violation(format!("promise 1: {} messages made {runs} runs", conversations.len()));
     }
     for conversation in conversations {
-        let result = result(world, &conversation.run_id).await;
-        let replay = client::follow(world, &conversation.run_id).await;
-        let checks = [
-            ending(world, conversation, &result),
-            stream(&conversation.events, &replay, &result),
-            calls(world, &replay, &result),
-            approvals(world, conversation, &result),
-        ];
-        for violation in checks.into_iter().filter_map(Result::err) {
-            world.violation(format!("{violation} (run {})", conversation.run_id));
-        }
+        check_run(world, conversation).await;
     }
     for (order, thread) in (100..).zip(THREADS) {
         let run_id = client::send(world, &client::message(thread, "charge", order, WhenBusy::Reject)).await;
@@ -41,6 +31,20 @@ pub(crate) async fn check(world: &World, conversations: &[Conversation]) {
                 world.violation(format!("a compaction: {:?} is in neither the summary nor the history", message.text));
             }
         }
+    }
+}
+
+pub(crate) async fn check_run(world: &World, conversation: &Conversation) {
+    let result = result(world, &conversation.run_id).await;
+    let replay = client::follow(world, &conversation.run_id).await;
+    let checks = [
+        ending(world, conversation, &result),
+        stream(&conversation.events, &replay, &result),
+        calls(world, &replay, &result),
+        approvals(world, conversation, &result),
+    ];
+    for violation in checks.into_iter().filter_map(Result::err) {
+        world.violation(format!("{violation} (run {})", conversation.run_id));
     }
 }
 

@@ -1,12 +1,13 @@
 //! The processes of one history, and the exchanges between them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
 use std::future::pending;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_store::{Sqlite, ThreadId};
+use cogwheel_store::{Sqlite, Store, ThreadId};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -14,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::database::Defect;
-use crate::faults::{Fault, History, Schedule};
+use crate::faults::{Fault, History, Schedule, Workload};
+use crate::mirror::Mirror;
 use crate::runtime::Runtime;
-use crate::{client, promises, proxy, runtime};
+use crate::{client, erasure, promises, proxy, runtime};
 
 /// Longer than a proxy's lease.
 const LONG_ABSENCE_MS: Range<u64> = 12_000..16_000;
@@ -29,7 +31,8 @@ pub(crate) struct Report {
 }
 
 pub(crate) struct World {
-    pub(crate) database: Arc<Sqlite>,
+    database: Sqlite,
+    mirror: Option<Arc<Mirror>>,
     pub(crate) defect: Defect,
     pub(crate) state: Mutex<State>,
     began: Instant,
@@ -45,6 +48,10 @@ pub(crate) struct State {
     pub(crate) runtimes: Vec<Arc<Runtime>>,
     /// The latest epoch in which each thread was claimed.
     pub(crate) epochs: BTreeMap<ThreadId, i64>,
+    pub(crate) accepted: BTreeSet<Uuid>,
+    /// The runs whose clear or delete a client has been told of.
+    pub(crate) erased: BTreeSet<Uuid>,
+    pub(crate) erased_message_came_again: bool,
     /// The ids of the calls that the tool server ran, each with its arguments.
     pub(crate) executions: Vec<(String, String)>,
     /// The messages of each run's first planning request, by the run's id.
@@ -96,8 +103,8 @@ impl Process {
     }
 }
 
-pub(crate) async fn live_through(history: History, defect: Defect) -> Report {
-    let world = World::new(history.seed, defect);
+pub(crate) async fn live_through(history: History, defect: Defect, mirror: Option<Arc<Mirror>>) -> Report {
+    let world = World::new(history.seed, defect, mirror);
     for _ in 0..2 {
         tokio::spawn(runtime::supervise(world.clone()));
         tokio::spawn(proxy::supervise(world.clone()));
@@ -105,12 +112,20 @@ pub(crate) async fn live_through(history: History, defect: Defect) -> Report {
     let story = async {
         client::apply_resources(&world).await;
         world.set_schedule(history.schedule);
-        let conversations = client::converse(&world, history.seed).await;
-        let steps = world.set_schedule(Schedule::Calm);
-        // Whatever is frozen or late gets its chance to do harm.
-        sleep(Duration::from_millis(LONG_ABSENCE_MS.end)).await;
-        promises::check(&world, &conversations).await;
-        steps
+        match history.workload {
+            Workload::Talk => {
+                let conversations = client::converse(&world, history.seed).await;
+                let steps = world.calm_down().await;
+                promises::check(&world, &conversations).await;
+                steps
+            }
+            Workload::Erase => {
+                let erasure = erasure::erase(&world, history.seed).await;
+                let steps = world.calm_down().await;
+                erasure::check(&world, &erasure).await;
+                steps
+            }
+        }
     };
     let steps = timeout(DEADLINE, story).await;
     if steps.is_err() {
@@ -128,7 +143,7 @@ fn clock(began: Instant) -> i64 {
 
 impl World {
     /// It is calm, and has no processes yet.
-    pub(crate) fn new(seed: u64, defect: Defect) -> Arc<Self> {
+    pub(crate) fn new(seed: u64, defect: Defect, mirror: Option<Arc<Mirror>>) -> Arc<Self> {
         let began = Instant::now();
         let state = State {
             random: fastrand::Rng::with_seed(seed),
@@ -138,14 +153,32 @@ impl World {
             outage_ends: began,
             runtimes: Vec::new(),
             epochs: BTreeMap::new(),
+            accepted: BTreeSet::new(),
+            erased: BTreeSet::new(),
+            erased_message_came_again: false,
             executions: Vec::new(),
             shown: BTreeMap::new(),
             instructed: BTreeMap::new(),
             violations: Vec::new(),
             log: Vec::new(),
         };
-        let database = Arc::new(Sqlite::in_memory(move || clock(began)).unwrap());
-        Arc::new(Self { database, defect, state: Mutex::new(state), began })
+        let database = Sqlite::in_memory(move || clock(began)).unwrap();
+        Arc::new(Self { database, mirror, defect, state: Mutex::new(state), began })
+    }
+
+    /// The only way to the store. It takes no simulated time, and no other task runs meanwhile.
+    pub(crate) async fn ask<'a, T: Debug + Send>(
+        &'a self,
+        what: &str,
+        request: impl Fn(&'a dyn Store) -> BoxFuture<'a, cogwheel_store::Result<T>> + Sync,
+    ) -> cogwheel_store::Result<T> {
+        let answer = request(&self.database).await;
+        if let Some(difference) =
+            self.mirror.as_ref().and_then(|it| it.compare(what, clock(self.began), &request, &answer))
+        {
+            self.violation(difference);
+        }
+        answer
     }
 
     pub(crate) fn clock(&self) -> Arc<dyn Fn() -> i64 + Send + Sync> {
@@ -178,6 +211,13 @@ impl World {
         let violation = violation.into();
         self.log(&violation);
         self.state.lock().violations.push(violation);
+    }
+
+    /// Whatever is frozen or late gets its chance to do harm. Gives the number of steps until now.
+    async fn calm_down(&self) -> u64 {
+        let steps = self.set_schedule(Schedule::Calm);
+        sleep(Duration::from_millis(LONG_ABSENCE_MS.end)).await;
+        steps
     }
 
     /// Gives the number of steps that were taken under the last one.

@@ -89,6 +89,7 @@ impl Post {
 
 /// Waits until no post is left to send, and no call waits.
 pub(crate) async fn nothing_pending(cluster: &Cluster) {
-    let query = "select (select count(*) from cogwheel.outbox) + (select count(*) from cogwheel.waits where settled_by is null)";
+    let query =
+        "select (select count(*) from cogwheel.outbox) + (select count(*) from cogwheel.calls where awaits <> 'proxy')";
     wait::until("the outbox and the waits to empty", async || cluster.database.number(query).await == 0).await;
 }

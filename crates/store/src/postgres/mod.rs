@@ -3,23 +3,23 @@
 mod batch;
 mod connect;
 mod transactions;
+mod wire;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use deadpool_postgres::{Manager, Object, Pool, QueueMode};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::types::Type;
 
 pub use connect::ConnectOptions;
 
 use self::batch::Batches;
-use crate::queries::first;
 use crate::sql::{Row, Sql, Value, mismatch};
 use crate::{Error, Migration, Result, check_readable};
 
-const MIGRATIONS: &[Migration] = &[
+pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration {
         version: 1,
         readable_by: 1,
@@ -31,6 +31,14 @@ const MIGRATIONS: &[Migration] = &[
     Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/postgres/0002_waits.sql") },
     Migration { version: 3, readable_by: 1, sql: include_str!("../../migrations/postgres/0003_batches.sql") },
     Migration { version: 4, readable_by: 1, sql: include_str!("../../migrations/postgres/0004_retention.sql") },
+    Migration {
+        version: 5,
+        readable_by: 4,
+        sql: concat!(
+            include_str!("../../migrations/postgres/0005_calls.sql"),
+            include_str!("../../schema/functions.sql")
+        ),
+    },
 ];
 
 /// "cogwheel" in ASCII.
@@ -39,8 +47,6 @@ const MIGRATION_TIMEOUT: Duration = Duration::from_secs(600);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Short, so that a dead connection costs less than a lease.
 const RENEWAL_TIMEOUT: Duration = Duration::from_secs(2);
-
-type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 
 pub struct Postgres {
     pool: Pool,
@@ -90,21 +96,17 @@ impl Postgres {
             client.batch_execute(&statement).await.map_err(|error| classify(&error))?;
         }
         drop(client);
-        let needed =
-            first(self.query("select max(readable_by) from cogwheel.migrations", Vec::new()).await?, Row::take)?;
+        let needed = self.first("select max(readable_by) from cogwheel.migrations", Vec::new()).await?;
         check_readable(MIGRATIONS, needed.unwrap_or(0))
-    }
-
-    /// `arrays` follow `values` as parameters.
-    async fn run(&self, sql: &str, values: &[Value], arrays: &[Param<'_>]) -> Result<Vec<Row>> {
-        execute(&self.pool, STATEMENT_TIMEOUT, sql, values, arrays).await
     }
 }
 
 #[async_trait]
 impl Sql for Postgres {
+    const SKIP_LOCKED: &str = "for update skip locked";
+
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
-        self.run(sql, &params, &[]).await
+        request(&self.pool, STATEMENT_TIMEOUT, sql, &params).await
     }
 }
 
@@ -117,27 +119,13 @@ impl Drop for Lent {
     }
 }
 
-async fn execute(pool: &Pool, limit: Duration, sql: &str, values: &[Value], arrays: &[Param<'_>]) -> Result<Vec<Row>> {
-    let bytes: Vec<Option<&[u8]>> =
-        values.iter().map(|value| if let Value::Bytes(bytes) = value { bytes.as_deref() } else { None }).collect();
-    let params = values.iter().zip(&bytes).map(|(value, bytes)| -> Param<'_> {
-        match value {
-            Value::Int(number) => (number, Type::INT8),
-            Value::Bool(flag) => (flag, Type::BOOL),
-            Value::Text(text) => (text, Type::TEXT),
-            Value::Bytes(_) => (bytes, Type::BYTEA),
-            Value::Id(id) => (id, Type::UUID),
-        }
-    });
-    let params: Vec<_> = params.chain(arrays.iter().cloned()).collect();
-    request(pool, limit, sql, &params).await?.iter().map(convert).collect()
-}
-
-async fn request(pool: &Pool, limit: Duration, sql: &str, params: &[Param<'_>]) -> Result<Vec<tokio_postgres::Row>> {
+async fn request(pool: &Pool, limit: Duration, sql: &str, params: &[Value]) -> Result<Vec<Row>> {
+    let params: Vec<_> =
+        params.iter().map(|value| (value as _, value.postgres_type().unwrap_or(Type::UNKNOWN))).collect();
     let statement = async {
         let mut lent = Lent(None);
         let client = lent.0.insert(pool.get().await.map_err(unavailable)?);
-        let rows = client.query_typed(sql, params).await.map_err(|error| failed(&error));
+        let rows = client.query_typed(sql, &params).await.map_err(|error| failed(&error));
         // Any other error costs the connection: a server that a failover made read-only is left by reconnecting.
         if matches!(rows, Ok(_) | Err(Error::Rejected(_))) {
             drop(lent.0.take());
@@ -149,35 +137,11 @@ async fn request(pool: &Pool, limit: Duration, sql: &str, params: &[Param<'_>]) 
         // The idle connections went the same way, and each would cost another time-out to find out.
         pool.retain(|_, _| false);
     }
-    rows
-}
-
-/// Makes a write in a batch if it can be, and else alone. A database that did not answer is not asked twice.
-async fn batched_or_alone<T>(
-    batched: impl Future<Output = Option<T>>,
-    alone: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let began = Instant::now();
-    match timeout(STATEMENT_TIMEOUT, batched).await {
-        Ok(Some(made)) => Ok(made),
-        Ok(None) if began.elapsed() < STATEMENT_TIMEOUT => alone.await,
-        _ => Err(timed_out()),
-    }
+    rows?.iter().map(convert).collect()
 }
 
 fn convert(row: &tokio_postgres::Row) -> Result<Row> {
-    let cells = row.columns().iter().enumerate().map(|(index, column)| {
-        let cell = match *column.type_() {
-            Type::INT8 => row.try_get::<_, Option<i64>>(index).map(|cell| cell.map(Value::from)),
-            Type::BOOL => row.try_get::<_, Option<bool>>(index).map(|cell| cell.map(Value::from)),
-            Type::UUID => row.try_get::<_, Option<uuid::Uuid>>(index).map(|cell| cell.map(Value::from)),
-            Type::BYTEA => {
-                row.try_get::<_, Option<Vec<u8>>>(index).map(|cell| cell.map(|bytes| Value::Bytes(Some(bytes.into()))))
-            }
-            _ => row.try_get::<_, Option<&str>>(index).map(|cell| cell.map(Value::from)),
-        };
-        cell.map_err(|_| mismatch())
-    });
+    let cells = (0..row.len()).map(|index| row.try_get(index).map_err(|_| mismatch()));
     Ok(Row(cells.collect::<Result<Vec<_>>>()?.into_iter()))
 }
 

@@ -15,14 +15,21 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, TransactionBehavior};
 
-use crate::queries::first;
-use crate::sql::{Column, Row, Sql, Value, milliseconds, values};
+use crate::sql::{Record, Row, Sql, Value, milliseconds, read_all, values};
 use crate::{Error, Migration, Result, check_readable};
 
-const MIGRATIONS: &[Migration] = &[
+pub(crate) const MIGRATIONS: &[Migration] = &[
     Migration { version: 1, readable_by: 1, sql: include_str!("../../migrations/sqlite/0001_tables.sql") },
     Migration { version: 2, readable_by: 1, sql: include_str!("../../migrations/sqlite/0002_waits.sql") },
     Migration { version: 3, readable_by: 1, sql: include_str!("../../migrations/sqlite/0003_due_work.sql") },
+    Migration {
+        version: 4,
+        readable_by: 4,
+        sql: concat!(
+            include_str!("../../migrations/sqlite/0004_calls.sql"),
+            include_str!("../../schema/sqlite_triggers.sql")
+        ),
+    },
 ];
 
 pub struct Sqlite {
@@ -70,20 +77,13 @@ impl Sqlite {
         connection.create_scalar_function("now_ms", 0, FunctionFlags::SQLITE_UTF8, move |_| Ok(now_ms()))?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let db = Db(&transaction);
-        db.execute(
-            "create table if not exists migrations (version integer primary key, readable_by integer not null)",
-            Vec::new(),
-        )?;
-        check_readable(
-            MIGRATIONS,
-            db.value("select coalesce(max(readable_by), 0) from migrations", Vec::new())?.unwrap_or(0),
-        )?;
-        for migration in MIGRATIONS {
-            if db.execute(
-                "insert or ignore into migrations values (?1, ?2)",
-                values![migration.version, migration.readable_by],
-            )? {
-                transaction.execute_batch(migration.sql)?;
+        let sql = "create table if not exists migrations (version integer primary key, readable_by integer not null)";
+        db.execute(sql, Vec::new())?;
+        let needed = db.first("select readable_by from migrations order by 1 desc", Vec::new())?;
+        check_readable(MIGRATIONS, needed.unwrap_or(0))?;
+        for &Migration { version, readable_by, sql } in MIGRATIONS {
+            if db.execute("insert or ignore into migrations values (?1, ?2)", values![version, readable_by])? {
+                transaction.execute_batch(sql)?;
             }
         }
         transaction.commit()?;
@@ -128,6 +128,8 @@ fn lock(path: &Path) -> std::result::Result<File, TryLockError> {
 
 #[async_trait]
 impl Sql for Sqlite {
+    const SKIP_LOCKED: &str = "";
+
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         let sql = translate(sql);
         self.transact(move |db| db.query(&sql, params)).await
@@ -157,29 +159,34 @@ impl Db<'_> {
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The first column of the first row, unless there is none or it is null.
-    fn value<T: Column>(self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
-        Ok(first(self.query(sql, params)?, Row::optional)?.flatten())
+    fn all<T: Record>(self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        read_all(self.query(sql, params)?)
+    }
+
+    fn first<T: Record>(self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(self.all(sql, params)?.into_iter().next())
     }
 }
 
-fn convert(cell: ValueRef<'_>) -> Option<Value> {
+fn convert(cell: ValueRef<'_>) -> Value {
     match cell {
-        ValueRef::Null | ValueRef::Real(_) => None,
-        ValueRef::Integer(number) => Some(number.into()),
-        ValueRef::Text(text) => Some(Value::Text(Some(String::from_utf8_lossy(text).into_owned()))),
-        ValueRef::Blob(bytes) => Some(Bytes::copy_from_slice(bytes).into()),
+        ValueRef::Null | ValueRef::Real(_) => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
+        ValueRef::Blob(bytes) => Bytes::copy_from_slice(bytes).into(),
     }
 }
 
 impl ToSql for Value {
     fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
         match self {
+            Self::Null => None::<i64>.to_sql(to),
             Self::Int(number) => number.to_sql(to),
             Self::Bool(flag) => flag.to_sql(to),
             Self::Text(text) => text.to_sql(to),
-            Self::Bytes(bytes) => bytes.as_deref().to_sql(to),
+            Self::Bytes(bytes) => bytes[..].to_sql(to),
             Self::Id(id) => id.to_sql(to),
+            Self::Array(_) | Self::Composite(_) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }

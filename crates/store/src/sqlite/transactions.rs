@@ -7,7 +7,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::{Db, Sqlite, threads, translate};
-use crate::queries::{CLUSTER, all, claim_posts, read_claimed, read_cluster};
+use crate::queries::{CLUSTER, read_cluster};
 use crate::sql::values;
 use crate::*;
 
@@ -22,7 +22,10 @@ impl Transactions for Sqlite {
     }
 
     async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
-        crate::queries::grant(self, call, proxy, lease).await
+        let sql = "
+            update calls set proxy = ?4, due_at = now_ms() + ?5
+            where run_id = ?1 and number = ?2 and attempt = ?3 and not closed and (proxy is null or proxy = ?4)";
+        self.transact(move |db| db.execute(sql, values![call.run, call.number, call.attempt, proxy, lease])).await
     }
 
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()> {
@@ -30,6 +33,10 @@ impl Transactions for Sqlite {
             insert into snapshots select thread_id, position, ?3 from journal where thread_id = ?1 and position = ?2
             on conflict do update set position = excluded.position, entry = excluded.entry where position < excluded.position";
         self.transact(move |db| db.execute(sql, values![thread, snapshot.position, snapshot.bytes]).map(drop)).await
+    }
+
+    async fn put_blobs(&self, run: Uuid, blobs: Vec<Blob>) -> Result<bool> {
+        self.transact(move |db| threads::put_blobs(db, run, blobs)).await
     }
 
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>> {
@@ -41,20 +48,12 @@ impl Transactions for Sqlite {
         self.transact(move |db| threads::erase(db, &thread, id, how)).await
     }
 
-    async fn deliver(&self, delivery: Delivery) -> Result<Option<Disturbed>> {
-        self.transact(|db| threads::deliver(db, delivery)).await
-    }
-
-    async fn settle(&self, settlement: Settlement) -> Result<Option<Disturbed>> {
-        self.transact(|db| threads::settle(db, settlement)).await
+    async fn resolve(&self, resolution: Resolution) -> Result<Option<Disturbed>> {
+        self.transact(|db| threads::resolve(db, resolution)).await
     }
 
     async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>> {
         self.transact(move |db| threads::tell(db, run, signal)).await
-    }
-
-    async fn claim_posts(&self, limit: u32, lease: Duration) -> Result<Vec<Post>> {
-        claim_posts(self, "", limit, lease).await
     }
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster> {
@@ -76,7 +75,7 @@ impl Transactions for Sqlite {
 
 fn renew(db: Db<'_>, renewal: &Renewal) -> Result<Cluster> {
     let sql = "select expires_at > now_ms() + ?2 / 2 from replicas where id = ?1";
-    let punctual = db.value(sql, values![renewal.replica, renewal.lease])?.unwrap_or(false);
+    let punctual = db.first(sql, values![renewal.replica, renewal.lease])?.unwrap_or(false);
     let sql = "insert into replicas values (?1, ?2, ?3, ?4, now_ms() + ?5) on conflict do update set expires_at = excluded.expires_at";
     db.execute(sql, values![renewal.replica, "runtime", &renewal.address, &renewal.version, renewal.lease])?;
     for &proxy in &renewal.proxies {
@@ -84,7 +83,8 @@ fn renew(db: Db<'_>, renewal: &Renewal) -> Result<Cluster> {
     }
     let sql = "delete from replicas where expires_at < now_ms() and iif(kind = 'runtime', ?1, ?2)";
     db.execute(sql, values![punctual && renewal.reap_runtimes, punctual && renewal.reap_proxies])?;
-    db.execute("delete from calls where ?1 and closed and due_at < now_ms()", values![renewal.reap_proxies])?;
+    let sql = "delete from calls where ?1 and awaits = 'proxy' and closed and due_at < now_ms()";
+    db.execute(sql, values![renewal.reap_proxies])?;
     read_cluster(db.query(&translate(CLUSTER), values![renewal.replica])?)
 }
 
@@ -101,8 +101,7 @@ fn claim(db: Db<'_>, request: &ClaimRequest) -> Result<Vec<Claimed>> {
           and t.journal_version <= ?2 and w.wake_at <= now_ms() and not instr(?3, '/' || t.namespace || '/')
         order by w.wake_at, t.id limit ?4";
     let except = format!("/{}/", request.except_namespaces.join("/"));
-    let claimed =
-        all(db.query(sql, values![request.replica, request.journal_version, &except, request.limit])?, read_claimed)?;
+    let claimed = db.all(sql, values![request.replica, request.journal_version, &except, request.limit])?;
     for Claimed { claim, .. } in &claimed {
         db.execute("update work set owner = ?2 where thread_id = ?1", values![claim.thread, request.replica])?;
         db.execute("update threads set epoch = ?2 where id = ?1", values![claim.thread, claim.epoch])?;
@@ -115,10 +114,8 @@ fn change_catalogue(db: Db<'_>, change: CatalogueChange) -> Result<bool> {
         return Ok(false);
     }
     for key in &change.delete {
-        db.execute(
-            "delete from resources where namespace = ?1 and kind = ?2 and name = ?3",
-            values![&key.namespace, &key.kind, &key.name],
-        )?;
+        let sql = "delete from resources where namespace = ?1 and kind = ?2 and name = ?3";
+        db.execute(sql, values![&key.namespace, &key.kind, &key.name])?;
     }
     for ResourcePut { key, manager, sealed } in change.put {
         let sql = "insert or replace into resources values (?1, ?2, ?3, ?4, ?5, ?6, null)";

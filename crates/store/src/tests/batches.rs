@@ -3,6 +3,7 @@
 use futures::future::join_all;
 
 use super::*;
+use crate::sql::Sql;
 
 async fn open_one() -> (String, Postgres) {
     let url = new_database().await;
@@ -32,7 +33,8 @@ async fn writes_of_many_threads_share_a_commit() {
     let names: Vec<_> = (0..20).rev().map(|number| format!("thread {number}")).collect();
 
     let runs = join_all(names.iter().map(|name| start(&store, runtime, name))).await;
-    join_all(runs.iter().map(|(claim, _)| store.append(Append { opened: vec![(1, 1)], ..entry(*claim, 1) }))).await;
+    join_all(runs.iter().map(|(claim, _)| store.append(Append { opened: vec![tool_call(1, 1)], ..entry(*claim, 1) })))
+        .await;
     let grant = |run| store.grant(CallAttempt { run, number: 1, attempt: 1 }, proxy, LONG);
     assert!(join_all(runs.iter().map(|(_, run)| grant(*run))).await.into_iter().all(Result::unwrap));
     assert_eq!(commits_of(&url, "calls").await, 1);
@@ -58,7 +60,7 @@ async fn each_write_of_a_batch_gets_the_answer_that_it_would_get_alone() {
     store.accept(message("queued")).await.unwrap();
 
     let appends = [
-        Append { opened: vec![(1, 1)], ..entry(Claim { epoch: stale.0.epoch - 1, ..stale.0 }, 1) },
+        Append { opened: vec![tool_call(1, 1)], ..entry(Claim { epoch: stale.0.epoch - 1, ..stale.0 }, 1) },
         entry(plain.0, 1),
         entry(plain.0, 1),
         entry(cancelled.0, 1),
@@ -92,7 +94,7 @@ async fn rivals_in_one_batch_have_one_winner() {
     assert_eq!((by_key, by_id), (&Accepted::Repeat(keyed_run), &Accepted::Repeat(repeated_run)));
     assert!(store.thread(&key("b")).await.unwrap().is_none());
 
-    store.append(Append { opened: vec![(1, 1)], ..entry(*claim, 1) }).await.unwrap();
+    store.append(Append { opened: vec![tool_call(1, 1)], ..entry(*claim, 1) }).await.unwrap();
     let call = CallAttempt { run: keyed_run, number: 1, attempt: 1 };
     let grants = join_all([(); 2].map(|()| store.grant(call, ReplicaId(Uuid::new_v4()), LONG))).await;
     assert_eq!(grants.into_iter().flatten().collect::<Vec<_>>(), [true, false]);
@@ -154,4 +156,59 @@ async fn a_cached_id_never_leads_into_the_thread_of_another_owner() {
 
     assert!(matches!(store.accept(ours).await, Ok(Accepted::Claimed(claim)) if claim.thread != theirs.thread));
     assert_eq!(positions(&store, theirs.thread).await, [1, 2]);
+}
+
+#[tokio::test]
+async fn writes_of_every_kind_share_a_commit() {
+    let (url, store) = open_one().await;
+    let replica = join(&store).await;
+    let ((gated, run), (parked, _)) = (start(&store, replica, "gated").await, start(&store, replica, "parked").await);
+    let queued = message("queued");
+    store.accept(queued.clone()).await.unwrap();
+    let claimed = claim_all(&store, replica).await[0];
+
+    let gate = Append { opened: vec![wait(1, Awaits::Owner, run)], posts: vec!["ask".into()], ..entry(gated, 1) };
+    let park = Append { release: Release::For(LONG), ..entry(parked, 1) };
+    let begin = Append { starts: Some(queued.run), ..entry(claimed, 0) };
+    let appends = join_all([gate, park, begin].map(|append| store.append(append)));
+    let (appended, accepted) = tokio::join!(appends, store.accept(message("unclaimed")));
+
+    let kept = Appended::Kept { has_mail: false };
+    assert_eq!(appended.into_iter().flatten().collect::<Vec<_>>(), [kept, Appended::Released, kept]);
+    assert!(matches!(accepted, Ok(Accepted::Queued(_))));
+    assert_eq!(commits_of(&url, "threads").await, 1);
+}
+
+/// The plans are made while the tables are empty, and are kept while they grow.
+#[tokio::test]
+async fn a_turn_reads_no_more_rows_as_the_tables_grow() {
+    for statistics in ["select", "vacuum analyze"] {
+        let url = new_database().await;
+        let store = Postgres::open(&url, 1).await.unwrap();
+        administer(&url, statistics).await;
+        let replica = join(&store).await;
+        let turn = async |number: u32| {
+            let idempotency = Some(Idempotency { key: number.to_string(), digest: Bytes::new() });
+            let accept = Accept { idempotency, ..opener(replica, &number.to_string()) };
+            let run = accept.run;
+            let Ok(Accepted::Started(claim)) = store.accept(accept).await else { panic!("it did not start") };
+            let opened = vec![tool_call(1, 1), wait(2, Awaits::Owner, run), wait(3, Awaits::Agent, run)];
+            store.append(Append { opened, ..entry(claim, 1) }).await.unwrap();
+            assert!(store.grant(CallAttempt { run, number: 1, attempt: 1 }, replica, LONG).await.unwrap());
+            assert!(answer(&store, run, 2, Awaits::Owner, 1).await);
+            store.append(Append { answered: vec![1], closed: vec![1, 2], ..ending(claim, 2) }).await.unwrap();
+        };
+        let rows_read = async || {
+            store.execute("select from pg_stat_force_next_flush()", Vec::new()).await.unwrap();
+            let sql = "select sum(pg_stat_get_tuples_returned(oid))::bigint from pg_class where relnamespace = 'cogwheel'::regnamespace";
+            store.first::<i64>(sql, Vec::new()).await.unwrap().unwrap()
+        };
+        for number in 0..200 {
+            turn(number).await;
+        }
+        let before = rows_read().await;
+        turn(200).await;
+        let read = rows_read().await - before;
+        assert!((1..100).contains(&read), "{read} rows after `{statistics}`");
+    }
 }

@@ -18,12 +18,16 @@ fn proxy() -> ReplicaId {
 
 async fn open_call(store: &dyn Store, thread: &str) -> (Claim, CallAttempt) {
     let (claim, run) = start(store, join(store).await, thread).await;
-    store.append(Append { opened: vec![(1, 1)], ..entry(claim, 1) }).await.unwrap();
+    store.append(Append { opened: vec![tool_call(1, 1)], ..entry(claim, 1) }).await.unwrap();
     (claim, CallAttempt { run, number: 1, attempt: 1 })
 }
 
-async fn deliver(store: &dyn Store, call: CallAttempt, from: Reporter, signal: &'static str) -> bool {
-    store.deliver(Delivery { call, from, signal: signal.into() }).await.unwrap().is_some()
+async fn report(store: &dyn Store, call: CallAttempt, id: ReplicaId, signal: &'static str) -> bool {
+    resolve(store, call.run, call.number, Resolver::Proxy { id, attempt: call.attempt }, signal).await
+}
+
+async fn give_up(store: &dyn Store, call: CallAttempt, proxy: Option<ReplicaId>, signal: &'static str) -> bool {
+    resolve(store, call.run, call.number, Resolver::Overdue { proxy, attempt: call.attempt }, signal).await
 }
 
 async fn one_proxy_gets_a_call_and_its_first_result_wins(store: &dyn Store) {
@@ -35,9 +39,9 @@ async fn one_proxy_gets_a_call_and_its_first_result_wins(store: &dyn Store) {
     assert!(store.grant(call, winner, LONG).await.unwrap());
     assert_eq!(store.mail(claim).await.unwrap().unwrap().granted, [1]);
 
-    assert!(!deliver(store, call, Reporter::Proxy(proxy()), "stranger").await);
-    assert!(deliver(store, call, Reporter::Proxy(winner), "result").await);
-    assert!(!deliver(store, call, Reporter::Proxy(winner), "again").await);
+    assert!(!report(store, call, proxy(), "stranger").await);
+    assert!(report(store, call, winner, "result").await);
+    assert!(!report(store, call, winner, "again").await);
     assert!(!store.grant(call, winner, LONG).await.unwrap());
 
     let signals = store.mail(claim).await.unwrap().unwrap().signals;
@@ -60,7 +64,7 @@ async fn a_cancel_and_a_grant_agree_on_whether_the_call_started(store: &dyn Stor
 async fn a_call_opened_after_a_cancel_is_never_granted(store: &dyn Store) {
     let (claim, run) = start(store, join(store).await, "t").await;
     store.cancel(run).await.unwrap();
-    let opened = store.append(Append { opened: vec![(1, 1)], ..entry(claim, 1) }).await.unwrap();
+    let opened = store.append(Append { opened: vec![tool_call(1, 1)], ..entry(claim, 1) }).await.unwrap();
     assert_eq!(opened, Appended::Kept { has_mail: true });
     assert!(!store.grant(CallAttempt { run, number: 1, attempt: 1 }, proxy(), LONG).await.unwrap());
 }
@@ -70,19 +74,19 @@ async fn a_lost_proxys_call_is_given_up_and_still_takes_its_result(store: &dyn S
     store.renew(Renewal { proxies: vec![proxy], ..renewal(runtime, LONG) }).await.unwrap();
     store.grant(call, proxy, Duration::ZERO).await.unwrap();
     assert_eq!(store.overdue_calls().await.unwrap(), []);
-    assert!(!deliver(store, call, Reporter::Overdue(Some(proxy)), "too early").await);
+    assert!(!give_up(store, call, Some(proxy), "too early").await);
 
     store.evict(proxy).await.unwrap();
     let overdue = eventually(async || store.overdue_calls().await.unwrap().pop()).await;
     assert_eq!(overdue, OverdueCall { call, proxy: Some(proxy) });
-    assert!(!deliver(store, call, Reporter::Overdue(None), "never granted").await);
-    assert!(deliver(store, call, Reporter::Overdue(Some(proxy)), "lost").await);
-    assert!(!deliver(store, call, Reporter::Overdue(Some(proxy)), "lost again").await);
+    assert!(!give_up(store, call, None, "never granted").await);
+    assert!(give_up(store, call, Some(proxy), "lost").await);
+    assert!(!give_up(store, call, Some(proxy), "lost again").await);
 
     let consumed_signals = vec![store.mail(claim).await.unwrap().unwrap().signals[0].id];
     let ended = store.append(Append { consumed_signals, closed: vec![1], ..ending(claim, 2) }).await.unwrap();
     assert_eq!(ended, Appended::Released);
-    assert!(deliver(store, call, Reporter::Proxy(proxy), "late").await);
+    assert!(report(store, call, proxy, "late").await);
     let woken = claim_all(store, runtime).await[0];
     assert_eq!(store.mail(woken).await.unwrap().unwrap().signals[0].bytes, "late");
 }
@@ -90,8 +94,8 @@ async fn a_lost_proxys_call_is_given_up_and_still_takes_its_result(store: &dyn S
 async fn a_reopened_call_ignores_its_earlier_attempt(store: &dyn Store) {
     let ((claim, first), proxy) = (open_call(store, "t").await, proxy());
     store.grant(first, proxy, LONG).await.unwrap();
-    store.append(Append { opened: vec![(1, 2)], ..entry(claim, 2) }).await.unwrap();
+    store.append(Append { opened: vec![tool_call(1, 2)], ..entry(claim, 2) }).await.unwrap();
     assert!(!store.grant(first, proxy, LONG).await.unwrap());
     assert!(store.grant(CallAttempt { attempt: 2, ..first }, proxy, LONG).await.unwrap());
-    assert!(!deliver(store, first, Reporter::Proxy(proxy), "stale").await);
+    assert!(!report(store, first, proxy, "stale").await);
 }

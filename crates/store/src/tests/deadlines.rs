@@ -13,7 +13,7 @@ async fn open_call() -> (crate::Sqlite, Claim, CallAttempt, impl Fn(i64)) {
     let clock = now_ms.clone();
     let store = crate::Sqlite::in_memory(move || clock.load(Ordering::SeqCst)).unwrap();
     let (claim, run) = start(&store, join(&store).await, "t").await;
-    store.append(Append { opened: vec![(1, 1)], ..entry(claim, 1) }).await.unwrap();
+    store.append(Append { opened: vec![tool_call(1, 1)], ..entry(claim, 1) }).await.unwrap();
     (store, claim, CallAttempt { run, number: 1, attempt: 1 }, move |ms| now_ms.store(ms, Ordering::SeqCst))
 }
 
@@ -35,8 +35,7 @@ async fn a_late_result_is_taken_for_24_hours() {
 
         set_clock(late_by_ms);
         store.renew(Renewal { reap_runtimes: true, reap_proxies: true, ..renewal(proxy, LONG) }).await.unwrap();
-        let delivery = Delivery { call, from: Reporter::Proxy(proxy), signal: "late".into() };
-        assert_eq!(store.deliver(delivery).await.unwrap().is_some(), is_taken);
+        assert_eq!(resolve(&store, call.run, 1, Resolver::Proxy { id: proxy, attempt: 1 }, "late").await, is_taken);
     }
 }
 

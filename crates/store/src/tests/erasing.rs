@@ -16,7 +16,7 @@ fn snapshot(position: u64) -> StoredEntry {
 async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
     let replica = join(store).await;
     let (claim, run) = start(store, replica, "t").await;
-    store.append(Append { opened: vec![(1, 1), (2, 1)], ..entry(claim, 1) }).await.unwrap();
+    store.append(Append { opened: vec![tool_call(1, 1), tool_call(2, 1)], ..entry(claim, 1) }).await.unwrap();
     let call = CallAttempt { run, number: 1, attempt: 1 };
     store.grant(call, replica, LONG).await.unwrap();
     let queued = message("t");

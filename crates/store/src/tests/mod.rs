@@ -1,13 +1,16 @@
 //! One suite, run on both back ends. Postgres is the server that `TEST_POSTGRES_URL` names.
 
 mod batches;
+mod blobs;
 mod calls;
 mod deadlines;
 mod erasing;
 mod leases;
+mod schema;
 mod setup;
 mod threads;
-mod ties;
+mod upgrade;
+mod waits;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -89,6 +92,7 @@ fn message(thread: &str) -> Accept {
         agent: "default".into(),
         agent_is_assumed: false,
         message: Bytes::from_static(b"hello\0"),
+        blobs: Vec::new(),
         needs_version: 1,
         epilogue: None,
         trace_context: None,
@@ -142,6 +146,34 @@ fn entry(claim: Claim, after: u64) -> Append {
 
 fn ending(claim: Claim, after: u64) -> Append {
     Append { ends: Some(RunStatus::Done), ..entry(claim, after) }
+}
+
+/// For a proxy, which has no use for its root.
+fn tool_call(number: u32, attempt: u32) -> OpenCall {
+    OpenCall::for_proxy(number, attempt, Uuid::nil())
+}
+
+fn wait(number: u32, awaits: Awaits, root_run: Uuid) -> OpenCall {
+    let farewell = Some(format!("farewell {number}").into());
+    OpenCall { number, attempt: 1, awaits, root_run, timeout: LONG, request: "request".into(), farewell }
+}
+
+async fn resolve(store: &dyn Store, run: Uuid, number: u32, by: Resolver, signal: &'static str) -> bool {
+    store.resolve(Resolution { run, number, by, signal: signal.into(), needs_version: 1 }).await.unwrap().is_some()
+}
+
+async fn answer(store: &dyn Store, run: Uuid, number: u32, answers: Awaits, id: u128) -> bool {
+    resolve(store, run, number, Resolver::Party { id: Uuid::from_u128(id), answers }, "signal").await
+}
+
+async fn signals(store: &dyn Store, claim: Claim) -> usize {
+    store.mail(claim).await.unwrap().unwrap().signals.len()
+}
+
+async fn posted(store: &dyn Store) -> Vec<Bytes> {
+    let mut posts: Vec<_> = store.claim_posts(100, LONG).await.unwrap().into_iter().map(|post| post.bytes).collect();
+    posts.sort();
+    posts
 }
 
 async fn status(store: &dyn Store, run: Uuid) -> Option<RunStatus> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{CallDecided, signal};
 use cogwheel_proto::v1::{self, ApprovalPage, DecideRequest, ListRequest, RunResult};
-use cogwheel_store::{Approval, ApprovalsOf, Owner, Settlement, WaitKind};
+use cogwheel_store::{Approval, ApprovalsOf, Awaits, Owner, Resolver};
 
 use super::{Api, lists, page};
 use crate::error::{Error, Result};
@@ -22,19 +22,21 @@ impl Api {
             return Err(Error::invalid(format!("A reason has at most {MAX_REASON_BYTES} bytes. Shorten it.")));
         }
         let CallId { run_id, number } = request.call_id.parse().map_err(|_| not_pending())?;
-        let wait =
-            self.host.store.wait(run_id, number).await?.filter(|wait| [wait.run, wait.root_run].contains(&run.id));
-        match wait.ok_or_else(not_pending)?.kind {
-            WaitKind::Agent => return Err(not_pending()),
-            WaitKind::Admin => caller.require_admin()?,
-            WaitKind::Owner => {}
-        }
+        let call = self.host.store.call(run_id, number).await?;
+        let call = call.filter(|call| [call.run, call.root_run].contains(&run.id)).ok_or_else(not_pending)?;
+        // Whatever the call awaits by now, this may be the repeat of an earlier decision, which only the store can tell.
+        let role = if call.awaits == Awaits::Admin {
+            caller.require_admin().map(|()| Awaits::Admin)
+        } else {
+            Ok(Awaits::Owner)
+        };
         let (approved, by) = (request.approve, name_of(&caller.owner));
         let decision = CallDecided { number, approved, by, reason: request.reason, review_json: None };
-        let signal = stored::encode_signal(run_id, signal::Kind::Decision(decision));
         let id = request.decision_id.parse().map_err(|_| Error::invalid("A decision's id is a UUID."))?;
-        let settled = self.host.store.settle(Settlement { run: run_id, number, id, signal }).await?;
-        self.scheduler.notify_owner(Some(settled.ok_or_else(not_pending)?));
+        let by = Resolver::Party { id, answers: *role.as_ref().unwrap_or(&Awaits::Owner) };
+        let resolution = stored::resolution(run_id, number, by, signal::Kind::Decision(decision));
+        let resolved = self.host.store.resolve(resolution).await?;
+        self.scheduler.notify_owner(Some(resolved.ok_or_else(|| role.err().unwrap_or_else(not_pending))?));
         self.await_result(self.open_run(&caller, &request.run_id).await?, Duration::ZERO).await
     }
 
@@ -47,12 +49,12 @@ impl Api {
         };
         let mut approvals = self.host.store.approvals(of, after.unwrap_or(0), limit + 1).await?;
         let limit = limit.min(fitting(&approvals).try_into().unwrap_or(limit));
-        let next_cursor = super::cut_page(&mut approvals, limit, |approval| approval.wait.serial.to_string());
+        let next_cursor = super::cut_page(&mut approvals, limit, |approval| approval.call.serial.to_string());
         let items =
-            approvals.into_iter().filter(|approval| caller.may_open(&approval.root)).map(|Approval { wait, root }| {
+            approvals.into_iter().filter(|approval| caller.may_open(&approval.root)).map(|Approval { call, root }| {
                 Ok(v1::Approval {
-                    call: Some(pending_call(&wait)?),
-                    requested_at_ms: wait.created_at_ms,
+                    call: Some(pending_call(&call)?),
+                    requested_at_ms: call.created_at_ms,
                     run: Some(lists::summary(root)),
                 })
             });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{self, CallReported, signal};
 use cogwheel_proto::v1::{self, GrantRequest, ProxyMessage, ReportRequest, RuntimeMessage, proxy_message};
-use cogwheel_store::{CallAttempt, Delivery, GRANT_DEADLINE, OverdueCall, ReplicaId, Reporter};
+use cogwheel_store::{CallAttempt, GRANT_DEADLINE, OverdueCall, ReplicaId, Resolver};
 use tokio::sync::mpsc;
 
 use crate::catalogue::Catalogue;
@@ -75,7 +75,7 @@ impl Calls {
         if self.scheduler.hand_report(call.run, report.clone()).await {
             return Ok(());
         }
-        self.deliver(call, Reporter::Proxy(proxy), report).await
+        self.deliver(call, Resolver::Proxy { id: proxy, attempt: call.attempt }, report).await
     }
 
     pub(crate) async fn give_up_overdue(&self) -> Result<()> {
@@ -93,14 +93,14 @@ impl Calls {
                 }
             };
             tracing::warn!(run = %call.run, call = call.number, why = report.content, "giving up a tool call");
-            self.deliver(call, Reporter::Overdue(proxy), report).await?;
+            self.deliver(call, Resolver::Overdue { proxy, attempt: call.attempt }, report).await?;
         }
         Ok(())
     }
 
-    async fn deliver(&self, call: CallAttempt, from: Reporter, report: CallReported) -> Result<()> {
-        let signal = stored::encode_signal(call.run, signal::Kind::Report(report));
-        self.scheduler.notify_owner(self.host.store.deliver(Delivery { call, from, signal }).await?);
+    async fn deliver(&self, call: CallAttempt, by: Resolver, report: CallReported) -> Result<()> {
+        let resolution = stored::resolution(call.run, call.number, by, signal::Kind::Report(report));
+        self.scheduler.notify_owner(self.host.store.resolve(resolution).await?);
         Ok(())
     }
 }

@@ -153,6 +153,7 @@ impl Intake {
         });
         let answers = message.extras.as_ref().is_none_or(|extras| extras.errand() == Errand::Answer);
         let accept = Accept {
+            blobs: Vec::new(),
             thread: key.clone(),
             run: *run_id,
             agent: name.clone(),

@@ -7,7 +7,7 @@ use cogwheel_proto::outbox::AskPeer;
 use cogwheel_proto::outbox::duty::Kind;
 use cogwheel_remote::{Delivery, Failure, RemoteError, a2a, callback, chat};
 use cogwheel_resources::{Remote, RemoteProtocol};
-use cogwheel_store::Wait;
+use cogwheel_store::Call;
 use tokio::time::sleep;
 
 use super::endpoints::{Client, misconfigured};
@@ -46,10 +46,10 @@ impl Attempt<'_> {
                 let endpoints = &self.outbox.endpoints;
                 Ok((remote, endpoints.client(&remote.url, remote.secret.as_ref(), remote.ca_bundle.as_deref())?))
             });
-        let wait = match self.store.wait(self.run, ask.number).await? {
+        let wait = match self.store.call(self.run, ask.number).await? {
             Some(wait) if wait.is_open => wait,
             // It was settled, by a try that then crashed, or by a callback.
-            Some(wait) if wait.request.is_empty() => return Ok(Next::Done),
+            Some(wait) if wait.is_answered => return Ok(Next::Done),
             _ => {
                 return Ok(match (&ask.task_id, reached) {
                     (Some(task), Ok((_, client))) => self.cancel_task(&client, task).await,
@@ -151,7 +151,7 @@ impl Attempt<'_> {
     }
 
     /// A quick task is seen to end soon, and a long one is seldom asked.
-    fn poll_pause(&self, wait: &Wait) -> Duration {
+    fn poll_pause(&self, wait: &Call) -> Duration {
         (self.elapsed(wait.created_at_ms) / 10).clamp(MIN_POLL_PAUSE, MAX_POLL_PAUSE)
     }
 

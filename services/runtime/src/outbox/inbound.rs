@@ -7,7 +7,7 @@ use cogwheel_proto::outbox::AnswerPeer;
 use cogwheel_proto::v1::{PeerChecked, PeerCredentials, PeerMessage, PeerMessageTaken, PeerReply, UserMessage};
 use cogwheel_remote::{Delivery, Failure, RemoteError};
 use cogwheel_resources::{AgentSpec, InboundPeer, RemoteProtocol, SecretValue, Spec};
-use cogwheel_store::{Owner, ResourceKey, WaitKind};
+use cogwheel_store::{Awaits, Owner, ResourceKey};
 use url::Url;
 use uuid::Uuid;
 
@@ -82,7 +82,7 @@ impl Outbox {
             return Err(unauthorized());
         }
         // The agent may have had a graph when the run began, and no peer decides an approval.
-        if self.host.store.wait(run_id, number).await?.is_none_or(|wait| wait.kind != WaitKind::Agent) {
+        if self.host.store.call(run_id, number).await?.is_none_or(|wait| wait.awaits != Awaits::Agent) {
             return Ok(false);
         }
 
@@ -99,7 +99,7 @@ impl Outbox {
         let PeerReply { model_calls, input_tokens, output_tokens, .. } = reply;
         let usage = Some(Tally { model_calls, input_tokens, output_tokens, ..Tally::default() });
         let settlement = settlement(run_id, uuid(&reply.id)?, CallReported { number, usage, ..report });
-        let disturbed = self.host.store.settle(settlement).await?;
+        let disturbed = self.host.store.resolve(settlement).await?;
         Ok(disturbed.map(|disturbed| self.scheduler.notify_owner(Some(disturbed))).is_some())
     }
 }

@@ -3,7 +3,7 @@
 use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_api::RunResult;
 use cogwheel_proto::journal::{CallReported, signal};
-use cogwheel_store::{RunRecord, Settlement};
+use cogwheel_store::{Awaits, Resolution, Resolver, RunRecord};
 use uuid::Uuid;
 
 use super::Attempt;
@@ -23,9 +23,9 @@ pub(super) fn stored_id(bytes: &[u8]) -> Result<Uuid> {
 }
 
 /// `id` tells a repeat of this report from another report.
-pub(super) fn settlement(run: Uuid, id: Uuid, report: CallReported) -> Settlement {
+pub(super) fn settlement(run: Uuid, id: Uuid, report: CallReported) -> Resolution {
     let (number, report) = (report.number, CallReported { attempt: 1, ..report });
-    Settlement { run, number, id, signal: stored::encode_signal(run, signal::Kind::Report(report)) }
+    stored::resolution(run, number, Resolver::Party { id, answers: Awaits::Agent }, signal::Kind::Report(report))
 }
 
 impl Attempt<'_> {
@@ -37,11 +37,11 @@ impl Attempt<'_> {
     }
 
     pub(super) async fn is_awaited(&self, number: u32) -> Result<bool> {
-        Ok(self.store.wait(self.run, number).await?.is_some_and(|wait| wait.is_open))
+        Ok(self.store.call(self.run, number).await?.is_some_and(|wait| wait.is_open))
     }
 
-    pub(super) async fn settle(&self, settlement: Settlement) -> Result<()> {
-        self.outbox.scheduler.notify_owner(persist(|| self.store.settle(settlement.clone())).await?);
+    pub(super) async fn settle(&self, settlement: Resolution) -> Result<()> {
+        self.outbox.scheduler.notify_owner(persist(|| self.store.resolve(settlement.clone())).await?);
         Ok(())
     }
 }

@@ -21,8 +21,10 @@ impl Attempt<'_> {
             (Some(waiting), _) => {
                 let number = waiting.held.as_ref().map_or(0, |held| held.number);
                 let call = CallId { run_id: stored_id(&waiting.run_id)?, number };
-                let wait = self.store.wait(call.run_id, number).await?;
-                let Some(wait) = wait.filter(|wait| wait.is_open) else { return Ok(Next::Done) };
+                let wait = self.store.call(call.run_id, number).await?;
+                let Some(wait) = wait.filter(|wait| wait.is_open && wait.awaits.is_person()) else {
+                    return Ok(Next::Done);
+                };
                 data["call_id"] = call.to_string().into();
                 (WebhookEvent::Waiting, format!("msg_{call}"), wait.created_at_ms)
             }

@@ -6,7 +6,7 @@ use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::plugin::Effect;
 use cogwheel_engine::{Command, Decision, Env, Input, ToolCall};
 use cogwheel_proto::v1;
-use cogwheel_store::{Append, Appended, Release};
+use cogwheel_store::{Append, Appended, Awaits, Release};
 use prost::Message;
 use tokio::time::Instant;
 
@@ -86,7 +86,7 @@ impl Task {
         {
             scheduler.posts_due.notify_one();
         }
-        if !append.waits.is_empty() {
+        if append.opened.iter().any(|call| call.awaits != Awaits::Proxy) {
             self.ending = None;
         }
         match appended {

@@ -10,7 +10,7 @@ use cogwheel_proto::journal::{ApprovalRelayed, CallHeld, Ending, Executor, Paren
 use cogwheel_proto::outbox::duty::Kind;
 use cogwheel_proto::outbox::{AnswerPeer, AskPeer, CallWebhook, CancelChild, RelayApproval, StartChild};
 use cogwheel_resources::{AgentSpec, WebhookEvent};
-use cogwheel_store::{Append, NewWait, RunStatus, WaitKind};
+use cogwheel_store::{Append, Awaits, OpenCall, RunStatus};
 use prost::Message;
 use serde_json::Value;
 
@@ -51,31 +51,38 @@ impl Scheduler {
         }
         (append.starts, append.ends) = (effects.starts, effects.ends.map(status_of));
         append.closed.clone_from(&effects.closed);
-        append.waits_ended.clone_from(&effects.closed);
         let Some(run) = run else { return };
         let mut duties: Vec<_> =
             effects.relayed.iter().filter_map(|it| self.announce(namespace, run, it.clone())).collect();
         for call in &effects.waiting {
             let (number, held) = (call.id.number, held(call));
-            let (kind, duty, farewell) = match call.stage {
+            let (awaits, duty, farewell) = match call.stage {
                 Stage::Gate(approver) => {
-                    let kind = if approver == Approver::Admin { WaitKind::Admin } else { WaitKind::Owner };
-                    (kind, self.ask_person(namespace, run, held.clone()), None)
+                    let awaits = if approver == Approver::Admin { Awaits::Admin } else { Awaits::Owner };
+                    (awaits, self.ask_person(namespace, run, held.clone()), None)
                 }
                 Stage::Executing(Executor::Proxy) => {
-                    append.opened.push((number, call.attempt));
+                    append.opened.push(OpenCall::for_proxy(number, call.attempt, run.root()));
                     continue;
                 }
                 Stage::Executing(Executor::Agent) => {
-                    (WaitKind::Agent, Some(start_child(call, run)), Some(Kind::CancelChild(CancelChild { number })))
+                    (Awaits::Agent, Some(start_child(call, run)), Some(Kind::CancelChild(CancelChild { number })))
                 }
                 // It needs no farewell: while the peer has a task, this very post watches the call.
-                Stage::Executing(Executor::Peer) => (WaitKind::Agent, Some(ask_peer(call, held.deadline_ms)), None),
+                Stage::Executing(Executor::Peer) => (Awaits::Agent, Some(ask_peer(call, held.deadline_ms)), None),
             };
             duties.extend(duty);
             let (timeout, request) = (until(held.deadline_ms, entry.at_ms), held.encode_to_vec().into());
             let farewell = farewell.map(|duty| stored::encode_post([duty]));
-            append.waits.push(NewWait { number, kind, root_run: run.root(), timeout, request, farewell });
+            append.opened.push(OpenCall {
+                number,
+                attempt: 1,
+                awaits,
+                root_run: run.root(),
+                timeout,
+                request,
+                farewell,
+            });
         }
         append.posts = duties.into_iter().map(|duty| stored::encode_post([duty])).collect();
     }

@@ -4,7 +4,7 @@ use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{CallHeld, Ending};
 use cogwheel_proto::v1::{self, PendingCall, RunResult};
-use cogwheel_store::{Approval, ApprovalsOf, RunRecord, RunStatus, Wait, WaitKind};
+use cogwheel_store::{Approval, ApprovalsOf, Awaits, Call, RunRecord, RunStatus};
 use prost::Message;
 use uuid::Uuid;
 
@@ -36,7 +36,7 @@ impl Threads {
         if run.awaits_person {
             let approvals = self.store.approvals(ApprovalsOf::Run(run.id), 0, MAX_PENDING).await?;
             for approval in approvals.iter().take(fitting(&approvals)) {
-                result.pending.push(pending_call(&approval.wait)?);
+                result.pending.push(pending_call(&approval.call)?);
                 result.set_status(v1::RunStatus::Waiting);
             }
         }
@@ -54,16 +54,16 @@ pub(crate) fn fitting(approvals: &[Approval]) -> usize {
     let mut bytes = 0;
     let has_room = |approval: &&Approval| {
         let before = bytes;
-        bytes += approval.wait.request.len();
+        bytes += approval.call.request.len();
         before < PENDING_BYTES
     };
     approvals.iter().take_while(has_room).count()
 }
 
-pub(crate) fn pending_call(wait: &Wait) -> Result<PendingCall> {
+pub(crate) fn pending_call(wait: &Call) -> Result<PendingCall> {
     let CallHeld { tool, args_json, deadline_ms, .. } = CallHeld::decode(wait.request.clone())?;
     let call_id = CallId { run_id: wait.run, number: wait.number }.to_string();
-    Ok(PendingCall { call_id, tool, args_json, admin_only: wait.kind == WaitKind::Admin, deadline_ms })
+    Ok(PendingCall { call_id, tool, args_json, admin_only: wait.awaits == Awaits::Admin, deadline_ms })
 }
 
 /// For a run that has no journal, because it never started or its thread was cleared.

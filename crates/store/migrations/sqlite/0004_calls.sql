@@ -1,0 +1,51 @@
+-- As on Postgres. One process has the file at a time, so nothing here serves the release before, which refuses it.
+drop trigger run_ended;
+drop trigger run_deleted;
+alter table calls rename to proxy_calls;
+create table calls (
+    serial     integer primary key autoincrement,
+    run_id     blob not null,
+    number     integer not null,
+    attempt    integer not null,
+    thread_id  integer not null,
+    proxy      blob,
+    closed     integer not null,
+    due_at     integer not null,
+    awaits     text not null default 'proxy',
+    created_at integer not null default 0,
+    root_run   blob,
+    namespace  text,
+    request    blob not null default x'',
+    farewell   blob,
+    unique (run_id, number)
+) strict;
+create index calls_of_proxies on calls (run_id) where awaits = 'proxy';
+create index calls_by_root on calls (root_run) where awaits <> 'proxy';
+create index calls_by_namespace on calls (namespace, serial) where awaits <> 'proxy';
+insert into calls
+select serial, run_id, number, 1, thread_id, null, true, deadline, kind, created_at, root_run, namespace, request, farewell
+from waits where settled_by is null;
+insert into calls (run_id, number, attempt, thread_id, proxy, closed, due_at) select * from proxy_calls;
+
+create table receipts (
+    serial    integer primary key autoincrement,
+    run_id    blob not null,
+    number    integer not null,
+    id        blob not null,
+    awaits    text not null,
+    root_run  blob not null,
+    thread_id integer not null,
+    unique (run_id, number, id)
+) strict;
+insert into receipts select serial, run_id, number, settled_by, kind, root_run, thread_id from waits where settled_by is not null;
+drop table waits;
+drop table proxy_calls;
+
+create table blobs (
+    id         blob primary key,
+    run_id     blob not null,
+    name       text not null,
+    media_type text not null,
+    data       blob not null
+) strict;
+create index blobs_by_run on blobs (run_id);

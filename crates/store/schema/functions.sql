@@ -1,0 +1,602 @@
+-- The functions of the Postgres back end. The latest migration ends by applying this file, so a change here needs a new
+-- migration. Two releases run side by side: a function whose callers would notice a change gets a new name instead.
+--
+-- Each write is one statement, so no lock is held while the database waits for a client, and nothing depends on the
+-- connection. A function locks its thread first. Its later statements then see all earlier commits.
+
+if to_regtype('cogwheel.disturbed') is null then
+    -- A thread that someone other than its owner changed, and the calls that should now stop.
+    create type cogwheel.disturbed as (thread_id bigint, owner uuid, stop_run uuid, stop_numbers bigint[]);
+end if;
+if to_regtype('cogwheel.accept') is null then
+    -- `writes.rs` explains these, and `postgres/transactions.rs` fills them in this order.
+    create type cogwheel.new_blob as (id uuid, name text, media_type text, data bytea);
+    create type cogwheel.accept as (
+        namespace text, identity text, end_user text, name text, run uuid, agent text, agent_is_assumed boolean,
+        needs_version bigint, when_busy text, max_queued bigint, key text, digest bytea, trace_context text, epilogue bytea,
+        replica uuid, journal_version bigint, opening_thread bigint, opening_after bigint, opening bytea, message bytea,
+        blobs cogwheel.new_blob[]);
+    create type cogwheel.accepted as (outcome text, run uuid, agent text, thread bigint, epoch bigint, disturbed cogwheel.disturbed);
+    create type cogwheel.open_call as (
+        number bigint, attempt bigint, awaits text, root_run uuid, timeout bigint, request bytea, farewell bytea);
+    create type cogwheel.append as (
+        thread bigint, epoch bigint, after bigint, journal_version bigint, starts uuid, ends text, release_for bigint,
+        entry bytea, consumed bigint[], answered bigint[], closed bigint[], opened cogwheel.open_call[], posts bytea[]);
+    create type cogwheel.grant as (run uuid, number bigint, attempt bigint, proxy uuid, lease bigint);
+end if;
+
+-- Times are milliseconds since 1970 on the database's clock, so replicas' clocks need not agree.
+create or replace function cogwheel.now_ms() returns bigint language sql stable
+return (extract(epoch from statement_timestamp()) * 1000)::bigint;
+
+create or replace function cogwheel.lock_thread_of(_run uuid, out t cogwheel.threads) language plpgsql as $$
+begin
+    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
+end $$;
+
+create or replace function cogwheel.lock_threads(_ids bigint[], _wait boolean) returns cogwheel.threads[] language plpgsql as $$
+begin
+    if _wait then
+        return array(select t from cogwheel.threads t where id = any(_ids) for update);
+    end if;
+    return array(select t from cogwheel.threads t where id = any(_ids) for update skip locked);
+end $$;
+
+create or replace function cogwheel.disturbed(t cogwheel.threads, stop boolean) returns cogwheel.disturbed language plpgsql as $$
+begin
+    return (t.id, (select owner from cogwheel.work where thread_id = t.id), t.active_run,
+            array(select number from cogwheel.calls where stop and run_id = t.active_run and proxy is not null));
+end $$;
+
+create or replace function cogwheel.wake(thread bigint) returns void language plpgsql as $$
+begin
+    insert into cogwheel.work as w values (thread, null, cogwheel.now_ms())
+    on conflict (thread_id) do update set wake_at = excluded.wake_at where w.wake_at > excluded.wake_at;
+end $$;
+
+-- Closing the rows settles any race with a grant: from here on, `proxy` says whether each call started.
+create or replace function cogwheel.request_cancel(t cogwheel.threads) returns void language plpgsql as $$
+begin
+    update cogwheel.threads set cancelling = true where id = t.id;
+    update cogwheel.calls set closed = true, due_at = cogwheel.now_ms() + 86400000 where run_id = t.active_run and awaits = 'proxy';
+    perform cogwheel.wake(t.id);
+end $$;
+
+-- The next three commit a batch. They judge each write in memory, and then write each table once for all of them. Only
+-- what is rare, such as an interrupt, takes a statement of its own.
+--
+-- Each answer has the place of its write. It is null if the thread is locked, or the write has a rival in the batch. Its
+-- sender then passes it alone, with `_wait`. So a batch waits only for another's new thread. Called in this order, with
+-- accepts sorted by name, the three cannot deadlock. No table is joined, so no statistics lead to a plan that reads more.
+
+create or replace function cogwheel.accept_all(_accepts cogwheel.accept[], _wait boolean)
+returns cogwheel.accepted[] language plpgsql as $$
+declare
+    now bigint := cogwheel.now_ms();
+    answers cogwheel.accepted[] := array_fill(null::cogwheel.accepted, array[cardinality(_accepts)]);
+    a cogwheel.accept;
+    t cogwheel.threads;
+    ids bigint[];
+    run_ids uuid[];
+    key_lock bigint;
+    key_locks bigint[];
+    held cogwheel.threads[];
+    working bigint[];
+    known_runs uuid[];
+    earlier uuid;
+    is_repeat boolean;
+    refusal text;
+    claims boolean;
+    starts boolean;
+    new_serial bigint;
+    changed cogwheel.threads[];
+    new_runs cogwheel.runs[];
+    new_work cogwheel.work[];
+    entries cogwheel.journal[];
+    with_blobs cogwheel.accept[] := '{}';
+begin
+    for i in 1..cardinality(_accepts) loop
+        a := _accepts[i];
+        run_ids[i] := a.run;
+        continue when a.key is null;
+        -- A key spans threads, so the thread's lock alone would let two requests with one key both pass.
+        key_lock := hashtextextended(concat_ws('/', a.namespace, a.identity, a.end_user, a.key), 0);
+        if _wait then
+            perform pg_advisory_xact_lock(key_lock);
+        end if;
+        if array_position(key_locks, key_lock) is null and pg_try_advisory_xact_lock(key_lock) then
+            key_locks[i] := key_lock;
+        end if;
+    end loop;
+    -- With no statistics, `name = n.name` may be looked for among all of an owner's threads. The order rules that out.
+    ids := array(select (
+        select id from cogwheel.threads
+        where (namespace, identity, end_user) = (n.namespace, n.identity, n.end_user) and name between n.name and n.name
+        order by name) from unnest(_accepts) n);
+    foreach t in array cogwheel.lock_threads(ids, _wait) loop
+        held[array_position(ids, t.id)] := t;
+    end loop;
+    select array(select thread_id from cogwheel.work where thread_id = any(ids)), array(select id from cogwheel.runs where id = any(run_ids))
+    into working, known_runs;
+
+    for i in 1..cardinality(_accepts) loop
+        a := _accepts[i];
+        t := held[i];
+        continue when t.id is distinct from ids[i] or a.key is not null and key_locks[i] is null;
+        is_repeat := a.run = any(known_runs);
+        earlier := case when is_repeat then a.run end;
+        if a.key is not null and not is_repeat then
+            select id, request_digest = a.digest into earlier, is_repeat from cogwheel.runs
+            where (namespace, identity, end_user, idempotency_key) = (a.namespace, a.identity, a.end_user, a.key);
+        end if;
+        refusal := case
+            when is_repeat then 'repeat'
+            when earlier is not null then 'key_reused'
+            when a.agent_is_assumed and a.agent <> coalesce(t.agent, 'default') then 'other_agent'
+            when a.when_busy = 'reject' and (t.active_run is not null or t.queued > 0) then 'busy'
+            when a.when_busy = 'enqueue' and coalesce(t.queued, 0) >= a.max_queued then 'queue_full' end;
+        if refusal is not null then
+            answers[i] := (refusal, earlier, coalesce(t.agent, 'default'), null, null, null)::cogwheel.accepted;
+            continue;
+        elsif t.id is null then
+            insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
+            values (a.namespace, a.identity, a.end_user, a.name, a.agent, now) on conflict do nothing returning * into t;
+            continue when not found;
+        elsif a.when_busy = 'interrupt' and t.id = any(working) then
+            update cogwheel.runs set status = 'cancelled', ended_at = now
+            where thread_id = t.id and serial > t.started_through and status = 'queued';
+            t.queued := 0;
+            perform cogwheel.request_cancel(t) where t.active_run is not null;
+        end if;
+
+        claims := t.id <> all(working) and a.replica is not null and t.journal_version <= a.journal_version;
+        starts := claims and a.opening is not null and a.opening_after = t.position and a.opening_thread is not distinct from ids[i];
+        new_serial := nextval('cogwheel.runs_serial_seq');
+        t.agent := a.agent;
+        t.epoch := t.epoch + claims::int;
+        t.journal_version := greatest(t.journal_version, a.needs_version);
+        if starts then
+            t.position := t.position + 1;
+            t.active_run := a.run;
+            t.started_through := new_serial;
+            entries := entries || (t.id, t.position, a.opening)::cogwheel.journal;
+        else
+            t.queued := t.queued + 1;
+        end if;
+        changed := changed || t;
+        new_runs := new_runs || (
+            a.run, new_serial, t.id, case when starts then t.position end, null, now, null,
+            case when starts then 'running' else 'queued' end, a.namespace, a.identity, a.end_user, a.agent, a.key, a.digest,
+            a.trace_context, case when not starts then a.message end, a.epilogue)::cogwheel.runs;
+        if t.id <> all(working) then
+            new_work := new_work || (t.id, case when claims then a.replica end, now)::cogwheel.work;
+        end if;
+        if cardinality(a.blobs) > 0 then
+            with_blobs := with_blobs || a;
+        end if;
+        answers[i] := (case when starts then 'started' when claims then 'claimed' else 'queued' end, null, null, t.id, t.epoch,
+                       case when not claims then cogwheel.disturbed(t, a.when_busy = 'interrupt') end)::cogwheel.accepted;
+    end loop;
+
+    with recorded as (insert into cogwheel.runs overriding system value select * from unnest(new_runs)),
+         owned as (insert into cogwheel.work select * from unnest(new_work)),
+         journalled as (insert into cogwheel.journal select * from unnest(entries))
+    insert into cogwheel.threads overriding system value select * from unnest(changed)
+    on conflict (id) do update
+    set (agent, position, epoch, journal_version, active_run, queued, started_through, updated_at) = (
+        excluded.agent, excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.queued,
+        excluded.started_through, now);
+    foreach a in array with_blobs loop
+        perform cogwheel.put_blobs(a.run, a.blobs);
+    end loop;
+    return answers;
+end $$;
+
+create or replace function cogwheel.append_all(_appends cogwheel.append[], _wait boolean) returns text[] language plpgsql as $$
+declare
+    now bigint := cogwheel.now_ms();
+    answers text[] := array_fill(case when _wait then 'fenced' end, array[cardinality(_appends)]);
+    a cogwheel.append;
+    t cogwheel.threads;
+    i int;
+    call cogwheel.open_call;
+    ids bigint[];
+    held cogwheel.threads[];
+    with_signals bigint[];
+    has_mail boolean;
+    changed cogwheel.threads[];
+    entries cogwheel.journal[];
+    opened cogwheel.calls[];
+    idle bigint[];
+    -- These have each run at the place of its write.
+    answering uuid[];
+    ending uuid[];
+begin
+    foreach a in array _appends loop
+        ids := ids || a.thread;
+    end loop;
+    held := cogwheel.lock_threads(ids, _wait);
+    with_signals := array(select thread_id from cogwheel.inbox where thread_id = any(ids));
+
+    foreach t in array held loop
+        i := array_position(ids, t.id);
+        a := _appends[i];
+        if t.epoch <> a.epoch or t.position <> a.after then
+            -- Only this epoch's holder can have written the next entry: this is a repeat of a commit whose reply was lost.
+            answers[i] := case when t.epoch = a.epoch and t.position = a.after + 1 and a.entry is not null then 'mail' else 'fenced' end;
+            continue;
+        elsif a.starts is not null then
+            update cogwheel.runs set status = 'running', first_position = a.after + 1, message = null
+            where id = a.starts and status = 'queued' returning id, serial, t.queued - 1 into t.active_run, t.started_through, t.queued;
+            answers[i] := 'run_gone';
+            continue when not found;
+        end if;
+
+        if a.entry is not null then
+            t.position := t.position + 1;
+            t.journal_version := greatest(t.journal_version, a.journal_version);
+            entries := entries || (t.id, t.position, a.entry)::cogwheel.journal;
+        end if;
+        has_mail := t.id = any(with_signals);
+        if cardinality(a.consumed) > 0 then
+            delete from cogwheel.inbox where thread_id = t.id and id = any(a.consumed);
+            has_mail := exists (select from cogwheel.inbox where thread_id = t.id);
+        end if;
+        if cardinality(a.answered) > 0 then
+            answering[i] := t.active_run;
+        end if;
+        if not a.closed <@ a.answered then
+            -- One that a proxy has stays for a day, so that its late result finds its thread.
+            update cogwheel.calls set closed = true, due_at = now + 86400000 where run_id = t.active_run and number = any(a.closed);
+            delete from cogwheel.calls where run_id = t.active_run and number = any(a.closed) and proxy is null;
+        end if;
+        foreach call in array a.opened loop
+            opened := opened || (
+                t.active_run, call.number, call.attempt, t.id, null, t.cancelling or call.awaits <> 'proxy', now + call.timeout,
+                call.awaits, nextval('cogwheel.calls_serial_seq'), now, call.root_run, t.namespace, call.request, call.farewell)::cogwheel.calls;
+        end loop;
+        if cardinality(a.posts) > 0 then
+            insert into cogwheel.outbox (run_id, namespace, post) select t.active_run, t.namespace, unnest(a.posts);
+        end if;
+        if a.ends is not null then
+            ending[i] := t.active_run;
+            t.active_run := null;
+            t.cancelling := false;
+        end if;
+
+        has_mail := has_mail or t.cancelling;
+        if not has_mail and t.active_run is null and t.queued = 0 then
+            idle := idle || t.id;
+            t.epoch := t.epoch + 1;
+        elsif a.release_for is not null then
+            update cogwheel.work set owner = null, wake_at = now + case when has_mail then 0 else a.release_for end where thread_id = t.id;
+            t.epoch := t.epoch + 1;
+        end if;
+        changed[i] := t;
+        answers[i] := case when t.epoch > a.epoch then 'released' when has_mail or t.active_run is null then 'mail' else 'kept' end;
+    end loop;
+
+    with journalled as (insert into cogwheel.journal select * from unnest(entries))
+    insert into cogwheel.threads overriding system value select * from unnest(changed) where id is not null
+    on conflict (id) do update
+    set (position, epoch, journal_version, active_run, cancelling, queued, started_through, updated_at) = (
+        excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.cancelling, excluded.queued,
+        excluded.started_through, now);
+    if answering is not null then
+        delete from cogwheel.calls where run_id = any(answering) and number = any((_appends[array_position(answering, run_id)]).answered);
+    end if;
+    if opened is not null then
+        insert into cogwheel.calls select * from unnest(opened)
+        on conflict (run_id, number) do update
+        set (attempt, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell) = (
+            excluded.attempt, null, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
+            excluded.namespace, excluded.request, excluded.farewell);
+    end if;
+    if ending is not null then
+        update cogwheel.runs
+        set status = (_appends[array_position(ending, id)]).ends, ended_at = now,
+            last_position = (changed[array_position(ids, thread_id)]).position
+        where id = any(ending);
+    end if;
+    if idle is not null then
+        delete from cogwheel.work where thread_id = any(idle);
+    end if;
+    return answers;
+end $$;
+
+create or replace function cogwheel.grant_all(_grants cogwheel.grant[], _wait boolean) returns boolean[] language plpgsql as $$
+declare
+    g cogwheel.grant;
+    answers boolean[];
+begin
+    foreach g in array _grants loop
+        if _wait then
+            perform from cogwheel.calls where run_id = g.run and number = g.number for update;
+        end if;
+        update cogwheel.calls set proxy = g.proxy, due_at = cogwheel.now_ms() + g.lease
+        where run_id = g.run and number = (
+            select number from cogwheel.calls
+            where run_id = g.run and number = g.number and attempt = g.attempt and not closed and (proxy is null or proxy = g.proxy)
+            for update skip locked);
+        answers := answers || case when found or _wait then found end;
+    end loop;
+    return answers;
+end $$;
+
+-- The entry that it stands for must still exist, or it would bring back what a clear or a delete erased.
+create or replace function cogwheel.save_snapshot(_thread bigint, _position bigint, _entry bytea) returns void language plpgsql as $$
+begin
+    perform from cogwheel.threads where id = _thread for update;
+    insert into cogwheel.snapshots as s
+    select thread_id, position, _entry from cogwheel.journal where thread_id = _thread and position = _position
+    on conflict (thread_id) do update set position = excluded.position, entry = excluded.entry
+    where s.position < excluded.position;
+end $$;
+
+create or replace function cogwheel.put_blobs(_run uuid, _blobs cogwheel.new_blob[]) returns boolean language plpgsql as $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if not exists (select from cogwheel.runs where id = _run and serial > t.cleared_through) then
+        return false;
+    end if;
+    insert into cogwheel.blobs select id, _run, name, media_type, data from unnest(_blobs) on conflict do nothing;
+    return true;
+end $$;
+
+create or replace function cogwheel.cancel(_run uuid) returns setof cogwheel.disturbed language plpgsql as $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if t.active_run = _run then
+        perform cogwheel.request_cancel(t);
+        return next cogwheel.disturbed(t, true);
+        return;
+    end if;
+    update cogwheel.runs set status = 'cancelled', ended_at = cogwheel.now_ms() where id = _run and status = 'queued';
+    if found then
+        update cogwheel.threads set queued = queued - 1 where id = t.id;
+        return next cogwheel.disturbed(t, false);
+    end if;
+end $$;
+
+create or replace function cogwheel.receive(t cogwheel.threads, _signal bytea) returns cogwheel.disturbed language plpgsql as $$
+begin
+    insert into cogwheel.inbox (thread_id, signal) values (t.id, _signal);
+    perform cogwheel.wake(t.id);
+    return cogwheel.disturbed(t, false);
+end $$;
+
+create or replace function cogwheel.tell(_run uuid, _signal bytea) returns setof cogwheel.disturbed language plpgsql as $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if t.active_run = _run then
+        return next cogwheel.receive(t, _signal);
+    end if;
+end $$;
+
+-- Swaps a call's row for a receipt, if the call awaits that party and this is no repeat.
+create or replace function cogwheel.take_answer(_run uuid, _number bigint, _awaits text, _id uuid) returns boolean language plpgsql as $$
+begin
+    with answered as (
+        update cogwheel.calls set farewell = null
+        where run_id = _run and number = _number and awaits = _awaits and due_at > cogwheel.now_ms()
+          and not exists (select from cogwheel.receipts where (run_id, number, id) = (_run, _number, _id))
+        returning *)
+    insert into cogwheel.receipts (run_id, number, id, awaits, root_run, thread_id)
+    select run_id, number, _id, awaits, root_run, thread_id from answered;
+    delete from cogwheel.calls where found and run_id = _run and number = _number;
+    return found;
+end $$;
+
+-- `_by` is 'proxy', 'overdue', or the party that the call must await. `_id` is the proxy's, or tells a party's repeat.
+create or replace function cogwheel.resolve(
+    _run uuid, _number bigint, _signal bytea, _needs_version bigint, _by text, _id uuid, _attempt bigint
+) returns setof cogwheel.disturbed language plpgsql as $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if _by = 'proxy' then
+        delete from cogwheel.calls where run_id = _run and number = _number and attempt = _attempt and proxy = _id;
+    elsif _by = 'overdue' then
+        update cogwheel.calls set closed = true, due_at = cogwheel.now_ms() + 86400000
+        where run_id = _run and number = _number and attempt = _attempt and proxy is not distinct from _id
+          and not closed and due_at < cogwheel.now_ms() and not exists (select from cogwheel.replicas where id = _id);
+    elsif t.active_run = _run and not t.cancelling then
+        found := cogwheel.take_answer(_run, _number, _by, _id);
+    end if;
+    if found then
+        update cogwheel.threads set journal_version = _needs_version where id = t.id and journal_version < _needs_version;
+        return next cogwheel.receive(t, _signal);
+    elsif exists (select from cogwheel.receipts where (run_id, number, id) = (_run, _number, _id)) then
+        return next cogwheel.disturbed(t, false);
+    end if;
+end $$;
+
+create or replace function cogwheel.erase_contents(_thread bigint) returns void language plpgsql as $$
+declare
+    its_runs uuid[] := array(select id from cogwheel.runs where thread_id = _thread);
+begin
+    delete from cogwheel.journal where thread_id = _thread;
+    delete from cogwheel.snapshots where thread_id = _thread;
+    delete from cogwheel.inbox where thread_id = _thread;
+    delete from cogwheel.work where thread_id = _thread;
+    delete from cogwheel.calls where run_id = any(its_runs);
+    delete from cogwheel.receipts where run_id = any(its_runs);
+    delete from cogwheel.blobs where run_id = any(its_runs);
+end $$;
+
+-- A null in `_clears` deletes the thread.
+create or replace function cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint)
+returns setof cogwheel.disturbed language plpgsql as $$
+declare
+    t cogwheel.threads;
+begin
+    select * into t from cogwheel.threads
+    where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
+    if not found or t.id <> _id or t.clears <> _clears then
+        return;
+    end if;
+    perform cogwheel.request_cancel(t);
+    return next cogwheel.disturbed(t, true);
+    perform cogwheel.erase_contents(t.id);
+    if _clears is null then
+        delete from cogwheel.runs where thread_id = t.id;
+        delete from cogwheel.threads where id = t.id;
+        return;
+    end if;
+    update cogwheel.runs
+    set message = null, ended_at = coalesce(ended_at, cogwheel.now_ms()),
+        status = case when ended_at is null then 'cancelled' else status end
+    where thread_id = t.id and serial > t.cleared_through and (ended_at is null or message is not null);
+    -- An empty snapshot, past every entry, replaces whatever a replica still has in memory.
+    insert into cogwheel.snapshots values (t.id, t.position + 1, '');
+    update cogwheel.threads
+    set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
+        clears = t.clears + 1,
+        cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
+        updated_at = cogwheel.now_ms()
+    where id = t.id;
+end $$;
+
+create or replace function cogwheel.renew(
+    _replica uuid, _address text, _version text, _lease bigint, _proxy_lease bigint, _reap_runtimes boolean,
+    _reap_proxies boolean, _proxies uuid[]
+) returns void language plpgsql as $$
+declare
+    -- A request that was stuck in an outage must not reap those who were stuck with it.
+    punctual boolean := exists (select from cogwheel.replicas where id = _replica and expires_at > cogwheel.now_ms() + _lease / 2);
+begin
+    -- In one order, so that runtimes which renew the same proxies cannot deadlock.
+    insert into cogwheel.replicas
+    select _replica, 'runtime', _address, _version, cogwheel.now_ms() + _lease
+    union all select id, 'proxy', '', '', cogwheel.now_ms() + _proxy_lease from unnest(_proxies) id
+    order by 1
+    on conflict (id) do update set expires_at = excluded.expires_at;
+
+    delete from cogwheel.replicas where id in (
+        select id from cogwheel.replicas
+        where punctual and expires_at < cogwheel.now_ms()
+          and case kind when 'runtime' then _reap_runtimes else _reap_proxies end
+        for update skip locked);
+    delete from cogwheel.calls where (run_id, number) in (
+        select run_id, number from cogwheel.calls
+        where _reap_proxies and awaits = 'proxy' and closed and due_at < cogwheel.now_ms() for update skip locked);
+end $$;
+
+create or replace function cogwheel.claim(
+    _replica uuid, _journal_version bigint, _limit bigint, _except text[], _strays bigint[], _stray_epochs bigint[]
+) returns setof cogwheel.threads language plpgsql as $$
+declare
+    t cogwheel.threads;
+    stray boolean;
+begin
+    -- A replica with no lease would take threads only for the next claimant to take them from it.
+    if not exists (select from cogwheel.replicas where id = _replica) then
+        return;
+    end if;
+    for t in
+        select threads.* from cogwheel.work w join cogwheel.threads on threads.id = w.thread_id
+        where journal_version <= _journal_version and namespace <> all(_except) and w.wake_at <= cogwheel.now_ms()
+          and (w.thread_id = any(_strays) or not exists (select from cogwheel.replicas r where r.id = w.owner))
+        order by w.wake_at, w.thread_id limit _limit for update of threads skip locked
+    loop
+        -- The row may have changed hands between that statement's start and its lock.
+        stray := (t.id, t.epoch) in (select * from unnest(_strays, _stray_epochs));
+        update cogwheel.work w set owner = _replica
+        where thread_id = t.id and (stray or not exists (select from cogwheel.replicas r where r.id = w.owner));
+        if found then
+            return query update cogwheel.threads set epoch = epoch + 1 where id = t.id returning *;
+        end if;
+    end loop;
+end $$;
+
+-- A sub-agent's run has a hash for an id, so ids do not find old runs. Serials rise with time, so this reads each
+-- namespace in `runs_by_namespace` up to its first run that is too young.
+create or replace function cogwheel.expire(_age bigint, _max_threads bigint) returns bigint language plpgsql as $$
+declare
+    cutoff bigint := greatest(cogwheel.now_ms() - _age, 0);
+    at_namespace text collate "C" := '';
+    at_serial bigint := 0;
+    is_old boolean;
+    due bigint[] := '{}';
+    thread bigint;
+    touched bigint := 0;
+begin
+    while cardinality(due) < _max_threads loop
+        select namespace, serial, thread_id, ended_at < cutoff into at_namespace, at_serial, thread, is_old
+        from cogwheel.runs
+        where (namespace, serial) > (at_namespace, at_serial) and (ended_at < cutoff or created_at >= cutoff)
+        order by namespace, serial limit 1;
+        exit when not found;
+        if is_old then
+            due := due || thread;
+        else
+            at_serial := 9223372036854775807;
+        end if;
+    end loop;
+
+    for thread in select id from cogwheel.threads where id = any(due) for update skip locked loop
+        delete from cogwheel.calls where run_id = any(array(select id from cogwheel.runs where thread_id = thread and ended_at < cutoff));
+        delete from cogwheel.runs where thread_id = thread and ended_at < cutoff;
+        if exists (select from cogwheel.runs where thread_id = thread) then
+            -- What the snapshot does not cover is still needed to load the thread.
+            delete from cogwheel.journal where thread_id = thread
+              and position <= (select position from cogwheel.snapshots where thread_id = thread)
+              and position < (select coalesce(min(first_position), 9223372036854775807) from cogwheel.runs where thread_id = thread);
+        else
+            perform cogwheel.erase_contents(thread);
+            delete from cogwheel.threads where id = thread;
+        end if;
+        touched := touched + 1;
+    end loop;
+    return touched;
+end $$;
+
+-- A null in `_sealed` deletes that resource.
+create or replace function cogwheel.change_catalogue(
+    _based_on bigint, _namespaces text[], _kinds text[], _names text[], _managers text[], _sealed bytea[]
+) returns boolean language plpgsql as $$
+begin
+    update cogwheel.catalogue set revision = revision + 1 where revision = _based_on;
+    if not found then
+        return false;
+    end if;
+    delete from cogwheel.resources where (namespace, kind, name) in (select * from unnest(_namespaces, _kinds, _names));
+    insert into cogwheel.resources (namespace, kind, name, manager, sealed, revision)
+    select *, _based_on + 1 from unnest(_namespaces, _kinds, _names, _managers, _sealed) as r (a, b, c, d, sealed)
+    where r.sealed is not null;
+    return true;
+end $$;
+
+-- Triggers call these two, because runs and calls end in many ways, some of them in an older release's code.
+create or replace function cogwheel.post_epilogue() returns trigger language plpgsql as $$
+begin
+    insert into cogwheel.outbox (run_id, namespace, post) values (old.id, old.namespace, old.epilogue);
+    return null;
+end $$;
+create or replace trigger run_ended after update of ended_at or delete on cogwheel.runs for each row
+when (old.epilogue is not null and old.ended_at is null) execute function cogwheel.post_epilogue();
+
+create or replace function cogwheel.post_farewell() returns trigger language plpgsql as $$
+begin
+    insert into cogwheel.outbox (run_id, namespace, post) values (old.run_id, old.namespace, old.farewell);
+    return null;
+end $$;
+-- Only opening a call again sets its `attempt`.
+create or replace trigger call_abandoned after update of attempt or delete on cogwheel.calls for each row
+when (old.farewell is not null) execute function cogwheel.post_farewell();
+
+-- A function keeps its plans. One that was made while a table was nearly empty would go on reading all of it.
+declare
+    writer regprocedure;
+begin
+    for writer in
+        select oid from pg_proc where pronamespace = 'cogwheel'::regnamespace and proname in (
+            'accept_all', 'append_all', 'grant_all', 'put_blobs', 'cancel', 'tell', 'resolve', 'erase', 'expire')
+    loop
+        execute format('alter function %s set enable_seqscan = off set enable_bitmapscan = off set jit = off
+                        set plan_cache_mode = force_generic_plan', writer);
+    end loop;
+end;

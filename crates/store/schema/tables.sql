@@ -1,0 +1,164 @@
+-- The tables as the migrations leave them, which a test checks. SQLite has the same ones. Times are milliseconds since 1970.
+
+-- Whoever changes anything of a thread locks this row first. No column that changes is indexed, so updates stay in
+-- their page.
+create table cogwheel.threads (
+    id              bigint generated always as identity primary key,
+    namespace       text collate "C" not null,
+    identity        text collate "C" not null,
+    end_user        text collate "C" not null,
+    name            text collate "C" not null,
+    agent           text not null,
+    position        bigint not null default 0,  -- of the latest journal entry
+    epoch           bigint not null default 0,  -- the fence: it rises with each claim, release and clear
+    journal_version bigint not null default 0,  -- the lowest that can read this thread
+    active_run      uuid,
+    cancelling      boolean not null default false,
+    queued          bigint not null default 0,
+    started_through bigint not null default 0,  -- no run up to this serial is queued
+    cleared_through bigint not null default 0,  -- runs up to this serial have been erased
+    clears          bigint not null default 0,
+    updated_at      bigint not null,
+    unique (namespace, identity, end_user, name)
+) with (fillfactor = 80);
+create index threads_by_owner on cogwheel.threads (namespace, identity, end_user, id);
+
+create table cogwheel.journal (
+    thread_id bigint not null,
+    position  bigint not null,
+    entry     bytea not null,
+    primary key (thread_id, position)
+);
+
+create table cogwheel.snapshots (
+    thread_id bigint primary key,
+    position  bigint not null,
+    entry     bytea not null
+);
+
+create table cogwheel.runs (
+    id              uuid primary key,
+    serial          bigint generated always as identity,
+    thread_id       bigint not null,
+    first_position  bigint,
+    last_position   bigint,
+    created_at      bigint not null,
+    ended_at        bigint,
+    status          text not null check (status in ('queued', 'running', 'done', 'failed', 'cancelled')),
+    namespace       text collate "C" not null,
+    identity        text collate "C" not null,
+    end_user        text collate "C" not null,
+    agent           text not null,
+    idempotency_key text collate "C",
+    request_digest  bytea,
+    trace_context   text,
+    message         bytea,  -- until the run starts, and the journal has it
+    epilogue        bytea   -- posted when the run ends
+) with (fillfactor = 90);
+create index runs_by_thread on cogwheel.runs (thread_id, serial);
+create index runs_by_owner on cogwheel.runs (namespace, identity, end_user, serial);
+create index runs_by_namespace on cogwheel.runs (namespace, serial);
+create unique index runs_by_key on cogwheel.runs (namespace, identity, end_user, idempotency_key)
+    where idempotency_key is not null;
+
+create table cogwheel.blobs (
+    id         uuid primary key,
+    run_id     uuid not null references cogwheel.runs on delete cascade,
+    name       text not null,
+    media_type text not null,
+    data       bytea not null
+);
+create index blobs_by_run on cogwheel.blobs (run_id);
+
+-- The next four hold only what is in flight. They churn, so they are vacuumed by count, not by share.
+create table cogwheel.work (
+    thread_id bigint primary key,
+    owner     uuid,
+    wake_at   bigint not null
+) with (fillfactor = 70, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index work_by_wake on cogwheel.work (wake_at);
+
+create table cogwheel.inbox (
+    thread_id bigint not null,
+    id        bigint generated always as identity,
+    signal    bytea not null,
+    primary key (thread_id, id)
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+-- What must reach someone outside its thread. A row is written with its cause, and goes when it is done.
+create table cogwheel.outbox (
+    id        bigint generated always as identity primary key,
+    run_id    uuid not null,
+    due_at    bigint not null default 0,
+    attempt   bigint not null default 0,  -- the fence: it rises with each claim
+    namespace text collate "C" not null,
+    post      bytea not null
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index outbox_by_due on cogwheel.outbox (due_at);
+
+-- What each call of a run waits for now. Its row goes when that arrives.
+create table cogwheel.calls (
+    run_id     uuid not null,
+    number     bigint not null,
+    attempt    bigint not null,
+    thread_id  bigint not null,
+    proxy      uuid,              -- the one that was granted it
+    closed     boolean not null,  -- it cannot be granted
+    due_at     bigint not null,   -- its deadline or, once it is closed to the proxy that it awaits, when it is forgotten
+    awaits     text not null default 'proxy',  -- or a party
+    serial     bigint generated by default as identity,
+    created_at bigint not null default 0,
+    root_run   uuid,              -- the run that a client started, which shows the approvals of its sub-agents
+    namespace  text collate "C",
+    request    bytea not null default '',
+    farewell   bytea,             -- posted if the party never answers
+    primary key (run_id, number)
+) with (fillfactor = 70, autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+create index calls_of_proxies on cogwheel.calls (run_id) where awaits = 'proxy';
+create index calls_by_root on cogwheel.calls (root_run) where awaits <> 'proxy';
+create index calls_by_namespace on cogwheel.calls (namespace, serial) where awaits <> 'proxy';
+
+-- Each answer that a party gave to a call, so that its repeat is known for one.
+create table cogwheel.receipts (
+    run_id    uuid not null references cogwheel.runs on delete cascade,
+    number    bigint not null,
+    serial    bigint generated always as identity,
+    root_run  uuid not null,
+    thread_id bigint not null,
+    id        uuid not null,
+    awaits    text not null,
+    primary key (run_id, number, id)
+);
+
+create table cogwheel.test_reports (
+    serial     bigint generated always as identity,
+    id         uuid primary key,
+    created_at bigint not null,
+    namespace  text collate "C" not null,
+    identity   text collate "C" not null,
+    end_user   text collate "C" not null,
+    report     bytea not null
+);
+create index test_reports_by_namespace on cogwheel.test_reports (namespace, serial);
+
+create table cogwheel.replicas (
+    id         uuid primary key,
+    kind       text not null check (kind in ('runtime', 'proxy')),
+    address    text not null,
+    version    text not null,
+    expires_at bigint not null
+) with (fillfactor = 50);
+
+create table cogwheel.catalogue (revision bigint not null);
+insert into cogwheel.catalogue values (0);
+
+create table cogwheel.resources (
+    namespace text collate "C" not null,
+    kind      text collate "C" not null,
+    name      text collate "C" not null,
+    manager   text not null,
+    revision  bigint not null,
+    sealed    bytea not null,
+    observed  bytea,
+    primary key (namespace, kind, name)
+);
