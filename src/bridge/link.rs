@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cogwheel_server::Backoff;
 use reqwest::header::{ACCEPT, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde_json::{Value, json};
@@ -206,12 +207,17 @@ struct Outage<'a> {
     link: &'a Link,
     began: Instant,
     last_try: Instant,
-    pause: Duration,
+    backoff: Backoff,
 }
 
 impl<'a> Outage<'a> {
     fn new(link: &'a Link) -> Self {
-        Self { link, began: Instant::now(), last_try: Instant::now(), pause: FIRST_PAUSE }
+        Self {
+            link,
+            began: Instant::now(),
+            last_try: Instant::now(),
+            backoff: Backoff::new(FIRST_PAUSE, LONGEST_PAUSE),
+        }
     }
 
     /// Waits until it is time to try again, or says that this is of no use.
@@ -222,15 +228,16 @@ impl<'a> Outage<'a> {
             Failure::Cut(_) if self.last_try.elapsed() > LONGEST_PAUSE => *self = Self::new(self.link),
             Failure::Cut(_) | Failure::Away(_) => {}
         }
-        if self.began.elapsed() + self.pause > self.link.retry_for {
+        let pause = self.backoff.next_pause();
+        if self.began.elapsed() + pause > self.link.retry_for {
             return false;
         }
-        sleep(self.pause).await;
-        if (LONGEST_PAUSE / 2..LONGEST_PAUSE).contains(&self.pause) {
+        sleep(pause).await;
+        if (LONGEST_PAUSE / 2..LONGEST_PAUSE).contains(&pause) {
             let (url, seconds) = (&self.link.url, self.link.retry_for.as_secs());
             terminal::aside(&format!("Trying {url} again for up to {seconds} s: {failure}"));
         }
-        (self.last_try, self.pause) = (Instant::now(), LONGEST_PAUSE.min(self.pause * 2));
+        self.last_try = Instant::now();
         true
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use cogwheel_server::access::END_USER_HEADER;
 use cogwheel_server::outbound::ReadError;
-use cogwheel_server::{Secret, outbound, parse_seconds};
+use cogwheel_server::{Backoff, Secret, outbound, parse_seconds};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
@@ -222,7 +222,7 @@ impl Client {
     async fn sit_out(&self, outage: &mut Outage, error: ClientError) -> Result<(), ClientError> {
         let is_known = self.has_made_contact.load(Ordering::Relaxed);
         let patience = if is_known { self.retry_for } else { self.retry_for.min(FIRST_CONTACT) };
-        let pause = error.retry_after().unwrap_or_default().max(outage.pause);
+        let pause = error.retry_after().unwrap_or_default().max(outage.backoff.next_pause());
         let waited = outage.began.elapsed() + pause;
         if !error.is_transient() || matches!(error, ClientError::Uncertain(_)) || waited > patience {
             return Err(error);
@@ -231,7 +231,6 @@ impl Client {
         if waited > LONGEST_PAUSE && !std::mem::replace(&mut outage.is_announced, true) {
             terminal::aside(&format!("Trying again for up to {} s: {error}", patience.as_secs()));
         }
-        outage.pause = LONGEST_PAUSE.min(outage.pause * 2);
         sleep(pause).await;
         Ok(())
     }
@@ -240,12 +239,12 @@ impl Client {
 /// An unbroken series of failures.
 struct Outage {
     began: Instant,
-    pause: Duration,
+    backoff: Backoff,
     is_announced: bool,
 }
 
 impl Outage {
     fn begin() -> Self {
-        Self { began: Instant::now(), pause: FIRST_PAUSE, is_announced: false }
+        Self { began: Instant::now(), backoff: Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), is_announced: false }
     }
 }

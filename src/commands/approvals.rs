@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cogwheel_api::invisible::spelt_out;
 use cogwheel_api::{Decision, DecisionRequest, EventKind, PendingCall};
+use cogwheel_server::Backoff;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -68,7 +69,8 @@ impl Requests {
         run_id: &str,
         mut input: Option<&mut Input>,
     ) -> anyhow::Result<()> {
-        let mut watcher = Watcher { client, run_id, open: self.0.subscribe(), pause: Duration::ZERO };
+        let backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
+        let mut watcher = Watcher { client, run_id, open: self.0.subscribe(), pause: Duration::ZERO, backoff };
         let mut seen = HashSet::new();
         loop {
             let call = watcher.until(|pending| pending.into_iter().find(|call| !seen.contains(&call.call_id))).await;
@@ -113,14 +115,17 @@ struct Watcher<'a> {
     run_id: &'a str,
     open: watch::Receiver<HashSet<String>>,
     pause: Duration,
+    backoff: Backoff,
 }
 
 impl Watcher<'_> {
     /// Looks at the pending calls whenever they may have changed, until `find` gives something.
     async fn until<T>(&mut self, find: impl Fn(Vec<PendingCall>) -> Option<T>) -> T {
         loop {
-            let has_changed = timeout(self.pause, self.open.changed()).await.is_ok();
-            self.pause = if has_changed { FIRST_PAUSE } else { (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE) };
+            if timeout(self.pause, self.open.changed()).await.is_ok() || self.pause.is_zero() {
+                self.backoff.reset();
+            }
+            self.pause = self.backoff.next_pause();
             let is_quiet = self.open.borrow().is_empty();
             // An outage is for the stream of events to report.
             let pending = match is_quiet {

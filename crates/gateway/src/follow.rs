@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use cogwheel_api::{Caller, Problem, RunEvent, limits, wire};
 use cogwheel_proto::v1;
+use cogwheel_server::Backoff;
 use futures::stream::{self, BoxStream, StreamExt};
 use jiff::Timestamp;
 use tokio::time::sleep;
@@ -48,7 +49,7 @@ impl Gateway {
 
     fn follower(&self, pass: &RunPass, after: Option<String>) -> Result<Follower, Problem> {
         let after = limits::optional_name("after", after.filter(|id| !id.is_empty()))?.unwrap_or_default();
-        Ok(Follower { gateway: self.clone(), pass: pass.clone(), after, source: None, pause: Duration::ZERO })
+        Ok(Follower { gateway: self.clone(), pass: pass.clone(), after, source: None, backoff: None })
     }
 }
 
@@ -58,8 +59,8 @@ struct Follower {
     /// The id of the last event that was passed on.
     after: String,
     source: Option<Source>,
-    /// Grows while sources break without giving anything.
-    pause: Duration,
+    /// The first break is mended at once. Pauses follow while sources break without giving anything.
+    backoff: Option<Backoff>,
 }
 
 struct Source {
@@ -102,7 +103,7 @@ impl Follower {
             match source.events.message().await {
                 Ok(Some(event)) => {
                     self.after.clone_from(&event.id);
-                    self.pause = Duration::ZERO;
+                    self.backoff = None;
                     self.source = Some(Source { has_given: true, ..source });
                     return wire::event(event, |_| self.pass.url(self.gateway.runtimes.cluster_token())).map(Some);
                 }
@@ -116,8 +117,10 @@ impl Follower {
                     _ => tracing::debug!(run_id = self.pass.run_id, cause = status.message(), "resuming a stream"),
                 },
             }
-            sleep(self.pause).await;
-            self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+            match &mut self.backoff {
+                Some(backoff) => sleep(backoff.next_pause()).await,
+                None => self.backoff = Some(Backoff::new(FIRST_PAUSE, LONGEST_PAUSE)),
+            }
         }
     }
 }

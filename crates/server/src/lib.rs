@@ -2,6 +2,7 @@
 //! runtimes, and the way to a resource's URL.
 
 pub mod access;
+mod backoff;
 mod cluster_token;
 pub mod drain;
 pub mod health;
@@ -15,6 +16,7 @@ mod tls;
 pub mod trace;
 
 pub use access::{Access, AccessArgs, Tokens};
+pub use backoff::Backoff;
 pub use cluster_token::{ClusterToken, ClusterTokenArgs};
 pub use cogwheel_api::Problem;
 pub use drain::{Drain, DrainArgs};

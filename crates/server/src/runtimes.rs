@@ -20,7 +20,7 @@ pub use self::discovery::RuntimeAddress;
 pub use self::link::{CallHeaders, Link, Transport};
 use self::replica::Health;
 pub use self::replica::Replica;
-use crate::{ClusterToken, Problem, parse_seconds};
+use crate::{Backoff, ClusterToken, Problem, parse_seconds};
 
 /// The longest that one replica may take over one call. Ask for a longer wait in parts.
 pub const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -128,7 +128,7 @@ impl Runtimes {
         F: Future<Output = Result<tonic::Response<T>, Status>>,
     {
         let mut give_up_at = None;
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         let mut excuse = None;
         loop {
             let recovered = self.0.recovered.notified();
@@ -156,8 +156,7 @@ impl Runtimes {
                 return Err(unavailable(excuse));
             }
             // Jitter keeps held calls from arriving at a struggling replica all at once.
-            let next_round = Instant::now() + pause.mul_f64(0.5 + fastrand::f64() / 2.0);
-            pause = LONGEST_PAUSE.min(pause * 2);
+            let next_round = Instant::now() + backoff.next_pause().mul_f64(0.5 + fastrand::f64() / 2.0);
             tokio::select! {
                 () = recovered => {}
                 () = sleep_until(next_round.min(give_up_at)) => {}

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use backon::Retryable;
+use cogwheel_server::Backoff;
+use tokio::time::Instant;
 
 use crate::error::Result;
 
@@ -10,21 +12,15 @@ use crate::error::Result;
 const DATABASE_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// Repeats a request until the database answers. The store tells a repeat from a new write.
-pub(crate) async fn persist<T, F>(mut request: impl FnMut() -> F) -> Result<T>
+pub(crate) async fn persist<T, F>(request: impl FnMut() -> F) -> Result<T>
 where
     F: Future<Output = cogwheel_store::Result<T>>,
 {
     let give_up_at = Instant::now() + DATABASE_PATIENCE;
-    let mut pause = Duration::from_millis(10);
-    loop {
-        match request().await {
-            Ok(answer) => return Ok(answer),
-            Err(error @ cogwheel_store::Error::Unavailable(_)) if Instant::now() < give_up_at => {
-                tracing::debug!(%error, "trying again")
-            }
-            Err(error) => return Err(error.into()),
-        }
-        sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(1));
-    }
+    request
+        .retry(Backoff::new(Duration::from_millis(10), Duration::from_secs(1)))
+        .when(|error| matches!(error, cogwheel_store::Error::Unavailable(_)) && Instant::now() < give_up_at)
+        .notify(|error, _| tracing::debug!(%error, "trying again"))
+        .await
+        .map_err(Into::into)
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_proto::v1::{CallAttempt, CallStatus, Dispatch, File};
+use cogwheel_server::Backoff;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -251,14 +252,16 @@ async fn insist<'a, R, A, F>(call: &CallAttempt, owner: &'a R, ask: impl Fn(Opti
 where
     F: Future<Output = Result<A, NoAnswer>>,
 {
-    let (mut via, mut patience, mut pause) = (Some(owner), FIRST_PATIENCE, FIRST_PAUSE);
+    let (mut patiences, mut pauses) =
+        (Backoff::new(FIRST_PATIENCE, MAX_PATIENCE), Backoff::new(FIRST_PAUSE, MAX_PAUSE));
+    let (mut via, mut patience) = (Some(owner), patiences.next_pause());
     let mut last_error = String::new();
     loop {
         let error = match timeout(patience, ask(via)).await {
             Ok(Ok(answer)) => return answer,
             Ok(Err(error)) => error,
             Err(_) => {
-                patience = (patience * 2).min(MAX_PATIENCE);
+                patience = patiences.next_pause();
                 NoAnswer("no reply in time".to_owned())
             }
         };
@@ -269,8 +272,7 @@ where
             if is_new {
                 tracing::warn!(call = call.call_id, %error, "no runtime has answered yet; asking again");
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(MAX_PAUSE);
+            sleep(pauses.next_pause()).await;
         }
     }
 }

@@ -15,12 +15,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub(crate) struct Backoff(Mutex<BTreeMap<Key, Failure>>);
 
-#[derive(Clone)]
 struct Failure {
     input: Vec<u8>,
     verdict: Verdict,
-    at: Instant,
-    pause: Duration,
+    until: Instant,
+    pauses: cogwheel_server::Backoff,
 }
 
 impl Backoff {
@@ -31,19 +30,19 @@ impl Backoff {
         input: &[u8],
         write: impl Future<Output = Result<T, Verdict>>,
     ) -> Result<T, Verdict> {
-        let last = self.0.lock().get(key).filter(|last| last.input == input).cloned();
-        if let Some(last) = last.as_ref().filter(|last| last.at.elapsed() < last.pause) {
+        if let Some(last) = self.0.lock().get(key).filter(|last| last.input == input && Instant::now() < last.until) {
             return Err(last.verdict.clone());
         }
         let outcome = write.await;
-        let pause = last.map_or(FIRST_PAUSE, |last| LONGEST_PAUSE.min(last.pause * 2));
-        match &outcome {
-            Ok(_) => self.0.lock().remove(key),
-            Err(verdict) => {
-                let failure = Failure { input: input.to_vec(), verdict: verdict.clone(), at: Instant::now(), pause };
-                self.0.lock().insert(key.clone(), failure)
-            }
-        };
+        let last = self.0.lock().remove(key).filter(|last| last.input == input);
+        if let Err(verdict) = &outcome {
+            let mut pauses =
+                last.map_or_else(|| cogwheel_server::Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), |last| last.pauses);
+            let until = Instant::now() + pauses.next_pause();
+            self.0
+                .lock()
+                .insert(key.clone(), Failure { input: input.to_vec(), verdict: verdict.clone(), until, pauses });
+        }
         outcome
     }
 

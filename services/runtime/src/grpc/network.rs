@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cogwheel_proto::v1::{self, NudgeRequest, RelayRequest};
-use cogwheel_server::{ClusterToken, Link};
+use cogwheel_server::{Backoff, ClusterToken, Link};
 use cogwheel_store::{Peer, ReplicaId, ThreadId};
 use futures::{StreamExt, TryStreamExt};
 use lru::LruCache;
@@ -52,18 +52,18 @@ impl GrpcNetwork {
 impl Network for GrpcNetwork {
     /// Silence proves nothing, and is left to the lease. A closed port does, and so does a new process on it.
     async fn watch(&self, own: ReplicaId, peer: &Peer) {
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
             match self.hold(own, peer).await {
                 Some(id) if id != peer.id.0.to_string() => break,
-                Some(_) => pause = FIRST_PAUSE,
-                None => pause = (pause * 2).min(LONGEST_PAUSE),
+                Some(_) => backoff.reset(),
+                None => {}
             }
             let probe = timeout(LONGEST_PAUSE, TcpStream::connect(&peer.address)).await;
             if matches!(probe, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused) {
                 break;
             }
-            sleep(pause).await;
+            sleep(backoff.next_pause()).await;
         }
         self.links.lock().pop(&peer.id);
     }

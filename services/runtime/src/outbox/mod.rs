@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use cogwheel_proto::outbox::duty::Kind;
 use cogwheel_remote::RemoteError;
+use cogwheel_server::Backoff;
 use cogwheel_store::{Store, Ticket};
 use tokio::sync::{Notify, watch};
 use uuid::Uuid;
@@ -158,7 +159,7 @@ impl Attempt<'_> {
 }
 
 fn backoff(first: Duration, failures: u32, asked: Option<Duration>, time_left: Duration) -> Option<Duration> {
-    let doubled = first.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_PAUSE);
+    let doubled = Backoff::new(first, LONGEST_PAUSE).nth(failures.min(u32::BITS) as usize)?;
     Some(doubled.max(asked.unwrap_or_default())).filter(|pause| *pause <= time_left)
 }
 

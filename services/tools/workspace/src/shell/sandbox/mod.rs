@@ -81,9 +81,9 @@ fn start(job: &Job, temporary: &Path) -> io::Result<Family> {
 
 fn watch(mut family: Family, job: &Job, hung_up: &Receiver<()>) -> Ending {
     let deadline = Instant::now() + job.timeout;
-    let mut pause = Duration::from_millis(1);
+    let mut backoff = cogwheel_server::Backoff::new(Duration::from_millis(1), MEASURE_EVERY);
     loop {
-        if hung_up.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+        if hung_up.recv_timeout(backoff.next_pause()) != Err(RecvTimeoutError::Timeout) {
             return Ending::Cancelled;
         }
         if let Some(code) = family.exit_code() {
@@ -99,7 +99,6 @@ fn watch(mut family: Family, job: &Job, hung_up: &Receiver<()>) -> Ending {
         if Instant::now() >= deadline {
             return Ending::OutOfTime;
         }
-        pause = MEASURE_EVERY.min(pause * 2);
     }
 }
 
