@@ -100,9 +100,10 @@ async fn read_text(path: &Path) -> std::io::Result<String> {
     if file.metadata().await?.len() > MAX_TEXT_FILE_BYTES {
         return Err(std::io::Error::other(format!("it is larger than {} MiB", MAX_TEXT_FILE_BYTES >> 20)));
     }
-    let mut text = String::new();
-    file.take(MAX_TEXT_FILE_BYTES).read_to_string(&mut text).await?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let mut bytes = Vec::new();
+    file.take(MAX_TEXT_FILE_BYTES).read_to_end(&mut bytes).await?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    (!is_malformed).then(|| text.replace("\r\n", "\n")).ok_or_else(|| std::io::Error::other("it is not UTF-8"))
 }
 
 pub(crate) struct Checkpoint {

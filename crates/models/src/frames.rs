@@ -63,7 +63,7 @@ impl Framer {
 
     fn end_line(&mut self) {
         let mut bytes = std::mem::take(&mut self.line);
-        self.read_line(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'));
+        self.read_line(&encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0);
         bytes.clear();
         self.line = bytes;
     }

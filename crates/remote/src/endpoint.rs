@@ -110,7 +110,7 @@ impl Endpoint {
 
     /// `expected` names the reply in an error, such as `a chat completion`.
     pub(crate) fn parse<T: DeserializeOwned>(&self, body: &[u8], expected: &str) -> Result<T, RemoteError> {
-        serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)).map_err(|_| {
+        cogwheel_resources::decode_text(body).ok().and_then(|text| serde_json::from_str(&text).ok()).ok_or_else(|| {
             let quote = self.quote(&String::from_utf8_lossy(body));
             self.bad_reply(&format!("is not {expected}: {quote}. Check the address and the protocol"))
         })

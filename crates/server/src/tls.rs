@@ -164,7 +164,8 @@ fn read<const N: usize>(paths: &[PathBuf; N]) -> Result<[Vec<u8>; N], String> {
     let mut files = std::array::from_fn(|_| Vec::new());
     for (file, path) in files.iter_mut().zip(paths) {
         let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        *file = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
+        // What is not text is left for the PEM parser to judge.
+        *file = cogwheel_resources::decode_text(&bytes).map_or(bytes, String::into_bytes);
     }
     Ok(files)
 }

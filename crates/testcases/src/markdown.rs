@@ -39,8 +39,7 @@ pub(crate) struct Block {
 /// Leaves out fenced code and comments.
 pub(crate) fn blocks(bytes: &[u8]) -> Result<Vec<Block>, Mistake> {
     let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
-    // Files that were joined together have a byte order mark at the start of each.
-    let mut lines = (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()));
+    let mut lines = (1..).zip(text.lines().map(str::trim));
     let mut blocks: Vec<Block> = Vec::new();
     let mut is_in_item = false;
     while let Some((line, text)) = lines.next() {

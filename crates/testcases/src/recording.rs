@@ -117,13 +117,14 @@ struct Call {
 
 impl Recording {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let text =
+            cogwheel_resources::decode_text(bytes).map_err(|error| format!("it is not a recording: it {error}"))?;
         let unreadable = |error| format!("it is not a recording ({error})");
-        let Stored::<serde::de::IgnoredAny> { version, .. } = serde_json::from_slice(bytes).map_err(unreadable)?;
+        let Stored::<serde::de::IgnoredAny> { version, .. } = serde_json::from_str(&text).map_err(unreadable)?;
         if version != VERSION {
             return Err(format!("it has version {version}, and this release reads version {VERSION}"));
         }
-        serde_json::from_slice(bytes).map(|Stored { replies, .. }| Self { entries: replies }).map_err(unreadable)
+        serde_json::from_str(&text).map(|Stored { replies, .. }| Self { entries: replies }).map_err(unreadable)
     }
 
     pub fn is_empty(&self) -> bool {

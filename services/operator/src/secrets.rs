@@ -34,9 +34,10 @@ pub(crate) fn read(SecretRef { name, key }: &SecretRef, secret: Option<&Secret>)
     })?;
     let bytes = secret.data.as_ref().and_then(|data| data.get(key));
     let bytes = bytes.ok_or_else(|| format!("the Secret {name:?} has no key {key:?}"))?;
-    let text = str::from_utf8(&bytes.0).map_err(|_| format!("the key {key:?} of the Secret {name:?} is not UTF-8"))?;
+    let text = cogwheel_resources::decode_text(&bytes.0)
+        .map_err(|_| format!("the key {key:?} of the Secret {name:?} is not UTF-8"))?;
     // `kubectl create secret --from-file` keeps what an editor puts around a line.
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+    match text.trim_end_matches(['\r', '\n']) {
         "" => Err(format!("the key {key:?} of the Secret {name:?} is empty")),
         text => Ok(text.to_owned()),
     }

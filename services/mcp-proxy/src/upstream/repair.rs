@@ -6,7 +6,7 @@ const ESCAPE_LEN: usize = r"\u0000".len();
 
 /// Replaces what is no character: bytes that are not UTF-8, and the half emoji that JavaScript's `slice` can leave.
 pub(super) fn repair(json: &[u8]) -> Cow<'_, str> {
-    let mut json = String::from_utf8_lossy(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json));
+    let (mut json, _) = encoding_rs::UTF_8.decode_with_bom_removal(json);
     let mut at = 0;
     while let Some(offset) = json.get(at..).and_then(|rest| rest.find('\\')) {
         at += offset;
