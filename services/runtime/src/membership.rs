@@ -18,6 +18,8 @@ use crate::host::Host;
 use crate::metrics::METRICS;
 
 const HINT_TIMEOUT: Duration = Duration::from_secs(1);
+/// Threads share these. A bell that rings for another thread costs a reader one look at the database.
+const BELLS: usize = 256;
 
 pub type EventStream = BoxStream<'static, Result<RunEvent>>;
 
@@ -41,6 +43,7 @@ pub(crate) struct Membership {
     /// Wakes the loop that claims threads.
     pub(crate) claim_now: Notify,
     offer_now: Notify,
+    bells: [Arc<Notify>; BELLS],
 }
 
 #[derive(Default)]
@@ -52,7 +55,15 @@ struct State {
 impl Membership {
     pub(crate) fn new(host: &Arc<Host>, network: Arc<dyn Network>) -> Self {
         let (state, changed, claim_now, offer_now) = Default::default();
-        Self { host: host.clone(), network, state, changed, claim_now, offer_now }
+        Self {
+            host: host.clone(),
+            network,
+            state,
+            changed,
+            claim_now,
+            offer_now,
+            bells: std::array::from_fn(|_| Arc::default()),
+        }
     }
 
     /// The database has answered, and names these peers.
@@ -108,16 +119,26 @@ impl Membership {
         stream::once(async move { network.relay(&peer, request).await }).try_flatten().boxed()
     }
 
-    /// Tells `peer` that its thread has mail.
+    /// Tells `peer` that the thread has news.
     pub(crate) fn nudge(&self, peer: Peer, thread: ThreadId) {
         let network = self.network.clone();
         self.host.spawn(async move { timeout(HINT_TIMEOUT, network.nudge(&peer, Some(thread))).await });
     }
 
+    /// Tells a thread's readers on every replica that its run waits no more. They have no owner to hear that from.
+    pub(crate) fn rouse_readers(&self, thread: ThreadId) {
+        self.bell(thread).notify_waiters();
+        self.peers().into_iter().for_each(|peer| self.nudge(peer, thread));
+    }
+
+    /// Rings for the readers of a thread that has no task here.
+    pub(crate) fn bell(&self, thread: ThreadId) -> &Arc<Notify> {
+        &self.bells[thread.0 as usize % BELLS]
+    }
+
     /// Tells every peer that there may be unowned threads or a new catalogue.
     pub(crate) async fn alert_peers(&self) {
-        let peers: Vec<_> = self.state.lock().peers.values().cloned().collect();
-        join_all(peers.iter().map(|peer| timeout(HINT_TIMEOUT, self.network.nudge(peer, None)))).await;
+        join_all(self.peers().iter().map(|peer| timeout(HINT_TIMEOUT, self.network.nudge(peer, None)))).await;
     }
 
     pub(crate) fn look_for_work(&self) {
@@ -136,6 +157,10 @@ impl Membership {
             self.offer_now.notified().await;
             self.alert_peers().await;
         }
+    }
+
+    fn peers(&self) -> Vec<Peer> {
+        self.state.lock().peers.values().cloned().collect()
     }
 
     async fn until(&self, condition: impl Fn(&State) -> bool) {

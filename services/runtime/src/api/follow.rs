@@ -13,8 +13,8 @@ use cogwheel_api::stream::{Cursor, InvalidCursor, Projected, Projector};
 use cogwheel_proto::journal::Entry;
 use cogwheel_proto::v1::{FollowRequest, RelayRequest, RunEvent, RunResult, Trace, TraceRequest};
 use cogwheel_store::{Peer, RunRecord, RunStatus};
-use futures::StreamExt;
-use futures::stream::{self};
+use futures::future::{self, BoxFuture};
+use futures::{FutureExt, StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
 use super::Api;
@@ -26,6 +26,8 @@ use crate::threads::results;
 
 const FIRST_POLL: Duration = Duration::from_millis(5);
 const SLOWEST_POLL: Duration = Duration::from_millis(500);
+/// For a run that waits for a person, perhaps for days. A hint says when it goes on.
+const SLOWEST_POLL_OF_A_WAIT: Duration = Duration::from_secs(10);
 /// A relay that is silent for this long is checked against the database, in case its replica is stuck.
 const RELAY_SILENCE: Duration = Duration::from_secs(5);
 /// A trace keeps its latest events within this.
@@ -60,6 +62,8 @@ pub(super) struct Follower {
     finished: bool,
     /// Before the database is asked again. It grows while nothing happens.
     pause: Duration,
+    /// Cuts that pause short. It is from before the last look, so that no hint is missed.
+    hint: BoxFuture<'static, ()>,
 }
 
 impl From<InvalidCursor> for Error {
@@ -124,9 +128,19 @@ impl Api {
 
 impl Follower {
     pub(super) fn new(api: Api, run: RunRecord, after: Cursor, interest: Interest) -> Self {
-        let (projector, next_entry, source) = (Projector::new(run.id, after), after.entry, Source::Journal);
-        let (ready, pause) = (VecDeque::new(), Duration::ZERO);
-        Self { api, run, interest, only_as_owner: false, projector, next_entry, source, ready, finished: false, pause }
+        Self {
+            projector: Projector::new(run.id, after),
+            api,
+            run,
+            interest,
+            only_as_owner: false,
+            next_entry: after.entry,
+            source: Source::Journal,
+            ready: VecDeque::new(),
+            finished: false,
+            pause: Duration::ZERO,
+            hint: future::pending().boxed(),
+        }
     }
 
     /// `None` if the run waits for a person instead of ending.
@@ -194,14 +208,17 @@ impl Follower {
     /// Reads the run's row again. It does so at once the first time, and ever more slowly while nothing comes of it.
     async fn poll(&mut self) -> Result<()> {
         if !self.pause.is_zero() {
-            sleep(self.pause).await;
+            _ = timeout(self.pause, &mut self.hint).await;
         }
-        self.pause = (self.pause * 3 / 2).clamp(FIRST_POLL, SLOWEST_POLL);
+        self.hint = self.api.membership.bell(self.run.thread).clone().notified_owned().boxed();
         match self.api.host.store.run(self.run.id).await? {
             Some(run) => self.run = run,
             // Its thread was deleted.
             None => (self.run.status, self.run.entries) = (RunStatus::Cancelled, None),
         }
+        let is_asleep = self.run.awaits_person && self.run.replica.is_none();
+        self.pause =
+            (self.pause * 3 / 2).clamp(FIRST_POLL, if is_asleep { SLOWEST_POLL_OF_A_WAIT } else { SLOWEST_POLL });
         Ok(())
     }
 

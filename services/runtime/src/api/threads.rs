@@ -29,6 +29,7 @@ impl Api {
         let version = request.version.ok_or_else(|| Error::invalid("The request names no version of the thread."))?;
         let erased = self.host.store.erase(&key, ThreadId(version.id), how(version.clears)).await?;
         self.scheduler.notify_owner(erased.filter(|disturbed| disturbed.owner.is_some() || !disturbed.stop.is_empty()));
+        self.membership.rouse_readers(ThreadId(version.id));
         self.threads.forget(&key);
         Ok(())
     }

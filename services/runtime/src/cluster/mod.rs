@@ -86,11 +86,12 @@ impl Cluster {
         }
     }
 
-    /// A peer says that this thread has mail or, with none, that there may be unowned threads or a new catalogue.
+    /// A peer says that this thread has news or, with none, that there may be unowned threads or a new catalogue.
     pub async fn nudged(&self, thread: Option<ThreadId>) -> Result<()> {
         self.membership.ensure_connected()?;
         match thread {
-            Some(thread) => self.scheduler.nudge(thread),
+            Some(thread) if self.scheduler.live(thread).is_some() => self.scheduler.nudge(thread),
+            Some(thread) => self.membership.bell(thread).notify_waiters(),
             None => {
                 self.membership.look_for_work();
                 self.catalogue.refresh().await?;

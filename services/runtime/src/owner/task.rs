@@ -125,6 +125,9 @@ impl Task {
         if let Some(run) = self.loaded.state.run() {
             self.observer.continue_trace(request_span(&self.scheduler, run.turn.run_id).await);
             self.observer.resumed(run);
+            if run.is_dormant() {
+                self.scheduler.membership.rouse_readers(thread);
+            }
             self.step(Step::of(Input::Resume { has_mail: !mail.signals.is_empty() })).await?;
         }
         self.handle_mail(mail, None).await
