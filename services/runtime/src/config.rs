@@ -90,6 +90,10 @@ impl Default for Tuning {
 }
 
 impl Tuning {
+    pub(crate) fn runs_per_namespace(&self) -> u32 {
+        self.max_runs_per_namespace.unwrap_or(self.max_runs)
+    }
+
     /// Longer than a runtime's, because giving up a proxy makes its calls `unknown`, while a takeover costs little.
     pub(crate) fn proxy_lease(&self) -> Duration {
         self.lease * 2

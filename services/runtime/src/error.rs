@@ -42,8 +42,8 @@ impl Error {
 }
 
 /// Postgres refuses NUL in text, and that would pass for an outage.
-pub(crate) fn storable(name: &str) -> Result<&str> {
-    if name.contains('\0') { Err(Error::invalid("A name cannot hold the character NUL.")) } else { Ok(name) }
+pub(crate) fn storable<T: AsRef<str>>(name: T) -> Result<T> {
+    if name.as_ref().contains('\0') { Err(Error::invalid("A name cannot hold the character NUL.")) } else { Ok(name) }
 }
 
 impl From<cogwheel_store::Error> for Error {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cogwheel_engine::Engine;
 use cogwheel_server::Drain;
 use cogwheel_store::{ReplicaId, Store};
+use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -38,5 +39,16 @@ impl Host {
 
     pub(crate) fn now_ms(&self) -> i64 {
         (self.clock)()
+    }
+}
+
+/// Resolves when `holds` does. Whoever makes it true must then call `notify_waiters` on `changed`.
+pub(crate) async fn until(changed: &Notify, holds: impl Fn() -> bool) {
+    loop {
+        let change = changed.notified();
+        if holds() {
+            return;
+        }
+        change.await;
     }
 }

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use crate::error::{Error, Result};
-use crate::host::Host;
+use crate::host::{Host, until};
 use crate::metrics::METRICS;
 
 const HINT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -100,7 +100,7 @@ impl Membership {
         tokio::select! {
             biased;
             () = self.host.halted.cancelled() => Error::shutting_down(),
-            () = self.until(|state| state.cut_off) => Error::no_database(),
+            () = until(&self.changed, || self.state.lock().cut_off) => Error::no_database(),
         }
     }
 
@@ -110,7 +110,7 @@ impl Membership {
 
     /// Resolves when `id` has lost its lease.
     pub(crate) async fn peer_gone(&self, id: ReplicaId) {
-        self.until(|state| !state.peers.contains_key(&id)).await;
+        until(&self.changed, || !self.state.lock().peers.contains_key(&id)).await;
     }
 
     /// Connecting is part of the stream, so that it too is given up when the peer goes.
@@ -161,15 +161,5 @@ impl Membership {
 
     fn peers(&self) -> Vec<Peer> {
         self.state.lock().peers.values().cloned().collect()
-    }
-
-    async fn until(&self, condition: impl Fn(&State) -> bool) {
-        loop {
-            let changed = self.changed.notified();
-            if condition(&self.state.lock()) {
-                return;
-            }
-            changed.await;
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The MCP proxies that are attached to this replica.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use cogwheel_engine::CallId;
@@ -11,6 +11,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 use crate::error::{Error, Result};
+use crate::host::until;
 use crate::metrics::METRICS;
 
 /// A proxy sends a heartbeat each second. After this long without one it is neither used nor vouched for.
@@ -50,6 +51,10 @@ impl Attached {
         self.heard_at.elapsed() < SILENCE
     }
 
+    fn is_usable(&self) -> bool {
+        self.accepting && self.is_alive()
+    }
+
     fn send(&self, kind: runtime_message::Kind) -> bool {
         self.outbox.try_send(RuntimeMessage { kind: Some(kind) }).is_ok()
     }
@@ -79,7 +84,7 @@ impl Proxies {
     pub(crate) fn dispatch(&self, dispatch: v1::Dispatch) -> bool {
         let mut state = self.state.lock();
         let in_turn = state.attached.range(state.last_used + 1..).chain(&state.attached);
-        let mut usable = in_turn.filter(|(_, proxy)| proxy.accepting && proxy.is_alive());
+        let mut usable = in_turn.filter(|(_, proxy)| proxy.is_usable());
         let Some((&connection, proxy)) = usable.next() else { return false };
         proxy.send(runtime_message::Kind::Dispatch(dispatch));
         state.last_used = connection;
@@ -88,13 +93,7 @@ impl Proxies {
 
     /// Resolves when a dispatch would find a proxy.
     pub(crate) async fn available(&self) {
-        loop {
-            let became_available = self.became_available.notified();
-            if self.state.lock().attached.values().any(|proxy| proxy.accepting && proxy.is_alive()) {
-                return;
-            }
-            became_available.await;
-        }
+        until(&self.became_available, || self.state.lock().attached.values().any(Attached::is_usable)).await;
     }
 
     pub(crate) fn stop(&self, call: CallId) {
@@ -109,10 +108,8 @@ impl Proxies {
     /// Those whose leases this replica renews.
     pub(crate) fn alive(&self) -> Vec<ReplicaId> {
         let state = self.state.lock();
-        let mut ids: Vec<_> = state.attached.values().filter(|proxy| proxy.is_alive()).map(|proxy| proxy.id).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        ids
+        let ids: BTreeSet<_> = state.attached.values().filter(|proxy| proxy.is_alive()).map(|proxy| proxy.id).collect();
+        ids.into_iter().collect()
     }
 
     pub(crate) fn version_of(&self, id: ReplicaId) -> Option<String> {

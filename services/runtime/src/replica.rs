@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cogwheel_engine::Engine;
 use cogwheel_server::{Drain, KeyList};
 use cogwheel_store::{ReplicaId, Store};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::catalogue::Catalogue;
@@ -48,6 +49,11 @@ pub struct Replica {
     pub(crate) host: Arc<Host>,
 }
 
+/// Builds a part from clones of the handles that it may use.
+macro_rules! part {
+    ($part:ident { $($handle:ident),* }) => { $part { $($handle: $handle.clone()),* } };
+}
+
 impl Replica {
     /// Loads the catalogue, takes a lease, and starts to look for work.
     pub async fn start(parts: Parts) -> Result<Arc<Self>> {
@@ -58,11 +64,13 @@ impl Replica {
         let (proxies, posts_due) = (Arc::<Proxies>::default(), Arc::<Notify>::default());
         let catalogue = Arc::new(Catalogue::new(&host, &membership, &proxies, models, &sealing_keys, trust));
         let scheduler = Arc::new(Scheduler::new(&host, &membership, &proxies, &catalogue, &threads, &posts_due));
-        let intake = Intake::new(&host, &catalogue, &threads, &scheduler);
-        let calls = Calls::new(&host, &membership, &proxies, &catalogue, &scheduler);
+        let intake = part!(Intake { host, catalogue, threads, scheduler });
+        let calls = part!(Calls { host, membership, proxies, catalogue, scheduler });
         let outbox = Arc::new(Outbox::new(&host, &membership, &catalogue, &threads, &scheduler, &intake, &posts_due));
-        let cluster = Cluster::new(&host, &membership, &proxies, &catalogue, &scheduler, &calls, &posts_due);
-        let api = Api::new(&host, &membership, &proxies, &catalogue, &threads, &scheduler, &intake);
+        let (renew_now, strays) = (Arc::<Notify>::default(), Arc::<Mutex<_>>::default());
+        let cluster =
+            part!(Cluster { host, membership, proxies, catalogue, scheduler, calls, posts_due, renew_now, strays });
+        let api = part!(Api { host, membership, proxies, catalogue, threads, scheduler, intake });
 
         catalogue.reseal().await?;
         cluster.join(address).await?;

@@ -89,13 +89,12 @@ pub async fn run_with_plugins(config: Config, plugins: &[&dyn Plugin]) -> Result
 /// Gives a runtime that is ready, and serves until its drain is over.
 pub async fn start(setup: Setup) -> Result<Running, StartError> {
     LazyLock::force(&METRICS);
-    let bound =
-        setup.listener.local_addr().map_err(|error| StartError(format!("cannot tell where it listens: {error}")))?;
-    let address = setup.advertise.clone().unwrap_or_else(|| reachable(bound).to_string());
-    cogwheel_server::Link::new(&address, setup.cluster_token.clone())?;
-
     let Setup { listener, tls, database, cluster_token, sealing_keys, trust, engine, models, tuning, drain, .. } =
         setup;
+    let bound = listener.local_addr().map_err(|error| StartError(format!("cannot tell where it listens: {error}")))?;
+    let address = setup.advertise.unwrap_or_else(|| reachable(bound).to_string());
+    cogwheel_server::Link::new(&address, cluster_token.clone())?;
+
     let started = Arc::new(OnceLock::new());
     let (announce, announced) = oneshot::channel::<Arc<Replica>>();
     let (router, server_drain) = (router(started.clone()), drain.clone());

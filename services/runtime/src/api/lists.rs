@@ -3,7 +3,6 @@
 use cogwheel_proto::v1::{
     self, AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
 };
-use cogwheel_resources::Kind;
 use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf, ThreadId};
 
 use super::{Api, cut_page, page};
@@ -52,25 +51,18 @@ impl Api {
     pub async fn list_agents(&self, request: ListRequest) -> Result<AgentPage> {
         let (caller, (limit, after)) = (self.admit_caller(request.caller)?, page::<String>(request.page)?);
         let (catalogue, namespace) = (self.catalogue.current(), &caller.owner.namespace);
-        let names = catalogue
-            .in_namespace(namespace)
-            .filter(|(key, _)| key.kind == Kind::Agent.as_str() && caller.may_use(&key.name))
-            .map(|(key, _)| &key.name);
+        let names =
+            catalogue.agent_names(namespace).filter(|name| caller.may_use(name) && Some(*name) > after.as_ref());
         let summary = |name: &String| {
             let not_ready_reason = catalogue.agent(namespace, name).err().map(|problem| problem.detail);
-            let summary = AgentSummary { name: name.clone(), not_ready_reason, ..AgentSummary::default() };
-            let Ok(spec) = catalogue.agent_spec(namespace, name) else { return summary };
-            let (description, graph) = (spec.description.clone(), catalogue::graph_name(spec).into());
-            AgentSummary {
-                description,
-                graph,
-                model: spec.model.clone(),
-                tool_servers: spec.tool_servers.clone(),
-                ..summary
+            let mut summary = AgentSummary { name: name.clone(), not_ready_reason, ..AgentSummary::default() };
+            if let Ok(spec) = catalogue.agent_spec(namespace, name) {
+                (summary.description, summary.graph) = (spec.description.clone(), catalogue::graph_name(spec).into());
+                (summary.model, summary.tool_servers) = (spec.model.clone(), spec.tool_servers.clone());
             }
+            summary
         };
-        let mut items =
-            names.filter(|name| Some(*name) > after.as_ref()).take(limit as usize + 1).map(summary).collect();
+        let mut items = names.map(summary).take(limit as usize + 1).collect();
         let next_cursor = cut_page(&mut items, limit, |agent| agent.name.clone());
         Ok(AgentPage { items, next_cursor })
     }

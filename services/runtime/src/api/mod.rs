@@ -29,13 +29,13 @@ const MAX_PAGE: u32 = 200;
 
 #[derive(Clone)]
 pub struct Api {
-    host: Arc<Host>,
-    membership: Arc<Membership>,
-    proxies: Arc<Proxies>,
-    catalogue: Arc<Catalogue>,
-    threads: Arc<Threads>,
-    scheduler: Arc<Scheduler>,
-    intake: Intake,
+    pub(crate) host: Arc<Host>,
+    pub(crate) membership: Arc<Membership>,
+    pub(crate) proxies: Arc<Proxies>,
+    pub(crate) catalogue: Arc<Catalogue>,
+    pub(crate) threads: Arc<Threads>,
+    pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) intake: Intake,
 }
 
 struct Caller {
@@ -91,27 +91,18 @@ impl Caller {
     }
 
     fn require_admin(&self) -> Result<()> {
-        if self.is_admin {
-            Ok(())
-        } else {
-            Err(Error::refused(403, "forbidden", "This needs a token with the role admin."))
-        }
+        self.is_admin
+            .then_some(())
+            .ok_or_else(|| Error::refused(403, "forbidden", "This needs a token with the role admin."))
     }
 }
 
 /// A page's limit, and where the last one ended.
 fn page<T: std::str::FromStr>(page: Option<v1::Page>) -> Result<(u32, Option<T>)> {
     let v1::Page { cursor, limit } = page.unwrap_or_default();
-    let bad_cursor = |_| {
-        Error::refused(400, "invalid_cursor", "The cursor is not valid. Use the `next_cursor` of an earlier reply.")
-    };
-    Ok((
-        limit.clamp(1, MAX_PAGE),
-        Some(cursor)
-            .filter(|cursor| !cursor.is_empty())
-            .map(|cursor| cursor.parse().map_err(bad_cursor))
-            .transpose()?,
-    ))
+    let after = (!cursor.is_empty()).then(|| cursor.parse()).transpose();
+    let detail = "The cursor is not valid. Use the `next_cursor` of an earlier reply.";
+    Ok((limit.clamp(1, MAX_PAGE), after.map_err(|_| Error::refused(400, "invalid_cursor", detail))?))
 }
 
 /// Cuts `items`, of which one more than `limit` was asked for, to a page, and gives the next one's cursor.
@@ -122,41 +113,21 @@ fn cut_page<T>(items: &mut Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) ->
 }
 
 impl Api {
-    pub(crate) fn new(
-        host: &Arc<Host>,
-        membership: &Arc<Membership>,
-        proxies: &Arc<Proxies>,
-        catalogue: &Arc<Catalogue>,
-        threads: &Arc<Threads>,
-        scheduler: &Arc<Scheduler>,
-        intake: &Intake,
-    ) -> Self {
-        Self {
-            host: host.clone(),
-            membership: membership.clone(),
-            proxies: proxies.clone(),
-            catalogue: catalogue.clone(),
-            threads: threads.clone(),
-            scheduler: scheduler.clone(),
-            intake: intake.clone(),
-        }
-    }
-
     /// Every request starts here.
     fn admit_caller(&self, caller: Option<v1::Caller>) -> Result<Caller> {
         self.membership.ensure_connected()?;
-        let caller = caller
-            .filter(|caller| caller.role() != Role::Unspecified)
-            .ok_or_else(|| Error::invalid("The request names no caller."))?;
-        [&caller.namespace, &caller.name, &caller.end_user]
-            .into_iter()
-            .try_for_each(|name| storable(name).map(drop))?;
+        let caller = caller.filter(|caller| caller.role() != Role::Unspecified);
+        let caller = caller.ok_or_else(|| Error::invalid("The request names no caller."))?;
         let is_admin = caller.role() == Role::Admin && caller.agents.is_empty();
-        Ok(Caller {
-            owner: Owner { namespace: caller.namespace, identity: caller.name, end_user: caller.end_user },
-            is_admin,
-            agents: caller.agents,
-        })
+        let (namespace, identity, end_user) =
+            (storable(caller.namespace)?, storable(caller.name)?, storable(caller.end_user)?);
+        Ok(Caller { owner: Owner { namespace, identity, end_user }, is_admin, agents: caller.agents })
+    }
+
+    /// Gives the admin's namespace.
+    fn admit_admin(&self, caller: Option<v1::Caller>) -> Result<String> {
+        let caller = self.admit_caller(caller)?;
+        caller.require_admin().map(|()| caller.owner.namespace)
     }
 
     /// Two tokens of one identity share its threads, but one that is limited is kept out of other agents' threads.

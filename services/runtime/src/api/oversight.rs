@@ -45,7 +45,7 @@ impl Api {
     }
 
     pub async fn list_replicas(&self, request: ListRequest) -> Result<ReplicaList> {
-        self.admit_caller(request.caller)?.require_admin()?;
+        self.admit_admin(request.caller)?;
         let items = self.host.store.replicas().await?.into_iter().map(|replica| ReplicaSummary {
             id: replica.id.0.to_string(),
             kind: replica.kind,

@@ -1,7 +1,5 @@
 //! Applying, listing and deleting resources, for admins.
 
-use std::collections::BTreeMap;
-
 use cogwheel_proto::v1::{
     ApplyReply, ApplyRequest, DeleteResourceRequest, ListResourcesRequest, ResourceList, ResourceView,
 };
@@ -15,19 +13,10 @@ use crate::error::{Error, Result, storable};
 
 impl Api {
     pub async fn apply(&self, request: ApplyRequest) -> Result<ApplyReply> {
-        let caller = self.admit_caller(request.caller)?;
-        caller.require_admin()?;
+        let namespace = &self.admit_admin(request.caller)?;
         let parse = |(index, json): (usize, &String)| {
-            let refuse = |error| {
-                Error::refused(
-                    400,
-                    "invalid_resource",
-                    format!("Resource {}: {error}. Nothing was changed.", index + 1),
-                )
-            };
-            Resource::from_json(json).map_err(refuse)
+            Resource::from_json(json).map_err(|error| catalogue::refusal(format_args!("Resource {}", index + 1), error))
         };
-        let namespace = &caller.owner.namespace;
         let put: Vec<_> = request.resources_json.iter().enumerate().map(parse).collect::<Result<_>>()?;
         let expected = |(label, version): (String, String)| Ok((listed(namespace, &label, &put)?, version));
         let edit = Edit {
@@ -43,34 +32,18 @@ impl Api {
     }
 
     pub async fn delete_resource(&self, request: DeleteResourceRequest) -> Result<()> {
-        let caller = self.admit_caller(request.caller)?;
-        caller.require_admin()?;
-        let namespace = &caller.owner.namespace;
+        let namespace = &self.admit_admin(request.caller)?;
         let missing = format!("There is no {} named {:?}.", request.kind, request.name);
         let delete = vec![ResourceKey { namespace: namespace.clone(), kind: request.kind, name: request.name }];
-        let edit = Edit {
-            namespace,
-            manager: "",
-            put: Vec::new(),
-            if_versions: BTreeMap::new(),
-            delete,
-            prune: false,
-            dry_run: false,
-        };
-        if self.catalogue.edit(edit).await?.is_empty() {
-            Err(Error::refused(404, "resource_not_found", missing))
-        } else {
-            Ok(())
-        }
+        let deleted = self.catalogue.edit(Edit { namespace, delete, ..Edit::default() }).await?;
+        if deleted.is_empty() { Err(Error::refused(404, "resource_not_found", missing)) } else { Ok(()) }
     }
 
     pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourceList> {
-        let caller = self.admit_caller(request.caller)?;
-        caller.require_admin()?;
-        self.catalogue.refresh().await?;
-        let catalogue = self.catalogue.current();
+        let namespace = self.admit_admin(request.caller)?;
+        let catalogue = self.catalogue.refresh().await?;
         let matches = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
-        let entries = catalogue.in_namespace(&caller.owner.namespace);
+        let entries = catalogue.in_namespace(&namespace);
         let entries = entries.filter(|(key, _)| matches(&request.kind, &key.kind) && matches(&request.name, &key.name));
         Ok(ResourceList { items: entries.map(|(key, entry)| self.view(&catalogue, key, entry)).collect() })
     }
@@ -86,9 +59,8 @@ impl Api {
         let resource = match &entry.resource {
             Ok(resource) => resource,
             Err(reason) => {
-                let json =
-                    json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": {"name": key.name}}).to_string();
-                return ResourceView { json, not_ready_reason: Some(reason.clone()), ..view };
+                let json = json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": {"name": key.name}});
+                return ResourceView { json: json.to_string(), not_ready_reason: Some(reason.clone()), ..view };
             }
         };
         view.json = resource.redacted().to_json();

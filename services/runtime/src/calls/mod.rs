@@ -18,30 +18,14 @@ use crate::stored;
 
 #[derive(Clone)]
 pub struct Calls {
-    host: Arc<Host>,
-    membership: Arc<Membership>,
-    proxies: Arc<Proxies>,
-    catalogue: Arc<Catalogue>,
-    scheduler: Arc<Scheduler>,
+    pub(crate) host: Arc<Host>,
+    pub(crate) membership: Arc<Membership>,
+    pub(crate) proxies: Arc<Proxies>,
+    pub(crate) catalogue: Arc<Catalogue>,
+    pub(crate) scheduler: Arc<Scheduler>,
 }
 
 impl Calls {
-    pub(crate) fn new(
-        host: &Arc<Host>,
-        membership: &Arc<Membership>,
-        proxies: &Arc<Proxies>,
-        catalogue: &Arc<Catalogue>,
-        scheduler: &Arc<Scheduler>,
-    ) -> Self {
-        Self {
-            host: host.clone(),
-            membership: membership.clone(),
-            proxies: proxies.clone(),
-            catalogue: catalogue.clone(),
-            scheduler: scheduler.clone(),
-        }
-    }
-
     /// The receiver gives what the proxy must be sent, and ends when it must attach again.
     pub fn attach(&self, hello: &v1::Hello) -> Result<(ProxyLink, mpsc::Receiver<RuntimeMessage>)> {
         let (connection, messages) = self.proxies.attach(parse_id(&hello.proxy_id)?, hello.version.clone())?;

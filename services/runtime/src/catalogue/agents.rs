@@ -17,16 +17,20 @@ impl Revision {
         Some(self.entries.get(&key(namespace, kind, name))?.resource.as_ref().map(|resource| &resource.spec))
     }
 
+    pub(crate) fn agent_names<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a String> {
+        self.in_namespace(namespace).filter(|(key, _)| key.kind == Kind::Agent.as_str()).map(|(key, _)| &key.name)
+    }
+
     pub(crate) fn agent_spec(&self, namespace: &str, name: &str) -> Result<&AgentSpec, Problem> {
         match self.spec(namespace, Kind::Agent, name) {
             Some(Ok(Spec::Agent(spec))) => Ok(spec),
             Some(Err(reason)) => Err(not_ready(name, reason)),
             _ => {
-                let agents = self.in_namespace(namespace).filter(|(key, _)| key.kind == Kind::Agent.as_str());
-                let remedy = match agents.map(|(key, _)| key.name.as_str()).take(10).collect::<Vec<_>>().as_slice() {
-                    [] => "Create one with `cogwheel apply -f FILE`.".to_owned(),
-                    names => format!("Name one in `agent`, such as: {}.", names.join(", ")),
-                };
+                let remedy =
+                    match self.agent_names(namespace).map(String::as_str).take(10).collect::<Vec<_>>().as_slice() {
+                        [] => "Create one with `cogwheel apply -f FILE`.".to_owned(),
+                        names => format!("Name one in `agent`, such as: {}.", names.join(", ")),
+                    };
                 Err(Problem::new(404, "agent_not_found", format!("There is no agent named {name:?}. {remedy}")))
             }
         }
@@ -99,7 +103,7 @@ impl Revision {
     /// Another agent as a tool.
     pub(super) fn agent_tool(&self, namespace: &str, name: &str) -> Option<Arc<Tool>> {
         let entry = self.entries.get(&key(namespace, Kind::Agent, name))?;
-        let Spec::Agent(spec) = &entry.resource.as_ref().ok()?.spec else { return None };
+        let Spec::Agent(spec) = entry.spec()? else { return None };
         Some(entry.as_tool.get_or_init(|| Tool::agent(name, &spec.description).into()).clone())
     }
 }

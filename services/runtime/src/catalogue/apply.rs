@@ -1,12 +1,13 @@
 //! Changes the catalogue, wholly or not at all.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use cogwheel_proto::v1::{AppliedResource, Change};
 use cogwheel_resources::{Kind, Resource, Spec};
 use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut};
 
-use super::{Catalogue, Revision, key};
+use super::{Catalogue, Entry, Revision, key};
 use crate::error::{Error, Result};
 
 const MAX_RESOURCES_PER_NAMESPACE: usize = 1000;
@@ -14,6 +15,7 @@ const MAX_TRIES: usize = 20;
 /// The manager of what `cogwheel dev` loads from its own command line.
 const FILE_MANAGER: &str = "file";
 
+#[derive(Default)]
 pub(crate) struct Edit<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) manager: &'a str,
@@ -30,9 +32,17 @@ impl Catalogue {
     pub(crate) async fn edit(&self, edit: Edit<'_>) -> Result<Vec<AppliedResource>> {
         let mut wanted = BTreeMap::new();
         for resource in &edit.put {
-            self.admit(&edit, resource)?;
-            if wanted.insert(key(edit.namespace, resource.kind(), resource.name()), resource).is_some() {
-                return Err(invalid(resource, "it is listed twice: keep one"));
+            let label = format!("{} {}", resource.kind().as_str(), resource.name());
+            if let Some(other) = resource.metadata.namespace.as_ref().filter(|namespace| *namespace != edit.namespace) {
+                let detail = format!("{label} is for the namespace {other}, but your token is for {}.", edit.namespace);
+                return Err(Error::refused(403, "forbidden", detail));
+            }
+            let is_repeat = wanted.insert(key(edit.namespace, resource.kind(), resource.name()), resource).is_some();
+            if let Some(reason) = self
+                .objection(edit.manager, &resource.spec)
+                .or(is_repeat.then(|| "it is listed twice: keep one".into()))
+            {
+                return Err(refusal(label, reason.trim_end_matches('.')));
             }
         }
         // Each failed try means that someone else's change went through.
@@ -52,42 +62,28 @@ impl Catalogue {
         Err(Error::Unavailable("too many resources are being applied at once".into()))
     }
 
-    fn admit(&self, edit: &Edit<'_>, resource: &Resource) -> Result<()> {
-        if let Some(other) = resource.metadata.namespace.as_ref().filter(|namespace| *namespace != edit.namespace) {
-            let detail = format!(
-                "{} {} is for the namespace {other}, but your token is for {}.",
-                resource.kind().as_str(),
-                resource.name(),
-                edit.namespace
-            );
-            return Err(Error::refused(403, "forbidden", detail));
-        }
-        let trust = self.trust;
-        let trusted = trust.host_access_from_api || edit.manager == FILE_MANAGER;
-        match &resource.spec {
+    /// Why a resource that is valid in itself cannot be used in this installation.
+    fn objection(&self, manager: &str, spec: &Spec) -> Option<String> {
+        let trusted = self.trust.host_access_from_api || manager == FILE_MANAGER;
+        match spec {
             Spec::ToolServer(spec) if spec.needs_host_access() && !trusted => {
-                Err(invalid(resource, "without tokens, a program can only be named with `cogwheel dev -f` or `--mcp`"))
+                Some("without tokens, a program can only be named with `cogwheel dev -f` or `--mcp`".into())
             }
             Spec::ToolServer(spec) => {
-                let longest = spec.tools.iter().filter_map(|rule| rule.timeout_seconds).max();
-                let Some((longest, limit)) = longest.zip(self.host.tuning.max_tool_seconds) else { return Ok(()) };
-                let reason = format!(
-                    "a time-out of {longest} s is over the proxies' limit of {limit} s: lower it, or raise --max-tool-seconds"
-                );
-                if longest > limit { Err(invalid(resource, &reason)) } else { Ok(()) }
+                let limit = self.host.tuning.max_tool_seconds?;
+                let longest =
+                    spec.tools.iter().filter_map(|rule| rule.timeout_seconds).max().filter(|it| *it > limit)?;
+                let remedy = "lower it, or raise --max-tool-seconds";
+                Some(format!("a time-out of {longest} s is over the proxies' limit of {limit} s: {remedy}"))
             }
-            Spec::Model(spec) if spec.local_folder().is_some() && !(trusted && trust.model_folders) => Err(invalid(
-                resource,
-                "a model folder needs `cogwheel dev -f`, or a runtime with --allow-model-folders",
-            )),
-            Spec::Model(spec) => {
-                self.models.source.connect(spec).map(drop).map_err(|error| invalid(resource, &error.message))
+            Spec::Model(spec) if spec.local_folder().is_some() && !(trusted && self.trust.model_folders) => {
+                Some("a model folder needs `cogwheel dev -f`, or a runtime with --allow-model-folders".into())
             }
+            Spec::Model(spec) => self.models.source.connect(spec).err().map(|error| error.message),
             Spec::Agent(spec) => {
                 let known: Vec<_> = self.host.engine.built_in_tools().collect();
-                let unknown = spec.builtin_tools.iter().flatten().find(|name| !known.contains(&name.as_str()));
-                let reason = |name| format!("`builtinTools` has {name:?}, which is none of: {}", known.join(", "));
-                unknown.map_or(Ok(()), |name| Err(invalid(resource, &reason(name))))
+                let unknown = spec.builtin_tools.iter().flatten().find(|name| !known.contains(&name.as_str()))?;
+                Some(format!("`builtinTools` has {unknown:?}, which is none of: {}", known.join(", ")))
             }
         }
     }
@@ -120,15 +116,11 @@ impl Catalogue {
         for resource in &edit.put {
             let (key, json) = (key(edit.namespace, resource.kind(), resource.name()), resource.to_json());
             let old = base.entries.get(&key);
-            let change = match old {
-                None => Change::Created,
-                Some(old)
-                    if old.manager == edit.manager && old.resource.as_ref().is_ok_and(|old| old.to_json() == json) =>
-                {
-                    Change::Unchanged
-                }
-                Some(_) => Change::Updated,
+            let is_same = |old: &Entry| {
+                old.manager == edit.manager && old.resource.as_ref().is_ok_and(|old| old.to_json() == json)
             };
+            let change =
+                old.map_or(Change::Created, |old| if is_same(old) { Change::Unchanged } else { Change::Updated });
             let old_version = old.map(|old| old.version());
             // The store takes the change only on top of `base`, so nothing comes between this check and the write.
             // What is stored already overwrites nothing, which lets an apply whose reply was lost be repeated.
@@ -142,11 +134,9 @@ impl Catalogue {
                 taken_over.map(|old| format!("it was managed by {}, which may change it back", old.manager));
             let warning = dangling_reference(resource, will_exist).or(taken_over);
             report.push(AppliedResource {
-                kind: key.kind.clone(),
-                name: key.name.clone(),
-                change: change.into(),
                 warning,
                 version: version.filter(|_| !edit.dry_run),
+                ..applied(&key, change)
             });
             if change != Change::Unchanged {
                 let sealed =
@@ -154,15 +144,13 @@ impl Catalogue {
                 put.push(ResourcePut { key, manager: edit.manager.into(), sealed });
             }
         }
-        report.extend(delete.iter().cloned().map(|ResourceKey { kind, name, .. }| AppliedResource {
-            kind,
-            name,
-            change: Change::Deleted.into(),
-            warning: None,
-            version: None,
-        }));
+        report.extend(delete.iter().map(|key| applied(key, Change::Deleted)));
         Ok((CatalogueChange { based_on: base.number, put, delete }, report))
     }
+}
+
+fn applied(ResourceKey { kind, name, .. }: &ResourceKey, change: Change) -> AppliedResource {
+    AppliedResource { kind: kind.clone(), name: name.clone(), change: change.into(), warning: None, version: None }
 }
 
 /// It is only a warning, because resources may be applied in any order.
@@ -183,12 +171,6 @@ fn changed_meanwhile(ResourceKey { kind, name, .. }: &ResourceKey) -> Error {
     Error::refused(409, "resource_changed", detail)
 }
 
-fn invalid(resource: &Resource, reason: &str) -> Error {
-    let detail = format!(
-        "{} {}: {}. Nothing was changed.",
-        resource.kind().as_str(),
-        resource.name(),
-        reason.trim_end_matches('.')
-    );
-    Error::refused(400, "invalid_resource", detail)
+pub(crate) fn refusal(resource: impl Display, reason: impl Display) -> Error {
+    Error::refused(400, "invalid_resource", format!("{resource}: {reason}. Nothing was changed."))
 }

@@ -90,23 +90,17 @@ impl Listings {
         let mut servers = self.servers.write();
         let mut old = std::mem::take(&mut *servers);
         for StoredResource { key, revision: number, observed, .. } in stored {
-            let resource = revision.entries.get(key).and_then(|entry| entry.resource.as_ref().ok());
-            let Some(Spec::ToolServer(spec)) = resource.map(|resource| &resource.spec) else { continue };
+            let Some(Spec::ToolServer(spec)) = revision.entries.get(key).and_then(|entry| entry.spec()) else {
+                continue;
+            };
             let server = match old.remove(key) {
                 Some(server) if server.revision == *number && server.spec == *spec => server,
                 former => {
                     let observed = observed.clone().and_then(|bytes| Listing::decode(bytes).ok());
                     let (spec, seen_at, is_listed) = (spec.clone(), Instant::now(), observed.is_some());
-                    let listed = observed.or(former.map(|server| server.listed));
-                    let mut server = Server {
-                        spec,
-                        revision: *number,
-                        seen_at,
-                        is_listed,
-                        listed: Listing::default(),
-                        status: ServerStatus::default(),
-                    };
-                    server.set_tools(&key.name, listed.unwrap_or_default());
+                    let (listed, status) = Default::default();
+                    let mut server = Server { spec, revision: *number, seen_at, is_listed, listed, status };
+                    server.set_tools(&key.name, observed.or(former.map(|server| server.listed)).unwrap_or_default());
                     server
                 }
             };

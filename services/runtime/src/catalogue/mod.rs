@@ -19,7 +19,7 @@ use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut, StoredResource};
 use parking_lot::RwLock;
 
 pub(crate) use agents::graph_name;
-pub(crate) use apply::{Edit, dangling_reference};
+pub(crate) use apply::{Edit, dangling_reference, refusal};
 use listings::Listings;
 use model_pool::ModelPool;
 use sealing::Sealer;
@@ -100,12 +100,10 @@ impl Catalogue {
         toolbox
     }
 
-    /// Reads the catalogue again if it has changed.
-    pub(crate) async fn refresh(&self) -> Result<()> {
-        if self.host.store.catalogue_revision().await? != self.current().number {
-            self.load().await?;
-        }
-        Ok(())
+    /// The revision that the database has now. It is read only if it has changed.
+    pub(crate) async fn refresh(&self) -> Result<Arc<Revision>> {
+        let (latest, current) = (self.host.store.catalogue_revision().await?, self.current());
+        if latest == current.number { Ok(current) } else { self.load().await }
     }
 
     pub(crate) async fn load(&self) -> Result<Arc<Revision>> {
@@ -127,14 +125,11 @@ impl Catalogue {
 
     /// Loads the catalogue, and moves what an older key sealed to the first key, so that the older one can be retired.
     pub(crate) async fn reseal(&self) -> Result<()> {
-        let (sealer, revision) = (&self.sealer, self.load().await?);
+        let revision = self.load().await?;
         let stale = revision.entries.iter().filter_map(|(key, entry)| {
-            let opened = sealer.open(key, &entry.sealed).filter(|opened| !opened.by_first_key)?;
-            Some(ResourcePut {
-                key: key.clone(),
-                manager: entry.manager.clone(),
-                sealed: sealer.seal(key, &opened.json)?,
-            })
+            let opened = self.sealer.open(key, &entry.sealed).filter(|opened| !opened.by_first_key)?;
+            let sealed = self.sealer.seal(key, &opened.json)?;
+            Some(ResourcePut { key: key.clone(), manager: entry.manager.clone(), sealed })
         });
         let change = CatalogueChange { based_on: revision.number, put: stale.collect(), delete: Vec::new() };
         if change.put.is_empty() {
@@ -147,11 +142,10 @@ impl Catalogue {
 
     /// Looks at the database before it gives up, in case what is sought has only just been applied.
     pub(crate) async fn find<T>(&self, seek: impl Fn(&Revision) -> Result<T>) -> Result<T> {
-        if let Ok(found) = seek(&self.current()) {
-            return Ok(found);
+        match seek(&self.current()) {
+            Ok(found) => Ok(found),
+            Err(_) => seek(self.refresh().await?.as_ref()),
         }
-        self.refresh().await?;
-        seek(&self.current())
     }
 
     pub(crate) async fn agent(&self, namespace: &str, name: &str) -> Result<Agent> {
@@ -160,8 +154,7 @@ impl Catalogue {
 
     /// Every resource in brief, for the operator.
     pub(crate) async fn list_inventory(&self, _: v1::Empty) -> Result<v1::InventoryReply> {
-        self.refresh().await?;
-        let revision = self.current();
+        let revision = self.refresh().await?;
         let items = revision.entries.iter().map(|(key, entry)| {
             let status = self.listings.status(key).unwrap_or_default();
             v1::InventoryItem {
@@ -181,28 +174,23 @@ impl Catalogue {
     fn open(&self, stored: &StoredResource) -> Entry {
         let opened = self.sealer.open(&stored.key, &stored.sealed);
         let digest = opened.as_ref().map(|opened| digest(&SHA256, opened.json.as_bytes()).as_ref().to_vec());
-        let resource = match opened {
-            Some(opened) => {
-                Resource::from_json(&opened.json).map_err(|error| format!("this release cannot read it: {error}"))
-            }
-            None => Err("it was sealed with another key: add that to COGWHEEL_SEALING_KEY, or apply it again".into()),
-        };
+        let foreign = "it was sealed with another key: add that to COGWHEEL_SEALING_KEY, or apply it again";
+        let resource = opened.ok_or(foreign.to_owned()).and_then(|opened| {
+            Resource::from_json(&opened.json).map_err(|error| format!("this release cannot read it: {error}"))
+        });
         if let Err(reason) = &resource {
             tracing::warn!(resource = ?stored.key, reason, "a resource cannot be used");
         }
-        let (manager, sealed) = (stored.manager.clone(), stored.sealed.clone());
-        Entry {
-            manager,
-            revision: stored.revision,
-            sealed,
-            digest: digest.unwrap_or_default(),
-            resource,
-            as_tool: OnceLock::new(),
-        }
+        let (manager, sealed, digest) = (stored.manager.clone(), stored.sealed.clone(), digest.unwrap_or_default());
+        Entry { manager, revision: stored.revision, sealed, digest, resource, as_tool: OnceLock::new() }
     }
 }
 
 impl Entry {
+    pub(crate) fn spec(&self) -> Option<&Spec> {
+        self.resource.as_ref().ok().map(|resource| &resource.spec)
+    }
+
     /// The catalogue's revision only grows, so a resource that is deleted and made again has a new version too.
     pub(crate) fn version(&self) -> String {
         self.revision.to_string()
@@ -220,7 +208,7 @@ impl Revision {
 
     fn for_proxies(&self) -> v1::Catalogue {
         let servers = self.entries.iter().filter_map(|(key, entry)| {
-            let Spec::ToolServer(spec) = &entry.resource.as_ref().ok()?.spec else { return None };
+            let Spec::ToolServer(spec) = entry.spec()? else { return None };
             let (namespace, name, spec_json) =
                 (key.namespace.clone(), key.name.clone(), serde_json::to_string(spec).ok()?);
             Some(v1::ToolServerEntry { namespace, name, revision: entry.revision, spec_json })

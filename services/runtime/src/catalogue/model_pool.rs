@@ -45,7 +45,7 @@ impl ModelPool {
         let mut pool = self.versions.write();
         let mut old = std::mem::take(&mut *pool);
         for (key, entry) in &revision.entries {
-            let Ok(Spec::Model(spec)) = entry.resource.as_ref().map(|resource| &resource.spec) else { continue };
+            let Some(Spec::Model(spec)) = entry.spec() else { continue };
             let mut versions = old.remove(key).unwrap_or_default();
             if versions.first().is_none_or(|present| present.spec != *spec) {
                 // Calls in flight still count against a limit that has not changed.
@@ -53,15 +53,13 @@ impl ModelPool {
                     versions.first().filter(|old| old.spec.max_concurrent_calls() == spec.max_concurrent_calls());
                 let permits = same_limit.map(|old| old.permits.clone());
                 let permits = permits.unwrap_or_else(|| Arc::new(Semaphore::new(spec.max_concurrent_calls() as usize)));
-                let present = Version {
-                    spec: spec.clone(),
-                    address_digest: address_digest(spec),
-                    permits,
-                    client: OnceLock::new(),
-                };
-                versions.retain(|version| version.address_digest != present.address_digest);
+                let address_digest = address_digest(spec);
+                versions.retain(|version| version.address_digest != address_digest);
                 versions.truncate(FORMER_ADDRESSES);
-                versions.insert(0, Arc::new(present));
+                versions.insert(
+                    0,
+                    Arc::new(Version { spec: spec.clone(), address_digest, permits, client: OnceLock::new() }),
+                );
             }
             pool.insert(key.clone(), versions);
         }
@@ -81,18 +79,13 @@ impl ModelPool {
             || ModelError::new(ErrorKind::UnknownModel, format!("The Model {:?} no longer exists.", pinned.resource));
         let at_same_address = |version: &&Arc<Version>| version.address_digest == pinned.address_digest;
         // A key is sent only to the address that it was applied with. If that is forgotten, the run moves along.
-        let version = self
-            .versions
-            .read()
-            .get(&key(namespace, Kind::Model, &pinned.resource))
-            .and_then(|versions| versions.iter().find(at_same_address).or(versions.first()).cloned());
-        let version = version.ok_or_else(gone)?;
+        let versions =
+            self.versions.read().get(&key(namespace, Kind::Model, &pinned.resource)).cloned().ok_or_else(gone)?;
+        let version = versions.iter().find(at_same_address).or(versions.first()).ok_or_else(gone)?;
         let permit = version.permits.clone().acquire_owned().await.map_err(|_| gone())?;
-        let client = if at_same_address(&&version) && version.spec.model.as_deref().unwrap_or_default() != pinned.id {
-            self.source.connect(&ModelSpec {
-                model: Some(pinned.id.clone()).filter(|id| !id.is_empty()),
-                ..version.spec.clone()
-            })?
+        let client = if at_same_address(&version) && version.spec.model.as_deref().unwrap_or_default() != pinned.id {
+            let model = Some(pinned.id.clone()).filter(|id| !id.is_empty());
+            self.source.connect(&ModelSpec { model, ..version.spec.clone() })?
         } else {
             version.client.get_or_init(|| self.source.connect(&version.spec)).clone()?
         };

@@ -3,7 +3,7 @@
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use aws_lc_rs::hmac;
 use bytes::Bytes;
-use cogwheel_server::KeyList;
+use cogwheel_server::{KeyList, Secret};
 use cogwheel_store::ResourceKey;
 
 const FORMAT: u8 = 1;
@@ -18,13 +18,11 @@ pub(super) struct Opened {
 
 impl Sealer {
     pub(super) fn new(keys: &KeyList) -> Self {
-        let derive =
-            |secret: &str| hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), b"cogwheel sealing");
-        Self(
-            keys.iter()
-                .filter_map(|key| RandomizedNonceKey::new(&AES_256_GCM, derive(key.expose()).as_ref()).ok())
-                .collect(),
-        )
+        let derive = |secret: &Secret| {
+            let key = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.expose().as_bytes()), b"cogwheel sealing");
+            RandomizedNonceKey::new(&AES_256_GCM, key.as_ref()).ok()
+        };
+        Self(keys.iter().filter_map(derive).collect())
     }
 
     pub(super) fn seal(&self, resource: &ResourceKey, json: &str) -> Option<Bytes> {
@@ -50,8 +48,6 @@ fn bound_to(resource: &ResourceKey) -> Aad<String> {
 
 #[cfg(test)]
 mod tests {
-    use cogwheel_server::Secret;
-
     use super::*;
 
     fn sealer(letters: &[&str]) -> Sealer {

@@ -23,41 +23,19 @@ use crate::proxies::Proxies;
 
 #[derive(Clone)]
 pub struct Cluster {
-    host: Arc<Host>,
-    membership: Arc<Membership>,
-    proxies: Arc<Proxies>,
-    catalogue: Arc<Catalogue>,
-    scheduler: Arc<Scheduler>,
-    calls: Calls,
-    posts_due: Arc<Notify>,
-    renew_now: Arc<Notify>,
+    pub(crate) host: Arc<Host>,
+    pub(crate) membership: Arc<Membership>,
+    pub(crate) proxies: Arc<Proxies>,
+    pub(crate) catalogue: Arc<Catalogue>,
+    pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) calls: Calls,
+    pub(crate) posts_due: Arc<Notify>,
+    pub(crate) renew_now: Arc<Notify>,
     /// Threads that the database says are this replica's, and that have no task.
-    strays: Arc<Mutex<Vec<Claim>>>,
+    pub(crate) strays: Arc<Mutex<Vec<Claim>>>,
 }
 
 impl Cluster {
-    pub(crate) fn new(
-        host: &Arc<Host>,
-        membership: &Arc<Membership>,
-        proxies: &Arc<Proxies>,
-        catalogue: &Arc<Catalogue>,
-        scheduler: &Arc<Scheduler>,
-        calls: &Calls,
-        posts_due: &Arc<Notify>,
-    ) -> Self {
-        Self {
-            host: host.clone(),
-            membership: membership.clone(),
-            proxies: proxies.clone(),
-            catalogue: catalogue.clone(),
-            scheduler: scheduler.clone(),
-            calls: calls.clone(),
-            posts_due: posts_due.clone(),
-            renew_now: Arc::default(),
-            strays: Arc::default(),
-        }
-    }
-
     /// Takes a lease under the `address` at which peers reach this replica.
     pub(crate) async fn join(&self, address: String) -> Result<()> {
         let mut lease = lease::Lease::new(self.clone(), address);

@@ -28,10 +28,10 @@ const MAX_AGENT_GUESSES: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Intake {
-    host: Arc<Host>,
-    catalogue: Arc<Catalogue>,
-    threads: Arc<Threads>,
-    scheduler: Arc<Scheduler>,
+    pub(crate) host: Arc<Host>,
+    pub(crate) catalogue: Arc<Catalogue>,
+    pub(crate) threads: Arc<Threads>,
+    pub(crate) scheduler: Arc<Scheduler>,
 }
 
 /// A message whose form has been checked.
@@ -70,7 +70,7 @@ impl Submission {
         ties: Ties,
     ) -> Result<Self> {
         let idempotency = match idempotency_key {
-            Some(key) => Some(Idempotency { key: storable(&key)?.into(), digest: fingerprint(&message) }),
+            Some(key) => Some(Idempotency { key: storable(key)?, digest: fingerprint(&message) }),
             None => None,
         };
         let key = ThreadKey { owner, name: storable(&message.thread)?.into() };
@@ -88,20 +88,6 @@ impl Submission {
 }
 
 impl Intake {
-    pub(crate) fn new(
-        host: &Arc<Host>,
-        catalogue: &Arc<Catalogue>,
-        threads: &Arc<Threads>,
-        scheduler: &Arc<Scheduler>,
-    ) -> Self {
-        Self {
-            host: host.clone(),
-            catalogue: catalogue.clone(),
-            threads: threads.clone(),
-            scheduler: scheduler.clone(),
-        }
-    }
-
     /// Refuses what `submit` would refuse, if the thread stays as it is.
     pub(crate) async fn check(&self, submission: &Submission, thread: Option<&ThreadRecord>) -> Result<()> {
         let agent = submission.agent.as_deref().or(thread.map(|thread| &*thread.agent)).unwrap_or(DEFAULT_AGENT);

@@ -42,8 +42,7 @@ impl Outbox {
     pub(crate) async fn take_message(&self, message: PeerMessage) -> Result<PeerMessageTaken> {
         let PeerMessage { credentials, run_id, chat_id, message_id, content, callback_url } = message;
         self.membership.ensure_connected()?;
-        self.catalogue.refresh().await?;
-        let catalogue = self.catalogue.current();
+        let catalogue = self.catalogue.refresh().await?;
         let (agent, peer) = sender(&catalogue, &credentials.unwrap_or_default())?;
         let wanted = callback_url.map(|url| Url::parse(&url).ok());
         let callback = peer.callbacks().find(|url| wanted.as_ref().is_none_or(|wanted| wanted.as_ref() == Some(url)));
@@ -105,7 +104,7 @@ impl Outbox {
 }
 
 fn agents(catalogue: &Revision) -> impl Iterator<Item = (&ResourceKey, &AgentSpec)> {
-    catalogue.entries.iter().filter_map(|(key, entry)| match &entry.resource.as_ref().ok()?.spec {
+    catalogue.entries.iter().filter_map(|(key, entry)| match entry.spec()? {
         Spec::Agent(spec) => Some((key, spec)),
         Spec::Model(_) | Spec::ToolServer(_) => None,
     })

@@ -81,7 +81,7 @@ impl Scheduler {
             threads: threads.clone(),
             posts_due: posts_due.clone(),
             tasks: Mutex::default(),
-            slots: slots::Slots::new(&host.tuning),
+            slots: slots::Slots::default(),
         }
     }
 

@@ -8,10 +8,10 @@ use tokio::sync::Notify;
 
 use super::Scheduler;
 use crate::Tuning;
+use crate::host::until;
 
+#[derive(Default)]
 pub(super) struct Slots {
-    max: u32,
-    max_per_namespace: u32,
     taken: Mutex<Taken>,
     emptied: Notify,
 }
@@ -22,14 +22,10 @@ struct Taken {
     by_namespace: BTreeMap<String, u32>,
 }
 
-impl Slots {
-    pub(super) fn new(tuning: &Tuning) -> Self {
-        let max_per_namespace = tuning.max_runs_per_namespace.unwrap_or(tuning.max_runs);
-        Self { max: tuning.max_runs, max_per_namespace, taken: Mutex::default(), emptied: Notify::new() }
-    }
-
-    fn is_full(&self, taken: &Taken, namespace: &str) -> bool {
-        taken.all >= self.max || taken.by_namespace.get(namespace).is_some_and(|count| *count >= self.max_per_namespace)
+impl Taken {
+    fn is_full(&self, tuning: &Tuning, namespace: &str) -> bool {
+        self.all >= tuning.max_runs
+            || self.by_namespace.get(namespace).is_some_and(|count| *count >= tuning.runs_per_namespace())
     }
 }
 
@@ -43,9 +39,8 @@ pub(crate) struct Room {
 impl Scheduler {
     /// There is none while the replica is full, or draining.
     pub(crate) fn try_slot(self: &Arc<Self>, namespace: &str) -> Option<Slot> {
-        let slots = &self.slots;
-        let mut taken = slots.taken.lock();
-        if slots.is_full(&taken, namespace) || self.host.drain.is_draining() {
+        let mut taken = self.slots.taken.lock();
+        if taken.is_full(&self.host.tuning, namespace) || self.host.drain.is_draining() {
             return None;
         }
         taken.all += 1;
@@ -54,10 +49,10 @@ impl Scheduler {
     }
 
     pub(crate) fn room(&self) -> Room {
-        let Slots { max, max_per_namespace, taken, .. } = &self.slots;
-        let taken = taken.lock();
+        let (max, max_per_namespace) = (self.host.tuning.max_runs, self.host.tuning.runs_per_namespace());
+        let taken = self.slots.taken.lock();
         let (full, open): (Vec<_>, Vec<_>) =
-            taken.by_namespace.iter().partition(|(_, count)| *count >= max_per_namespace);
+            taken.by_namespace.iter().partition(|(_, count)| **count >= max_per_namespace);
         let fullest = open.iter().map(|(_, count)| **count).max().unwrap_or(0);
         let threads = max.saturating_sub(taken.all).min(max_per_namespace - fullest);
         Room { threads, full_namespaces: full.into_iter().map(|(namespace, _)| namespace.clone()).collect() }
@@ -65,13 +60,7 @@ impl Scheduler {
 
     /// Resolves when no thread is being worked on or claimed.
     pub(crate) async fn idle(&self) {
-        loop {
-            let emptied = self.slots.emptied.notified();
-            if self.slots.taken.lock().all == 0 {
-                return;
-            }
-            emptied.await;
-        }
+        until(&self.slots.emptied, || self.slots.taken.lock().all == 0).await;
     }
 }
 
@@ -85,7 +74,7 @@ impl Drop for Slot {
     fn drop(&mut self) {
         let slots = &self.scheduler.slots;
         let mut taken = slots.taken.lock();
-        if slots.is_full(&taken, &self.namespace) {
+        if taken.is_full(&self.scheduler.host.tuning, &self.namespace) {
             self.scheduler.membership.look_for_work();
         }
         taken.all -= 1;
