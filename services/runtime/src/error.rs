@@ -3,6 +3,8 @@
 use cogwheel_proto::v1::Problem;
 use tonic::Status;
 
+pub(crate) const JOURNAL_DAMAGED: &str = "journal_damaged";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// Every replica would say the same.
@@ -64,7 +66,7 @@ impl From<prost::DecodeError> for Error {
         tracing::error!(%error, "stored data cannot be read");
         Self::refused(
             500,
-            "journal_damaged",
+            JOURNAL_DAMAGED,
             "The thread's stored history cannot be read. Clear it, or restore the database.",
         )
     }

@@ -17,6 +17,7 @@ use super::commit::{Over, Step};
 use super::inference::Inference;
 use super::observer::Observer;
 use super::{Handle, Live, Report, Scheduler, Slot};
+use crate::error::{Error, JOURNAL_DAMAGED};
 use crate::metrics::METRICS;
 use crate::retry::persist;
 use crate::stored;
@@ -120,7 +121,10 @@ impl Task {
     async fn take_over(&mut self) -> Result<(), Over> {
         let mail = self.mail().await?;
         let (scheduler, key, thread) = (&self.scheduler, &self.key, self.claim.thread);
-        self.loaded = scheduler.threads.load(key, thread, mail.position).await.map_err(Over::Stuck)?;
+        self.loaded = match scheduler.threads.load(key, thread, mail.position).await {
+            Err(Error::Refused(problem)) if problem.code == JOURNAL_DAMAGED => return self.fail_runs(problem).await,
+            loaded => loaded.map_err(Over::Stuck)?,
+        };
         self.live.publish(self.loaded.position, None, &self.loaded.state);
         if let Some(run) = self.loaded.state.run() {
             self.observer.continue_trace(request_span(&self.scheduler, run.turn.run_id).await);
@@ -185,7 +189,7 @@ impl Task {
         outcome
     }
 
-    async fn mail(&mut self) -> Result<Mail, Over> {
+    pub(super) async fn mail(&mut self) -> Result<Mail, Over> {
         let (store, claim) = (&self.scheduler.host.store, self.claim);
         persist(|| store.mail(claim)).await.map_err(Over::Stuck)?.ok_or(Over::Fenced)
     }
@@ -252,7 +256,7 @@ impl Task {
         }
         let agent = match agent {
             Ok(agent) => Ok(agent.into()),
-            Err(crate::Error::Refused(problem)) => Err(Failure {
+            Err(Error::Refused(problem)) => Err(Failure {
                 code: problem.code,
                 title: "The agent cannot be used".into(),
                 message: problem.detail,
@@ -266,7 +270,7 @@ impl Task {
             // Reading it again would fail again, and hold up every later message.
             Err(_) => {
                 let failure = Failure {
-                    code: "journal_damaged".into(),
+                    code: JOURNAL_DAMAGED.into(),
                     title: "The message cannot be read".into(),
                     message: "It was damaged in the database while it was queued. Send it again.".into(),
                     detail: String::new(),
