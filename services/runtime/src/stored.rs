@@ -13,21 +13,17 @@ use crate::error::Result;
 
 /// No UTF-8 has this byte, so it tells a queued message from the bare text that release 0.1 queues.
 const ENVELOPE: u8 = 0xff;
-/// Up to journal version 2, this was all that told a peer's call from a sub-agent's.
-const AWAITED_PEER: i32 = 4;
 
 pub(crate) fn entry(bytes: Bytes) -> Result<Entry> {
     let mut entry = Entry::decode(bytes)?;
     let mut executor = Executor::Agent;
-    // Backwards, since a call's hold follows its opening.
+    // Backwards: up to journal version 2, only the hold that follows a call's opening told a peer from a sub-agent.
     for event in entry.events.iter_mut().rev().filter_map(|event| event.kind.as_mut()) {
         match event {
-            Kind::RunStarted(RunStarted { agent: Some(agent), .. }) if agent.graph.is_none() => {
-                agent.graph = graph::built_in(&agent.graph_name, agent.limits.as_ref().and_then(|it| it.rounds));
+            Kind::RunStarted(RunStarted { agent: Some(agent), .. }) if agent.pinned_graph.is_none() => {
+                agent.pinned_graph = graph::built_in(&agent.graph, agent.limits.as_ref().and_then(|it| it.rounds));
             }
-            Kind::CallHeld(held) if held.awaited == AWAITED_PEER => {
-                (held.awaited, executor) = (Awaited::Executor.into(), Executor::Peer);
-            }
+            Kind::CallHeld(held) if held.awaited() == Awaited::Peer => executor = Executor::Peer,
             Kind::CallOpened(call) => {
                 let unnamed =
                     call.target.as_mut().filter(|it| it.server == "agent" && it.executor() == Executor::Proxy);
@@ -47,7 +43,10 @@ pub(crate) async fn snapshot(store: &dyn Store, thread: ThreadId, position: u64)
     let Some(stored) = store.snapshot(thread, position).await? else { return Ok(None) };
     let mut snapshot = entry(stored.bytes)?;
     // Up to journal version 2, a bookmark was only in the last entry of its run.
-    let is_remote = |event: &Event| matches!(&event.kind, Some(Kind::RunStarted(RunStarted { agent: Some(it), .. })) if it.graph_name == graph::REMOTE);
+    let is_remote = |event: &Event| match &event.kind {
+        Some(Kind::RunStarted(started)) => started.agent.as_ref().is_some_and(|agent| agent.graph == graph::REMOTE),
+        _ => false,
+    };
     if snapshot.events.iter().any(is_remote) {
         let has_bookmark = |it: &Event| matches!(it.kind, Some(Kind::CallClosed(CallClosed { bookmark: Some(_), .. })));
         for last in store.entries_at(thread, &[stored.position]).await? {
@@ -69,8 +68,8 @@ pub(crate) fn signal(bytes: Bytes) -> Option<(Uuid, signal::Kind)> {
 pub(crate) fn post(bytes: Bytes) -> Result<Post> {
     let mut post = Post::decode(bytes)?;
     for duty in &mut post.duties {
-        if let Some(duty::Kind::OldAskPeer(ask)) = &duty.kind {
-            duty.kind = Some(duty::Kind::AskPeer(ask.clone()));
+        if let Some(duty::Kind::AskPeer(ask)) = &duty.kind {
+            duty.kind = Some(duty::Kind::CallPeer(ask.clone()));
         }
     }
     Ok(post)

@@ -124,7 +124,7 @@ fn approval_requested(run_id: Uuid, held: &CallHeld) -> Option<EventKind> {
     let admin_only = match held.awaited() {
         Awaited::Owner => false,
         Awaited::Admin => true,
-        Awaited::Reviewer | Awaited::Executor => return None,
+        Awaited::Reviewer | Awaited::Agent | Awaited::Peer => return None,
     };
     Some(EventKind::ApprovalRequested {
         call_id: CallId { run_id, number: held.number }.to_string(),

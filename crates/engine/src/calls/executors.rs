@@ -17,13 +17,13 @@ use crate::wording;
 /// How often a tool that is safe to repeat is tried while its outcome stays unknown.
 const MAX_ATTEMPTS: u32 = 3;
 
-/// How many seconds an executor has. A proxy keeps its own time.
-fn patience(executor: Executor, agent: &Agent) -> Option<u32> {
+/// What a call is held for, and for how many seconds. A proxy keeps its own time.
+fn patience(executor: Executor, agent: &Agent) -> Option<(Awaited, u32)> {
     match executor {
         Executor::Proxy => None,
         // Its run always ends, and may itself wait for people.
-        Executor::Agent => Some(400 * 86_400),
-        Executor::Peer => Some(agent.remote_timeout_seconds),
+        Executor::Agent => Some((Awaited::Agent, 400 * 86_400)),
+        Executor::Peer => Some((Awaited::Peer, agent.remote_timeout_seconds)),
     }
 }
 
@@ -49,7 +49,7 @@ impl Transition<'_> {
     pub(crate) fn hand_to_executor(&mut self, number: u32) {
         let Some(call) = self.run.open_call(number) else { return };
         match patience(call.target.executor(), &self.run.agent) {
-            Some(seconds) => self.hold(number, Awaited::Executor, seconds),
+            Some((awaited, seconds)) => self.hold(number, awaited, seconds),
             None => {
                 self.list_effect(number);
                 self.decision.commands.push(Command::CallTool(call));

@@ -87,8 +87,8 @@ impl Transition<'_> {
 
     fn enter(&mut self, choose: impl FnOnce(&[Node]) -> Option<&Node>) -> Result<(), End> {
         let agent = self.run.agent.clone();
-        let chosen = agent.graph.as_ref().and_then(|graph| Some((choose(&graph.nodes)?, graph.max_steps)));
-        let (node, max_steps) = chosen.ok_or_else(|| wording::unknown_graph(&agent.graph_name))?;
+        let chosen = agent.pinned_graph.as_ref().and_then(|graph| Some((choose(&graph.nodes)?, graph.max_steps)));
+        let (node, max_steps) = chosen.ok_or_else(|| wording::unknown_graph(&agent.graph))?;
         if self.run.nodes_entered >= max_steps {
             return Err(wording::too_many_steps(max_steps).into());
         }
@@ -98,7 +98,7 @@ impl Transition<'_> {
 
     fn kind_of_node(&self) -> Result<NodeKind, End> {
         let kind = self.run.current_node().and_then(|node| NodeKind::try_from(node.kind).ok());
-        kind.ok_or_else(|| wording::unknown_graph(&self.run.agent.graph_name).into())
+        kind.ok_or_else(|| wording::unknown_graph(&self.run.agent.graph).into())
     }
 }
 

@@ -61,7 +61,7 @@ impl Call {
             Some(Awaited::Owner) => Stage::Gate(Approver::Owner),
             Some(Awaited::Admin) => Stage::Gate(Approver::Admin),
             Some(Awaited::Reviewer) => Stage::Gate(Approver::Reviewer),
-            Some(Awaited::Executor) | None => {
+            Some(Awaited::Agent | Awaited::Peer) | None => {
                 Stage::Executing(self.target.as_ref().map(Target::executor).unwrap_or_default())
             }
         }

@@ -164,7 +164,7 @@ impl Run {
     }
 
     pub(crate) fn nodes(&self) -> &[Node] {
-        self.agent.graph.as_ref().map_or(&[], |graph| &graph.nodes)
+        self.agent.pinned_graph.as_ref().map_or(&[], |graph| &graph.nodes)
     }
 
     pub(crate) fn current_node(&self) -> Option<&Node> {
@@ -353,7 +353,7 @@ pub fn planning_model(agent: &Agent) -> Option<&Model> {
 }
 
 fn planner_of(agent: &Agent) -> Option<&Node> {
-    agent.graph.as_ref()?.nodes.iter().find(|node| plans(node.kind()))
+    agent.pinned_graph.as_ref()?.nodes.iter().find(|node| plans(node.kind()))
 }
 
 fn model_of<'a>(agent: &'a Agent, node: &str) -> Option<&'a Model> {

@@ -13,14 +13,14 @@ fn a_loop_that_never_waits_is_stopped() {
         edges: vec![Edge { to, ..Edge::default() }],
     };
     let nodes = vec![node("there", NodeKind::Input, 1), node("back", NodeKind::Output, 0)];
-    bench.agent.graph = Some(Graph { nodes, max_steps: 50 });
+    bench.agent.pinned_graph = Some(Graph { nodes, max_steps: 50 });
     assert_eq!(bench.say("go").failure_code(), "step_limit");
 }
 
 #[test]
 fn behaviour_hangs_on_a_nodes_kind_and_a_run_keeps_its_graph() {
     let mut bench = Bench::new("director-drives");
-    bench.agent.graph.as_mut().unwrap().nodes.iter_mut().for_each(|node| node.id.insert_str(0, "my-"));
+    bench.agent.pinned_graph.as_mut().unwrap().nodes.iter_mut().for_each(|node| node.id.insert_str(0, "my-"));
     assert_eq!(bench.say("go").asker(), Some("my-director"));
     bench.agent = Bench::new("tool-loop").agent;
     assert_eq!(bench.plan(json!([look("a")])).report(CallStatus::Ok, "seen").asker(), Some("my-interpreter"));
@@ -33,7 +33,7 @@ fn the_bound_on_steps_leaves_room_for_every_round() {
     for (graph, continues) in [("tool-loop", true), ("director-drives", true), ("director-drives", false)] {
         let mut bench = Bench::new(graph);
         bench.agent.limits = Some(cogwheel_proto::journal::Limits { rounds: Some(3), ..Default::default() });
-        bench.agent.graph = crate::graph::built_in(graph, Some(3));
+        bench.agent.pinned_graph = crate::graph::built_in(graph, Some(3));
         bench.say("go");
         for round in 1..=3 {
             match graph {

@@ -84,8 +84,8 @@ impl Bench {
             engine: Engine::default(),
             toolbox: Toolbox { tools, ..Toolbox::default() },
             agent: Agent {
-                graph_name: graph.into(),
-                graph: crate::graph::built_in(graph, None),
+                graph: graph.into(),
+                pinned_graph: crate::graph::built_in(graph, None),
                 approval_timeout_seconds: 86_400,
                 model,
                 ..Agent::default()

@@ -19,7 +19,7 @@ fn whoever_writes_the_answer_gets_the_memory() {
     let prompt = bench.prompt();
     assert!(prompt.contains("in German") && prompt.contains("short answers") && !prompt.contains("tea"), "{prompt}");
 
-    bench.reply("Gut.").agent.graph = crate::graph::built_in("tool-loop", None);
+    bench.reply("Gut.").agent.pinned_graph = crate::graph::built_in("tool-loop", None);
     assert!(bench.say("And?").prompt().contains("always answer in German"));
 }
 

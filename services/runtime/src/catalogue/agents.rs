@@ -69,8 +69,8 @@ impl Revision {
         Ok(journal::Agent {
             name: name.into(),
             prompt: spec.prompt.clone(),
-            graph_name: graph_name(spec).into(),
-            graph: graph::built_in(graph_name(spec), limits.rounds),
+            graph: graph_name(spec).into(),
+            pinned_graph: graph::built_in(graph_name(spec), limits.rounds),
             tool_servers: spec.tool_servers.clone(),
             examples: examples.collect(),
             limits: Some(journal::Limits {

@@ -103,7 +103,7 @@ impl Attempt<'_> {
         };
 
         // Whoever takes this post up after a crash must know. It has no other duty.
-        let noted = stored::encode_post([Kind::AskPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
+        let noted = stored::encode_post([Kind::CallPeer(AskPeer { may_have_arrived: true, ..ask.clone() })]);
         let note = || self.store.reschedule_post(self.ticket, self.outbox.lease(), Some(noted.clone()));
         if !persist(note).await? {
             return Ok(Ok(Heard::Nothing));

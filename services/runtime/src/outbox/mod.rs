@@ -104,7 +104,7 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn perform(&self, kind: &mut Kind) -> Result<Next> {
-        let goes_out = matches!(kind, Kind::AskPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_));
+        let goes_out = matches!(kind, Kind::CallPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_));
         let share = goes_out.then(|| self.outbox.endpoints.share(self.namespace));
         if matches!(share, Some(None)) {
             return Ok(Next::Wait(FIRST_PAUSE));
@@ -118,7 +118,7 @@ impl Attempt<'_> {
             Kind::CancelChild(cancel) => self.cancel_child(cancel.number).await,
             Kind::ReportToParent(parent) => self.report_to_parent(parent).await,
             Kind::RelayApproval(relay) => self.relay_approval(relay).await,
-            Kind::AskPeer(ask) | Kind::OldAskPeer(ask) => self.ask_peer(ask).await,
+            Kind::CallPeer(ask) | Kind::AskPeer(ask) => self.ask_peer(ask).await,
             Kind::AnswerPeer(answer) => self.answer_peer(answer).await,
             Kind::CallWebhook(call) => self.call_webhook(call).await,
         }

@@ -122,7 +122,7 @@ fn start_child(call: &ToolCall, run: &Run) -> Kind {
 
 fn ask_peer(call: &ToolCall, deadline_ms: i64) -> Kind {
     let (number, agent) = (call.id.number, call.target.tool.clone());
-    Kind::AskPeer(AskPeer { number, agent, text: text_of(call), deadline_ms, ..AskPeer::default() })
+    Kind::CallPeer(AskPeer { number, agent, text: text_of(call), deadline_ms, ..AskPeer::default() })
 }
 
 fn text_of(call: &ToolCall) -> String {
