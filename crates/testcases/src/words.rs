@@ -126,7 +126,8 @@ pub(crate) fn shown(text: &str) -> String {
 pub(crate) fn refuse_misspelling(name: &str, known: &[&str]) -> Result<(), String> {
     let is_close =
         |known: &&&str| name.len() < 64 && strsim::damerau_levenshtein(name, known) <= known.len().div_ceil(6).min(2);
-    match known.iter().find(is_close) {
+    // The first letter is the one that is least often mistyped.
+    match known.iter().filter(is_close).min_by_key(|known| known.chars().next() != name.chars().next()) {
         Some(meant) if !known.contains(&name) => Err(format!("there is no `{name}`; did you mean `{meant}`?")),
         _ => Ok(()),
     }

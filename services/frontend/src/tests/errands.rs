@@ -9,7 +9,7 @@ use super::fixture::*;
 #[tokio::test]
 async fn an_import_takes_a_state_as_it_was_read_and_waits_for_its_run() {
     let mut script = Script::default();
-    let sends: Seen<v1::SendRequest> = script.reply("Send", run(RunStatus::Queued));
+    let sends = script.accept(run(RunStatus::Queued));
     script.reply::<v1::ResultRequest, _>("GetResult", run(RunStatus::Done));
     let message = |role: &str, text: &str| v1::ThreadMessage {
         role: role.into(),
@@ -47,7 +47,7 @@ async fn a_compaction_that_does_not_succeed_is_a_problem() {
         [(RunStatus::Failed, "502 compaction_failed"), (RunStatus::Cancelled, "409 run_cancelled")]
     {
         let mut script = Script::default();
-        let sends: Seen<v1::SendRequest> = script.reply("Send", run(status));
+        let sends = script.accept(run(status));
         let runtime = script.start().await;
         let frontend = Setup::default().start(&[&runtime]).await;
 

@@ -31,7 +31,7 @@ async fn a_send_whose_reply_was_lost_is_repeated_with_the_same_run_id() {
 #[tokio::test]
 async fn an_accepted_send_is_reported_as_accepted_though_every_runtime_dies() {
     let mut script = Script::default();
-    script.reply::<v1::SendRequest, _>("Send", run(RunStatus::Queued));
+    script.accept(run(RunStatus::Queued));
     let waits = script.on("GetResult", |_: v1::ResultRequest| pending::<Result<v1::RunResult, _>>());
     let runtime = script.start().await;
     let frontend = Setup { hold: Duration::ZERO, ..Setup::default() }.start(&[&runtime]).await;
@@ -110,7 +110,7 @@ async fn a_wrong_cluster_token_is_not_blamed_on_the_client() {
 #[tokio::test]
 async fn a_drain_answers_requests_that_would_outlast_it() {
     let mut script = Script::default();
-    script.reply::<v1::SendRequest, _>("Send", run(RunStatus::Queued));
+    script.accept(run(RunStatus::Queued));
     let waits = script.on("GetResult", still_running);
     let stuck = script.on("GetState", |_: v1::StateRequest| pending::<Result<v1::ThreadState, _>>());
     let runtime = script.start().await;

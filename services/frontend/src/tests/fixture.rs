@@ -73,6 +73,17 @@ impl Script {
         self.on(rpc, move |_| std::future::ready(Ok(reply.clone())))
     }
 
+    /// Accepts each send, whether it waits or not, and leaves any wait to `GetResult`.
+    pub(super) fn accept(&mut self, run: v1::RunResult) -> Seen<v1::SendRequest> {
+        let sends = self.reply("Send", run.clone());
+        let log = Arc::clone(&sends);
+        self.on_stream("SendAndWait", move |request| {
+            log.lock().push(request);
+            Ok(Box::pin(futures::stream::iter([Ok(run.clone())])))
+        });
+        sends
+    }
+
     pub(super) fn on_follow(
         &mut self,
         answer: impl Fn(v1::FollowRequest) -> Result<Events, Status> + Send + Sync + 'static,

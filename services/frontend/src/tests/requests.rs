@@ -15,7 +15,7 @@ use crate::Options;
 #[tokio::test]
 async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
     let mut script = Script::default();
-    let sends: Seen<v1::SendRequest> = script.reply("Send", run(RunStatus::Queued));
+    let sends = script.accept(run(RunStatus::Queued));
     let runtime = script.start().await;
     let frontend = Setup::default().start(&[&runtime]).await;
 
@@ -50,7 +50,7 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
 async fn attachments_and_a_schema_reach_the_runtime_and_empty_ones_do_not() {
     let mut script = Script::default();
     let done = v1::RunResult { output_json: Some(r#"{"total":1.50}"#.into()), ..run(RunStatus::Done) };
-    let sends: Seen<v1::SendRequest> = script.reply("Send", done);
+    let sends = script.accept(done);
     let runtime = script.start().await;
     let frontend = Setup::default().start(&[&runtime]).await;
 
@@ -71,7 +71,7 @@ async fn attachments_and_a_schema_reach_the_runtime_and_empty_ones_do_not() {
 #[tokio::test]
 async fn a_send_waits_as_the_request_or_the_flag_says() {
     let mut script = Script::default();
-    script.reply::<v1::SendRequest, _>("Send", run(RunStatus::Queued));
+    script.accept(run(RunStatus::Queued));
     let waits: Seen<v1::ResultRequest> = script.reply("GetResult", run(RunStatus::Done));
     let runtime = script.start().await;
     let frontend = Setup { options: Options { send_wait: LONG, ..Options::default() }, ..Setup::default() }
@@ -105,7 +105,7 @@ async fn a_wait_ends_at_a_decision_and_numbers_keep_every_digit() {
 #[tokio::test]
 async fn each_limit_admits_its_size_and_refuses_one_more() {
     let mut script = Script::default();
-    script.reply::<v1::SendRequest, _>("Send", run(RunStatus::Queued));
+    script.accept(run(RunStatus::Queued));
     let runtime = script.start().await;
     let frontend = Setup::default().start(&[&runtime]).await;
 
