@@ -13,7 +13,7 @@ use super::input::Input;
 use crate::client::Client;
 use crate::terminal::{self, one_line, quoted};
 
-const PROMPT: &str = "Approve? [y]es or [n]o, then a reason if you like: ";
+const PROMPT: &str = "Approve? [y]es or [n]o, then a reason for the model if you like: ";
 /// A sub-agent's call can be decided without an event in the run that is followed, so a poll backs the events.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -149,7 +149,12 @@ async fn ask(input: &mut Input, call: &PendingCall) -> anyhow::Result<Answer> {
     while let Some(line) = input.line(PROMPT).await? {
         match read_decision(&line, input.is_interactive()) {
             Some((decision, reason)) => {
-                return Ok(Answer::Decided(DecisionRequest { call_id: call.call_id.clone(), decision, reason }));
+                return Ok(Answer::Decided(DecisionRequest {
+                    call_id: call.call_id.clone(),
+                    decision,
+                    reason,
+                    note: None,
+                }));
             }
             None if input.is_interactive() || line.trim().is_empty() => {}
             None => {

@@ -26,9 +26,13 @@ pub(crate) struct Decide {
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     call_id: Option<String>,
 
-    /// Why. It stays with the call, and the model is told of a denial's
+    /// Why. The model reads a denial's, and may repeat it to the user
     #[arg(long, env = "COGWHEEL_REASON", value_name = "TEXT")]
     reason: Option<String>,
+
+    /// For staff only. Admins see it with `get run RUN --timeline`
+    #[arg(long, env = "COGWHEEL_NOTE", value_name = "TEXT")]
+    note: Option<String>,
 
     #[command(flatten)]
     client: ClientArgs,
@@ -49,7 +53,9 @@ impl Decide {
         };
         let tool = run.pending.iter().find(|call| call.call_id == call_id).map(|call| format!(" ({})", call.tool));
         let outcome = format!("call/{call_id} {}{}", past_tense(decision), tool.unwrap_or_default());
-        let run = client.decide(&self.run_id, &DecisionRequest { call_id, decision, reason: self.reason }).await?;
+        let run = client
+            .decide(&self.run_id, &DecisionRequest { call_id, decision, reason: self.reason, note: self.note })
+            .await?;
         self.client.output.print(&run.json, || terminal::print_line(&outcome))?;
         Ok(Exit::Success)
     }

@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::BoolishValueParser;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{
-    AgentSummary, Approval, Event, EventKind, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView,
-    RunSummary, StateRequest, ThreadState, ThreadSummary,
+    AgentSummary, Approval, EventKind, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary,
+    StateRequest, ThreadState, ThreadSummary, Timeline, TraceRequest,
 };
 use cogwheel_resources::Kind;
 use jiff::Timestamp;
@@ -47,6 +47,14 @@ pub(crate) struct Get {
     #[arg(long, env = "COGWHEEL_ALL", value_parser = BoolishValueParser::new())]
     all: bool,
 
+    /// For runs: only this end user's
+    #[arg(long, env = "COGWHEEL_END_USER", value_name = "ID")]
+    end_user: Option<String>,
+
+    /// For one run: also its model requests, retries and takeovers and, for an admin, the notes on decisions
+    #[arg(long, env = "COGWHEEL_TIMELINE", value_parser = BoolishValueParser::new())]
+    timeline: bool,
+
     /// The most agents, threads, runs or approvals to list
     #[arg(long, env = "COGWHEEL_LIMIT", value_name = "N", default_value_t = 50)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
@@ -59,6 +67,9 @@ pub(crate) struct Get {
 impl Get {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         ensure!(!self.all || self.kind == Some(Noun::Runs), "--all is only for `get runs`");
+        let is_about_runs = self.kind == Some(Noun::Runs);
+        ensure!(self.end_user.is_none() || is_about_runs && self.name.is_none(), "--end-user is only for `get runs`");
+        ensure!(!self.timeline || is_about_runs && self.name.is_some(), "--timeline is only for `get run RUN`");
         let client = &self.client.connect()?;
         match (self.kind, self.name.clone()) {
             // Unlike the resources, this list is open to every role.
@@ -66,9 +77,11 @@ impl Get {
             (Some(Noun::Threads), None) => self.list::<ThreadSummary>(client, ListRunsRequest::default()).await,
             (Some(Noun::Threads), Some(name)) => self.thread(client, name).await,
             (Some(Noun::Runs), None) => {
-                let (thread, all) = (self.thread.clone(), self.all.then_some(true));
-                self.list::<RunSummary>(client, ListRunsRequest { thread, all, ..ListRunsRequest::default() }).await
+                let (thread, end_user, all) = (self.thread.clone(), self.end_user.clone(), self.all.then_some(true));
+                self.list::<RunSummary>(client, ListRunsRequest { thread, end_user, all, ..ListRunsRequest::default() })
+                    .await
             }
+            (Some(Noun::Runs), Some(run_id)) if self.timeline => self.timeline(client, &run_id).await,
             (Some(Noun::Runs), Some(run_id)) => self.trace(client, run_id).await,
             (Some(Noun::Approvals), None) => self.list::<Approval>(client, ListRunsRequest::default()).await,
             (Some(Noun::Approvals), Some(_)) => {
@@ -139,21 +152,31 @@ impl Get {
 
     async fn trace(&self, client: &Client, run_id: String) -> anyhow::Result<()> {
         let trace = client.trace(run_id).await?;
-        self.client.output.print(&trace.json, || {
-            let row = |Event { kind, node, ts, .. }| {
-                vec![format!("{ts:.3}"), node, kind.name().to_owned(), detail(kind).unwrap_or_default()]
-            };
-            terminal::print_table(&["TIME", "NODE", "EVENT", "DETAIL"], trace.value.lines.into_iter().map(row))
-        })
+        let events = trace.value.lines.into_iter().map(|event| (event.ts, event.node, event.kind));
+        self.client.output.print(&trace.json, || print_events(events))
     }
+
+    async fn timeline(&self, client: &Client, run_id: &str) -> anyhow::Result<()> {
+        let timeline = client.get::<Timeline>(&["runs", run_id, "timeline"], &TraceRequest::default()).await?;
+        let moments = timeline.value.moments.into_iter().map(|moment| (moment.ts, moment.node, moment.kind));
+        self.client.output.print(&timeline.json, || print_events(moments))
+    }
+}
+
+fn print_events(events: impl Iterator<Item = (Timestamp, String, EventKind)>) -> anyhow::Result<()> {
+    let rows = events
+        .map(|(ts, node, kind)| vec![format!("{ts:.3}"), node, kind.name().into(), detail(kind).unwrap_or_default()]);
+    terminal::print_table(&["TIME", "NODE", "EVENT", "DETAIL"], rows)
 }
 
 fn detail(event: EventKind) -> Option<String> {
     let text = match event {
+        EventKind::ApprovalDecided { reason, note: Some(note), .. } => format!("{reason} (note for staff: {note})"),
         EventKind::ApprovalDecided { reason, .. } => reason,
+        EventKind::Message { text } | EventKind::ModelFailed { message: text, .. } => text,
         EventKind::OutputReset { reason } => <&str>::from(reason).to_owned(),
         EventKind::Done(outcome) | EventKind::Failed(outcome) | EventKind::Cancelled(outcome) => {
-            let result = outcome.result?;
+            let Some(result) = outcome.result else { return Some(one_line(&outcome.response?, 200)) };
             result.error.map_or(result.response, |error| error.message)
         }
         other => return step(&other),
@@ -223,7 +246,7 @@ impl Row for AgentSummary {
 
 impl Row for ThreadSummary {
     const ROUTE: &str = "threads";
-    const HEADER: &[&str] = &["NAME", "AGENT", "ACTIVE RUN", "UPDATED"];
+    const HEADER: &[&str] = &["NAME", "AGENT", "ACTIVE RUN", "UPDATED", "TITLE"];
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -231,6 +254,7 @@ impl Row for ThreadSummary {
             self.agent.clone(),
             self.active_run_id.clone().unwrap_or_default(),
             ago(self.updated_at),
+            self.title.clone().unwrap_or_default(),
         ]
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cogwheel_api::limits::MAX_TEXT_BYTES;
-use cogwheel_api::{SendRequest, WhenBusy};
+use cogwheel_api::{SendRequest, ShownEvents, WhenBusy};
 
 use super::files;
 
@@ -34,6 +34,14 @@ impl Recipient {
 }
 
 #[derive(clap::Args)]
+pub(super) struct LinkArgs {
+    /// What the `events_url` in `-o json` shows [default: answer]
+    #[arg(long, env = "COGWHEEL_EVENTS", value_name = "WHICH")]
+    #[arg(value_parser = PossibleValuesParser::new(ShownEvents::NAMES).try_map(|name| name.parse::<ShownEvents>()))]
+    pub(super) events: Option<ShownEvents>,
+}
+
+#[derive(clap::Args)]
 pub(crate) struct Message {
     /// The message. `-` or none reads it from standard input
     text: Vec<String>,
@@ -48,6 +56,10 @@ pub(crate) struct Message {
     /// A JSON Schema. The answer is then JSON that matches it
     #[arg(long, env = "COGWHEEL_OUTPUT_SCHEMA", value_name = "FILE")]
     output_schema: Option<PathBuf>,
+
+    /// Gives the thread a title, which no model and no tool server gets
+    #[arg(long, env = "COGWHEEL_TITLE", value_name = "TEXT")]
+    title: Option<String>,
 
     /// Sending again with the same key gives the first run instead of a new one [default: a new key]
     #[arg(long, env = "COGWHEEL_IDEMPOTENCY_KEY", value_name = "KEY", hide_env_values = true)]
@@ -66,6 +78,7 @@ impl Message {
         };
         ensure!(!text.trim().is_empty(), "the message is empty");
         Ok(SendRequest {
+            title: self.title,
             idempotency_key: self.idempotency_key,
             attachments: files::attachments(&self.attach)?,
             output_schema: self.output_schema.as_deref().map(files::schema).transpose()?,

@@ -7,6 +7,7 @@ use cogwheel_api::ResultRequest;
 use cogwheel_server::parse_seconds;
 
 use super::ask::follow;
+use super::message::LinkArgs;
 use super::view::{View, ViewArgs};
 use crate::client::ClientArgs;
 use crate::exit::Exit;
@@ -38,13 +39,17 @@ pub(crate) struct ShowResult {
     view: ViewArgs,
 
     #[command(flatten)]
+    link: LinkArgs,
+
+    #[command(flatten)]
     client: ClientArgs,
 }
 
 impl ShowResult {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
         let client = self.client.connect()?;
-        let request = ResultRequest { run_id: self.run_id, thread: Some(self.thread), wait: None };
+        let request =
+            ResultRequest { run_id: self.run_id, thread: Some(self.thread), wait: None, events: self.link.events };
         let result = client.result(request, self.wait.unwrap_or_default()).await?;
         let mut view = View::new(self.view, self.client.output);
         if self.follow {

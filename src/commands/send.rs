@@ -1,6 +1,8 @@
 //! `cogwheel send`
 
-use super::message::Message;
+use cogwheel_api::SendRequest;
+
+use super::message::{LinkArgs, Message};
 use crate::client::ClientArgs;
 use crate::exit::Exit;
 use crate::terminal;
@@ -17,12 +19,16 @@ pub(crate) struct Send {
     message: Message,
 
     #[command(flatten)]
+    link: LinkArgs,
+
+    #[command(flatten)]
     client: ClientArgs,
 }
 
 impl Send {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
-        let run = self.client.connect()?.send(self.message.into_request()?).await?;
+        let client = self.client.connect()?;
+        let run = client.send(SendRequest { events: self.link.events, ..self.message.into_request()? }).await?;
         self.client.output.print(&run.json, || terminal::print_line(&run.value.run_id))?;
         Ok(Exit::Success)
     }

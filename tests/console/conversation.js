@@ -164,6 +164,7 @@ async function markupStaysText() {
   await see(".answer", markup);
   await see(".plan li", "Echo it");
   await see(".thread[aria-current]", /^<b>Echo<\/b> this$/);
+  assert.match(page.url(), /\?thread=chat-[0-9a-f]{12}$/);
   assert.equal(await page.locator("main :is(img, script, b, a[href^=javascript])").count(), 0);
   await inspect("markup");
 }

@@ -41,6 +41,7 @@ mod testcases;
 mod tls;
 mod tool_servers;
 mod tools;
+mod visibility;
 mod webhooks;
 mod workspace;
 

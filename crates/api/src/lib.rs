@@ -34,7 +34,7 @@ pub use oversight::{Approval, ReplicaSummary, TestEvent, TestReport, TestStatus,
 pub use problem::Problem;
 pub use requests::{
     CheckRequest, Decision, DecisionRequest, GraphRequest, ListRequest, ListRunsRequest, ResultRequest, SendRequest,
-    StateRequest, ThreadRequest, TraceRequest, WhenBusy,
+    ShownEvents, StateRequest, ThreadRequest, TraceRequest, WhenBusy,
 };
 pub use resources::{AppliedResource, ApplyReply, ApplyRequest, Change, ResourceFilter, ResourceList, ResourceView};
 pub use runs::{

@@ -19,6 +19,9 @@ pub struct Page<T> {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct ThreadSummary {
     pub name: String,
+    /// From the latest send that gave one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// The agent of its latest message.
     pub agent: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,6 +35,8 @@ pub struct ThreadSummary {
 pub struct RunSummary {
     pub run_id: String,
     pub thread: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_title: Option<String>,
     pub agent: String,
     pub status: RunStatus,
     /// The name of the token that sent the message.

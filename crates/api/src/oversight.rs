@@ -13,6 +13,8 @@ pub struct Approval {
     /// The run to send the decision to.
     pub run_id: String,
     pub thread: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_title: Option<String>,
     pub agent: String,
     /// The name of the token that sent the message.
     pub identity: String,
@@ -32,7 +34,7 @@ pub struct Approval {
 }
 
 /// All that happened in a run, with its model requests, retries and takeovers.
-#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Timeline {
     pub run: RunSummary,
     /// In order: the latest 5,000, with long texts cut.

@@ -1,7 +1,7 @@
 //! What clients send about messages, runs and threads.
 //!
 //! A body with an unknown field is refused: a misspelt `thread` would otherwise write to, or clear, the wrong one.
-//! Requests that only read are lenient, because browsers and proxies add to queries.
+//! The frontend holds a query to its route's parameters in the same way.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,27 @@ pub struct SendRequest {
     #[serde(default, deserialize_with = "optional_value", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<JsonObject>")]
     pub output_schema: Option<Value>,
+    /// What the reply's `events_url` shows. Default: `answer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub events: Option<ShownEvents>,
+    /// Becomes the thread's title, in up to 256 bytes. No model and no tool server gets it, and a clear erases it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+}
+
+/// What the holder of an `events_url` sees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ShownEvents {
+    /// The text, the controls, the calls that the user must decide, and the last event.
+    Answer,
+    /// Every event, with each tool's arguments and results.
+    All,
+}
+
+impl ShownEvents {
+    pub const NAMES: &[&str] = Self::VARIANTS;
 }
 
 /// A send to ask about. Every field is optional, and nothing is stored.
@@ -68,6 +89,12 @@ pub struct CheckRequest {
     #[serde(deserialize_with = "optional_value", skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<JsonObject>")]
     pub output_schema: Option<Value>,
+    /// As in a send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub events: Option<ShownEvents>,
+    /// As in a send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
 }
 
 /// What to do with a message for a thread that already has a run.
@@ -113,6 +140,8 @@ pub struct ResultRequest {
     pub thread: Option<String>,
     /// How many seconds to wait for the run to end. Default: 0.
     pub wait: Option<f64>,
+    /// What the result's `events_url` shows. Default: `answer`.
+    pub events: Option<ShownEvents>,
 }
 
 /// Asks for a run's events, without its deltas.
@@ -135,8 +164,11 @@ pub struct DecisionRequest {
     /// From the result's `pending`.
     pub call_id: String,
     pub decision: Decision,
-    /// Why, in up to 4 KiB.
+    /// In up to 4 KiB. The model reads a denial's, and may repeat it to the user.
     pub reason: Option<String>,
+    /// For staff, in up to 4 KiB. Only an admin's timeline shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -201,6 +233,8 @@ pub struct ListRunsRequest {
     pub all: Option<bool>,
     /// Only runs with this status.
     pub status: Option<RunStatus>,
+    /// Only this end user's runs: under your own identity or, with `all`, under every one.
+    pub end_user: Option<String>,
     /// Only this agent's runs.
     pub agent: Option<String>,
     /// The `next_cursor` of the page before.

@@ -173,8 +173,8 @@ pub fn page<W, T>(
 }
 
 pub fn thread_summary(thread: v1::ThreadSummary) -> Result<ThreadSummary, Problem> {
-    let v1::ThreadSummary { name, agent, active_run_id, updated_at_ms } = thread;
-    Ok(ThreadSummary { name, agent, active_run_id, updated_at: time(updated_at_ms)? })
+    let v1::ThreadSummary { name, title, agent, active_run_id, updated_at_ms } = thread;
+    Ok(ThreadSummary { name, title, agent, active_run_id, updated_at: time(updated_at_ms)? })
 }
 
 pub fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
@@ -182,6 +182,7 @@ pub fn run_summary(run: v1::RunSummary) -> Result<RunSummary, Problem> {
         status: status(run.status())?,
         run_id: run.run_id,
         thread: run.thread,
+        thread_title: run.thread_title,
         agent: run.agent,
         identity: run.identity,
         end_user: Some(run.end_user).filter(|user| !user.is_empty()),
@@ -221,12 +222,13 @@ pub fn resource(view: v1::ResourceView) -> Result<ResourceView, Problem> {
 
 pub fn approval(approval: v1::Approval) -> Result<Approval, Problem> {
     let (run, call) = approval.run.zip(approval.call).ok_or_else(|| unreadable("an approval"))?;
-    let RunSummary { run_id, thread, agent, identity, end_user, .. } = run_summary(run)?;
+    let RunSummary { run_id, thread, thread_title, agent, identity, end_user, .. } = run_summary(run)?;
     let (requested_at, expires_at) = (time(approval.requested_at_ms)?, time(call.deadline_ms)?);
     let PendingCall { call_id, tool, args, admin_only, .. } = pending(call)?;
     Ok(Approval {
         run_id,
         thread,
+        thread_title,
         agent,
         identity,
         end_user,

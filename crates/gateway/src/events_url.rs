@@ -1,6 +1,6 @@
 //! Signed paths that open one run's events, because a browser's `EventSource` can send no header.
 
-use cogwheel_api::{Caller, Problem};
+use cogwheel_api::{Caller, Problem, ShownEvents};
 use cogwheel_server::ClusterToken;
 use jiff::Timestamp;
 
@@ -13,6 +13,8 @@ const LIFETIME: i64 = 24 * HOUR;
 pub struct RunPass {
     pub caller: Caller,
     pub run_id: String,
+    /// What following the run gives. It starts as `All`, and whoever admits a link sets what that link shows.
+    pub shows: ShownEvents,
     expires_at: i64,
 }
 
@@ -20,7 +22,7 @@ impl RunPass {
     /// It expires on the hour, so that asking twice for a finished run's result usually gives the same reply.
     pub(crate) fn new(caller: &Caller, run_id: &str, now: Timestamp) -> Self {
         let expires_at = (now.as_second() / HOUR + 1) * HOUR + LIFETIME;
-        Self { caller: caller.clone(), run_id: run_id.to_owned(), expires_at }
+        Self { caller: caller.clone(), run_id: run_id.to_owned(), shows: ShownEvents::All, expires_at }
     }
 
     pub(crate) fn url(&self, token: &ClusterToken) -> String {
@@ -38,7 +40,12 @@ impl RunPass {
         if now.as_second() >= expires_at {
             return Err(Problem::new(401, "signature_expired", format!("This link has expired. {REMEDY}")));
         }
-        Ok(Self { caller: Caller { namespace, name, role, end_user, agents }, run_id: run_id.to_owned(), expires_at })
+        Ok(Self {
+            caller: Caller { namespace, name, role, end_user, agents },
+            run_id: run_id.to_owned(),
+            shows: ShownEvents::All,
+            expires_at,
+        })
     }
 }
 

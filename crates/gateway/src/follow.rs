@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cogwheel_api::{Caller, Problem, RunEvent, limits, wire};
+use cogwheel_api::{Caller, Problem, RunEvent, ShownEvents, limits, wire};
 use cogwheel_proto::v1;
 use cogwheel_server::Backoff;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 use tonic::Streaming;
 
-use crate::{Gateway, RunPass};
+use crate::{Gateway, RunPass, audience};
 
 /// How long a stream stays open while no runtime is up. It is long, because a client loses nothing by waiting.
 const STREAM_HOLD: Duration = Duration::from_secs(600);
@@ -105,6 +105,9 @@ impl Follower {
                     self.after.clone_from(&event.id);
                     self.backoff = None;
                     self.source = Some(Source { has_given: true, ..source });
+                    let shown =
+                        if self.pass.shows == ShownEvents::All { Some(event) } else { audience::of_answer(event) };
+                    let Some(event) = shown else { continue };
                     return wire::event(event, |_| self.pass.url(self.gateway.runtimes.cluster_token())).map(Some);
                 }
                 // The client had the last event already.

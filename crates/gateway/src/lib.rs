@@ -3,12 +3,14 @@
 //! HTTP routes and MCP tools are thin layers over the [`Gateway`], so they check and answer alike.
 
 mod admin;
+mod audience;
 mod errands;
 mod events_url;
 mod follow;
 mod oversight;
 mod peers;
 mod runs;
+mod sessions;
 mod threads;
 
 use std::time::Duration;

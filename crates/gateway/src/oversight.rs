@@ -58,7 +58,7 @@ impl Gateway {
         wire::page(page.items, page.next_cursor, wire::test_report)
     }
 
-    async fn oversee<Q: Clone, R, F>(
+    pub(crate) async fn oversee<Q: Clone, R, F>(
         &self,
         request: Q,
         rpc: impl Fn(OversightClient<Transport>, Q) -> F,

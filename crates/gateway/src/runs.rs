@@ -42,7 +42,10 @@ impl Gateway {
             dashboard,
             attachments,
             output_schema,
+            title,
+            events: _,
         } = request;
+        limits::optional_name("title", title)?;
         limits::text(text.as_deref().unwrap_or_default())?;
         limits::wait(wait)?;
         limits::optional_name("idempotency_key", idempotency_key)?;
@@ -80,9 +83,10 @@ impl Gateway {
         }
         let wait = limits::wait(request.wait)?;
         let idempotency_key = limits::optional_name("idempotency_key", request.idempotency_key.take())?;
+        let (title, events) = (limits::optional_name("title", request.title.take())?, request.events);
         let history = preamble.history.map(history::to_wire).transpose()?;
         let message = v1::UserMessage { history, instructions: preamble.instructions, ..message(request)? };
-        self.submit(caller, message, idempotency_key, wait).await
+        Ok(self.with_link_to(events, self.submit(caller, message, idempotency_key, title, wait).await?))
     }
 
     pub(super) async fn submit(
@@ -90,6 +94,7 @@ impl Gateway {
         caller: &Caller,
         message: v1::UserMessage,
         idempotency_key: Option<String>,
+        title: Option<String>,
         wait: Duration,
     ) -> Result<RunResult, Problem> {
         let deadline = Instant::now() + wait;
@@ -100,6 +105,7 @@ impl Gateway {
             run_id: Uuid::now_v7().to_string(),
             message: Some(message),
             idempotency_key,
+            title,
             wait_ms: 0,
         };
         let sending = self.runtimes.call_near(affinity, |link| send(link, request.clone(), deadline));
@@ -134,7 +140,7 @@ impl Gateway {
         loop {
             let run = self.wait_part(caller, selector, deadline).await?;
             if !self.waits_on(&run, deadline) {
-                return Ok(run);
+                return Ok(self.with_link_to(request.events, run));
             }
             // A message that arrives meanwhile must not change which run is meant.
             selector = by_id(&run.run_id);
@@ -177,9 +183,11 @@ impl Gateway {
     }
 
     pub async fn decide(&self, caller: &Caller, run_id: &str, request: DecisionRequest) -> Result<RunResult, Problem> {
-        let reason = request.reason.unwrap_or_default();
-        if reason.len() > MAX_REASON_BYTES {
-            return Err(Problem::invalid(format!("`reason` may have at most {MAX_REASON_BYTES} bytes.")));
+        let (reason, note) = (request.reason.unwrap_or_default(), request.note.unwrap_or_default());
+        if let Some((field, _)) =
+            [("reason", &reason), ("note", &note)].iter().find(|(_, it)| it.len() > MAX_REASON_BYTES)
+        {
+            return Err(Problem::invalid(format!("`{field}` may have at most {MAX_REASON_BYTES} bytes.")));
         }
         let request = v1::DecideRequest {
             caller: Some(caller.clone()),
@@ -187,6 +195,7 @@ impl Gateway {
             call_id: limits::name("call_id", request.call_id)?,
             approve: request.decision == Decision::Approve,
             reason,
+            note,
             // Minted once, so that a repeat after a lost reply is not refused as a second decision.
             decision_id: Uuid::now_v7().to_string(),
         };

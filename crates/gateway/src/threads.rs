@@ -55,15 +55,27 @@ impl Gateway {
     }
 
     pub async fn runs(&self, caller: &Caller, request: ListRunsRequest) -> Result<Page<RunSummary>, Problem> {
+        let (mut caller, end_user) = (caller.clone(), limits::optional_name("end_user", request.end_user)?);
+        // Whoever may act for any end user gets the runs that it started for this one.
+        if matches!(caller.role(), v1::Role::App | v1::Role::Admin)
+            && caller.end_user.is_empty()
+            && request.all != Some(true)
+        {
+            caller.end_user = end_user.clone().unwrap_or_default();
+        }
         let request = v1::ListRunsRequest {
-            caller: Some(caller.clone()),
+            caller: Some(caller),
+            end_user: end_user.clone(),
             page: Some(limits::page(request.cursor, request.limit)?),
             thread: limits::optional_name("thread", request.thread)?,
             all: request.all.unwrap_or(false),
             status: request.status.map_or(v1::RunStatus::Unspecified, Into::into).into(),
             agent: limits::optional_name("agent", request.agent)?,
         };
-        let page = self.call(request, |mut runtime, request| async move { runtime.list_runs(request).await }).await?;
+        let mut page =
+            self.call(request, |mut runtime, request| async move { runtime.list_runs(request).await }).await?;
+        // A runtime of the release before ignores this filter.
+        page.items.retain(|run| end_user.as_ref().is_none_or(|user| *user == run.end_user));
         wire::page(page.items, page.next_cursor, wire::run_summary)
     }
 

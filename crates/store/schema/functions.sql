@@ -425,6 +425,7 @@ begin
     delete from cogwheel.calls where run_id = any(its_runs);
     delete from cogwheel.receipts where run_id = any(its_runs);
     delete from cogwheel.blobs where run_id = any(its_runs);
+    delete from cogwheel.titles where run_id = any(its_runs);
 end $$;
 
 -- A null in `_clears` deletes the thread.

@@ -11,6 +11,7 @@ begin
     delete from calls where run_id = old.id;
     delete from receipts where run_id = old.id;
     delete from blobs where run_id = old.id;
+    delete from titles where run_id = old.id;
 end;
 
 create trigger call_abandoned after delete on calls when old.farewell is not null

@@ -58,6 +58,7 @@ create table cogwheel.runs (
 create index runs_by_thread on cogwheel.runs (thread_id, serial);
 create index runs_by_owner on cogwheel.runs (namespace, identity, end_user, serial);
 create index runs_by_namespace on cogwheel.runs (namespace, serial);
+create index runs_by_end_user on cogwheel.runs (namespace, end_user, serial) where end_user <> '';
 create unique index runs_by_key on cogwheel.runs (namespace, identity, end_user, idempotency_key)
     where idempotency_key is not null;
 
@@ -69,6 +70,18 @@ create table cogwheel.blobs (
     data       bytea not null
 );
 create index blobs_by_run on cogwheel.blobs (run_id);
+
+-- A title goes with the run that gave it.
+create table cogwheel.titles (
+    thread_id bigint primary key,
+    run_id    uuid not null unique references cogwheel.runs on delete cascade,
+    title     text not null
+);
+
+create table cogwheel.ended_sessions (
+    id         text collate "C" primary key,
+    expires_at bigint not null
+);
 
 -- The next four hold only what is in flight. They churn, so they are vacuumed by count, not by share.
 create table cogwheel.work (

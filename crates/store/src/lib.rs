@@ -97,6 +97,14 @@ pub trait Queries: Send + Sync {
     /// Newest first: those of `by`, or with `all` those of its whole namespace.
     async fn test_reports(&self, by: &Owner, all: bool, before: Option<i64>, limit: u32) -> Result<Vec<TestReport>>;
 
+    /// Gives the run's thread a title, unless the run has been cleared. The title goes when the run does.
+    async fn set_title(&self, run: Uuid, title: &str) -> Result<()>;
+    async fn titles(&self, threads: &[ThreadId]) -> Result<Vec<(ThreadId, String)>>;
+
+    /// It is remembered until it expires.
+    async fn end_session(&self, id: &str, expires_at_ms: i64) -> Result<()>;
+    async fn has_session_ended(&self, id: &str) -> Result<bool>;
+
     async fn catalogue_revision(&self) -> Result<i64>;
     async fn catalogue(&self) -> Result<Catalogue>;
     /// Remembers what a resource was seen to offer, unless it has changed since `revision`.

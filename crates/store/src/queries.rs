@@ -115,6 +115,8 @@ impl<T: Sql> Queries for T {
         let conditions = [
             ("r.status", filter.status.map(Value::from)),
             ("r.agent", filter.agent.map(Value::from)),
+            // The first half lets the partial index serve.
+            ("r.end_user <> '' and r.end_user", filter.end_user.map(Value::from)),
             (AWAITS_PERSON, filter.awaits_person.map(Value::from)),
         ];
         for (expression, value) in conditions {
@@ -268,6 +270,39 @@ impl<T: Sql> Queries for T {
             select serial, identity, created_at, report from cogwheel.test_reports
             where namespace = $1 and ($4 or identity = $2 and end_user = $3) and serial < $5 order by serial desc limit $6";
         self.all(sql, owned_by(by, values![all, before.unwrap_or(i64::MAX), limit])).await
+    }
+
+    async fn set_title(&self, run: Uuid, title: &str) -> Result<()> {
+        let sql = format!(
+            "insert into cogwheel.titles select t.id, r.id, $2 from cogwheel.runs r join cogwheel.threads t on t.id = r.thread_id
+             where r.id = $1 and r.serial > t.cleared_through {}
+             on conflict (thread_id) do update set run_id = excluded.run_id, title = excluded.title",
+            Self::LOCK_THREAD
+        );
+        self.execute(&sql, values![run, title]).await
+    }
+
+    async fn titles(&self, threads: &[ThreadId]) -> Result<Vec<(ThreadId, String)>> {
+        // Padded, so that a few statements serve lists of every length.
+        let padded = threads.iter().copied().cycle().take(threads.len().next_power_of_two()).map(Value::from);
+        let params: Vec<_> = padded.collect();
+        let list: String = (1..=params.len()).map(|index| format!(", ${index}")).collect();
+        self.all(&format!("select thread_id, title from cogwheel.titles where thread_id in (0{list})"), params).await
+    }
+
+    async fn end_session(&self, id: &str, expires_at_ms: i64) -> Result<()> {
+        // An hour late, because it is a frontend's clock that lets a cookie expire.
+        self.execute("delete from cogwheel.ended_sessions where expires_at < cogwheel.now_ms() - 3600000", Vec::new())
+            .await?;
+        self.execute(
+            "insert into cogwheel.ended_sessions values ($1, $2) on conflict do nothing",
+            values![id, expires_at_ms],
+        )
+        .await
+    }
+
+    async fn has_session_ended(&self, id: &str) -> Result<bool> {
+        Ok(!self.query("select id from cogwheel.ended_sessions where id = $1", values![id]).await?.is_empty())
     }
 
     async fn catalogue_revision(&self) -> Result<i64> {

@@ -120,6 +120,7 @@ pub struct RunFilter<'a> {
     pub status: Option<RunStatus>,
     pub awaits_person: Option<bool>,
     pub agent: Option<&'a str>,
+    pub end_user: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,6 +12,8 @@ use crate::*;
 pub trait Sql: Send + Sync {
     /// The clause that keeps two claimants of rows from waiting for each other.
     const SKIP_LOCKED: &str;
+    /// Makes a select wait for whoever is changing the thread `t`, and keeps them out until it is over.
+    const LOCK_THREAD: &str;
 
     /// `sql` is written for Postgres, in the subset that SQLite shares.
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>>;

@@ -22,7 +22,8 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// The run as it stands, once it has settled or `wait` has passed.
 pub(crate) async fn read(gateway: &Gateway, caller: &Caller, id: &str, wait: Duration) -> Result<RunResult, Problem> {
-    let request = ResultRequest { run_id: Some(id.to_owned()), wait: Some(wait.as_secs_f64()), thread: None };
+    let request =
+        ResultRequest { run_id: Some(id.to_owned()), wait: Some(wait.as_secs_f64()), ..ResultRequest::default() };
     gateway.result(caller, request).await
 }
 

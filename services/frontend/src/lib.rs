@@ -9,6 +9,7 @@ mod callback;
 mod extract;
 mod openai;
 mod openapi;
+mod parameters;
 mod routes;
 mod sse;
 
@@ -87,7 +88,7 @@ pub fn router(runtimes: Runtimes, access: Access, drain: Drain, options: &Option
     let gateway = Gateway::new(runtimes, drain.clone());
     let console = cogwheel_console::router(gateway.clone(), access.clone(), drain.clone(), &options.sign_in);
     let api = Api { gateway, access: access.clone(), drain, send_wait: options.send_wait };
-    let routes = routes::all().merge(callback::routes()).with_state(api).layer(map_response(browsers::keep_as_data));
+    let routes = routes::all(api).layer(map_response(browsers::keep_as_data));
     let routes = access.guard(browsers::allow_origins(routes, &access).merge(console));
     routes.layer(from_fn(health::measure)).layer(from_fn(trace::requests::http))
 }

@@ -8,6 +8,7 @@ mod threads;
 
 use std::sync::Arc;
 
+use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
@@ -16,12 +17,12 @@ use http::Method;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::{Api, a2a, openai, openapi};
+use crate::{Api, a2a, callback, openai, openapi, parameters};
 
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
 
-pub(crate) fn all() -> Router<Api> {
+pub(crate) fn all(api: Api) -> Router {
     let (routes, declared) = OpenApiRouter::new()
         .routes(routes!(runs::check))
         .routes(routes!(runs::send))
@@ -48,12 +49,16 @@ pub(crate) fn all() -> Router<Api> {
         .routes(routes!(resources::delete_resource))
         .split_for_parts();
     let document = Arc::new(openapi::complete(declared));
+    let only_known_parameters = from_fn_with_state((api.clone(), Arc::clone(&document)), parameters::refuse_unknown);
     routes
         .route("/api/openapi.json", get(move || std::future::ready(Json(&*document).into_response())))
         .merge(a2a::routes())
         .merge(openai::routes())
         .method_not_allowed_fallback(wrong_method)
+        .merge(callback::routes())
+        .route_layer(only_known_parameters)
         .fallback(async || Problem::new(404, "route_not_found", "No such route. See /api/openapi.json."))
+        .with_state(api)
 }
 
 async fn wrong_method(method: Method) -> Problem {

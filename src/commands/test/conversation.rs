@@ -130,7 +130,7 @@ impl<'a> Conversation<'a> {
             bail!("no call waits for a decision")
         };
         for call in &run.pending {
-            let request = DecisionRequest { call_id: call.call_id.clone(), decision, reason: None };
+            let request = DecisionRequest { call_id: call.call_id.clone(), decision, reason: None, note: None };
             self.client.decide(&run.run_id, &request).await?;
         }
         self.observe(run.run_id.clone()).await

@@ -147,6 +147,10 @@ forward!(Queries {
     fn finish_post(ticket: Ticket) -> ();
     fn add_test_report(id: Uuid, by: &Owner, report: bytes::Bytes, keep: u32) -> ();
     fn test_reports(by: &Owner, all: bool, before: Option<i64>, limit: u32) -> Vec<TestReport>;
+    fn set_title(run: Uuid, title: &str) -> ();
+    fn titles(threads: &[ThreadId]) -> Vec<(ThreadId, String)>;
+    fn end_session(id: &str, expires_at_ms: i64) -> ();
+    fn has_session_ended(id: &str) -> bool;
     fn catalogue_revision() -> i64;
     fn catalogue() -> Catalogue;
     fn observe(resource: &ResourceKey, revision: i64, observed: bytes::Bytes) -> ();

@@ -97,10 +97,13 @@ fn rpc(rule: Rule, path: &'static str, method: &str, params: Value) -> Door {
     post(rule, path, json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
 }
 
-/// The door that deletes the scene's agent is last.
+/// The doors that delete the scene's agent and end the visitor's session are last.
 pub(super) fn all() -> Vec<Door> {
-    let last = delete(Rule::TenantAdmin, "/api/resources/{kind}/{name}");
-    [api(), console(), mcp(), protocols(), vec![last]].into_iter().flatten().collect()
+    let last = vec![
+        delete(Rule::TenantAdmin, "/api/resources/{kind}/{name}"),
+        post(Rule::Public, "/console/sign-out", json!({})),
+    ];
+    [api(), console(), mcp(), protocols(), last].into_iter().flatten().collect()
 }
 
 fn thread() -> Value {
@@ -133,6 +136,8 @@ fn api() -> Vec<Door> {
         get(Own, "/api/runs"),
         get(Own, "/api/runs?thread=THREAD"),
         get(Admin, "/api/runs?all=true"),
+        get(Own, "/api/runs?end_user=alice"),
+        get(Admin, "/api/runs?all=true&end_user=alice"),
         get(Private, "/api/runs/{id}/events"),
         get(Private, "/api/runs/{id}/timeline"),
         get(Own, "/api/approvals"),
@@ -159,12 +164,12 @@ fn console() -> Vec<Door> {
     vec![
         get(Public, "/console/assets/{name}"),
         post(Own, "/console/sign-in", json!({"token": "TOKEN"})),
-        post(Public, "/console/sign-out", json!({})),
         get(Off, "/console/oidc/start"),
         get(Off, "/console/oidc/callback"),
         get(Own, "/?thread=THREAD"),
         get(Own, "/console/runs"),
         get(Admin, "/console/runs?all=true"),
+        get(Own, "/console/runs?end_user=alice"),
         get(Private, "/console/runs/{id}"),
         get(Private, "/console/runs/{id}/reply"),
         get(Private, "/console/runs/{id}/live"),

@@ -51,7 +51,12 @@ pub enum EventKind {
         decision: Decision,
         /// An identity, `(reviewer)` or `(deadline)`.
         by: String,
+        /// The model reads a denial's.
         reason: String,
+        /// For staff. Only an admin's timeline has it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schema(nullable = false)]
+        note: Option<String>,
         /// The reviewer's verdict.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         review: Option<Value>,

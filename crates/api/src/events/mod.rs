@@ -123,6 +123,16 @@ impl Moment {
     }
 }
 
+impl<'de> Deserialize<'de> for Moment {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut fields = JsonObject::deserialize(deserializer)?;
+        let mut take =
+            |name| String::deserialize(fields.shift_remove(name).unwrap_or_default()).map_err(de::Error::custom);
+        let (name, node, ts) = (take("event")?, take("node")?, take("ts")?);
+        Ok(Self::new(&name, node, ts.parse().map_err(de::Error::custom)?, fields))
+    }
+}
+
 impl Serialize for Moment {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_map(None)?;

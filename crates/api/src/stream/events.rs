@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
+use super::TimelineView;
 use crate::events::{ModelRole, Plan, PlanStep, ResetReason, ToolStatus};
 use crate::text::excerpt;
 use crate::{CallId, Decision, EventKind, JsonObject};
@@ -14,8 +15,7 @@ use crate::{CallId, Decision, EventKind, JsonObject};
 /// Escaping can make text six times as long, and an event that no transport takes would end its stream for good.
 const MAX_CONTENT_BYTES: usize = 8 << 20;
 
-/// With `child_of`, a call to a sub-agent names that agent's run.
-pub(super) fn public(run_id: Uuid, event: &Kind, child_of: Option<fn(CallId) -> Uuid>) -> Option<EventKind> {
+pub(super) fn public(run_id: Uuid, event: &Kind, timeline: Option<TimelineView>) -> Option<EventKind> {
     let call_id = |number| CallId { run_id, number }.to_string();
     Some(match event {
         Kind::RunStarted(_) => EventKind::RunStarted,
@@ -39,7 +39,7 @@ pub(super) fn public(run_id: Uuid, event: &Kind, child_of: Option<fn(CallId) -> 
         Kind::CallOpened(call) => {
             let is_delegated = call.target.as_ref().is_some_and(|target| target.executor() == Executor::Agent);
             let child =
-                child_of.filter(|_| is_delegated).map(|child_of| child_of(CallId { run_id, number: call.number }));
+                timeline.filter(|_| is_delegated).map(|view| (view.child_of)(CallId { run_id, number: call.number }));
             EventKind::ToolCall {
                 call_id: call_id(call.number),
                 tool: call.tool.clone(),
@@ -59,6 +59,7 @@ pub(super) fn public(run_id: Uuid, event: &Kind, child_of: Option<fn(CallId) -> 
             decision: if decided.approved { Decision::Approve } else { Decision::Deny },
             by: decided.by.clone(),
             reason: decided.reason.clone(),
+            note: timeline.filter(|view| view.is_for_staff && !decided.note.is_empty()).map(|_| decided.note.clone()),
             review: decided.review_json.as_deref().map(parse),
         },
         Kind::CallClosed(call) => EventKind::ToolResult {

@@ -7,4 +7,4 @@ mod projector;
 
 pub use conclusion::Conclusion;
 pub use cursor::{Cursor, InvalidCursor};
-pub use projector::{Projected, Projector};
+pub use projector::{Projected, Projector, TimelineView};

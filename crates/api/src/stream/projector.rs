@@ -18,6 +18,15 @@ pub struct Projected {
     pub conclusion: Option<Conclusion>,
 }
 
+/// What a timeline shows besides the public events, the message, nodes, model calls, retries and takeovers.
+#[derive(Clone, Copy)]
+pub struct TimelineView {
+    /// Gives the id of the run that answers a sub-agent's call.
+    pub child_of: fn(CallId) -> Uuid,
+    /// Whether its reader may see the notes on decisions.
+    pub is_for_staff: bool,
+}
+
 /// One reader's place in one run. Give it the run's entries in order, from the one that its cursor names.
 pub struct Projector {
     run_id: Uuid,
@@ -27,18 +36,16 @@ pub struct Projector {
     open_output: Option<Cursor>,
     node: String,
     finished: bool,
-    /// Present for a timeline. It gives the id of the run that answers a sub-agent's call.
-    child_of: Option<fn(CallId) -> Uuid>,
+    timeline: Option<TimelineView>,
 }
 
 impl Projector {
     pub fn new(run_id: Uuid, after: Cursor) -> Self {
-        Self { run_id, after, open_output: None, node: String::new(), finished: false, child_of: None }
+        Self { run_id, after, open_output: None, node: String::new(), finished: false, timeline: None }
     }
 
-    /// One that also tells of the message, nodes, model calls, retries and takeovers.
-    pub fn for_timeline(run_id: Uuid, child_of: fn(CallId) -> Uuid) -> Self {
-        Self { child_of: Some(child_of), ..Self::new(run_id, Cursor::default()) }
+    pub fn for_timeline(run_id: Uuid, view: TimelineView) -> Self {
+        Self { timeline: Some(view), ..Self::new(run_id, Cursor::default()) }
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -113,7 +120,7 @@ impl Projector {
 
     fn last_event(&mut self, id: Cursor, conclusion: Conclusion, at_ms: i64) -> Option<Projected> {
         self.finished = true;
-        let outcome = Outcome { result: None, response: self.child_of.map(|_| conclusion.response.clone()) };
+        let outcome = Outcome { result: None, response: self.timeline.map(|_| conclusion.response.clone()) };
         let kind = match conclusion.ended.ending() {
             Ending::Done => EventKind::Done(outcome),
             Ending::Failed => EventKind::Failed(outcome),
@@ -123,8 +130,8 @@ impl Projector {
     }
 
     fn describe(&mut self, id: Cursor, stored: &Kind, at_ms: i64, events: &mut Vec<Projected>) {
-        let inner = self.child_of.and_then(|_| events::inner(self.run_id, stored));
-        for kind in inner.into_iter().chain(events::public(self.run_id, stored, self.child_of)) {
+        let inner = self.timeline.and_then(|_| events::inner(self.run_id, stored));
+        for kind in inner.into_iter().chain(events::public(self.run_id, stored, self.timeline)) {
             let mut projected = self.event(id, kind, at_ms);
             if let Some(node) = events::node(stored) {
                 projected.event.node = node.into();

@@ -57,7 +57,7 @@ impl Transition<'_> {
 
     pub(super) fn deny_at_deadline(&mut self, number: u32) -> Result<(), End> {
         let (by, reason) = ("(deadline)".into(), "Nobody decided in time.".into());
-        self.decide(CallDecided { number, approved: false, by, reason, review_json: None })
+        self.decide(CallDecided { number, approved: false, by, reason, ..CallDecided::default() })
     }
 
     pub(super) fn ask_reviewer(&mut self) -> Result<(), End> {
@@ -76,7 +76,7 @@ impl Transition<'_> {
             Ok(None) => (false, "The reviewer's answer was malformed.".into(), None),
             Err(error) => (false, format!("The reviewer failed. {}", error.message), None),
         };
-        self.decide(CallDecided { number, approved, by: "(reviewer)".into(), reason, review_json })
+        self.decide(CallDecided { number, approved, by: "(reviewer)".into(), reason, review_json, note: String::new() })
     }
 
     /// A relay may come twice, and must be announced once.

@@ -22,7 +22,8 @@ fn bench(graph: &str) -> Bench {
 
 impl Bench {
     fn decide(&mut self, number: u32, approved: bool) -> &mut Self {
-        let decision = CallDecided { number, approved, by: "ops".into(), reason: "Because.".into(), review_json: None };
+        let decision =
+            CallDecided { number, approved, by: "ops".into(), reason: "Because.".into(), ..CallDecided::default() };
         self.step(Input::Decided { run_id: self.run_id, decision })
     }
 

@@ -37,6 +37,8 @@ alter table cogwheel.receipts
     drop created_at, drop deadline, drop namespace, drop request, drop farewell, drop constraint waits_kind_check,
     drop constraint waits_pkey, add primary key (run_id, number, id);
 
+create index runs_by_end_user on cogwheel.runs (namespace, end_user, serial) where end_user <> '';
+
 create table cogwheel.blobs (
     id         uuid primary key,
     run_id     uuid not null references cogwheel.runs on delete cascade,
@@ -45,6 +47,18 @@ create table cogwheel.blobs (
     data       bytea not null
 );
 create index blobs_by_run on cogwheel.blobs (run_id);
+
+-- A title goes with the run that gave it.
+create table cogwheel.titles (
+    thread_id bigint primary key,
+    run_id    uuid not null unique references cogwheel.runs on delete cascade,
+    title     text not null
+);
+
+create table cogwheel.ended_sessions (
+    id         text collate "C" primary key,
+    expires_at bigint not null
+);
 
 -- The rest serves the release before, whose functions stay as they were. It reads the first row that it finds of a call.
 create view cogwheel.waits as

@@ -41,6 +41,19 @@ insert into receipts select serial, run_id, number, settled_by, kind, root_run, 
 drop table waits;
 drop table proxy_calls;
 
+create index runs_by_end_user on runs (namespace, end_user, serial) where end_user <> '';
+
+create table titles (
+    thread_id integer primary key,
+    run_id    blob not null unique,
+    title     text not null
+) strict;
+
+create table ended_sessions (
+    id         text primary key,
+    expires_at integer not null
+) strict;
+
 create table blobs (
     id         blob primary key,
     run_id     blob not null,

@@ -104,6 +104,7 @@ impl Postgres {
 #[async_trait]
 impl Sql for Postgres {
     const SKIP_LOCKED: &str = "for update skip locked";
+    const LOCK_THREAD: &str = "for share of t";
 
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         request(&self.pool, STATEMENT_TIMEOUT, sql, &params).await

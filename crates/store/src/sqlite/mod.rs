@@ -129,6 +129,7 @@ fn lock(path: &Path) -> std::result::Result<File, TryLockError> {
 #[async_trait]
 impl Sql for Sqlite {
     const SKIP_LOCKED: &str = "";
+    const LOCK_THREAD: &str = "";
 
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         let sql = translate(sql);

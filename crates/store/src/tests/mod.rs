@@ -9,6 +9,7 @@ mod leases;
 mod schema;
 mod setup;
 mod threads;
+mod titles;
 mod upgrade;
 mod waits;
 

@@ -24,7 +24,12 @@ async fn the_first_settlement_wins_and_its_repeat_is_harmless(store: &dyn Store)
     let opened = vec![wait(1, Awaits::Owner, run)];
     store.append(Append { opened, release: Release::For(LONG), ..entry(claim, 1) }).await.unwrap();
     assert!(store.run(run).await.unwrap().unwrap().awaits_person);
-    let waiting = RunFilter { awaits_person: Some(true), agent: Some("default"), status: Some(RunStatus::Running) };
+    let waiting = RunFilter {
+        awaits_person: Some(true),
+        agent: Some("default"),
+        status: Some(RunStatus::Running),
+        end_user: None,
+    };
     assert_eq!(store.runs(RunsOf::Namespace("shop"), waiting, None, 9).await.unwrap().len(), 1);
     assert_eq!(claim_all(store, replica).await, []);
 

@@ -53,14 +53,18 @@ async function encode(file) {
 }
 
 /**
- * The tag keeps two chats that start alike apart. The server leaves it out of titles.
+ * A name outlives a clear and goes to tool servers, so it holds none of the message.
  *
  * @param {import("./drafts.js").Attempt} first
  */
-function threadName({ text, key }) {
+function threadName({ key }) {
+  return `chat-${key.slice(0, 12)}`;
+}
+
+/** @param {string} text */
+function titleOf(text) {
   const characters = Array.from(text.replaceAll(/[\s\0]+/g, " ").trim());
-  const title = characters.slice(0, MAX_TITLE_CHARACTERS).join("");
-  return `${title}${characters.length > MAX_TITLE_CHARACTERS ? "…" : ""} #${key.slice(0, 6)}`;
+  return characters.slice(0, MAX_TITLE_CHARACTERS).join("") + (characters.length > MAX_TITLE_CHARACTERS ? "…" : "");
 }
 
 /**
@@ -94,7 +98,8 @@ async function send(form, box) {
   keepDraft(form, box);
   const [thread, key] = [form.dataset.thread ?? threadName(attempt), attempt.key];
   const agent = new FormData(form).get("agent");
-  const fields = { text, thread, agent, attachments: await Promise.all(files.map(encode)) };
+  const title = (form.hasAttribute("data-untitled") && titleOf(text)) || undefined;
+  const fields = { text, thread, title, agent, attachments: await Promise.all(files.map(encode)) };
   try {
     await deliver({ ...fields, idempotency_key: key });
   } catch (error) {
@@ -109,6 +114,7 @@ async function send(form, box) {
   writeDraft(form.dataset.thread, { text: "" });
   if (form.dataset.thread === undefined) history.replaceState(null, "", `/?${new URLSearchParams({ thread })}`);
   form.dataset.thread = thread;
+  form.removeAttribute("data-untitled");
   keepDraft(form, box);
   form.dispatchEvent(new Event("sent", { bubbles: true }));
   void refresh();

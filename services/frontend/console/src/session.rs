@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
 use cogwheel_api::{Caller, Problem};
+use cogwheel_proto::v1;
 use cogwheel_server::ClusterToken;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -17,6 +18,8 @@ pub(crate) const SESSION: Cookie = Cookie { name: "cogwheel_session", lifetime: 
 pub(crate) const ATTEMPT: Cookie = Cookie { name: "cogwheel_sign_in", lifetime: Duration::from_mins(15) };
 /// The code of the problem when there is no session. That is no fault, so the sign-in page does not show it.
 pub(crate) const SIGNED_OUT: &str = "signed_out";
+/// A sealed text starts with its random nonce, which names it and does not open it.
+const ID_CHARACTERS: usize = 16;
 /// Browsers drop a larger cookie without a word.
 const MAX_COOKIE_BYTES: usize = 4000;
 
@@ -36,14 +39,31 @@ impl From<Caller> for Session {
 }
 
 pub(crate) async fn caller(console: &Console, headers: &HeaderMap) -> Result<Caller, Problem> {
-    match SESSION.read(console.gateway.runtimes().cluster_token(), headers, Timestamp::now()) {
-        Some(Session::Token(token)) => console.access.admit(&token).await,
-        Some(Session::Oidc { namespace, name, role, agents }) if console.oidc.is_some() => {
+    let signed_out = || Problem::new(401, SIGNED_OUT, "Sign in first.");
+    let (identity, session) = open(console, headers).ok_or_else(signed_out)?;
+    let caller = match session {
+        Session::Token(token) => console.access.admit(&token).await?,
+        Session::Oidc { namespace, name, role, agents } if console.oidc.is_some() => {
             let caller = Caller { namespace, name, role, agents, end_user: String::new() };
-            console.access.readmit(&caller).map(|()| caller)
+            console.access.readmit(&caller).map(|()| caller)?
         }
-        _ => Err(Problem::new(401, SIGNED_OUT, "Sign in first.")),
+        Session::Oidc { .. } => return Err(signed_out()),
+    };
+    if console.gateway.has_session_ended(&identity).await? { Err(signed_out()) } else { Ok(caller) }
+}
+
+/// Voids the cookie and every copy of it.
+pub(crate) async fn end(console: &Console, headers: &HeaderMap) -> Result<(), Problem> {
+    match open(console, headers) {
+        Some((identity, _)) => console.gateway.end_session(&identity).await,
+        None => Ok(()),
     }
+}
+
+fn open(console: &Console, headers: &HeaderMap) -> Option<(v1::Session, Session)> {
+    let (sealed, expiry, session) =
+        SESSION.open(console.gateway.runtimes().cluster_token(), headers, Timestamp::now())?;
+    Some((v1::Session { id: sealed.get(..ID_CHARACTERS)?.into(), expires_at_ms: expiry.saturating_mul(1000) }, session))
 }
 
 pub(crate) struct Cookie {
@@ -75,12 +95,22 @@ impl Cookie {
         headers: &HeaderMap,
         now: Timestamp,
     ) -> Option<T> {
+        self.open(key, headers, now).map(|(_, _, value)| value)
+    }
+
+    /// Gives the sealed text and its expiry too.
+    fn open<'a, T: DeserializeOwned>(
+        &self,
+        key: &ClusterToken,
+        headers: &'a HeaderMap,
+        now: Timestamp,
+    ) -> Option<(&'a str, i64, T)> {
         // Another site's cookie on this domain may hold any bytes.
         let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        let (expiry, value): (i64, T) = cookies
+        let (sealed, (expiry, value)): (_, (i64, T)) = cookies
             .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(self.name)?.strip_prefix('='))
-            .find_map(|sealed| serde_json::from_slice(&key.unseal(&self.purpose(), sealed)?).ok())?;
-        (now.as_second() < expiry).then_some(value)
+            .find_map(|sealed| Some((sealed, serde_json::from_slice(&key.unseal(&self.purpose(), sealed)?).ok()?)))?;
+        (now.as_second() < expiry).then_some((sealed, expiry, value))
     }
 
     fn purpose(&self) -> String {

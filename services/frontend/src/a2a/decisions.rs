@@ -105,7 +105,7 @@ fn decisions(verdicts: Vec<Verdict>, pending: &[PendingCall], mark: &str) -> Res
         let named = verdicts.iter().find(|verdict| verdict.call_id.as_ref() == Some(&call.call_id));
         let Verdict { decision, reason, .. } = named.or(verdicts.iter().find(|verdict| verdict.call_id.is_none()))?;
         let reason = reason.as_ref().map_or_else(|| mark.to_owned(), |reason| format!("{reason} {mark}"));
-        Some(DecisionRequest { call_id: call.call_id.clone(), decision: *decision, reason: Some(reason) })
+        Some(DecisionRequest { call_id: call.call_id.clone(), decision: *decision, reason: Some(reason), note: None })
     };
     Ok(pending.iter().filter_map(decide).collect())
 }

@@ -73,7 +73,7 @@ fn question(pending: &[PendingCall]) -> String {
         format!("{} {}{}\n", call.tool, call.args, if call.admin_only { " (only an admin may decide)" } else { "" })
     };
     let calls = spelt_out(&pending.iter().map(line).collect::<String>());
-    format!("This needs approval:\n{calls}Reply \"approve\", or \"deny\" and a reason.")
+    format!("This needs approval:\n{calls}Reply \"approve\", or \"deny\" and a reason, which the model reads.")
 }
 
 fn message(id: &str, role: &str, task: &str, context: &str, parts: Value) -> Value {

@@ -22,6 +22,8 @@ pub(super) struct EventsQuery {
     after: Option<String>,
     /// Part of a result's `events_url`. It stands in for the token.
     signature: Option<String>,
+    /// Part of an `events_url` that shows every event. Without it, a `signature` shows only the answer.
+    all: Option<String>,
 }
 
 /// Follow a run
@@ -39,7 +41,10 @@ pub(super) async fn events(
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let pass = admit(&api, &id, query.signature.as_deref(), &uri, &headers).await?;
+    let mut pass = admit(&api, &id, query.signature.as_deref(), &uri, &headers).await?;
+    if let Some(signature) = &query.signature {
+        pass.shows = api.gateway.shown_by_link(signature, query.all.as_deref());
+    }
     // An `EventSource` keeps its URL when it reconnects, so the header is the newer of the two.
     let after = [header(&headers, LAST_EVENT_ID)?, query.after].into_iter().flatten().find(|id| !id.is_empty());
     // Only an `EventSource` needs a signature. It reconnects for ever unless told not to, and gives up on any error.

@@ -5,15 +5,9 @@ use axum::extract::State;
 use cogwheel_api::{ApplyReply, ApplyRequest, Problem, ResourceFilter, ResourceList};
 use cogwheel_resources::Kind;
 use http::StatusCode;
-use serde::Deserialize;
 
 use crate::Api;
 use crate::extract::{Admin, Body, Path, Query};
-
-/// Refuses every parameter: an ignored `?dry_run=true` would change what it was meant to spare.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoQuery {}
 
 /// Create or update resources, all or none
 #[utoipa::path(post, path = "/api/apply", request_body = ApplyRequest,
@@ -21,7 +15,6 @@ pub(super) struct NoQuery {}
 pub(super) async fn apply(
     State(api): State<Api>,
     Admin(caller): Admin,
-    _: Query<NoQuery>,
     Body(request): Body<ApplyRequest>,
 ) -> Result<Json<ApplyReply>, Problem> {
     api.gateway.apply(&caller, request).await.map(Json)
@@ -48,7 +41,6 @@ pub(super) async fn list_resources(
 pub(super) async fn delete_resource(
     State(api): State<Api>,
     Admin(caller): Admin,
-    _: Query<NoQuery>,
     Path((kind, name)): Path<(String, String)>,
 ) -> Result<StatusCode, Problem> {
     api.gateway.delete_resource(&caller, canonical_kind(&kind)?, name).await.map(|()| StatusCode::NO_CONTENT)

@@ -128,12 +128,13 @@ async fn send(
     let mut request: SendRequest = parse(arguments)?;
     let wait = request.wait.take().unwrap_or(DEFAULT_SEND_WAIT);
     let deadline = waiting::deadline(wait)?;
+    let events = request.events;
     let run = visit.door.gateway.send(&visit.caller, request).await?;
     // The sooner the client has the task, the less a crash can take from it.
     if wait > 0.0 && !run.is_settled() && context.client_capabilities().is_some_and(|can| can.supports_tasks()) {
         return Ok(ServerResult::CreateTaskResult(tasks::create(&run)));
     }
-    Ok(ServerResult::CallToolResult(run_as_result(&waiting::wait(visit, context, run, deadline).await?)))
+    Ok(ServerResult::CallToolResult(run_as_result(&waiting::wait(visit, context, run, events, deadline).await?)))
 }
 
 async fn result(
@@ -142,8 +143,9 @@ async fn result(
     mut request: ResultRequest,
 ) -> Result<RunResult, Problem> {
     let deadline = waiting::deadline(request.wait.take().unwrap_or_default())?;
+    let events = request.events;
     let run = waiting::fetch(visit, request, deadline).await?;
-    waiting::wait(visit, context, run, deadline).await
+    waiting::wait(visit, context, run, events, deadline).await
 }
 
 async fn answer<Q: DeserializeOwned, R: Serialize, F>(arguments: JsonObject, ask: impl FnOnce(Q) -> F) -> CallToolResult

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use cogwheel_api::limits::MAX_WAIT;
-use cogwheel_api::{EventKind, Problem, ResultRequest, RunEvent, RunResult};
+use cogwheel_api::{EventKind, Problem, ResultRequest, RunEvent, RunResult, ShownEvents};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use rmcp::RoleServer;
@@ -62,6 +62,7 @@ pub(super) async fn wait(
     visit: &Visit,
     context: &RequestContext<RoleServer>,
     run: RunResult,
+    events: Option<ShownEvents>,
     deadline: Instant,
 ) -> Result<RunResult, Problem> {
     let left = deadline.saturating_duration_since(Instant::now());
@@ -77,7 +78,8 @@ pub(super) async fn wait(
     };
     let doing = format!("Run {} is {}", run.run_id, run.status.as_str());
     report(visit, &mut bookmark, &doing).await;
-    let request = ResultRequest { run_id: Some(run.run_id.clone()), thread: None, wait: Some(left.as_secs_f64()) };
+    let request =
+        ResultRequest { run_id: Some(run.run_id.clone()), thread: None, wait: Some(left.as_secs_f64()), events };
     tokio::select! {
         reply = timeout_at(deadline + GRACE, fetch(visit, request, deadline)) => match reply {
             Ok(Err(problem)) if problem.is_unavailable() => Ok(run),

@@ -18,8 +18,10 @@ impl Api {
     pub async fn decide(&self, request: DecideRequest) -> Result<RunResult> {
         let caller = self.admit_caller(request.caller)?;
         let run = self.open_run(&caller, &request.run_id).await?;
-        if request.reason.len() > MAX_REASON_BYTES {
-            return Err(Error::invalid(format!("A reason has at most {MAX_REASON_BYTES} bytes. Shorten it.")));
+        if request.reason.len().max(request.note.len()) > MAX_REASON_BYTES {
+            return Err(Error::invalid(format!(
+                "A reason or a note has at most {MAX_REASON_BYTES} bytes. Shorten it."
+            )));
         }
         let CallId { run_id, number } = request.call_id.parse().map_err(|_| not_pending())?;
         let call = self.host.store.call(run_id, number).await?;
@@ -31,7 +33,8 @@ impl Api {
             Ok(Awaits::Owner)
         };
         let (approved, by) = (request.approve, name_of(&caller.owner));
-        let decision = CallDecided { number, approved, by, reason: request.reason, review_json: None };
+        let decision =
+            CallDecided { number, approved, by, reason: request.reason, note: request.note, review_json: None };
         let id = request.decision_id.parse().map_err(|_| Error::invalid("A decision's id is a UUID."))?;
         let by = Resolver::Party { id, answers: *role.as_ref().unwrap_or(&Awaits::Owner) };
         let resolution = stored::resolution(run_id, number, by, signal::Kind::Decision(decision));
@@ -50,12 +53,13 @@ impl Api {
         let mut approvals = self.host.store.approvals(of, after.unwrap_or(0), limit + 1).await?;
         let limit = limit.min(fitting(&approvals).try_into().unwrap_or(limit));
         let next_cursor = super::cut_page(&mut approvals, limit, |approval| approval.call.serial.to_string());
+        let titles = self.titles(approvals.iter().map(|approval| approval.root.thread).collect()).await?;
         let items =
             approvals.into_iter().filter(|approval| caller.may_open(&approval.root)).map(|Approval { call, root }| {
                 Ok(v1::Approval {
                     call: Some(pending_call(&call)?),
                     requested_at_ms: call.created_at_ms,
-                    run: Some(lists::summary(root)),
+                    run: Some(lists::summary(root, &titles)),
                 })
             });
         Ok(ApprovalPage { items: items.collect::<Result<_>>()?, next_cursor })

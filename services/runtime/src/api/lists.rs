@@ -1,5 +1,7 @@
 //! Lists of threads, runs and agents.
 
+use std::collections::BTreeMap;
+
 use cogwheel_proto::v1::{
     self, AgentPage, AgentSummary, ListRequest, ListRunsRequest, RunPage, RunSummary, ThreadPage, ThreadSummary,
 };
@@ -10,12 +12,22 @@ use crate::catalogue;
 use crate::error::{Result, storable};
 use crate::threads::results;
 
+/// By the id of the thread.
+type Titles = BTreeMap<i64, String>;
+
 impl Api {
+    pub(super) async fn titles(&self, threads: Vec<ThreadId>) -> Result<Titles> {
+        let titles = if threads.is_empty() { Vec::new() } else { self.host.store.titles(&threads).await? };
+        Ok(titles.into_iter().map(|(thread, title)| (thread.0, title)).collect())
+    }
+
     pub async fn list_threads(&self, request: ListRequest) -> Result<ThreadPage> {
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
         let mut threads = self.host.store.threads(&caller.owner, before.map(ThreadId), limit + 1).await?;
         let next_cursor = cut_page(&mut threads, limit, |thread| thread.id.0.to_string());
+        let titles = self.titles(threads.iter().map(|thread| thread.id).collect()).await?;
         let items = threads.into_iter().filter(|thread| caller.may_use(&thread.agent)).map(|thread| ThreadSummary {
+            title: titles.get(&thread.id.0).cloned(),
             name: thread.name,
             agent: thread.agent,
             active_run_id: thread.active_run.map(|id| id.to_string()),
@@ -35,7 +47,9 @@ impl Api {
             v1::RunStatus::Cancelled => (Some(RunStatus::Cancelled), None),
         };
         let (caller, (limit, before)) = (self.admit_caller(request.caller)?, page(request.page)?);
-        let filter = RunFilter { status, awaits_person, agent: request.agent.as_deref().map(storable).transpose()? };
+        let [agent, end_user] =
+            [&request.agent, &request.end_user].map(|name| name.as_deref().map(storable).transpose());
+        let filter = RunFilter { status, awaits_person, agent: agent?, end_user: end_user? };
         let thread = request.thread.map(|name| caller.thread(&name)).transpose()?;
         let of = match &thread {
             Some(thread) => RunsOf::Thread(thread),
@@ -44,7 +58,8 @@ impl Api {
         };
         let mut runs = self.host.store.runs(of, filter, before, limit + 1).await?;
         let next_cursor = cut_page(&mut runs, limit, |run| run.serial.to_string());
-        let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(summary);
+        let titles = self.titles(runs.iter().map(|run| run.thread).collect()).await?;
+        let items = runs.into_iter().filter(|run| caller.may_use(&run.agent)).map(|run| summary(run, &titles));
         Ok(RunPage { items: items.collect(), next_cursor })
     }
 
@@ -68,8 +83,9 @@ impl Api {
     }
 }
 
-pub(super) fn summary(run: RunRecord) -> RunSummary {
+pub(super) fn summary(run: RunRecord, titles: &Titles) -> RunSummary {
     RunSummary {
+        thread_title: titles.get(&run.thread.0).cloned(),
         run_id: run.id.to_string(),
         status: results::public_status(&run).into(),
         thread: run.key.name,

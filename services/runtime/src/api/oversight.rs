@@ -1,17 +1,17 @@
-//! What the console shows besides conversations: a run's timeline, the replicas, and test reports.
+//! What the console shows besides conversations: a run's timeline, the replicas and test reports. And its sessions.
 
 use std::collections::VecDeque;
 
-use cogwheel_api::stream::Projector;
+use cogwheel_api::stream::{Projector, TimelineView};
 use cogwheel_api::{Event, EventKind};
 use cogwheel_proto::v1::{
-    AddTestReportRequest, ListRequest, Moment, ReplicaList, ReplicaSummary, TestReport, TestReportPage, Timeline,
-    TimelineRequest,
+    AddTestReportRequest, ListRequest, Moment, ReplicaList, ReplicaSummary, Session, SessionState, TestReport,
+    TestReportPage, Timeline, TimelineRequest,
 };
 use serde_json::Value;
 
 use super::{Api, cut_page, lists, page};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, storable};
 use crate::outbox::child_id;
 use crate::stored;
 
@@ -23,8 +23,10 @@ const REPORTS_KEPT: u32 = 2000;
 
 impl Api {
     pub async fn get_timeline(&self, request: TimelineRequest) -> Result<Timeline> {
-        let run = self.open_run(&self.admit_caller(request.caller)?, &request.run_id).await?;
-        let (mut projector, mut moments, mut bytes) = (Projector::for_timeline(run.id, child_id), VecDeque::new(), 0);
+        let caller = self.admit_caller(request.caller)?;
+        let run = self.open_run(&caller, &request.run_id).await?;
+        let view = TimelineView { child_of: child_id, is_for_staff: caller.oversees() };
+        let (mut projector, mut moments, mut bytes) = (Projector::for_timeline(run.id, view), VecDeque::new(), 0);
         let (mut next, last) = run.entries.map_or((1, 0), |entries| (entries.first, entries.last));
         while next <= last {
             let page = self.host.store.entries(run.thread, next, last).await?;
@@ -41,7 +43,18 @@ impl Api {
                 }
             }
         }
-        Ok(Timeline { run: Some(lists::summary(run)), moments: moments.into() })
+        let titles = self.titles(vec![run.thread]).await?;
+        Ok(Timeline { run: Some(lists::summary(run, &titles)), moments: moments.into() })
+    }
+
+    pub async fn end_session(&self, session: Session) -> Result<()> {
+        self.membership.ensure_connected()?;
+        Ok(self.host.store.end_session(storable(&session.id)?, session.expires_at_ms).await?)
+    }
+
+    pub async fn get_session(&self, session: Session) -> Result<SessionState> {
+        self.membership.ensure_connected()?;
+        Ok(SessionState { has_ended: self.host.store.has_session_ended(storable(&session.id)?).await? })
     }
 
     pub async fn list_replicas(&self, request: ListRequest) -> Result<ReplicaList> {

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::results::LONGEST_WAIT;
 use super::{Api, Caller};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, storable};
 use crate::intake::{Receipt, Submission};
 use crate::owner::Ties;
 
@@ -54,6 +54,7 @@ impl Api {
 
     async fn take(&self, request: SendRequest) -> Result<(Caller, Receipt)> {
         let (caller, message) = (self.admit_caller(request.caller)?, request.message.unwrap_or_default());
+        let title = request.title.map(storable).transpose()?;
         let run_id = request.run_id.parse().map_err(|_| Error::invalid("A run's id is a UUID."))?;
         let mut submission =
             Submission::new(caller.owner.clone(), run_id, message, request.idempotency_key, Ties::default())?;
@@ -62,6 +63,9 @@ impl Api {
             caller.confine(&mut submission, thread.as_ref())?;
         }
         let receipt = caller.screen(self.intake.submit(submission).await)?;
+        if let Some(title) = title {
+            self.host.store.set_title(receipt.run_id, &title).await?;
+        }
         Ok((caller, receipt))
     }
 

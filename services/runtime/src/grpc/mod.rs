@@ -104,6 +104,8 @@ serve!(Oversight by api {
     list_replicas(ListRequest) -> v1::ReplicaList;
     add_test_report(AddTestReportRequest) -> Empty as empty;
     list_test_reports(ListRequest) -> v1::TestReportPage;
+    end_session(Session) -> Empty as empty;
+    get_session(Session) -> v1::SessionState;
 });
 
 serve!(Inventory by catalogue {

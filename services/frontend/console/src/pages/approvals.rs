@@ -28,7 +28,7 @@ fn entry(approval: Approval, is_admin: bool) -> Markup {
     let Approval { run_id, call_id, tool, args, admin_only, expires_at, .. } = approval;
     let context = html! {
         "The agent " strong { (approval.agent) } " asked " (time(approval.requested_at)) ", in "
-        a href=(links::run(&run_id)) { (exact(&thread_title(&approval.thread))) }
+        a href=(links::run(&run_id)) { (exact(&thread_title(&approval.thread, approval.thread_title.as_deref()))) }
         " of " (sender(&approval.identity, approval.end_user.as_deref())) ". "
     };
     let call = PendingCall { call_id, tool, args, admin_only, expires_at: Some(expires_at) };

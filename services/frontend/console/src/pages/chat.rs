@@ -12,7 +12,7 @@ use super::{Shown, all_agents, transcript, welcome};
 use crate::views::icons::Icon;
 use crate::views::layout::{Page, Section};
 use crate::views::parts::{callout, hidden};
-use crate::views::words::{gist, label, plain, thread_title};
+use crate::views::words::{gist, is_made_up, label, plain, thread_title};
 use crate::views::{controls, graph};
 use crate::visit::{Query, Visit};
 use crate::{delegation, links};
@@ -36,6 +36,7 @@ pub(crate) struct Address {
 
 struct Thread<'a> {
     name: &'a str,
+    title: Option<String>,
     state: ThreadState,
     agent: Option<String>,
 }
@@ -73,7 +74,8 @@ pub(crate) async fn page(visit: Visit, Query(address): Query<Address>) -> Shown 
             (panel(graph.as_ref(), thread.as_ref().map(|thread| &thread.state.memorizer)))
         }
     };
-    let title = spoken.map_or_else(|| "New chat".to_owned(), |thread| thread_title(thread.name));
+    let title =
+        spoken.map_or_else(|| "New chat".to_owned(), |thread| thread_title(thread.name, thread.title.as_deref()));
     let page = Page {
         section: Section::Chat,
         title: &title,
@@ -92,7 +94,8 @@ async fn open<'a>(visit: &Visit, name: Option<&'a str>, cursor: Option<String>) 
         gateway.state(caller, StateRequest { thread: thread.clone(), cursor, limit: Some(RUNS_PER_PAGE) }),
         gateway.runs(caller, ListRunsRequest { thread, limit: Some(1), ..ListRunsRequest::default() }),
     )?;
-    Ok(Some(Thread { name, state, agent: latest.items.pop().map(|run| run.agent) }))
+    let (agent, title) = latest.items.pop().map(|run| (run.agent, run.thread_title)).unzip();
+    Ok(Some(Thread { name, title: title.flatten(), state, agent }))
 }
 
 fn thread_list(threads: &[ThreadSummary], more: Option<&str>, current: Option<&str>) -> Markup {
@@ -102,9 +105,9 @@ fn thread_list(threads: &[ThreadSummary], more: Option<&str>, current: Option<&s
         nav.threads aria-label="Threads" {
             a.button href=(links::new_chat(None)) { (Icon::Plus) "New chat" }
             @if !threads.is_empty() { p.caption { "Threads" } }
-            @for ThreadSummary { name, active_run_id, .. } in threads {
+            @for ThreadSummary { name, title, active_run_id, .. } in threads {
                 a.thread href=(links::thread(name)) title=(name) aria-current=[(current == Some(name.as_str())).then_some("page")] {
-                    span { (thread_title(name)) }
+                    span { (thread_title(name, title.as_deref())) }
                     @if active_run_id.is_some() { span.working { span.unseen { "busy" } } }
                 }
             }
@@ -152,6 +155,7 @@ fn composer(thread: Option<&Thread>, agents: &[AgentSummary], chosen: Option<&Ag
             @if let Some(run) = active { form id="stop" method="post" action={ (links::run(run)) "/cancel" } {} }
             form.composer id="composer" method="post" action="/console/send" autocomplete="off"
                 data-thread=[thread.map(|thread| thread.name)]
+                data-untitled[thread.is_none_or(|thread| thread.title.is_none() && is_made_up(thread.name))]
             {
                 div.chips id="attachments" data-keep {}
                 textarea id="message" name="text" rows="1" aria-label="Message" autofocus

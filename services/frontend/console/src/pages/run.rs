@@ -70,7 +70,7 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
             form method="post" action={ (links::run(&run.run_id)) "/cancel" } { button.button { (Icon::Stop) "Stop" } }
         }
     };
-    let title = format!("Run: {}", thread_title(&run.thread));
+    let title = format!("Run: {}", thread_title(&run.thread, run.thread_title.as_deref()));
     let page = Page { actions, refresh_seconds: is_live.then_some(1), ..Page::new(Section::Runs, &title, content) };
     Ok(page.show(&visit).await)
 }

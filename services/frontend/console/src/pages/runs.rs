@@ -27,6 +27,7 @@ pub(crate) async fn page(visit: Visit, Query(filter): Query<ListRunsRequest>) ->
         ("status", filter.status.map(RunStatus::as_str)),
         ("agent", filter.agent.as_deref()),
         ("thread", filter.thread.as_deref()),
+        ("end_user", filter.end_user.as_deref()),
         ("all", (filter.all == Some(true)).then_some("true")),
         ("cursor", runs.next_cursor.as_deref()),
     ];
@@ -61,6 +62,7 @@ fn filters(filter: &ListRunsRequest, agents: &[AgentSummary], is_admin: bool) ->
                 @for name in names { option value=(name) selected[filter.agent.as_ref() == Some(name)] { (name) } }
             }
             input name="thread" aria-label="Thread" placeholder="Thread" value=[&filter.thread];
+            input name="end_user" aria-label="End user" placeholder="End user" value=[&filter.end_user];
             @if is_admin {
                 label { input type="checkbox" name="all" value="true" checked[filter.all == Some(true)]; "Everyone's" }
             }
@@ -85,7 +87,7 @@ fn table(runs: &[RunSummary]) -> Markup {
                 tbody {
                     @for run in runs {
                         tr.linked id={ "run-" (run.run_id) } {
-                            td { a href=(links::run(&run.run_id)) { (thread_title(&run.thread)) } code.muted.roomy { (short(&run.run_id)) } }
+                            td { a href=(links::run(&run.run_id)) { (thread_title(&run.thread, run.thread_title.as_deref())) } code.muted.roomy { (short(&run.run_id)) } }
                             td { (badge(run.status.as_str())) }
                             td.roomy { (run.agent) }
                             td.roomy { (sender(&run.identity, run.end_user.as_deref())) }

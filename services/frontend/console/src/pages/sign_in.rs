@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::session::{ATTEMPT, SESSION, SIGNED_OUT, Session};
+use crate::session::{self, ATTEMPT, SESSION, SIGNED_OUT, Session};
 use crate::views::layout;
 use crate::views::parts::callout;
 use crate::visit::{Body, Query};
@@ -60,8 +60,9 @@ pub(crate) async fn with_token(
     Ok(([(SET_COOKIE, cookie)], NoContent).into_response())
 }
 
-pub(crate) async fn sign_out() -> Response {
-    ([(SET_COOKIE, SESSION.unset())], NoContent).into_response()
+pub(crate) async fn sign_out(State(console): State<Console>, headers: HeaderMap) -> Result<Response, Problem> {
+    session::end(&console, &headers).await?;
+    Ok(([(SET_COOKIE, SESSION.unset())], NoContent).into_response())
 }
 
 #[derive(Deserialize)]

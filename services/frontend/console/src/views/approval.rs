@@ -20,10 +20,17 @@ pub(crate) fn form(run_id: &str, call: &PendingCall, is_admin: bool, context: Ma
             (fields(&call.args))
             @if is_admin || !call.admin_only {
                 (hidden("call_id", &call.call_id))
+                @if is_admin {
+                    div.row {
+                        input name="note" aria-label="Note, for staff only" placeholder="Note, for staff only (optional)"
+                            autocomplete="off" maxlength=(MAX_REASON_BYTES / 4);
+                    }
+                }
                 div.row {
                     // Enter in the field presses a form's first button, and must not approve by accident.
                     button hidden disabled {}
-                    input name="reason" aria-label="Reason" placeholder="Reason (optional)" autocomplete="off"
+                    input name="reason" aria-label="Reason, which the model reads"
+                        placeholder="Reason, which the model reads (optional)" autocomplete="off"
                         maxlength=(MAX_REASON_BYTES / 4);
                     button.button name="decision" value="deny" { "Deny" }
                     button.button.primary name="decision" value="approve" { "Approve" }

@@ -78,10 +78,21 @@ pub(crate) fn relative(age: SignedDuration) -> String {
     if age.is_negative() { format!("in {amount}") } else { format!("{amount} ago") }
 }
 
-/// A new chat is named after its first message, and then ` #` and six hexadecimal digits that keep the name unique.
-pub(crate) fn thread_title(name: &str) -> String {
-    match name.rsplit_once(" #") {
-        Some((title, tag)) if tag.len() == 6 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()) => title.to_owned(),
+/// Whether the composer made this name up, so that it says nothing to a person.
+pub(crate) fn is_made_up(name: &str) -> bool {
+    name.strip_prefix("chat-").is_some_and(|tag| tag.len() == 12 && is_hex(tag))
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(crate) fn thread_title(name: &str, title: Option<&str>) -> String {
+    match (title, name.rsplit_once(" #")) {
+        (Some(title), _) => title.to_owned(),
+        _ if is_made_up(name) => "Untitled chat".to_owned(),
+        // The release before named a thread by its first message and a tag.
+        (_, Some((words, tag))) if tag.len() == 6 && is_hex(tag) => words.to_owned(),
         _ => {
             delegation::of_thread(name).map_or_else(|| name.to_owned(), |(agent, _)| format!("{agent}, as a sub-agent"))
         }

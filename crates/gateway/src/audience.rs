@@ -1,0 +1,48 @@
+//! What an `events_url` shows. It is made for a customer's browser, so unless its maker asked for more, only the answer.
+//!
+//! The link to all events is the plain link with a second signature. So a frontend of the release before, which knows
+//! only the first, accepts both kinds, and a link that it made shows the answer here.
+
+use cogwheel_api::{Event, EventKind, EventName, RunResult, ShownEvents};
+use cogwheel_proto::v1;
+
+use crate::Gateway;
+
+impl Gateway {
+    pub(crate) fn with_link_to(&self, shown: Option<ShownEvents>, mut run: RunResult) -> RunResult {
+        if let (Some(ShownEvents::All), Some((_, signature))) = (shown, run.events_url.split_once("signature=")) {
+            let grant = self.runtimes.cluster_token().sign(&purpose(signature), &[]);
+            run.events_url += &format!("&all={grant}");
+        }
+        run
+    }
+
+    /// What a link with these two parameters shows.
+    pub fn shown_by_link(&self, signature: &str, all: Option<&str>) -> ShownEvents {
+        let grant = all.and_then(|grant| self.runtimes.cluster_token().verify(&purpose(signature), grant));
+        if grant.is_some() { ShownEvents::All } else { ShownEvents::Answer }
+    }
+}
+
+fn purpose(signature: &str) -> String {
+    format!("all-events {signature}")
+}
+
+/// Only what is listed here gets through, so a plugin's event or a later release's does not.
+pub(crate) fn of_answer(mut event: v1::RunEvent) -> Option<v1::RunEvent> {
+    if let Some(result) = &mut event.result {
+        result.memorizer_json.clear();
+        result.pending.retain(|call| !call.admin_only);
+        result.problems.iter_mut().for_each(|problem| problem.tool.clear());
+        result.error.iter_mut().for_each(|error| error.detail.clear());
+        return Some(event);
+    }
+    let is_shown = match event.name.parse().ok()? {
+        EventName::Delta | EventName::OutputReset | EventName::Controls => true,
+        EventName::ApprovalRequested => {
+            matches!(Event::from_json(&event.json).ok()?.kind, EventKind::ApprovalRequested { admin_only: false, .. })
+        }
+        _ => false,
+    };
+    is_shown.then_some(event)
+}

@@ -1,0 +1,49 @@
+//! Threads' titles, and the sessions that were ended.
+
+use futures::future::join as both;
+
+use super::*;
+
+on_both!(
+    a_title_goes_with_a_clear_or_a_delete_even_in_a_race,
+    a_title_expires_with_the_run_that_gave_it,
+    an_ended_session_is_remembered_until_it_has_expired,
+);
+
+async fn a_title_goes_with_a_clear_or_a_delete_even_in_a_race(store: &dyn Store) {
+    let replica = join(store).await;
+    let (bystander, run) = start(store, replica, "bystander").await;
+    store.set_title(run, "first").await.unwrap();
+    store.set_title(run, "kept").await.unwrap();
+    for (round, how) in [Erase::Clear { after: 0 }, Erase::Delete].repeat(15).into_iter().enumerate() {
+        let name = round.to_string();
+        let (claim, run) = start(store, replica, &name).await;
+        store.set_title(run, "before").await.unwrap();
+        let (racing, erased) = both(store.set_title(run, "during"), store.erase(&key(&name), claim.thread, how)).await;
+        assert!(racing.is_ok() && erased.is_ok());
+        store.set_title(run, "after").await.unwrap();
+        assert_eq!(store.titles(&[claim.thread, bystander.thread]).await.unwrap(), [(bystander.thread, "kept".into())]);
+    }
+}
+
+async fn a_title_expires_with_the_run_that_gave_it(store: &dyn Store) {
+    let [old, live] = [(); 2].map(|()| message("t"));
+    for accept in [&old, &live] {
+        store.accept(accept.clone()).await.unwrap();
+    }
+    store.set_title(old.run, "old").await.unwrap();
+    let thread = [store.thread(&key("t")).await.unwrap().unwrap().id];
+    assert_eq!(store.titles(&thread).await.unwrap().len(), 1);
+    store.cancel(old.run).await.unwrap();
+    eventually(async || (store.expire(Duration::ZERO, 10).await.unwrap() == 1).then_some(())).await;
+    assert_eq!(store.titles(&thread).await.unwrap(), []);
+}
+
+async fn an_ended_session_is_remembered_until_it_has_expired(store: &dyn Store) {
+    for (id, expires_at_ms) in [("expired", 0), ("ended", i64::MAX), ("ended", i64::MAX)] {
+        store.end_session(id, expires_at_ms).await.unwrap();
+    }
+    for (id, has_ended) in [("expired", false), ("ended", true), ("open", false)] {
+        assert_eq!(store.has_session_ended(id).await.unwrap(), has_ended, "{id}");
+    }
+}
