@@ -105,3 +105,43 @@ async fn retention_removes_idle_threads_and_old_runs_but_spares_live_ones() {
     cluster.finish_charge(&live, call).await;
     assert_eq!(stream.until_end().await.result()["response"], "Charged.");
 }
+
+#[tokio::test]
+async fn retention_takes_expired_words_out_of_a_thread_in_use() {
+    let setup = Setup { runtimes: 2, runtime_flags: &["--retention", "1h"], ..Setup::default() };
+    let mut cluster = Cluster::with(setup).await;
+    let say = async |text: &str| {
+        let run = cluster.api.send(text).await;
+        let request = cluster.model.request().await;
+        let prompt = request.prompt();
+        request.answer("Noted.");
+        cluster.api.response(&run).await;
+        (run, prompt)
+    };
+    let old = cluster.api.send("old-question").await;
+    let step = json!({"tool": "bank__echo", "args": {"value": [{"a": "old-row"}, {"a": "old-row"}]}});
+    cluster.model.request().await.plan(json!({"tool_sequence": [step], "memory": {"facts": ["likes tea"]}}));
+    cluster.model.request().await.answer("old-answer");
+    cluster.api.response(&old).await;
+    assert!(say("young-question").await.1.contains("old-answer"));
+    cluster.model.answering("old-summary", cluster.api.post("/api/compact", json!({}))).await;
+    assert!(cluster.database.dump().await.contains("old-summary"));
+
+    let age = format!("update cogwheel.runs set created_at = 1, ended_at = 1 where id = '{old}'");
+    cluster.database.client().await.batch_execute(&age).await.unwrap();
+    // A runtime looks for expired runs as it starts.
+    cluster.runtimes[1].drain().await;
+    cluster.runtimes[1].start_again().await;
+
+    let is_gone = async || {
+        let dump = cluster.database.dump().await;
+        ["old-question", "old-answer", "old-summary"].iter().all(|text| !dump.contains(text))
+    };
+    wait::until("the expired words to be gone", is_gone).await;
+    let run = cluster.api.send("next").await;
+    let request = cluster.model.request().await;
+    let prompt = request.prompt();
+    assert!(!prompt.contains("old-") && prompt.contains("young-question") && prompt.contains("likes tea"), "{prompt}");
+    request.answer("Yes.");
+    assert_eq!(cluster.api.ended(&run).await["controls"], json!([]));
+}

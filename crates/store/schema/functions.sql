@@ -515,7 +515,8 @@ end $$;
 
 -- A sub-agent's run has a hash for an id, so ids do not find old runs. Serials rise with time, so this reads each
 -- namespace in `runs_by_namespace` up to its first run that is too young.
-create or replace function cogwheel.expire(_age bigint, _max_threads bigint) returns bigint language plpgsql as $$
+create or replace function cogwheel.expire(_age bigint, _max_threads bigint, _post bytea default null)
+returns bigint language plpgsql as $$
 declare
     cutoff bigint := greatest(cogwheel.now_ms() - _age, 0);
     at_namespace text collate "C" := '';
@@ -546,6 +547,9 @@ begin
             delete from cogwheel.journal where thread_id = thread
               and position <= (select position from cogwheel.snapshots where thread_id = thread)
               and position < (select coalesce(min(first_position), 9223372036854775807) from cogwheel.runs where thread_id = thread);
+            insert into cogwheel.outbox (run_id, namespace, post)
+            select id, namespace, _post from cogwheel.runs where thread_id = thread and _post is not null
+            order by serial desc limit 1;
         else
             perform cogwheel.erase_contents(thread);
             delete from cogwheel.threads where id = thread;
@@ -553,6 +557,22 @@ begin
         touched := touched + 1;
     end loop;
     return touched;
+end $$;
+
+-- As after a clear, a snapshot past every entry replaces whatever a replica still has in memory.
+create or replace function cogwheel.replace_state(_thread bigint, _position bigint, _entry bytea) returns boolean
+language plpgsql as $$
+begin
+    perform from cogwheel.threads where id = _thread and position = _position for update;
+    if not found or exists (select from cogwheel.work where thread_id = _thread) then
+        return false;
+    end if;
+    update cogwheel.threads set position = _position + 1 where id = _thread;
+    insert into cogwheel.snapshots values (_thread, _position + 1, _entry)
+    on conflict (thread_id) do update set position = excluded.position, entry = excluded.entry;
+    delete from cogwheel.journal where thread_id = _thread
+      and position < (select coalesce(min(first_position), _position + 1) from cogwheel.runs where thread_id = _thread);
+    return true;
 end $$;
 
 -- A null in `_sealed` deletes that resource.

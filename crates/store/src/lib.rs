@@ -69,6 +69,10 @@ pub trait Queries: Send + Sync {
     async fn entries_at(&self, thread: ThreadId, positions: &[u64]) -> Result<Vec<StoredEntry>>;
     /// The thread's snapshot, if it is newer than `after`. A clear leaves an empty one.
     async fn snapshot(&self, thread: ThreadId, after: u64) -> Result<Option<StoredEntry>>;
+    /// That of the oldest entry which is still stored.
+    async fn first_position(&self, thread: ThreadId) -> Result<Option<u64>>;
+    /// Overwrites an entry, if it is still there.
+    async fn rewrite_entry(&self, thread: ThreadId, entry: StoredEntry) -> Result<()>;
     /// What waits for the thread's owner, as of one instant. `None` if the claim is lost.
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>>;
     /// With the run that it belongs to.
@@ -139,7 +143,11 @@ pub trait Transactions: Send + Sync {
     /// Takes threads that have work and no living owner, those that have waited longest first.
     async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>>;
     /// Removes runs that ended more than `age` ago, and threads left with none. Gives how many threads it touched.
-    async fn expire(&self, age: Duration, max_threads: u32) -> Result<u32>;
+    /// For each that remains, it posts `post` under the latest run.
+    async fn expire(&self, age: Duration, max_threads: u32, post: Bytes) -> Result<u32>;
+    /// Gives an idle thread a new state in place of the one at `snapshot.position`, and drops the entries that no run
+    /// has. It does nothing, and says so, if the thread has work or has moved on.
+    async fn replace_state(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<bool>;
 
     /// Does nothing, and says so, if the catalogue is no longer at `change.based_on`.
     async fn change_catalogue(&self, change: CatalogueChange) -> Result<bool>;

@@ -156,6 +156,16 @@ impl<T: Sql> Queries for T {
         self.first(sql, values![thread, after]).await
     }
 
+    async fn first_position(&self, thread: ThreadId) -> Result<Option<u64>> {
+        let sql = "select position from cogwheel.journal where thread_id = $1 order by position limit 1";
+        self.first(sql, values![thread]).await
+    }
+
+    async fn rewrite_entry(&self, thread: ThreadId, entry: StoredEntry) -> Result<()> {
+        let sql = "update cogwheel.journal set entry = $3 where thread_id = $1 and position = $2";
+        self.execute(sql, values![thread, entry.position, entry.bytes]).await
+    }
+
     async fn mail(&self, claim: Claim) -> Result<Option<Mail>> {
         let rows = self.query(MAIL, values![claim.thread, claim.epoch, Mail::MAX_SIGNALS as u64]).await?;
         let mut mail: Option<Mail> = None;

@@ -135,6 +135,8 @@ forward!(Queries {
     fn entries(thread: ThreadId, from: u64, to: u64) -> Vec<StoredEntry>;
     fn entries_at(thread: ThreadId, positions: &[u64]) -> Vec<StoredEntry>;
     fn snapshot(thread: ThreadId, after: u64) -> Option<StoredEntry>;
+    fn first_position(thread: ThreadId) -> Option<u64>;
+    fn rewrite_entry(thread: ThreadId, entry: StoredEntry) -> ();
     fn overdue_calls() -> Vec<OverdueCall>;
     fn evict(replica: ReplicaId) -> ();
     fn replicas() -> Vec<ReplicaRecord>;
@@ -166,7 +168,8 @@ forward!(Transactions {
     fn put_blobs(run: Uuid, blobs: Vec<Blob>) -> bool;
     fn tell(run: Uuid, signal: bytes::Bytes) -> Option<Disturbed>;
     fn renew(renewal: Renewal) -> Cluster;
-    fn expire(age: Duration, max_threads: u32) -> u32;
+    fn expire(age: Duration, max_threads: u32, post: bytes::Bytes) -> u32;
+    fn replace_state(thread: ThreadId, snapshot: StoredEntry) -> bool;
     fn change_catalogue(change: CatalogueChange) -> bool;
 } {
     async fn accept(&self, request: Accept) -> Result<Accepted> {

@@ -58,7 +58,8 @@ impl Transition<'_> {
         }
         let summary = paragraphs([&*excerpt(reply.text.trim(), summary_limit(&view)), &view.section(Place::Summary)]);
         self.notify(Notice::Summary(&summary));
-        self.emit(Kind::Compacted(Compacted { summary, cut: Some(self.run.cut) }));
+        let since_run_id = self.thread.sources().next().unwrap_or(self.run.turn.run_id).into();
+        self.emit(Kind::Compacted(Compacted { summary, cut: Some(self.run.cut), since_run_id }));
         Ok(())
     }
 }

@@ -62,6 +62,8 @@ pub struct Thread {
     agent: Option<Arc<Agent>>,
     /// Stands for all that came before `history`. Empty until the thread is compacted.
     pub(crate) summary: Arc<str>,
+    /// The earliest run behind the summary or an imported history. It is nil if that is not known.
+    pub(crate) since: Option<Uuid>,
     /// The latest ended runs, as many as the model's context can use. The rest stay in the journal only.
     pub(crate) history: VecDeque<Arc<Turn>>,
     pub(crate) history_bytes: usize,
@@ -94,6 +96,23 @@ impl Thread {
     /// The latest ended runs, oldest first. Very long texts in them are cut.
     pub fn conversation(&self) -> impl Iterator<Item = &Turn> {
         self.history.iter().map(AsRef::as_ref)
+    }
+
+    pub fn has_summary(&self) -> bool {
+        !self.summary.is_empty()
+    }
+
+    /// The runs whose words it holds, oldest first.
+    pub fn sources(&self) -> impl Iterator<Item = Uuid> {
+        self.since.into_iter().chain(self.history.iter().map(|turn| turn.run_id))
+    }
+
+    /// Leaves out the first of its [`Self::sources`].
+    pub(crate) fn drop_sources(&mut self, mut count: usize) {
+        if count > 0 && self.since.take().is_some() {
+            (self.summary, count) = (Arc::default(), count - 1);
+        }
+        (0..count).for_each(|_| self.forget_oldest());
     }
 
     /// Roughly the memory that it holds.
@@ -129,6 +148,7 @@ impl Thread {
         }
         if let Some(history) = started.extras.as_ref().and_then(|extras| extras.history.as_ref()) {
             self.import(history);
+            self.since = Uuid::from_slice(&started.run_id).ok();
         }
         self.run = Some(Run::new(started, self.agent.clone().unwrap_or_default(), at_ms));
     }
@@ -145,8 +165,9 @@ impl Thread {
         }
     }
 
-    fn compact(&mut self, Compacted { summary, cut }: &Compacted) {
+    fn compact(&mut self, Compacted { summary, cut, since_run_id }: &Compacted) {
         self.summary = summary.as_str().into();
+        self.since = Some(Uuid::from_slice(since_run_id).unwrap_or_default());
         while self.history.len() > cut.unwrap_or_default().turns_after as usize {
             self.forget_oldest();
         }

@@ -17,10 +17,15 @@ impl Thread {
         let mut events = Vec::new();
         let mut agent = self.agent().cloned();
         // An errand leaves no turn behind, so it can carry what belongs to none.
-        if !self.summary.is_empty() || (self.history.is_empty() && agent.is_some()) {
+        if self.since.is_some() || (self.history.is_empty() && agent.is_some()) {
             let extras = Some(Extras { errand: Errand::Compact.into(), ..Extras::default() });
             events.push(Kind::RunStarted(RunStarted { agent: agent.take(), extras, ..RunStarted::default() }));
-            events.push(Kind::Compacted(Compacted { summary: self.summary.to_string(), cut: None }));
+            let summary = |since: uuid::Uuid| Compacted {
+                summary: self.summary.to_string(),
+                cut: None,
+                since_run_id: since.into(),
+            };
+            events.extend(self.since.map(summary).map(Kind::Compacted));
             events.push(Kind::RunEnded(RunEnded::default()));
         }
         for turn in &self.history {

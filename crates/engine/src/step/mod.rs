@@ -6,14 +6,14 @@ mod report;
 use cogwheel_api::CallId;
 use cogwheel_chat::{ModelError, Reply};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Agent, ApprovalRelayed, CallDecided, CallReported, Failure, RunStarted};
+use cogwheel_proto::journal::{Agent, ApprovalRelayed, CallDecided, CallReported, Entry, Failure, RunStarted};
 use uuid::Uuid;
 
 use crate::content::message::UserMessage;
-use crate::plugin::{Plugin, Registry};
+use crate::plugin::{Notice, Plugin, Registry};
 use crate::plugins;
 use crate::profile::Small;
-use crate::state::Thread;
+use crate::state::{Run, Thread};
 use crate::transition::{Decision, End, Env, Transition};
 
 /// Something that happened to a thread. One that does not apply to its state, such as a repeat, changes nothing.
@@ -100,6 +100,14 @@ impl Engine {
             self.handle(thread, input, env, &mut decision);
         }
         decision
+    }
+
+    /// A snapshot of an idle thread without the first `count` of its sources, and what plugins kept of those.
+    pub fn snapshot_without(&self, mut thread: Thread, count: usize, env: Env<'_>) -> Option<Entry> {
+        thread.drop_sources(count);
+        let (run, decision) = (Run::default(), &mut Decision::default());
+        Transition { plugins: &self.plugins, env, thread: &mut thread, run, decision }.notify(Notice::Expired);
+        thread.snapshot()
     }
 
     fn handle(&self, thread: &mut Thread, mut input: Input, env: Env<'_>, decision: &mut Decision) {

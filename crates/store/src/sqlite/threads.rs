@@ -336,7 +336,22 @@ fn delete(db: Db<'_>, thread: ThreadId) -> Result<()> {
     db.execute("delete from threads where id = ?1", values![thread]).map(drop)
 }
 
-pub(super) fn expire(db: Db<'_>, age: Duration, max_threads: u32) -> Result<u32> {
+pub(super) fn replace_state(db: Db<'_>, thread: ThreadId, snapshot: StoredEntry) -> Result<bool> {
+    let sql = "update threads set position = ?2 + 1 where id = ?1 and position = ?2 and id not in (select thread_id from work)";
+    if !db.execute(sql, values![thread, snapshot.position])? {
+        return Ok(false);
+    }
+    db.execute(
+        "insert or replace into snapshots values (?1, ?2 + 1, ?3)",
+        values![thread, snapshot.position, snapshot.bytes],
+    )?;
+    let sql = "
+        delete from journal where thread_id = ?1
+          and position < (select coalesce(min(first_position), ?2 + 1) from runs where thread_id = ?1)";
+    db.execute(sql, values![thread, snapshot.position]).map(|_| true)
+}
+
+pub(super) fn expire(db: Db<'_>, age: Duration, max_threads: u32, post: &Bytes) -> Result<u32> {
     let cutoff: Option<i64> = db.first("select now_ms() - ?1", values![age])?;
     let sql = "select distinct thread_id from runs where ended_at < ?1 limit ?2";
     let threads: Vec<ThreadId> = db.all(sql, values![cutoff, max_threads])?;
@@ -350,6 +365,10 @@ pub(super) fn expire(db: Db<'_>, age: Duration, max_threads: u32) -> Result<u32>
               and position <= (select position from snapshots where thread_id = ?1)
               and position < (select coalesce(min(first_position), ?2) from runs where thread_id = ?1)";
         db.execute(sql, values![thread, i64::MAX])?;
+        let sql = "
+            insert into outbox (run_id, namespace, post)
+            select id, namespace, ?2 from runs where thread_id = ?1 order by serial desc limit 1";
+        db.execute(sql, values![thread, post.clone()])?;
     }
     Ok(threads.len().try_into().unwrap_or(max_threads))
 }

@@ -64,8 +64,12 @@ impl Transactions for Sqlite {
         self.transact(move |db| claim(db, &request)).await
     }
 
-    async fn expire(&self, age: Duration, max_threads: u32) -> Result<u32> {
-        self.transact(move |db| threads::expire(db, age, max_threads)).await
+    async fn expire(&self, age: Duration, max_threads: u32, post: Bytes) -> Result<u32> {
+        self.transact(move |db| threads::expire(db, age, max_threads, &post)).await
+    }
+
+    async fn replace_state(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<bool> {
+        self.transact(move |db| threads::replace_state(db, thread, snapshot)).await
     }
 
     async fn change_catalogue(&self, change: CatalogueChange) -> Result<bool> {

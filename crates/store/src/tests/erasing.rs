@@ -70,11 +70,11 @@ async fn retention_spares_what_live_runs_need(store: &dyn Store) {
         threads.push((claim.thread, old, next.run));
     }
     store.save_snapshot(threads[2].0, snapshot(2)).await.unwrap();
-    assert_eq!(store.expire(LONG, 10).await.unwrap(), 0);
+    assert_eq!(store.expire(LONG, 10, "expired".into()).await.unwrap(), 0);
 
     for (_, old, _) in &threads {
         eventually(async || {
-            store.expire(Duration::ZERO, 10).await.unwrap();
+            store.expire(Duration::ZERO, 10, "expired".into()).await.unwrap();
             status(store, *old).await.is_none().then_some(())
         })
         .await;
@@ -83,6 +83,11 @@ async fn retention_spares_what_live_runs_need(store: &dyn Store) {
     assert_eq!(status(store, threads[1].2).await, Some(RunStatus::Running));
     assert_eq!(positions(store, threads[1].0).await, [1, 2, 3]);
     assert_eq!(positions(store, threads[2].0).await, [3]);
+
+    let mut posts: Vec<_> = store.claim_posts(10, LONG).await.unwrap().into_iter().map(|post| post.run).collect();
+    posts.sort_by_key(|run| *run != threads[1].2);
+    assert_eq!(posts, [threads[1].2, threads[2].2]);
+    assert!(!store.replace_state(threads[1].0, snapshot(3)).await.unwrap(), "a thread with a live run was changed");
 }
 
 /// A sub-agent's run has a hash for an id.
@@ -96,11 +101,11 @@ async fn retention_finds_runs_whatever_their_ids(store: &dyn Store) {
         store.accept(child).await.unwrap();
         store.cancel(run).await.unwrap();
     }
-    assert_eq!(store.expire(LONG, 10).await.unwrap(), 0);
+    assert_eq!(store.expire(LONG, 10, "expired".into()).await.unwrap(), 0);
 
     for (run, _) in children {
         eventually(async || {
-            store.expire(Duration::ZERO, 1).await.unwrap();
+            store.expire(Duration::ZERO, 1, "expired".into()).await.unwrap();
             status(store, run).await.is_none().then_some(())
         })
         .await;

@@ -7,6 +7,7 @@ mod answer;
 mod ask;
 mod children;
 mod endpoints;
+mod expired;
 mod inbound;
 mod letter;
 mod runs;
@@ -120,6 +121,7 @@ impl Attempt<'_> {
             Kind::RelayApproval(relay) => self.relay_approval(relay).await,
             Kind::CallPeer(ask) | Kind::AskPeer(ask) => self.ask_peer(ask).await,
             Kind::AnswerPeer(answer) => self.answer_peer(answer).await,
+            Kind::DropExpired(_) => self.drop_expired().await,
             Kind::CallWebhook(call) => self.call_webhook(call).await,
         }
     }

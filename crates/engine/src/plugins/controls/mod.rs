@@ -30,6 +30,7 @@ impl Plugin for Controls {
         registry.shortcut(click);
         registry.listener(|view, notice| match notice {
             Notice::Tables(tables) => Some(show_tables(view, tables)),
+            Notice::Expired => Some(panel::drop_expired_tables(view)),
             Notice::ToolState { server, command } => Some(tool_server::from_tool_server(view, server, command)),
             _ => None,
         });

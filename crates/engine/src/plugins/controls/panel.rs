@@ -78,6 +78,13 @@ pub(super) fn was_used(thread: &Thread) -> bool {
     [Emitted::NAME, Tables::NAME, Definitions::NAME].iter().any(|key| thread.keys.get(key).is_some())
 }
 
+/// A table holds a run's results, so it goes with that run.
+pub(super) fn drop_expired_tables(view: &View<'_>) -> StateCommand {
+    let mut tables = view.get::<Tables>();
+    tables.retain(|table| view.thread.sources().any(|run| run.to_string() == table.run_id));
+    StateCommand::new().update::<Tables>(tables)
+}
+
 pub(super) fn variables(thread: &Thread) -> Option<&Value> {
     thread.keys.get(Variables::NAME)
 }

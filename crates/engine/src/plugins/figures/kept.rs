@@ -24,10 +24,12 @@ impl StateKey for Kept {
     const SCOPE: Scope = Scope::Thread;
     const MERGE: Merge = Merge::Exclusive;
     type Value = Vec<Figure>;
-    type Update = Vec<Figure>;
+    /// `None` drops them all.
+    type Update = Option<Vec<Figure>>;
 
     /// The new ones come first, so the oldest are the ones to go.
-    fn apply(kept: &mut Vec<Figure>, new: Vec<Figure>) {
+    fn apply(kept: &mut Vec<Figure>, new: Option<Vec<Figure>>) {
+        let Some(new) = new else { return kept.clear() };
         let mut seen = HashSet::new();
         let all = new.into_iter().chain(std::mem::take(kept));
         *kept = all.filter(|figure| seen.insert(figure.text.clone())).take(MAX_FIGURES).collect();
@@ -45,5 +47,5 @@ pub(super) fn keep_sources(view: &View<'_>, summary: &str) -> StateCommand {
     let findings = [summary, &memory].into_iter().chain(answers).flat_map(|text| evidence.sources().check(text));
     let figures = findings.filter(|finding| finding.text.len() <= MAX_FIGURE_BYTES);
     let figures = figures.filter_map(|finding| Some(Figure { source: finding.source?, text: finding.text }));
-    StateCommand::new().update::<Kept>(figures.collect())
+    StateCommand::new().update::<Kept>(Some(figures.collect()))
 }

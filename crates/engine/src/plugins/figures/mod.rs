@@ -26,6 +26,7 @@ impl Plugin for Figures {
         registry.answer_check(check);
         registry.listener(|view, notice| match notice {
             Notice::Summary(summary) => Some(kept::keep_sources(view, summary)),
+            Notice::Expired if view.thread.summary.is_empty() => Some(StateCommand::new().update::<kept::Kept>(None)),
             _ => None,
         });
         registry.reporter(|view, report| report.ended.unsourced_figures = view.get::<Unsourced>());
