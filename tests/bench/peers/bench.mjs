@@ -15,7 +15,7 @@ const USERS = 64;
 const LONG_THREAD = 100;
 
 const text = { type: "string" };
-const flags = parseArgs({ options: { only: text, seconds: text, cogwheel: text, json: text } }).values;
+const flags = parseArgs({ options: { only: text, seconds: text, cogwheel: text, previous: text, json: text } }).values;
 const seconds = Number(flags.seconds);
 const lasting = (limit) => (_user, _done, passed) => passed < limit;
 
@@ -31,7 +31,7 @@ async function withSystem(start, use) {
     const mock = stage.node("mock.mjs", {}, "mock");
     const counts = () => requestJson(`${mock}/counts`);
     await stage.until(counts);
-    const system = await start({ stage, mock, binary: flags.cogwheel });
+    const system = await start({ stage, mock, binary: flags.cogwheel, previous: flags.previous });
 
     /** Drives the users, then insists that the mock did the work of exactly that many turns. */
     async function checked(users, more, perTurn = { plans: 1, tools: 1, answers: 1 }) {
@@ -196,8 +196,8 @@ for (const [group, benchmark] of Object.entries(BENCHMARKS)) {
   const rows = (report[group] = {});
   for (const [name, start] of Object.entries(SYSTEMS[group])) {
     if (!only.includes(group) && !only.includes(name)) continue;
-    const skip = name.startsWith("cogwheel") && !flags.cogwheel;
-    console.error(skip ? `peers: skipping ${name}: no --cogwheel` : `peers: measuring ${name}`);
+    const skip = ["cogwheel", "previous"].find((build) => name.startsWith(build) && !flags[build]);
+    console.error(skip ? `peers: skipping ${name}: no --${skip}` : `peers: measuring ${name}`);
     if (skip) continue;
     rows[name] = await benchmark.measure(start).catch((error) => {
       console.error(`peers: ${name} failed: ${error.message}`);

@@ -69,10 +69,14 @@ function fastmcp({ stage, mock }) {
   return { url: `http://127.0.0.1:${PORT}/mcp`, tool: TOOL.name };
 }
 
+const DIRECTOR = { agent: { graph: "director-drives" } };
+
 export const SYSTEMS = {
   turn: {
     cogwheel: (context) => cogwheel(context),
-    "cogwheel-director": (context) => cogwheel(context, { agent: { graph: "director-drives" } }),
+    previous: (context) => cogwheel({ ...context, binary: context.previous }),
+    "cogwheel-director": (context) => cogwheel(context, DIRECTOR),
+    "previous-director": (context) => cogwheel({ ...context, binary: context.previous }, DIRECTOR),
     langgraph: async (context) => nodePeer(context, "langgraph.mjs", await context.stage.postgres()),
     dbos: async (context) => nodePeer(context, "dbos.mjs", await context.stage.postgres()),
     restate,
