@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use crate::harness::cluster::{self, Cluster, Setup, token};
 use crate::harness::process;
+use crate::harness::release::Release;
 use crate::harness::service::Service;
 use crate::harness::wait;
 
@@ -83,4 +84,38 @@ async fn both_sides_take_up_new_files_without_a_restart() {
     renew(&served, "tls.key");
     renew(&trusted, "ca.crt");
     waiting.api.get("/api/agents").await.json();
+}
+
+#[tokio::test]
+async fn while_tls_is_optional_the_previous_release_needs_none() {
+    let files = issue().await;
+    let seen = path(&files, "plain-text-seen");
+    std::fs::write(&seen, "yes").unwrap();
+    let client = [trusting(&files, NAME), vec![("COGWHEEL_TLS_OPTIONAL_WHILE", seen.clone())]].concat();
+    let own = vec![("COGWHEEL_TLS_CERT", path(&files, "tls.crt")), ("COGWHEEL_TLS_KEY", path(&files, "tls.key"))];
+    let cluster = Cluster::with(Setup { env: [own, client.clone()].concat(), ..Setup::default() }).await;
+    let url = cluster.database.url_through(cluster.database.address()).to_string();
+    let old_runtimes = [Service::start("runtime", Release::Previous.version_of(&cluster::runtime(&url))).await];
+
+    let start = async |command| {
+        let mut frontend = Service::start("frontend", command).await;
+        frontend.api = frontend.api.with_token(token::ADMIN);
+        frontend
+    };
+    let old_to_new = || Release::Previous.version_of(&cluster::edge("frontend", &cluster.runtimes, &[]));
+    let new_to_old = || {
+        let mut command = cluster::edge("frontend", &old_runtimes, &[]);
+        command.envs(client.clone());
+        command
+    };
+    for command in [old_to_new(), new_to_old()] {
+        start(command).await.api.get("/api/agents").await.json();
+    }
+    // A bad certificate is no reason to do without.
+    let misled = [client.clone(), trusting(&files, "other.cogwheel.test")].concat();
+    complains(&frontend(&cluster, misled).await, "not valid for name").await;
+
+    std::fs::write(&seen, "").unwrap();
+    assert_eq!(start(old_to_new()).await.api.get("/api/agents").await.problem(502), "tls_required");
+    complains(&start(new_to_old()).await, "a runtime is unreachable").await;
 }

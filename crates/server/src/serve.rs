@@ -56,8 +56,8 @@ pub async fn serve(listener: TcpListener, router: Router, drain: &Drain, stop: i
     serve_with_tls(listener, None, router, drain, stop).await;
 }
 
-/// As [`serve`], for a gRPC port. With `tls`, only the health routes answer in the clear, so that probes and
-/// Prometheus need no CA.
+/// As [`serve`]. Even where `tls` is required, the health routes answer in the clear, so that probes and Prometheus
+/// need no CA.
 pub async fn serve_with_tls(
     listener: TcpListener,
     tls: Option<ServerTls>,
@@ -145,7 +145,8 @@ impl Server {
             let mut first = [0];
             stream.peek(&mut first).await?;
             if first != [ServerTls::HANDSHAKE] {
-                return Ok((Either::Left(stream), Admits::HealthOnly));
+                let admits = if tls.is_optional() { Admits::Everything } else { Admits::HealthOnly };
+                return Ok((Either::Left(stream), admits));
             }
             tls.accept(stream).await.map(|stream| (Either::Right(stream), Admits::Everything))
         };

@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -15,6 +15,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
+use tokio_util::either::Either;
 
 use crate::StartError;
 
@@ -27,6 +28,11 @@ pub struct ClientTlsArgs {
     /// The name that the runtimes' certificate must have, whichever address they are reached at
     #[arg(long, env = "COGWHEEL_TLS_SERVER_NAME", value_name = "NAME", requires = "tls_ca")]
     pub tls_server_name: Option<String>,
+
+    /// While this file has anything in it, also work with services that have no TLS, so that it can be turned on or
+    /// off in a rollout
+    #[arg(long, env = "COGWHEEL_TLS_OPTIONAL_WHILE", value_name = "FILE", requires = "tls_ca")]
+    pub tls_optional_while: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -47,7 +53,12 @@ impl ClientTlsArgs {
         let name = ServerName::try_from(name.trim().to_owned()).map_err(|_| {
             StartError(format!("--tls-server-name {name:?} is not a DNS name. Give it without a port."))
         })?;
-        Ok(Some(ClientTls { name, config: Arc::new(Reloading::new([ca.clone()], client_config)?) }))
+        let config = Arc::new(Reloading::new([ca.clone()], client_config)?);
+        Ok(Some(ClientTls { name, config, plain: self.plain_text() }))
+    }
+
+    fn plain_text(&self) -> PlainText {
+        self.tls_optional_while.clone().map_or(PlainText::Never, PlainText::While)
     }
 }
 
@@ -56,12 +67,28 @@ impl ServerTlsArgs {
     pub fn load(&self, client: &ClientTlsArgs) -> Result<Option<ServerTls>, StartError> {
         match (&self.tls_cert, &self.tls_key, &client.tls_ca) {
             (None, None, None) => Ok(None),
-            (Some(chain), Some(key), Some(_)) => {
-                Ok(Some(ServerTls(Arc::new(Reloading::new([chain.clone(), key.clone()], server_config)?))))
-            }
+            (Some(chain), Some(key), Some(_)) => ServerTls::new(chain, key, client.plain_text()).map(Some),
             _ => Err(StartError(
                 "for TLS, a runtime needs all of --tls-cert, --tls-key, --tls-ca and --tls-server-name".to_owned(),
             )),
+        }
+    }
+}
+
+/// When a connection may do without TLS.
+#[derive(Debug, Clone)]
+enum PlainText {
+    Never,
+    While(PathBuf),
+    Always,
+}
+
+impl PlainText {
+    fn is_allowed(&self) -> bool {
+        match self {
+            Self::Never => false,
+            Self::While(file) => std::fs::metadata(file).is_ok_and(|file| file.len() > 0),
+            Self::Always => true,
         }
     }
 }
@@ -70,25 +97,55 @@ impl ServerTlsArgs {
 pub(crate) struct ClientTls {
     name: ServerName<'static>,
     config: Arc<Reloading<ClientConfig, 1>>,
+    plain: PlainText,
 }
 
 impl ClientTls {
-    pub(crate) async fn connect(&self, address: &str) -> io::Result<client::TlsStream<TcpStream>> {
-        let stream = TcpStream::connect(address).await?;
-        stream.set_nodelay(true)?;
-        TlsConnector::from(self.config.current()).connect(self.name.clone(), stream).await
+    pub(crate) async fn connect(&self, address: &str) -> io::Result<Either<client::TlsStream<TcpStream>, TcpStream>> {
+        let open = async || {
+            let stream = TcpStream::connect(address).await?;
+            stream.set_nodelay(true).map(|()| stream)
+        };
+        match TlsConnector::from(self.config.current()).connect(self.name.clone(), open().await?).await {
+            Err(error) if has_no_tls(&error) && self.plain.is_allowed() => {
+                tracing::warn!(runtime = address, "a runtime has no TLS, so calls to it are in the clear");
+                open().await.map(Either::Right)
+            }
+            stream => stream.map(Either::Left),
+        }
     }
 }
 
+/// A server without TLS answers a handshake in HTTP, or hangs up. One with a bad certificate does neither.
+fn has_no_tls(error: &io::Error) -> bool {
+    matches!(error.get_ref().and_then(|cause| cause.downcast_ref()), None | Some(rustls::Error::InvalidMessage(_)))
+}
+
 #[derive(Debug, Clone)]
-pub struct ServerTls(Arc<Reloading<ServerConfig, 2>>);
+pub struct ServerTls {
+    config: Arc<Reloading<ServerConfig, 2>>,
+    plain: PlainText,
+}
 
 impl ServerTls {
     /// The first byte of every TLS connection, and of no HTTP request.
     pub(crate) const HANDSHAKE: u8 = 0x16;
 
+    /// For a port whose clients choose, by the scheme of the URL that they were given.
+    pub fn beside_plain_text(chain: &Path, key: &Path) -> Result<Self, StartError> {
+        Self::new(chain, key, PlainText::Always)
+    }
+
+    fn new(chain: &Path, key: &Path, plain: PlainText) -> Result<Self, StartError> {
+        Ok(Self { config: Arc::new(Reloading::new([chain.to_owned(), key.to_owned()], server_config)?), plain })
+    }
+
+    pub(crate) fn is_optional(&self) -> bool {
+        self.plain.is_allowed()
+    }
+
     pub(crate) async fn accept(&self, stream: TcpStream) -> io::Result<server::TlsStream<TcpStream>> {
-        TlsAcceptor::from(self.0.current()).accept(stream).await
+        TlsAcceptor::from(self.config.current()).accept(stream).await
     }
 }
 
