@@ -189,3 +189,12 @@ fn labels_in(query: &str) -> Vec<&str> {
     let items = lists("by (", ')').chain(lists("{", '}')).flat_map(|list| list.split(','));
     items.filter_map(|item| item.trim().split(['=', '!']).next()).collect()
 }
+
+#[tokio::test]
+async fn private_metrics_are_not_served_through_a_proxy() {
+    let cluster = Cluster::with(Setup { frontend_flags: &["--private-metrics"], ..Setup::default() }).await;
+    let forwarded = cluster.api.with_header("x-forwarded-for", "192.0.2.7");
+    assert_eq!(forwarded.get("/metrics").await.problem(404), "not_found");
+    assert_eq!(forwarded.get("/readyz").await.status, 200);
+    assert!(cluster.api.get("/metrics").await.text.contains("# TYPE cogwheel_"));
+}

@@ -1,6 +1,7 @@
 {{- define "cogwheel.env.frontend" -}}
 {{ include "cogwheel.env.runtimes" . }}
 {{ include "cogwheel.env.access" . }}
+- {name: COGWHEEL_PRIVATE_METRICS, value: "true"}
 - {name: COGWHEEL_SEND_WAIT, value: {{ quote .Values.frontend.sendWait }}}
 {{- end -}}
 

@@ -5,6 +5,9 @@
 {{- if .Values.ingress.enabled }}
 {{- $ingress := .Values.ingress }}
 ---
+# An Ingress cannot refuse a path, so it sends /metrics to this Service, which has no pods.
+{{ include "cogwheel.service" (list . "nowhere" (dict "type" (eq .Values.frontend.service.type "ClusterIP" | ternary "ClusterIP" "NodePort"))) }}
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -24,6 +27,10 @@ spec:
     - host: {{ quote $ingress.host }}
       http:
         paths:
+          - path: /metrics
+            pathType: Prefix
+            backend:
+              service: {name: {{ .Release.Name }}-nowhere, port: {name: http}}
           {{- range keys $routes | sortAlpha | reverse }}
           - path: {{ . }}
             {{- /* ingress-nginx refuses a dot in a Prefix. */}}
@@ -43,6 +50,9 @@ spec:
   hostnames: {{- toYaml . | nindent 4 }}
   {{- end }}
   rules:
+    # With no backend, the gateway answers with an error.
+    - matches:
+        - path: {type: PathPrefix, value: /metrics}
     {{- range $path, $service := $routes }}
     - matches:
         - path: {type: PathPrefix, value: {{ $path }}}

@@ -33,6 +33,17 @@ async fn metrics() -> Response {
     }
 }
 
+/// Middleware that hides `/metrics` from whoever comes through a reverse proxy. Prometheus asks each pod itself.
+pub async fn keep_metrics_private(request: Request, next: Next) -> Response {
+    let is_forwarded =
+        ["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| request.headers().contains_key(*name));
+    if is_forwarded && request.uri().path() == "/metrics" {
+        let detail = "Metrics are not served through a proxy. Ask the service itself.";
+        return crate::Problem::new(404, "not_found", detail).into_response();
+    }
+    next.run(request).await
+}
+
 static REQUESTS: LazyLock<prometheus::Result<HistogramVec>> = LazyLock::new(|| {
     prometheus::register_histogram_vec!(
         "cogwheel_http_request_duration_seconds",

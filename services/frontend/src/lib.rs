@@ -31,6 +31,10 @@ pub struct Config {
     #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR")]
     pub listen: String,
 
+    /// Refuse /metrics to requests that came through a reverse proxy, such as an ingress
+    #[arg(long, env = "COGWHEEL_PRIVATE_METRICS")]
+    pub private_metrics: bool,
+
     #[command(flatten)]
     pub options: Options,
 
@@ -79,7 +83,11 @@ pub async fn run(config: Config) -> Result<(), StartError> {
     // Readiness ignores the runtimes. If all frontends left the load balancer with them, none would hold requests.
     let ready = drain.clone();
     let app = router(config.runtimes.connect(token), access, drain.clone(), &config.options);
-    serve(listener, app.merge(health::routes(move || ready.readiness())), &drain, drain.draining()).await;
+    let mut probes = health::routes(move || ready.readiness());
+    if config.private_metrics {
+        probes = probes.route_layer(axum::middleware::from_fn(health::keep_metrics_private));
+    }
+    serve(listener, app.merge(probes), &drain, drain.draining()).await;
     Ok(())
 }
 
