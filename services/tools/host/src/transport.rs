@@ -8,7 +8,7 @@ use axum::{
     middleware::{Next, from_fn, from_fn_with_state},
     response::Response,
 };
-use cogwheel_server::{Access, Drain, Problem, Secret, Tokens, health};
+use cogwheel_server::{Access, Drain, Problem, Secret, ServerTls, Tokens, health};
 use rmcp::{
     ServerHandler, ServiceExt,
     service::ServerInitializeError,
@@ -41,7 +41,13 @@ pub fn access(address: SocketAddr, token: Option<&Secret>) -> Result<Access, Err
 }
 
 /// Serves `/mcp` and the health routes until `drain` is over.
-pub async fn serve_http(tools: impl ServerHandler + Clone, listener: TcpListener, access: Access, drain: Drain) {
+pub async fn serve_http(
+    tools: impl ServerHandler + Clone,
+    listener: TcpListener,
+    tls: Option<ServerTls>,
+    access: Access,
+    drain: Drain,
+) {
     // Without sessions any replica can answer, and a restart goes unnoticed. `access` checks Host and Origin.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -58,7 +64,7 @@ pub async fn serve_http(tools: impl ServerHandler + Clone, listener: TcpListener
         .layer(from_fn(health::measure))
         .merge(health::routes(readiness));
 
-    cogwheel_server::serve(listener, access.guard(router), &drain, drain.draining()).await;
+    cogwheel_server::serve_with_tls(listener, tls, access.guard(router), &drain, drain.draining()).await;
 }
 
 async fn admit(State(access): State<Access>, request: Request, next: Next) -> Result<Response, Problem> {

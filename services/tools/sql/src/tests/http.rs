@@ -19,7 +19,7 @@ impl Server {
         let address = listener.local_addr().unwrap();
         let access = access(address, token.as_ref()).unwrap();
         let drain = Drain::manual(Duration::ZERO, Duration::from_secs(60));
-        let task = tokio::spawn(serve_http(tools, listener, access, drain.clone()));
+        let task = tokio::spawn(serve_http(tools, listener, None, access, drain.clone()));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         Self { origin: format!("http://{address}"), http, drain, task }
     }
