@@ -6,7 +6,6 @@ metadata:
   name: workspace
 spec:
   builtin: workspace
-  args: [--per-thread]
   storage: {size: 10Gi}
 ---
 apiVersion: cogwheel.dev/v1alpha1

@@ -134,9 +134,33 @@ class Operator(unittest.TestCase):
         self.release.apply(secret("keys", {"main": "a-test-key\n"}))
         self.expect("agent/clerk", "Applied")
 
-        self.release.kubectl("delete", "secret/keys")
+        self.release.apply(resource("Model", "keyed", {**model, "apiKey": reference("misspelt", "main")}))
         self.expect("model/keyed", "SecretNotFound", "last good version")
         self.assertEqual(self.release.ask("clerk", new_job("talk"))["status"], "done")
+
+        self.release.kubectl("delete", "secret/keys")
+        self.expect("agent/clerk", "ModelNotReady")
+        self.assertNotIn("keyed", self.in_runtime("Model"))
+
+    def test_an_unlabelled_secret_is_revoked_and_a_stricter_policy_always_applies(self) -> None:
+        release = self.release
+        spec = {"builtin": "sql", "expose": True, "env": {"COGWHEEL_DATABASE": reference("loan", "url")}}
+        self.apply(secret("loan", {"url": DATABASE}), resource("ToolServer", "loan", spec))
+        self.expect("toolserver/loan", "Applied")
+        self.assertTrue(release.url_of("loan").startswith("https://"))
+        self.assertIn("169.254.0.0/16", json.dumps(self.objects_of("loan", "networkpolicies")[0]["spec"]["egress"]))
+
+        release.kubectl("label", "secret/loan", "cogwheel.dev/secret-")
+        wait_until("its pods have gone", lambda: not self.objects_of("loan", "pods"))
+        self.assertNotIn("loan", self.in_runtime("ToolServer"))
+        release.apply(secret("loan", {"url": DATABASE}))
+        self.expect("toolserver/loan", "Applied")
+        self.assertIn("42", self.query("loan", "select 6 * 7"))
+
+        denied = [{"name": "*", "approval": "deny", "timeoutSeconds": 901}]
+        release.apply(resource("ToolServer", "loan", {**spec, "tools": denied}))
+        self.expect("toolserver/loan", "Refused", "900")
+        wait_until("the version that allows calls has gone", lambda: "loan" not in self.in_runtime("ToolServer"))
 
     def test_bad_resources_say_why_and_hold_up_no_other(self) -> None:
         taken = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "cogwheel-tool-taken"}}
@@ -317,12 +341,13 @@ class Operator(unittest.TestCase):
         self.assertIn("Exit code: 0", shell(f"{commit} commit -m first && touch $TMPDIR/file"))
 
         # The pod's own user can do each of these things, so it is the sandbox that refuses.
-        unconfined("echo jewels >/workspace/beside && echo jewels >/tmp/beside")
+        home = unconfined("echo /workspace/threads/*").strip()
+        unconfined("echo jewels >/workspace/threads/beside && echo jewels >/tmp/beside")
         connect = "bash -c ': </dev/tcp/127.0.0.1/8080'"
-        reads = ["cat ../beside", "cat /tmp/beside", "cat /proc/1/environ", "ls .."]
+        reads = ["cat ../beside", "cat /tmp/beside", "cat /proc/1/environ", "cat /run/cogwheel-tls/tls.key", "ls .."]
         for command in [*reads, "echo x >../beside", "touch /tmp/new", "chmod 600 ../beside", connect, "kill -0 1"]:
             self.assertRegex(shell(command), "Permission denied|not permitted", command)
-            unconfined(f"cd /workspace/files && {command}")
+            unconfined(f"cd {home} && {command}")
         self.assertNotRegex(shell("env"), "jewels|COGWHEEL_TOKEN")
         self.assertIn("approval", shell("touch /tmp/new", write_paths=["/tmp"]))
 

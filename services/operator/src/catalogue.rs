@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use cogwheel_proto::v1::{ApplyRequest, Caller, DeleteResourceRequest, Empty, InventoryItem, Role};
+use cogwheel_proto::v1::{
+    ApplyRequest, Caller, DeleteResourceRequest, Empty, InventoryItem, ListResourcesRequest, Role,
+};
 use cogwheel_server::{Problem, Runtimes};
+use serde_json::Value;
 
 use crate::config::Scope;
 use crate::custom::Key;
@@ -61,6 +64,17 @@ impl Catalogue {
     pub(crate) async fn inventory(&self) -> Result<Inventory, Verdict> {
         let reply = self.0.call(|link| async move { link.inventory().list_inventory(Empty {}).await }).await;
         reply.map(|reply| Inventory::new(reply.items)).map_err(verdict)
+    }
+
+    /// The runtime's version, without its secrets.
+    pub(crate) async fn stored(&self, key: &Key) -> Result<Option<Value>, Verdict> {
+        let (kind, name) = (Some(key.kind.to_string()), Some(key.name.clone()));
+        let request = ListResourcesRequest { caller: Some(admin(key)), kind, name };
+        let reply = self.0.call_holding(WRITE_HOLD, |link| {
+            let request = request.clone();
+            async move { link.runtime().list_resources(request).await }
+        });
+        Ok(reply.await.map_err(verdict)?.items.first().and_then(|item| serde_json::from_str(&item.json).ok()))
     }
 
     /// One at a time, because an apply is all or nothing.

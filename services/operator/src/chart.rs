@@ -1,5 +1,7 @@
 //! The steps of the Helm chart that a template cannot take. The image has no shell and no kubectl.
 
+mod certificates;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +20,7 @@ const MAX_EXPLANATION_BYTES: usize = 64 << 10;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Step {
-    /// Make the release's random secrets unless they exist, and update the CRDs
+    /// Make the release's random secrets unless they exist, make or renew its certificates, and update the CRDs
     Prepare {
         /// The Secret to make, in this pod's namespace
         #[arg(long, env = "COGWHEEL_SECRET", value_name = "NAME", requires = "keys")]
@@ -31,6 +33,10 @@ pub enum Step {
         /// A file that holds one CustomResourceDefinition. May be repeated
         #[arg(long = "crd", env = "COGWHEEL_CRD", value_name = "FILE")]
         crds: Vec<PathBuf>,
+
+        /// The release whose certificates are made or renewed, in the Secret RELEASE-tls
+        #[arg(long, env = "COGWHEEL_CERTIFICATES_OF", value_name = "RELEASE")]
+        certificates_of: Option<String>,
     },
     /// Check that requests reach the database through the frontend, and that the MCP proxy is ready
     Check {
@@ -50,10 +56,13 @@ pub enum Step {
 
 pub async fn run(step: Step) -> Result<(), StartError> {
     match step {
-        Step::Prepare { secret, keys, crds } => {
+        Step::Prepare { secret, keys, crds, certificates_of } => {
             let client = crate::cluster::connect(None).await?;
             if let Some(name) = secret {
                 create_secret_once(&client, &name, keys).await?;
+            }
+            if let Some(release) = certificates_of {
+                certificates::keep(&client, &release).await?;
             }
             for file in crds {
                 apply_crd(&client, &file).await?;

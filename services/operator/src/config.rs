@@ -1,6 +1,7 @@
 //! The operator's flags.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -55,6 +56,10 @@ pub struct Config {
     #[arg(default_value = "app.kubernetes.io/name=cogwheel,app.kubernetes.io/component=mcp-proxy")]
     pub proxy_labels: Vec<(String, String)>,
 
+    /// Give each `builtin` a certificate, and have the MCP proxy call it over TLS
+    #[arg(long, env = "COGWHEEL_TOOL_TLS")]
+    pub tool_tls: bool,
+
     /// The MCP proxy's limit on a tool call. A ToolServer that asks for longer is refused
     #[arg(long, env = "COGWHEEL_MAX_TOOL_SECONDS", value_name = "SECONDS", default_value = "3600")]
     pub max_tool_seconds: NonZeroU32,
@@ -84,6 +89,9 @@ pub(crate) struct Installation {
     pub(crate) image_pull_secrets: Vec<String>,
     pub(crate) proxy_labels: BTreeMap<String, String>,
     pub(crate) max_tool_time: Duration,
+    pub(crate) tool_tls: bool,
+    /// Where this pod, and so every pod, asks for names.
+    pub(crate) name_servers: Vec<IpAddr>,
 }
 
 impl Scope {
@@ -119,8 +127,15 @@ impl Config {
             image_pull_secrets: entries(&self.image_pull_secrets).map(str::to_owned).collect(),
             proxy_labels: self.proxy_labels.iter().cloned().collect(),
             max_tool_time: Duration::from_secs(self.max_tool_seconds.get().into()),
+            tool_tls: self.tool_tls,
+            name_servers: Vec::new(),
         }
     }
+}
+
+/// Those that the text of a `resolv.conf` names.
+pub(crate) fn name_servers(settings: &str) -> Vec<IpAddr> {
+    settings.lines().filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok()).collect()
 }
 
 /// A template renders an empty list as an empty variable, which clap reads as one empty entry.

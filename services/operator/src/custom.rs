@@ -8,6 +8,7 @@ use kube::api::{DynamicObject, ObjectMeta};
 use kube::core::DeserializeGuard;
 use kube::{Resource as _, ResourceExt};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::status::{Reason, Status, Verdict};
 
@@ -47,6 +48,11 @@ impl Custom {
         let object = self.object.0.as_ref().map_err(unreadable)?;
         Resource::from_kubernetes(self.key.kind, &self.key.name, &object.data["spec"])
             .map_err(|invalid| Reason::Invalid.because(invalid))
+    }
+
+    /// As it was written, valid or not.
+    pub(crate) fn spec(&self) -> &Value {
+        self.object.0.as_ref().map_or(&Value::Null, |object| &object.data["spec"])
     }
 
     /// What was last reported, if that can be read.

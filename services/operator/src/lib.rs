@@ -8,6 +8,7 @@
 //!
 //! No request passes through here, so agents keep running while the operator is down.
 
+mod authority;
 mod catalogue;
 pub mod chart;
 mod cluster;
@@ -38,7 +39,8 @@ pub async fn run(config: Config) -> Result<(), StartError> {
     let token = config.cluster_token.token()?;
     let client = cluster::connect(config.namespace.as_deref()).await?;
     let scopes = config.scopes(client.default_namespace())?;
-    let installation = config.installation(client.default_namespace());
+    let mut installation = config.installation(client.default_namespace());
+    installation.name_servers = config::name_servers(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default());
     let mut election = Election::new(client.clone(), &config.lease)?;
     let drain = Drain::on_signals(Duration::ZERO, drain::DEFAULT_TIMEOUT)?;
     let listener = cogwheel_server::bind(&config.listen).await?;

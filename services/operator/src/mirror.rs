@@ -87,6 +87,7 @@ pub(crate) struct Mirrors {
     pub(crate) secrets: Arc<Mirror<Secret>>,
     pub(crate) deployments: Arc<Mirror<Deployment>>,
     pub(crate) services: Arc<Mirror<Service>>,
+    /// Others' too, because they may select our pods.
     pub(crate) policies: Arc<Mirror<NetworkPolicy>>,
     pub(crate) pods: Arc<Mirror<Pod>>,
 }
@@ -126,7 +127,7 @@ impl Watches {
             secrets: self.labelled(scope, secrets::LABEL),
             deployments: self.labelled(scope, workload::MANAGED_BY),
             services: self.labelled(scope, workload::MANAGED_BY),
-            policies: self.labelled(scope, workload::MANAGED_BY),
+            policies: self.watch(self.api(scope), watcher::Config::default()),
             pods: self.labelled(scope, workload::MANAGED_BY),
         }
     }
@@ -145,11 +146,14 @@ impl Watches {
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + Debug + DeserializeOwned + Send + Sync + 'static,
     {
-        let api = match scope {
+        self.watch(self.api(scope), watcher::Config::default().labels(&format!("{key}={value}")))
+    }
+
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self, scope: &Scope) -> Api<K> {
+        match scope {
             Scope::Cluster => Api::all(self.client.clone()),
             Scope::Namespace(namespace) => Api::namespaced(self.client.clone(), namespace),
-        };
-        self.watch(api, watcher::Config::default().labels(&format!("{key}={value}")))
+        }
     }
 
     fn watch<K>(&mut self, api: Api<DeserializeGuard<K>>, config: watcher::Config) -> Arc<Mirror<K>>

@@ -8,6 +8,9 @@ use crate::status::{Reason, Verdict};
 /// Whoever may write a Model could send any Secret that we read to their own server. The label is consent to that.
 pub(crate) const LABEL: (&str, &str) = ("cogwheel.dev/secret", "true");
 
+/// On a resource in the runtime: where its secrets came from, as a comma list of `SECRET/KEY`.
+pub(crate) const SOURCES: &str = "cogwheel.dev/secrets";
+
 /// A copy in which every secret is plain text. `find` gives a labelled Secret by name.
 pub(crate) fn resolve(resource: &Resource, find: impl Fn(&str) -> Option<Secret>) -> Result<Resource, Verdict> {
     let mut resolved = resource.clone();
@@ -25,6 +28,20 @@ pub(crate) fn resolve(resource: &Resource, find: impl Fn(&str) -> Option<Secret>
         }
     }
     Ok(resolved)
+}
+
+/// The value of [`SOURCES`] for a resource as it was written.
+pub(crate) fn sources(written: &Resource) -> String {
+    let mut resource = written.clone();
+    let sources = resource.secret_fields().filter_map(|(_, secret)| match secret {
+        SecretValue::SecretRef(SecretRef { name, key }) => Some(format!("{name}/{key}")),
+        SecretValue::Plain(_) | SecretValue::FromEnv(_) => None,
+    });
+    sources.collect::<Vec<_>>().join(",")
+}
+
+pub(crate) fn is_revoked(name: &str, key: &str, find: impl Fn(&str) -> Option<Secret>) -> bool {
+    read(&SecretRef { name: name.to_owned(), key: key.to_owned() }, find(name).as_ref()).is_err()
 }
 
 pub(crate) fn read(SecretRef { name, key }: &SecretRef, secret: Option<&Secret>) -> Result<String, String> {

@@ -6,6 +6,7 @@
 mod backoff;
 mod judge;
 mod sync;
+mod withdraw;
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -22,16 +23,17 @@ use tokio::time::{Instant, sleep, timeout};
 
 pub(crate) use self::backoff::Backoff;
 pub(crate) use self::judge::{Outcomes, judge};
+pub(crate) use self::withdraw::must_withdraw;
 #[cfg(test)]
 pub(crate) use self::{judge::Synced, sync::check_timeouts};
-use crate::catalogue::{Catalogue, Inventory};
+use crate::catalogue::{Catalogue, Inventory, MANAGER};
 use crate::cluster::ask;
 use crate::config::{Installation, Scope};
 use crate::crd;
 use crate::custom::{Custom, Key};
 use crate::metrics::{self, Step};
 use crate::mirror::{Mirrors, Watches};
-use crate::status::{Readiness, Verdict};
+use crate::status::{Readiness, Reason, Verdict};
 use crate::workload::Keeper;
 
 /// The runtime is not watched, so this is how late the operator may learn of a change there.
@@ -88,9 +90,12 @@ impl Reconciler {
             outcomes.extend(concurrently(syncs.collect()).await);
         }
         let scopes: Vec<_> = listed.iter().map(|mirrors| &mirrors.scope).collect();
-        let orphans = inventory.as_ref().map(|inventory| inventory.orphans(&scopes, &declared)).unwrap_or_default();
-        concurrently(orphans.iter().map(|key| self.prune(key)).collect()).await;
-        if !orphans.is_empty() || outcomes.values().flatten().any(|synced| synced.was_applied) {
+        let mut unwanted =
+            inventory.as_ref().map(|inventory| inventory.orphans(&scopes, &declared)).unwrap_or_default();
+        let reviews = resources.iter().map(|(custom, mirrors)| self.review(custom, mirrors, &outcomes, &inventory));
+        unwanted.extend(concurrently(reviews.collect()).await.into_iter().flatten());
+        concurrently(unwanted.iter().map(|key| self.prune(key)).collect()).await;
+        if !unwanted.is_empty() || outcomes.values().flatten().any(|synced| synced.was_applied) {
             inventory = self.catalogue.inventory().await;
         }
 
@@ -99,6 +104,31 @@ impl Reconciler {
             backoff.forget_all_but(&declared);
         }
         concurrently(resources.iter().map(|(custom, _)| self.report(custom, &outcomes, &inventory)).collect()).await
+    }
+
+    /// Stops pods that hold a revoked secret. Gives the key if the runtime has an earlier version that must not stay.
+    async fn review(
+        &self,
+        custom: &Custom,
+        mirrors: &Mirrors,
+        outcomes: &Outcomes,
+        inventory: &Result<Inventory, Verdict>,
+    ) -> Option<Key> {
+        let key = &custom.key;
+        if key.kind == Kind::ToolServer
+            && let Err(verdict) = self.keeper.revoke(key, mirrors).await
+        {
+            tracing::warn!(resource = %key, reason = verdict.message, "cannot revoke a secret; trying again");
+        }
+        let lacks_secret = match outcomes.get(key)? {
+            Ok(synced) if synced.rollout.as_ref().is_none_or(|rollout| rollout.is_serving) => return None,
+            Ok(_) => false,
+            Err(verdict) => verdict.reason == Reason::SecretNotFound,
+        };
+        inventory.as_ref().ok()?.get(key).filter(|item| item.manager == MANAGER)?;
+        let stored = self.catalogue.stored(key).await.ok()??;
+        let find = |name: &str| mirrors.secrets.get(&key.namespace, name);
+        must_withdraw(&stored, custom.spec(), lacks_secret, find).then(|| key.clone())
     }
 
     async fn prune(&self, key: &Key) {

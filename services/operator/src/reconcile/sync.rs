@@ -1,4 +1,4 @@
-//! Brings one resource from the cluster to the runtime. Whatever stops it leaves the last good version as it is.
+//! Brings one resource from the cluster to the runtime. Whatever stops it leaves the last good version in place.
 
 use cogwheel_resources::{Kind, Resource, Spec, ToolServerSpec};
 
@@ -22,21 +22,22 @@ impl Reconciler {
         let (key, written) = (&custom.key, custom.read()?);
         let resolved = secrets::resolve(&written, |name| mirrors.secrets.get(&key.namespace, name))?;
         let (Spec::ToolServer(spec), Spec::ToolServer(resolved_spec)) = (&written.spec, &resolved.spec) else {
-            let was_applied = self.apply(key, &resolved, inventory).await?;
+            let was_applied = self.apply(key, &written, resolved.clone(), inventory).await?;
             return Ok(Synced { was_applied, needs: needs(key, &written), rollout: None });
         };
 
         check_timeouts(spec, &self.installation)?;
         let input = digest_of(&resolved.to_json());
         let Some(workload) = Workload::of(custom, spec, &self.installation)? else {
-            let was_applied = self.apply(key, &resolved, inventory).await?;
+            let was_applied = self.apply(key, &written, resolved.clone(), inventory).await?;
             self.workload_backoff.attempt(key, &input, self.keeper.dismantle(key, mirrors)).await?;
             return Ok(Synced { was_applied, ..Synced::default() });
         };
         let keep = self.keeper.keep(&workload, resolved_spec, mirrors);
-        let (token, rollout) = self.workload_backoff.attempt(key, &input, keep).await?;
+        let (endpoint, rollout) = self.workload_backoff.attempt(key, &input, keep).await?;
         // Sent any earlier, it would replace a server that works, and the proxy would back off from the new one.
-        let was_applied = rollout.is_serving && self.apply(key, &workload.resource(&token), inventory).await?;
+        let was_applied =
+            rollout.is_serving && self.apply(key, &written, workload.resource(&endpoint), inventory).await?;
         Ok(Synced { was_applied, needs: Vec::new(), rollout: Some(rollout) })
     }
 
@@ -44,11 +45,13 @@ impl Reconciler {
     async fn apply(
         &self,
         key: &Key,
-        resource: &Resource,
+        written: &Resource,
+        mut resource: Resource,
         inventory: &Result<Inventory, Verdict>,
     ) -> Result<bool, Verdict> {
         // Only now can the secrets' values be checked.
         resource.validate().map_err(|invalid| Reason::Invalid.because(invalid))?;
+        resource.metadata.annotations.insert(secrets::SOURCES.to_owned(), secrets::sources(written));
         let json = resource.to_json();
         let digest = digest_of(&json);
         if inventory.as_ref().map_err(Verdict::clone)?.has(key, &digest) {

@@ -40,3 +40,41 @@ fn a_secret_that_cannot_be_used_is_named_and_never_shown() {
         assert!(!verdict.message.contains("hunter2"), "{verdict:?}");
     }
 }
+
+fn must_withdraw(sources: Option<&str>, stored: Value, written: Value, lacks_secret: bool) -> bool {
+    let keys: Secret = parse(&json!({"data": {"main": "eA=="}}));
+    let stored = json!({"metadata": {"annotations": {crate::secrets::SOURCES: sources}}, "spec": stored});
+    crate::reconcile::must_withdraw(&stored, &written, lacks_secret, |name| (name == "keys").then(|| keys.clone()))
+}
+
+#[test]
+fn a_last_good_version_goes_with_any_secret_that_it_was_given() {
+    for (sources, lacks_secret, goes) in [
+        (Some("keys/main,deleted/main"), false, true),
+        (Some("keys/removed"), true, true),
+        // Only the edit names a missing Secret.
+        (Some("keys/main"), true, false),
+        (Some(""), true, false),
+        (None, true, true),
+        (None, false, false),
+    ] {
+        assert_eq!(must_withdraw(sources, json!({}), json!({}), lacks_secret), goes, "{sources:?}");
+    }
+}
+
+#[test]
+fn a_last_good_version_never_stays_in_place_of_a_stricter_policy() {
+    let rules = |rules: &[(&str, &str)]| json!({"tools": rules.iter().map(|(name, approval)| json!({"name": name, "approval": approval})).collect::<Value>()});
+    let asks = || rules(&[("refund", "ask")]);
+    for (stored, written, goes) in [
+        (json!({}), rules(&[("refund", "deny")]), true),
+        (asks(), rules(&[("refund", "deny")]), true),
+        (rules(&[("read", "allow"), ("*", "deny")]), rules(&[("*", "deny")]), true),
+        (json!({"expose": true}), json!({}), true),
+        (asks(), asks(), false),
+        (asks(), rules(&[("refund", "ask"), ("slow", "allow")]), false),
+        (asks(), json!({}), false),
+    ] {
+        assert_eq!(must_withdraw(Some(""), stored, written.clone(), false), goes, "{written}");
+    }
+}

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::*;
 use crate::reconcile::check_timeouts;
-use crate::workload::{Rollout, Workload, object_name};
+use crate::workload::{Endpoint, Rollout, Volume, Workload, object_name};
 
 const FLAGS: &[&str] = &[
     "--image=cogwheel:1",
@@ -15,6 +15,7 @@ const FLAGS: &[&str] = &[
     "--image-pull-secrets=pull",
     "--proxy-labels=app=proxy",
     "--max-tool-seconds=600",
+    "--tool-tls",
 ];
 
 fn tool_server(spec: Value) -> (Custom, ToolServerSpec) {
@@ -28,8 +29,16 @@ fn build<T>(spec: Value, take: impl FnOnce(&Workload<'_>, &ToolServerSpec) -> T)
     take(&Workload::of(&custom, &spec, &installation).unwrap().unwrap(), &spec)
 }
 
+fn plain(token: &str) -> Endpoint {
+    Endpoint { token: token.into(), authority: None }
+}
+
 fn pod(spec: Value) -> Value {
-    build(spec, |workload, spec| workload.deployment("t0ken", spec)["spec"]["template"]["spec"].clone())
+    pod_on(Volume::PerThread, spec)
+}
+
+fn pod_on(volume: Volume, spec: Value) -> Value {
+    build(spec, |workload, spec| workload.deployment(&plain("t0ken"), spec, volume)["spec"]["template"]["spec"].clone())
 }
 
 #[test]
@@ -41,10 +50,11 @@ fn every_field_is_one_that_kubernetes_knows_and_every_object_is_owned() {
     let builtins = ["sql", "workspace", "browser"].map(|name| json!({"builtin": name, "replicas": 1}));
     for spec in builtins.into_iter().chain([json!({"image": "bank:2", "args": ["-v"]})]) {
         build(spec, |workload, spec| {
-            check::<Deployment>(&workload.deployment("t0ken", spec));
+            check::<Deployment>(&workload.deployment(&plain("t0ken"), spec, Volume::PerThread));
             check::<Service>(&workload.service());
-            check::<NetworkPolicy>(&workload.network_policy());
+            check::<NetworkPolicy>(&workload.network_policy(&[]));
             check::<Secret>(&workload.secret("t0ken"));
+            check::<Secret>(&workload.tls_secret().unwrap());
         });
     }
 }
@@ -53,7 +63,7 @@ fn every_field_is_one_that_kubernetes_knows_and_every_object_is_owned() {
 fn the_runtime_gets_a_url_a_token_and_the_policy() {
     let rules = json!([{"name": "drop", "approval": "deny"}]);
     let spec = json!({"image": "bank:2", "path": "/v1", "env": {"A": "b"}, "expose": true, "stateCommands": ["context"], "tools": rules});
-    let json = build(spec, |workload, _| workload.resource("t0ken").to_json());
+    let json = build(spec, |workload, _| workload.resource(&plain("t0ken")).to_json());
     let (url, headers) = ("http://cogwheel-tool-bank.shop.svc/v1", json!({"Authorization": "Bearer t0ken"}));
     let wanted = json!({"url": url, "headers": headers, "expose": true, "stateCommands": ["context"], "tools": rules});
     assert_eq!(Resource::from_json(&json).unwrap().to_value()["spec"], wanted);
@@ -61,7 +71,7 @@ fn the_runtime_gets_a_url_a_token_and_the_policy() {
 
 #[test]
 fn only_proxies_in_our_namespace_are_admitted() {
-    let policy = build(json!({"builtin": "sql"}), |workload, _| workload.network_policy());
+    let policy = build(json!({"builtin": "sql"}), |workload, _| workload.network_policy(&[]));
     let peer = json!({
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "system"}},
         "podSelector": {"matchLabels": {"app": "proxy"}},
@@ -70,11 +80,64 @@ fn only_proxies_in_our_namespace_are_admitted() {
 }
 
 #[test]
+fn pods_reach_no_link_local_address_but_their_name_servers_port() {
+    let (custom, spec) = tool_server(json!({"image": "bank:2"}));
+    let mut installation = config(FLAGS).installation("system");
+    installation.name_servers = crate::config::name_servers("search a\nnameserver 10.0.0.10\nnameserver 169.254.20.10");
+    let policy = Workload::of(&custom, &spec, &installation).unwrap().unwrap().network_policy(&[]);
+    assert_eq!(policy["spec"]["policyTypes"], json!(["Ingress", "Egress"]));
+    let [elsewhere, lookups] = policy["spec"]["egress"].as_array().unwrap().as_slice() else { panic!("{policy}") };
+    let closed = |index: usize| &elsewhere["to"][index]["ipBlock"]["except"][0];
+    assert_eq!([closed(0), closed(1)], ["169.254.0.0/16", "fe80::/10"]);
+    let ports = json!([{"protocol": "UDP", "port": 53}, {"protocol": "TCP", "port": 53}]);
+    assert_eq!(lookups, &json!({"to": [{"ipBlock": {"cidr": "169.254.20.10/32"}}], "ports": ports}));
+}
+
+#[test]
+fn a_namespaces_own_limits_on_egress_are_not_widened() {
+    for (labels, kind, has_our_rules) in [
+        (json!({}), "Egress", false),
+        (json!({"cogwheel.dev/tool-server": "bank"}), "Egress", false),
+        (json!({"cogwheel.dev/tool-server": "shop"}), "Egress", true),
+        (json!({}), "Ingress", true),
+    ] {
+        let other = parse(&json!({"spec": {"podSelector": {"matchLabels": labels}, "policyTypes": [kind]}}));
+        let policy = build(json!({"builtin": "sql"}), |workload, _| workload.network_policy(&[other]));
+        assert_eq!(policy["spec"].get("egress").is_some(), has_our_rules, "{labels} {kind}");
+    }
+}
+
+#[test]
+fn a_builtin_is_called_over_tls() {
+    let endpoint = Endpoint { authority: Some("PEM".into()), ..plain("t0ken") };
+    let spec = &build(json!({"builtin": "sql"}), |workload, _| workload.resource(&endpoint).to_value())["spec"];
+    assert_eq!([&spec["url"], &spec["caBundle"]], ["https://cogwheel-tool-bank.shop.svc/mcp", "PEM"]);
+    let builtin = pod(json!({"builtin": "sql"}));
+    assert_eq!(builtin["volumes"][1]["secret"]["secretName"], "cogwheel-tool-bank.tls");
+    assert_eq!(builtin["containers"][0]["readinessProbe"]["httpGet"]["scheme"], "HTTPS");
+}
+
+#[test]
+fn users_have_their_own_files_unless_the_volume_is_older_or_the_spec_chooses() {
+    for (volume, args, root) in [
+        (Volume::PerThread, json!([]), "/workspace/threads"),
+        (Volume::Shared, json!([]), "/workspace/files"),
+        (Volume::Shared, json!(["--per-thread"]), "/workspace/files"),
+        (Volume::PerThread, json!(["--root", "/workspace/team"]), "/workspace/files"),
+        (Volume::PerThread, json!(["--root=/workspace/team"]), "/workspace/files"),
+    ] {
+        let pod = pod_on(volume, json!({"builtin": "workspace", "args": args}));
+        assert_eq!(variable(&pod, "COGWHEEL_ROOT"), root);
+        assert_eq!(pod.to_string().contains("COGWHEEL_PER_THREAD"), root.ends_with("threads"), "{args}");
+    }
+}
+
+#[test]
 fn a_secret_stays_a_reference_and_its_change_rolls_the_pods() {
     let spec = json!({"image": "bank:2", "env": {"KEY": {"secretRef": {"name": "keys", "key": "bank"}}}});
     let deployment = |token, secret: &str| {
         let resolved = ToolServerSpec { env: [("KEY".into(), secret.into())].into(), ..ToolServerSpec::default() };
-        build(spec.clone(), |workload, _| workload.deployment(token, &resolved))["spec"]["template"].to_string()
+        build(spec.clone(), |workload, _| workload.deployment(&plain(token), &resolved, Volume::PerThread))["spec"]["template"].to_string()
     };
     let first = deployment("t0ken", "hunter2");
     assert!(first.contains(r#""secretKeyRef":{"name":"keys","key":"bank"}"#), "{first}");

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use aws_lc_rs::hmac;
 use cogwheel_resources::{API_VERSION, Builtin, Kind, Resource, SecretValue, Spec, ToolServerSpec, ToolSource};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde_json::{Value, json};
 
-use super::builtins::{self, VOLUME_PATH};
-use super::{MANAGED_BY, SERVER_LABEL, TOKEN_KEY, hex, object_name};
+use super::builtins::{self, VOLUME_PATH, Volume};
+use super::{CONTAINER, MANAGED_BY, SERVER_LABEL, TLS_VOLUME, TOKEN_KEY, egress, hex, object_name, tls_secret_name};
+use crate::authority::Authority;
 use crate::config::Installation;
 use crate::custom::{Custom, Key};
 use crate::secrets;
@@ -26,6 +28,17 @@ const EXIT_SECONDS: u64 = 5;
 
 const TOKEN_VARIABLE: &str = "COGWHEEL_TOKEN";
 const LISTEN_VARIABLE: &str = "COGWHEEL_LISTEN";
+
+/// Outside what a workspace's commands may read.
+const TLS_PATH: &str = "/run/cogwheel-tls";
+
+/// What it takes to call a server.
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub(crate) token: String,
+    /// The authority of its certificate, as PEM, if it has one.
+    pub(crate) authority: Option<String>,
+}
 
 pub(crate) struct Workload<'a> {
     pub(crate) key: &'a Key,
@@ -58,10 +71,12 @@ impl<'a> Workload<'a> {
     }
 
     /// What the runtime is given: the same policy, for a server at a URL.
-    pub(crate) fn resource(&self, token: &str) -> Resource {
+    pub(crate) fn resource(&self, Endpoint { token, authority }: &Endpoint) -> Resource {
+        let scheme = if authority.is_some() { "https" } else { "http" };
         let path = self.spec.path.as_deref().unwrap_or(DEFAULT_PATH);
         let spec = ToolServerSpec {
-            url: Some(format!("http://{}.{}.svc{path}", object_name(&self.key.name), self.key.namespace)),
+            url: Some(format!("{scheme}://{}{path}", self.host())),
+            ca_bundle: authority.clone(),
             headers: [("Authorization".to_owned(), format!("Bearer {token}").into())].into(),
             expose: self.spec.expose,
             state_commands: self.spec.state_commands.clone(),
@@ -72,29 +87,53 @@ impl<'a> Workload<'a> {
     }
 
     pub(crate) fn secret(&self, token: &str) -> Value {
+        self.labelled_secret(object_name(&self.key.name), json!({TOKEN_KEY: token}))
+    }
+
+    /// Only our own servers are known to serve it.
+    pub(super) fn has_tls(&self) -> bool {
+        self.installation.tool_tls && self.spec.builtin.is_some()
+    }
+
+    /// The authority signs this one certificate, and its key is thrown away. So the pair lasts as the token does.
+    pub(crate) fn tls_secret(&self) -> Result<Value, rcgen::Error> {
+        let authority = Authority::new()?;
+        let issued = authority.issue(&self.host(), None)?;
+        let files = json!({"ca.crt": authority.certificate()?, "tls.crt": issued.certificate, "tls.key": issued.key});
+        Ok(self.labelled_secret(tls_secret_name(&self.key.name), files))
+    }
+
+    fn labelled_secret(&self, name: String, data: Value) -> Value {
         let mut metadata = self.metadata();
+        metadata["name"] = name.into();
         metadata["labels"][secrets::LABEL.0] = secrets::LABEL.1.into();
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {TOKEN_KEY: token}})
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
     }
 
     /// The target port goes by name, so that old and new pods both serve while `port` changes.
     pub(crate) fn service(&self) -> Value {
-        let port = json!({"name": PORT_NAME, "protocol": "TCP", "port": 80, "targetPort": PORT_NAME});
-        let spec = json!({"selector": self.labels(), "ports": [port]});
+        let ports = [(PORT_NAME, 80), ("tls", 443)]
+            .map(|(name, port)| json!({"name": name, "protocol": "TCP", "port": port, "targetPort": PORT_NAME}));
+        let spec = json!({"selector": self.labels(), "ports": ports});
         json!({"apiVersion": "v1", "kind": "Service", "metadata": self.metadata(), "spec": spec})
     }
 
-    pub(crate) fn network_policy(&self) -> Value {
+    /// `others` are the policies of its namespace that are not its own.
+    pub(crate) fn network_policy(&self, others: &[NetworkPolicy]) -> Value {
         // One peer with both selectors. As two peers, either would be enough.
         let proxies = json!({
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.installation.namespace}},
             "podSelector": {"matchLabels": self.installation.proxy_labels},
         });
-        let spec = json!({
+        let mut spec = json!({
             "podSelector": {"matchLabels": self.labels()},
             "policyTypes": ["Ingress"],
             "ingress": [{"from": [proxies], "ports": [{"protocol": "TCP", "port": PORT_NAME}]}],
         });
+        if !others.iter().any(|policy| egress::limits_egress(policy, &self.labels())) {
+            spec["policyTypes"] = json!(["Ingress", "Egress"]);
+            spec["egress"] = egress::rules(&self.installation.name_servers);
+        }
         let metadata = self.metadata();
         json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec})
     }
@@ -116,13 +155,13 @@ impl<'a> Workload<'a> {
     }
 
     /// `resolved` is the ToolServer with its secrets filled in.
-    pub(crate) fn deployment(&self, token: &str, resolved: &ToolServerSpec) -> Value {
-        let annotations = json!({"cogwheel.dev/secrets-checksum": checksum(token, &resolved.env)});
+    pub(crate) fn deployment(&self, endpoint: &Endpoint, resolved: &ToolServerSpec, volume: Volume) -> Value {
+        let annotations = json!({"cogwheel.dev/secrets-checksum": checksum(endpoint, &resolved.env)});
         let mut spec = json!({
             "revisionHistoryLimit": 2,
             "selector": {"matchLabels": self.labels()},
             "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
-            "template": {"metadata": {"labels": self.labels(), "annotations": annotations}, "spec": self.pod()},
+            "template": {"metadata": {"labels": self.labels(), "annotations": annotations}, "spec": self.pod(volume)},
         });
         // Left out, the field is free for an autoscaler.
         if let Some(replicas) = self.spec.replicas {
@@ -131,7 +170,7 @@ impl<'a> Workload<'a> {
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": self.metadata(), "spec": spec})
     }
 
-    fn pod(&self) -> Value {
+    fn pod(&self, volume: Volume) -> Value {
         let mut pod = json!({
             "automountServiceAccountToken": false,
             // A Service named `cogwheel` would otherwise add variables that start with COGWHEEL_.
@@ -143,7 +182,7 @@ impl<'a> Workload<'a> {
                 "runAsGroup": USER,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
-            "containers": [self.container()],
+            "containers": [self.container(volume)],
             "volumes": [{"name": "tmp", "emptyDir": {"sizeLimit": "1Gi"}}],
         });
         // A pod that names none gets those of its namespace's default service account.
@@ -157,11 +196,22 @@ impl<'a> Workload<'a> {
             Some(Builtin::Browser) => pod["shareProcessNamespace"] = true.into(),
             Some(Builtin::Sql) | None => {}
         }
+        if self.has_tls() {
+            self.add_certificate(&mut pod);
+        }
         pod
     }
 
+    fn add_certificate(&self, pod: &mut Value) {
+        let secret = json!({"secretName": tls_secret_name(&self.key.name)});
+        push(&mut pod["volumes"], json!({"name": TLS_VOLUME, "secret": secret}));
+        let container = &mut pod["containers"][0];
+        push(&mut container["volumeMounts"], json!({"name": TLS_VOLUME, "mountPath": TLS_PATH, "readOnly": true}));
+        // An image that is too old for TLS then never replaces a pod that works.
+        container["readinessProbe"]["httpGet"]["scheme"] = "HTTPS".into();
+    }
+
     fn add_volume(&self, pod: &mut Value) {
-        let push = |list: &mut Value, item| list.as_array_mut().map(|list| list.push(item));
         let claim = json!({"claimName": object_name(&self.key.name)});
         push(&mut pod["volumes"], json!({"name": "workspace", "persistentVolumeClaim": claim}));
         push(&mut pod["containers"][0]["volumeMounts"], json!({"name": "workspace", "mountPath": VOLUME_PATH}));
@@ -174,13 +224,13 @@ impl<'a> Workload<'a> {
         pod["affinity"] = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [beside_the_old]}});
     }
 
-    fn container(&self) -> Value {
+    fn container(&self, volume: Volume) -> Value {
         let cpu = self.spec.resources.as_ref().and_then(|resources| resources.cpu.as_deref());
         let (memory, memory_limit) = builtins::memory(self.spec);
         let mut container = json!({
-            "name": "tool-server",
+            "name": CONTAINER,
             "image": self.image,
-            "env": self.env(),
+            "env": self.env(volume),
             "ports": [{"name": PORT_NAME, "protocol": "TCP", "containerPort": self.port()}],
             "readinessProbe": {"periodSeconds": 2, "timeoutSeconds": 2},
             "lifecycle": {"preStop": {"sleep": {"seconds": PRE_STOP_SECONDS}}},
@@ -210,7 +260,7 @@ impl<'a> Workload<'a> {
     }
 
     /// Ours and the secret ones come first, because `$(NAME)` can only name an earlier variable.
-    fn env(&self) -> Vec<Value> {
+    fn env(&self, volume: Volume) -> Vec<Value> {
         let plain = |name: &str, value: String| json!({"name": name, "value": value});
         let reference = |name: &str, secret: &str, key: &str| {
             let source = json!({"secretKeyRef": {"name": secret, "key": key}});
@@ -223,7 +273,10 @@ impl<'a> Workload<'a> {
             ],
             None => [("PORT", self.port().to_string()), ("HOME", "/tmp".to_owned())],
         };
-        let defaults = defaults.into_iter().chain(builtins::settings(self.spec));
+        let defaults = defaults.into_iter().chain(builtins::settings(self.spec, volume));
+        let files = [("COGWHEEL_TLS_CERT", "tls.crt"), ("COGWHEEL_TLS_KEY", "tls.key")];
+        let files = files.into_iter().filter(|_| self.has_tls());
+        let defaults = defaults.chain(files.map(|(name, file)| (name, format!("{TLS_PATH}/{file}"))));
         let defaults = defaults.filter(|(name, _)| !self.spec.env.contains_key(*name));
 
         let mut env = vec![reference(TOKEN_VARIABLE, &object_name(&self.key.name), TOKEN_KEY)];
@@ -250,8 +303,13 @@ impl<'a> Workload<'a> {
     }
 
     /// They are also the Deployment's selector, which can never change.
-    fn labels(&self) -> Value {
-        json!({"app.kubernetes.io/name": "cogwheel-tool", MANAGED_BY.0: MANAGED_BY.1, SERVER_LABEL: self.key.name})
+    fn labels(&self) -> BTreeMap<String, String> {
+        let labels = [("app.kubernetes.io/name", "cogwheel-tool"), MANAGED_BY, (SERVER_LABEL, &self.key.name)];
+        labels.into_iter().map(|(label, value)| (label.to_owned(), value.to_owned())).collect()
+    }
+
+    fn host(&self) -> String {
+        format!("{}.{}.svc", object_name(&self.key.name), self.key.namespace)
     }
 
     fn metadata(&self) -> Value {
@@ -263,8 +321,15 @@ impl<'a> Workload<'a> {
     }
 }
 
+fn push(list: &mut Value, item: Value) {
+    if let Some(list) = list.as_array_mut() {
+        list.push(item);
+    }
+}
+
 /// Changes with any secret, which rolls the pods. It is keyed, so that whoever can read a pod cannot test guesses.
-fn checksum(token: &str, env: &BTreeMap<String, SecretValue>) -> String {
+fn checksum(Endpoint { token, authority }: &Endpoint, env: &BTreeMap<String, SecretValue>) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes());
-    hex(hmac::sign(&key, json!(env).to_string().as_bytes()).as_ref())
+    let secrets = format!("{}{}", json!(env), authority.as_deref().unwrap_or_default());
+    hex(hmac::sign(&key, secrets.as_bytes()).as_ref())
 }
