@@ -156,15 +156,23 @@ env: []
 logFormat: json
 clusterDomain: cluster.local
 
-# TLS on the runtime's port, which every other service calls.
+# TLS to the runtime, which every other service calls, to the bundled Postgres, and to built-in tool servers.
+# The chart makes its certificates in the Secret RELEASE-tls, which outlives the release, and a CronJob renews them.
 tls:
-  enabled: false
+  enabled: true
+  # Also work with pods that have no TLS. Set it for one upgrade before you turn TLS off, or as you turn it on with a
+  # certificate of your own.
+  optional: false
+  # Turn this off while mcpProxy.image.tag or toolImages names an image whose tool servers have no --tls-cert.
+  toolServers: true
+  # With a certificate of your own, the bundled Postgres gets none.
   # A Secret with tls.crt, tls.key and ca.crt, for the name RELEASE-runtime.NAMESPACE.svc.
   existingSecret: ""
   # Or have cert-manager issue it: {kind: ClusterIssuer, name: internal-ca}
   issuerRef: {}
 
 # These restrict who may connect to each pod. Outgoing traffic is open, as models and tools may be anywhere.
+# The operator gives each tool server's pods a policy of their own, which also closes link-local addresses.
 networkPolicy:
   enabled: true
   # Who may call the frontend and the MCP proxy, as NetworkPolicy peers. The default is anyone with a token.
@@ -172,7 +180,7 @@ networkPolicy:
   # Who may read /metrics, which shares each service's port.
   monitoring: []
 
-# One host for both services: MCP's paths go to the MCP proxy, and the rest to the frontend.
+# One host for both services: MCP's paths go to the MCP proxy, and the rest, except /metrics, to the frontend.
 ingress:
   enabled: false
   host: ""

@@ -192,6 +192,16 @@ metadata:
     app.kubernetes.io/instance: "cogwheel"
     app.kubernetes.io/component: operator
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cogwheel-renew
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: renew
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -246,6 +256,24 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cogwheel-renew
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: renew
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [cogwheel-tls]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: cogwheel-operator
@@ -270,6 +298,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cogwheel-operator.cogwheel}
 subjects:
   - {kind: ServiceAccount, name: cogwheel-operator, namespace: "cogwheel"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cogwheel-renew
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: renew
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cogwheel-renew}
+subjects:
+  - {kind: ServiceAccount, name: cogwheel-renew, namespace: "cogwheel"}
 ---
 apiVersion: v1
 kind: Service
@@ -423,6 +464,12 @@ spec:
                 secretKeyRef:
                   key: clusterToken
                   name: cogwheel-generated
+            - name: COGWHEEL_TLS_CA
+              value: /etc/cogwheel/tls/ca.crt
+            - name: COGWHEEL_TLS_SERVER_NAME
+              value: cogwheel-runtime.cogwheel.svc
+            - name: COGWHEEL_TLS_OPTIONAL_WHILE
+              value: /etc/cogwheel/tls/plain-text-seen
             - name: COGWHEEL_RUNTIME
               value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
             - name: ADMIN_TOKEN
@@ -432,6 +479,8 @@ spec:
                   name: cogwheel-generated
             - name: COGWHEEL_TOKENS
               value: cogwheel:admin:admin:$(ADMIN_TOKEN)
+            - name: COGWHEEL_PRIVATE_METRICS
+              value: "true"
             - name: COGWHEEL_SEND_WAIT
               value: "0"
             - name: COGWHEEL_DRAIN_DELAY
@@ -465,8 +514,15 @@ spec:
               memory: 64Mi
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /etc/cogwheel/tls, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret:
+            secretName: "cogwheel-tls"
+            items:
+              - {key: ca.crt, path: ca.crt}
+              - {key: plain-text-seen, path: plain-text-seen}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -546,6 +602,12 @@ spec:
                 secretKeyRef:
                   key: clusterToken
                   name: cogwheel-generated
+            - name: COGWHEEL_TLS_CA
+              value: /etc/cogwheel/tls/ca.crt
+            - name: COGWHEEL_TLS_SERVER_NAME
+              value: cogwheel-runtime.cogwheel.svc
+            - name: COGWHEEL_TLS_OPTIONAL_WHILE
+              value: /etc/cogwheel/tls/plain-text-seen
             - name: COGWHEEL_RUNTIME
               value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
             - name: ADMIN_TOKEN
@@ -588,8 +650,15 @@ spec:
               memory: 64Mi
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /etc/cogwheel/tls, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret:
+            secretName: "cogwheel-tls"
+            items:
+              - {key: ca.crt, path: ca.crt}
+              - {key: plain-text-seen, path: plain-text-seen}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -668,6 +737,12 @@ spec:
                 secretKeyRef:
                   key: clusterToken
                   name: cogwheel-generated
+            - name: COGWHEEL_TLS_CA
+              value: /etc/cogwheel/tls/ca.crt
+            - name: COGWHEEL_TLS_SERVER_NAME
+              value: cogwheel-runtime.cogwheel.svc
+            - name: COGWHEEL_TLS_OPTIONAL_WHILE
+              value: /etc/cogwheel/tls/plain-text-seen
             - name: COGWHEEL_RUNTIME
               value: cogwheel-runtime.cogwheel.svc.cluster.local.:8080
             - name: COGWHEEL_MAX_TOOL_SECONDS
@@ -686,6 +761,8 @@ spec:
               value: cogwheel:0.1.0-browser
             - name: COGWHEEL_IMAGE_PULL_POLICY
               value: IfNotPresent
+            - name: COGWHEEL_TOOL_TLS
+              value: "true"
           # A runtime answers nothing while it waits for its database, which it does for up to 120 s.
           startupProbe:
             httpGet: {path: /healthz, port: http}
@@ -710,8 +787,15 @@ spec:
               memory: 64Mi
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /etc/cogwheel/tls, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret:
+            secretName: "cogwheel-tls"
+            items:
+              - {key: ca.crt, path: ca.crt}
+              - {key: plain-text-seen, path: plain-text-seen}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -791,6 +875,12 @@ spec:
                 secretKeyRef:
                   key: clusterToken
                   name: cogwheel-generated
+            - name: COGWHEEL_TLS_CA
+              value: /etc/cogwheel/tls/ca.crt
+            - name: COGWHEEL_TLS_SERVER_NAME
+              value: cogwheel-runtime.cogwheel.svc
+            - name: COGWHEEL_TLS_OPTIONAL_WHILE
+              value: /etc/cogwheel/tls/plain-text-seen
             - name: POD_IP
               valueFrom:
                 fieldRef:
@@ -803,7 +893,7 @@ spec:
                   key: postgresPassword
                   name: cogwheel-generated
             - name: COGWHEEL_DATABASE
-              value: postgres://cogwheel:$(POSTGRES_PASSWORD)@cogwheel-postgres/cogwheel
+              value: postgres://cogwheel:$(POSTGRES_PASSWORD)@cogwheel-postgres/cogwheel?sslmode=verify-full&sslrootcert=/etc/cogwheel/tls/ca.crt
             - name: COGWHEEL_SEALING_KEY
               valueFrom:
                 secretKeyRef:
@@ -811,6 +901,10 @@ spec:
                   name: cogwheel-generated
             - name: COGWHEEL_MAX_TOOL_SECONDS
               value: "3600"
+            - name: COGWHEEL_TLS_CERT
+              value: /etc/cogwheel/tls/tls.crt
+            - name: COGWHEEL_TLS_KEY
+              value: /etc/cogwheel/tls/tls.key
             - name: COGWHEEL_DRAIN_DELAY
               value: "2"
             - name: COGWHEEL_DRAIN_TIMEOUT
@@ -842,8 +936,17 @@ spec:
               memory: 128Mi
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /etc/cogwheel/tls, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret:
+            secretName: "cogwheel-tls"
+            items:
+              - {key: ca.crt, path: ca.crt}
+              - {key: tls.crt, path: tls.crt}
+              - {key: tls.key, path: tls.key}
+              - {key: plain-text-seen, path: plain-text-seen}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -886,7 +989,7 @@ spec:
             - -c
             - |
               #!/bin/sh
-              # Starts Postgres, and first makes its database if the volume is new.
+              # Starts Postgres, and first makes its database if the volume is new. Any arguments are passed on.
               set -eu
               if [ ! -d "$PGDATA" ]; then
                 # Made aside and then moved, so that a pod that is killed halfway leaves no half-made database.
@@ -901,7 +1004,11 @@ spec:
               fi
               # The kubelet adds group permissions at each mount, and Postgres refuses those.
               chmod 700 "$PGDATA"
-              exec postgres -c listen_addresses='*' -c unix_socket_directories="$PGHOST" -c max_connections=200
+              exec postgres -c listen_addresses='*' -c unix_socket_directories="$PGHOST" -c max_connections=200 "$@"
+            - start-postgres
+            - --ssl=on
+            - --ssl-cert-file=/tls/postgres.crt
+            - --ssl-key-file=/tls/postgres.key
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -922,6 +1029,11 @@ spec:
             exec: {command: [pg_isready, --quiet]}
             periodSeconds: 3
             timeoutSeconds: 5
+          # This never fails. It is the timer that has Postgres read a renewed certificate.
+          livenessProbe:
+            exec: {command: [sh, -c, pg_ctl reload || true]}
+            periodSeconds: 3600
+            timeoutSeconds: 60
           lifecycle:
             preStop:
               # On SIGTERM alone, Postgres would wait for the runtimes to disconnect.
@@ -936,8 +1048,15 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /tls, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - name: tls
+          secret:
+            secretName: cogwheel-tls
+            # 0440: Postgres refuses a key that everyone may read.
+            defaultMode: 288
+            items: [{key: postgres.crt, path: postgres.crt}, {key: postgres.key, path: postgres.key}]
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim
@@ -946,6 +1065,59 @@ spec:
         accessModes: [ReadWriteOnce]
         resources:
           requests: {storage: "8Gi"}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: cogwheel-renew
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: renew
+spec:
+  # Most runs find nothing to do. They are this frequent so that TLS stops being optional on time.
+  schedule: 17 */6 * * *
+  concurrencyPolicy: Replace
+  successfulJobsHistoryLimit: 1
+  jobTemplate:
+    spec:
+      backoffLimit: 3
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/name: cogwheel
+            app.kubernetes.io/instance: "cogwheel"
+            app.kubernetes.io/component: renew
+          annotations:
+            # A sidecar would keep the Job from ending.
+            sidecar.istio.io/inject: "false"
+            linkerd.io/inject: disabled
+        spec:
+          serviceAccountName: cogwheel-renew
+          restartPolicy: Never
+          # A Service named cogwheel-something would otherwise set COGWHEEL_* variables, which are read as flags.
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            fsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: cogwheel
+              image: "cogwheel:0.1.0"
+              imagePullPolicy: IfNotPresent
+              terminationMessagePolicy: FallbackToLogsOnError
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              resources:
+                requests: {cpu: 20m, memory: 32Mi}
+                limits: {cpu: "1", memory: 256Mi}
+              env: [{name: COGWHEEL_CERTIFICATES_OF, value: "cogwheel"}]
+              args: [chart, prepare]
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -970,6 +1142,13 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [cogwheel-tls]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -1029,6 +1208,8 @@ spec:
           resources:
             requests: {cpu: 20m, memory: 32Mi}
             limits: {cpu: "1", memory: 256Mi}
+          # A variable, unlike a flag, does not stop an earlier image.
+          env: [{name: COGWHEEL_CERTIFICATES_OF, value: "cogwheel"}]
           args:
             - chart
             - prepare

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import socket
 
 from kube import CHART, PATIENCE, Json, Namespace, wait_until
@@ -55,8 +56,8 @@ class Release(Namespace):
             }
         )
 
-    def install(self, *arguments: str) -> str:
-        return self.helm("install", NAME, CHART, "--values=-", *arguments, stdin=self.values())
+    def install(self, *arguments: str, chart: str = CHART) -> str:
+        return self.helm("install", NAME, chart, "--values=-", *arguments, stdin=self.values())
 
     def upgrade(self, *arguments: str) -> None:
         self.helm("upgrade", NAME, CHART, "--values=-", *arguments, stdin=self.values())
@@ -106,8 +107,8 @@ class Release(Namespace):
         )
         self.wait_ready("model/scripted", "toolserver/shop", "toolserver/bank", "agent/teller")
 
-    def generated_secrets(self) -> dict[str, str]:
-        data = self.get(f"secret/{NAME}-generated")["data"]
+    def generated_secrets(self, kind: str = "generated") -> dict[str, str]:
+        data = self.get(f"secret/{NAME}-{kind}")["data"]
         return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def service(self, component: str) -> Service:
@@ -124,6 +125,10 @@ class Release(Namespace):
 
         wait_until(f"the Service of the {component} has an endpoint", is_routed)
         return service
+
+    def url_of(self, server: str) -> str:
+        items = self.service("frontend").call(f"/api/resources?kind=ToolServer&name={server}")["items"]
+        return str(re.findall(r"https?://cogwheel-tool-[^\"]*", json.dumps(items))[0])
 
     def ask(self, agent: str, text: str) -> Json:
         return self.service("frontend").call("/api/send", {"agent": agent, "text": text, "thread": text, "wait": 40})

@@ -86,6 +86,31 @@ class Chart(unittest.TestCase):
         for service in ("frontend", "mcp-proxy"):
             self.assertEqual(objects[f"Service/cw-{service}"]["spec"]["ports"][0]["port"], 80)
 
+    def test_tls_is_on_and_each_pod_gets_only_its_own_key(self) -> None:
+        objects = render()
+        pods = {service: pod(objects, service) for service in (*SERVICES, "operator")}
+        for service in pods:
+            self.assertIn("COGWHEEL_TLS_CA", env(objects, service))
+        self.assertIn("sslmode=verify-full", env(objects, "runtime")["COGWHEEL_DATABASE"])
+        self.assertEqual(env(objects, "operator")["COGWHEEL_TOOL_TLS"], "true")
+        pods["postgres"] = objects["StatefulSet/cw-postgres"]["spec"]["template"]
+        for service, each in pods.items():
+            files = next(volume["secret"]["items"] for volume in each["spec"]["volumes"] if volume["name"] == "tls")
+            keys = [file["key"] for file in files if file["key"].endswith(".key")]
+            self.assertEqual(keys, {"runtime": ["tls.key"], "postgres": ["postgres.key"]}.get(service, []))
+        self.assertNotRegex(template("tls.enabled=false"), "COGWHEEL_TLS|COGWHEEL_TOOL_TLS|CronJob|ssl")
+
+    def test_no_route_publishes_the_metrics(self) -> None:
+        objects = render(values=EVERYTHING)
+        paths = objects["Ingress/cw-frontend"]["spec"]["rules"][0]["http"]["paths"]
+        self.assertEqual(paths[0]["path"], "/metrics")
+        selector = objects[f"Service/{paths[0]['backend']['service']['name']}"]["spec"]["selector"]
+        for service in (*SERVICES, "operator"):
+            self.assertFalse(selector.items() <= pod(objects, service)["metadata"]["labels"].items())
+        refusal = {"matches": [{"path": {"type": "PathPrefix", "value": "/metrics"}}]}
+        self.assertIn(refusal, objects["HTTPRoute/cw-frontend"]["spec"]["rules"])
+        self.assertEqual(env(objects, "frontend")["COGWHEEL_PRIVATE_METRICS"], "true")
+
     def test_each_grace_period_covers_its_drain(self) -> None:
         objects = render(values={"mcpProxy": {"maxToolSeconds": 7200}, "shutdown": {"preStopSeconds": 40}})
         self.assertGreater(int(env(objects, "mcp-proxy")["COGWHEEL_DRAIN_TIMEOUT"]), 7200)
@@ -127,8 +152,8 @@ class Chart(unittest.TestCase):
 
     def test_with_everything_given_there_is_no_job(self) -> None:
         given = ("auth.existingSecret=mine", "database.existingSecret=db-app", "postgres.enabled=false")
-        objects = render(*given, "crds.upgrade=false")
-        self.assertEqual([name for name in objects if name.startswith(("Job/", "Secret/", "Cluster"))], [])
+        objects = render(*given, "crds.upgrade=false", "tls.existingSecret=mine")
+        self.assertEqual([name for name in objects if name.startswith(("Job/", "CronJob/", "Secret/", "Cluster"))], [])
         self.assertEqual(env(objects, "runtime")["COGWHEEL_DATABASE"], secret_ref("db-app", "uri"))
 
     def test_a_services_variable_replaces_the_common_one(self) -> None:
@@ -157,7 +182,9 @@ class Chart(unittest.TestCase):
             file.read_text() for part in ("crates", "services") for file in (REPOSITORY / part).rglob("*.rs")
         )
         objects = render(values=EVERYTHING)
-        variables = {name for service in (*SERVICES, "operator") for name in env(objects, service)}
+        variables = {
+            name for each in (objects, render()) for part in (*SERVICES, "operator") for name in env(each, part)
+        }
         metrics = re.findall(r"(cogwheel_\w+?)(?:_count)?\{", json.dumps(objects["PrometheusRule/cw-monitoring"]))
         names = [name for name in (*variables, *metrics) if name.lower().startswith("cogwheel_")]
         self.assertEqual([name for name in names if f'"{name}"' not in code], [])
@@ -182,8 +209,8 @@ class Chart(unittest.TestCase):
             "operator.watchNamespaces={*,other}": "Remove it, or the others",
             "frontend.autoscaling.enabled=true,frontend.replicas=11": "frontend.autoscaling.maxReplicas",
             "mcpProxy.env[0].name=COGWHEEL_MAX_TOOL_SECONDS": "mcpProxy.maxToolSeconds instead",
-            "tls.enabled=true": "tls.existingSecret or tls.issuerRef",
-            "tls.existingSecret=mine": "Set tls.enabled=true",
+            "tls.existingSecret=mine,tls.issuerRef.name=ca": "tls.existingSecret or tls.issuerRef",
+            "tls.enabled=false,tls.existingSecret=mine": "Set tls.enabled=true",
             "auth.oidc.roleClaim=groups": "Set auth.oidc.issuer",
             "auth.oidc.issuer=https://id.example,auth.oidc.audience=a,auth.oidc.roles.ops=admin": "auth.oidc.roleClaim",
             "ingress.enabled=true": "Set ingress.host",

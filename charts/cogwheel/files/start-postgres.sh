@@ -1,5 +1,5 @@
 #!/bin/sh
-# Starts Postgres, and first makes its database if the volume is new.
+# Starts Postgres, and first makes its database if the volume is new. Any arguments are passed on.
 set -eu
 
 if [ ! -d "$PGDATA" ]; then
@@ -16,4 +16,4 @@ fi
 
 # The kubelet adds group permissions at each mount, and Postgres refuses those.
 chmod 700 "$PGDATA"
-exec postgres -c listen_addresses='*' -c unix_socket_directories="$PGHOST" -c max_connections=200
+exec postgres -c listen_addresses='*' -c unix_socket_directories="$PGHOST" -c max_connections=200 "$@"

@@ -125,9 +125,12 @@ spec:
         - name: tls
           secret:
             secretName: {{ include "cogwheel.tlsSecret" $ | quote }}
-            {{- if ne .name "runtime" }}
-            items: [{key: ca.crt, path: ca.crt}]
-            {{- end }}
+            {{- $files := eq .name "runtime" | ternary (list "ca.crt" "tls.crt" "tls.key") (list "ca.crt") }}
+            {{- if include "cogwheel.issues" $ }}{{ $files = append $files "plain-text-seen" }}{{ end }}
+            items:
+              {{- range $files }}
+              - {key: {{ . }}, path: {{ . }}}
+              {{- end }}
         {{- end }}
         {{- with $values.volumes }}
         {{- toYaml . | nindent 8 }}

@@ -36,6 +36,12 @@
 {{- if .Values.tls.enabled }}
 - {name: COGWHEEL_TLS_CA, value: /etc/cogwheel/tls/ca.crt}
 - {name: COGWHEEL_TLS_SERVER_NAME, value: {{ .Release.Name }}-runtime.{{ .Release.Namespace }}.svc}
+{{- if .Values.tls.optional }}
+{{- /* That file is never empty. */}}
+- {name: COGWHEEL_TLS_OPTIONAL_WHILE, value: /etc/cogwheel/tls/ca.crt}
+{{- else if include "cogwheel.issues" . }}
+- {name: COGWHEEL_TLS_OPTIONAL_WHILE, value: /etc/cogwheel/tls/plain-text-seen}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -42,8 +42,34 @@ labels: {{- include "cogwheel.labels" . | nindent 2 }}
 {{ .Values.operator.watchNamespaces | default (list .Release.Namespace) | join "," }}
 {{- end }}
 
+{{/* Not empty if the chart makes the certificates. */}}
+{{- define "cogwheel.issues" -}}
+{{- if and .Values.tls.enabled (not .Values.tls.existingSecret) (not .Values.tls.issuerRef) }}yes{{ end }}
+{{- end }}
+
 {{- define "cogwheel.tlsSecret" -}}
-{{ .Values.tls.existingSecret | default (printf "%s-runtime-tls" .Release.Name) }}
+{{- if include "cogwheel.issues" . }}{{ .Release.Name }}-tls
+{{- else }}{{ .Values.tls.existingSecret | default (printf "%s-runtime-tls" .Release.Name) }}
+{{- end }}
+{{- end }}
+
+{{/* What it takes to renew the certificates, as rules of a Role. */}}
+{{- define "cogwheel.renewalRules" -}}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ include "cogwheel.tlsSecret" . }}]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- end }}
+
+{{- define "cogwheel.jobPodMetadata" -}}
+labels: {{- include "cogwheel.selector" . | nindent 2 }}
+annotations:
+  # A sidecar would keep the Job from ending.
+  sidecar.istio.io/inject: "false"
+  linkerd.io/inject: disabled
 {{- end }}
 
 {{/* What every pod has. Takes (list $ USER_ID). */}}
@@ -70,7 +96,7 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
-{{/* The pod of a hook, up to its container's arguments. It may run wherever the runtime may. */}}
+{{/* The pod of a hook or a Job, up to its container's arguments. It may run wherever the runtime may. */}}
 {{- define "cogwheel.hookPod" -}}
 restartPolicy: Never
 {{ include "cogwheel.podDefaults" (list . 65532) }}

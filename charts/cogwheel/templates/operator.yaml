@@ -12,6 +12,9 @@
 - {name: COGWHEEL_WORKSPACE_IMAGE, value: {{ (.Values.toolImages).workspace | default (print $tagged "-workspace") | quote }}}
 - {name: COGWHEEL_BROWSER_IMAGE, value: {{ (.Values.toolImages).browser | default (print $tagged "-browser") | quote }}}
 - {name: COGWHEEL_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
+{{- if and .Values.tls.enabled (dig "toolServers" true .Values.tls) }}
+- {name: COGWHEEL_TOOL_TLS, value: "true"}
+{{- end }}
 {{- with .Values.imagePullSecrets }}
 {{- $names := list }}
 {{- range . }}{{ $names = append $names .name }}{{ end }}

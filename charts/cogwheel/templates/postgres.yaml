@@ -1,5 +1,6 @@
 {{- if .Values.postgres.enabled }}
 {{- $id := list . "postgres" }}
+{{- $hasTls := include "cogwheel.issues" . }}
 {{- $postgres := .Values.postgres -}}
 apiVersion: v1
 kind: Service
@@ -30,6 +31,12 @@ spec:
             - sh
             - -c
             - | {{- .Files.Get "files/start-postgres.sh" | trim | nindent 14 }}
+            {{- if $hasTls }}
+            - start-postgres
+            - --ssl=on
+            - --ssl-cert-file=/tls/postgres.crt
+            - --ssl-key-file=/tls/postgres.key
+            {{- end }}
           {{- include "cogwheel.containerDefaults" . | nindent 10 }}
           ports:
             - {name: postgres, containerPort: 5432}
@@ -45,6 +52,13 @@ spec:
             exec: {command: [pg_isready, --quiet]}
             periodSeconds: 3
             timeoutSeconds: 5
+          {{- if $hasTls }}
+          # This never fails. It is the timer that has Postgres read a renewed certificate.
+          livenessProbe:
+            exec: {command: [sh, -c, pg_ctl reload || true]}
+            periodSeconds: 3600
+            timeoutSeconds: 60
+          {{- end }}
           lifecycle:
             preStop:
               # On SIGTERM alone, Postgres would wait for the runtimes to disconnect.
@@ -53,8 +67,19 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: tmp, mountPath: /tmp}
+            {{- if $hasTls }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- if $hasTls }}
+        - name: tls
+          secret:
+            secretName: {{ include "cogwheel.tlsSecret" . }}
+            # 0440: Postgres refuses a key that everyone may read.
+            defaultMode: 288
+            items: [{key: postgres.crt, path: postgres.crt}, {key: postgres.key, path: postgres.key}]
+        {{- end }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

@@ -1,6 +1,6 @@
 {{/*
-Before each install and upgrade, a Job makes the secrets that were not given, and updates the CRDs. Random values in a
-template would change at each rendering, and Argo CD cannot `lookup` the old ones.
+Before each install and upgrade, a Job makes the secrets and certificates that were not given, and updates the CRDs.
+Random values in a template would change at each rendering, and Argo CD cannot `lookup` the old ones.
 */}}
 {{- define "cogwheel.hook" -}}
 annotations:
@@ -10,13 +10,14 @@ annotations:
 {{- end }}
 
 {{- $generates := include "cogwheel.generates" . }}
+{{- $issues := include "cogwheel.issues" . }}
 {{- $upgradesCrds := and .Values.operator.enabled .Values.crds.upgrade }}
 {{- $crds := .Files.Glob "crds/*.yaml" }}
 {{- $id := list . "prepare" }}
 {{- $name := printf "%s-prepare" .Release.Name }}
 {{- $metadata := printf "%s\n%s" (include "cogwheel.metadata" $id) (include "cogwheel.hook" -1) }}
 
-{{- if or $generates $upgradesCrds }}
+{{- if or $generates $issues $upgradesCrds }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata | nindent 2 }}
@@ -30,15 +31,14 @@ spec:
   backoffLimit: 3
   ttlSecondsAfterFinished: 3600
   template:
-    metadata:
-      labels: {{- include "cogwheel.selector" $id | nindent 8 }}
-      annotations:
-        # A sidecar would keep the Job from ending.
-        sidecar.istio.io/inject: "false"
-        linkerd.io/inject: disabled
+    metadata: {{- include "cogwheel.jobPodMetadata" $id | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
       {{- include "cogwheel.hookPod" . | nindent 6 }}
+          {{- if $issues }}
+          # A variable, unlike a flag, does not stop an earlier image.
+          env: [{name: COGWHEEL_CERTIFICATES_OF, value: {{ quote .Release.Name }}}]
+          {{- end }}
           args:
             - chart
             - prepare
@@ -57,7 +57,7 @@ spec:
           {{- end }}
 {{- end }}
 
-{{- if $generates }}
+{{- if or $generates $issues }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -66,6 +66,9 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  {{- if $issues }}
+  {{- include "cogwheel.renewalRules" . | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

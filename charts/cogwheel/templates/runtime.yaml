@@ -5,7 +5,10 @@
 {{- if .Values.postgres.enabled }}
 - name: POSTGRES_PASSWORD
   valueFrom: {secretKeyRef: {name: {{ .Release.Name }}-generated, key: postgresPassword}}
-- {name: COGWHEEL_DATABASE, value: "postgres://cogwheel:$(POSTGRES_PASSWORD)@{{ .Release.Name }}-postgres/cogwheel"}
+{{- $verifies := and (include "cogwheel.issues" .) (not .Values.tls.optional) }}
+{{- $query := empty $verifies | ternary "" "?sslmode=verify-full&sslrootcert=/etc/cogwheel/tls/ca.crt" }}
+- name: COGWHEEL_DATABASE
+  value: postgres://cogwheel:$(POSTGRES_PASSWORD)@{{ .Release.Name }}-postgres/cogwheel{{ $query }}
 {{- else if .Values.database.existingSecret }}
 - name: COGWHEEL_DATABASE
   valueFrom:

@@ -88,8 +88,8 @@
 {{- end }}
 {{- end }}
 
-{{- if and .Values.tls.enabled (eq (empty .Values.tls.existingSecret) (empty .Values.tls.issuerRef)) }}
-{{- fail "tls.enabled needs one certificate. Set either tls.existingSecret or tls.issuerRef." }}
+{{- if and .Values.tls.existingSecret .Values.tls.issuerRef }}
+{{- fail "Two certificates are given. Keep either tls.existingSecret or tls.issuerRef." }}
 {{- end }}
 {{- if and (not .Values.tls.enabled) (or .Values.tls.existingSecret .Values.tls.issuerRef) }}
 {{- fail "You gave a certificate, but TLS is off. Set tls.enabled=true." }}
