@@ -39,7 +39,7 @@ async fn decided_run(cluster: &Cluster) -> Value {
     let step = |(tool, args): (&str, Value)| json!({"tool": tool, "args": args});
     let steps = [
         counter(),
-        ("bank__get_balance", json!({"customer": "hidden-argument"})),
+        ("bank__get_customer", json!({"name": "hidden-argument"})),
         ("bank__echo", json!({"value": "hers-to-decide"})),
         ("bank__charge", json!({"customer": "hidden-customer", "cents": 5})),
     ];
@@ -79,7 +79,8 @@ async fn a_link_shows_only_the_answer_unless_its_maker_asked_for_all() {
     );
     let all = open(browser, &alice.get(&format!("/api/result?run_id={run}&events=all")).await.json()).await;
     assert_eq!(names(&all), names(&alice.events(run).await));
-    for hidden in ["hidden-argument", "hidden-customer", "hidden-memory", "bank__get_balance", "bank__charge", REASON] {
+    for hidden in ["hidden-argument", "hidden-customer", "hidden-memory", "bank__get_customer", "bank__charge", REASON]
+    {
         assert!(text_of(&all).contains(hidden) && !text_of(&answer).contains(hidden), "{hidden}");
     }
 

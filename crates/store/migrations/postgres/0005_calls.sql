@@ -52,9 +52,10 @@ create index blobs_by_run on cogwheel.blobs (run_id);
 -- A title goes with the run that gave it.
 create table cogwheel.titles (
     thread_id bigint primary key,
-    run_id    uuid not null unique references cogwheel.runs on delete cascade,
+    run_id    uuid not null references cogwheel.runs on delete cascade,
     title     text not null
 );
+create index titles_by_run on cogwheel.titles (run_id);
 
 create table cogwheel.ended_sessions (
     id         text collate "C" primary key,

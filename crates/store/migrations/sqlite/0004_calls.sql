@@ -45,9 +45,10 @@ create index runs_by_end_user on runs (namespace, end_user, serial) where end_us
 
 create table titles (
     thread_id integer primary key,
-    run_id    blob not null unique,
+    run_id    blob not null,
     title     text not null
 ) strict;
+create index titles_by_run on titles (run_id);
 
 create table ended_sessions (
     id         text primary key,

@@ -98,7 +98,7 @@ async fn a_wait_ends_at_a_decision_and_numbers_keep_every_digit() {
     let runtime = script.start().await;
     let frontend = Setup::default().start(&[&runtime]).await;
 
-    let (status, result) = json(frontend.get("/api/result?wait=1e9&_=1")).await;
+    let (status, result) = json(frontend.get("/api/result?wait=1e9")).await;
     assert_eq!((status, result["pending"][0]["args"].to_string()), (200, args.to_owned()));
 }
 
