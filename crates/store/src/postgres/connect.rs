@@ -28,9 +28,8 @@ impl ConnectOptions {
             |pair: &&str| ["sslmode=", "sslrootcert=", "sslcert=", "sslkey="].iter().any(|name| pair.starts_with(name));
         let rest: Vec<_> = query.split('&').filter(|pair| !is_tls(pair) && !pair.is_empty()).collect();
         let setting = |name| {
-            url::form_urlencoded::parse(query.as_bytes())
-                .find(|(key, _)| key == name)
-                .map(|(_, value)| value.into_owned())
+            let given = url::form_urlencoded::parse(query.as_bytes()).filter(|(key, _)| key == name).last();
+            given.map(|(_, value)| value.into_owned()).filter(|value| !value.is_empty())
         };
 
         let mut config: tokio_postgres::Config = format!("{address}?{}", rest.join("&")).parse().map_err(|error| {
@@ -43,24 +42,34 @@ impl ConnectOptions {
             config.application_name("cogwheel");
         }
 
-        let roots = setting("sslrootcert");
-        let default_mode = if roots.as_deref() == Some("system") { "verify-full" } else { "prefer" };
-        let (mode, check) = match setting("sslmode").as_deref().unwrap_or(default_mode) {
-            "disable" => (SslMode::Disable, Check::Nothing),
-            "allow" | "prefer" => (SslMode::Prefer, Check::Nothing),
-            "require" if roots.is_none() => (SslMode::Require, Check::Nothing),
-            "require" | "verify-ca" => (SslMode::Require, Check::Issuer),
-            "verify-full" => (SslMode::Require, Check::IssuerAndName),
-            _ => {
-                return Err(Error::Setup(
-                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full".into(),
-                ));
-            }
-        };
+        let roots = setting("sslrootcert").or_else(default_root_file);
+        let (mode, check) = strictness(setting("sslmode").as_deref(), roots.as_deref())?;
         config.ssl_mode(mode);
         let tls = client_config(check, roots.as_deref(), setting("sslcert").zip(setting("sslkey")))?;
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
     }
+}
+
+fn default_root_file() -> Option<String> {
+    let path = std::env::home_dir()?.join(".postgresql/root.crt");
+    path.exists().then(|| path.to_string_lossy().into_owned())
+}
+
+/// Anyone can get a certificate that the system trusts, so those prove nothing unless the name is checked.
+fn strictness(sslmode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Check)> {
+    let refuse = |reason: &str| Err(Error::Setup(reason.into()));
+    Ok(match (sslmode, roots) {
+        (Some("verify-full"), _) | (None, Some("system")) => (SslMode::Require, Check::IssuerAndName),
+        (_, Some("system")) => return refuse("sslrootcert=system needs sslmode=verify-full"),
+        (Some("disable"), _) => (SslMode::Disable, Check::Nothing),
+        (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, Check::Nothing),
+        (Some("require"), None) => (SslMode::Require, Check::Nothing),
+        (Some("require" | "verify-ca"), Some(_)) => (SslMode::Require, Check::Issuer),
+        (Some("verify-ca"), None) => {
+            return refuse("sslmode=verify-ca needs the server's authority: add sslrootcert=FILE, or use verify-full");
+        }
+        _ => return refuse("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -62,6 +62,10 @@ async fn tls_is_checked_as_far_as_sslmode_asks() {
     open(&format!("{url}?sslmode=require"), 1).await.unwrap();
     open(&format!("{url}?sslmode=verify-full&sslrootcert={ca}"), 1).await.unwrap();
     assert!(refusal(&format!("{url}?sslmode=verify-full")).await.contains("sslrootcert"));
+    for weak in ["verify-ca", "verify-ca&sslrootcert=", "verify-ca&sslrootcert=system", "require&sslrootcert=system"] {
+        let refusal = refusal(&format!("{url}?sslmode=disable&sslmode={weak}")).await;
+        assert!(refusal.contains("needs") && refusal.contains("verify-full"), "{weak}: {refusal}");
+    }
 
     let misnamed = format!("{}?hostaddr=127.0.0.1&sslrootcert={ca}", url.replace("127.0.0.1", "other.invalid"));
     open(&format!("{misnamed}&sslmode=verify-ca"), 1).await.unwrap();

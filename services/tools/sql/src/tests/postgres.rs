@@ -179,5 +179,7 @@ async fn tls_follows_sslmode() {
     }
     let error = start_error(&format!("{}?sslmode=verify-full&sslrootcert=system", database.url)).await;
     assert!(error.contains("certificate"), "{error}");
+    let error = start_error(&format!("{}?sslmode=verify-ca", database.url)).await;
+    assert!(error.contains("sslrootcert=FILE"), "{error}");
     database.remove().await;
 }
