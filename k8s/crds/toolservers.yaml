@@ -154,6 +154,9 @@ spec:
               expose:
                 type: boolean
                 description: Offer the tools to MCP clients too.
+              anonymous:
+                type: boolean
+                description: Do not tell the server who calls.
               stateCommands:
                 type: array
                 items:

@@ -66,6 +66,9 @@ pub struct ToolServerSpec {
     /// Offer the tools to MCP clients too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub expose: bool,
+    /// Do not tell the server who calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub anonymous: bool,
     /// What its results may change in a thread. By default, nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 3))]
@@ -244,6 +247,8 @@ impl ToolServerSpec {
                 self.validate_started()?;
             }
         }
+        let reason = "cannot be set for the browser, which must keep its callers apart; remove it";
+        Field::spec("anonymous").require(!self.anonymous || self.builtin != Some(Builtin::Browser), reason)?;
         self.validate_pods()?;
         self.validate_rules()
     }

@@ -42,7 +42,8 @@ pub(crate) struct Provenance<'a> {
     pub(crate) thread: Option<&'a str>,
     /// Whose token it is. `user` is only unique within that.
     pub(crate) identity: &'a str,
-    pub(crate) user: &'a str,
+    /// Absent if an app named none.
+    pub(crate) user: Option<&'a str>,
     pub(crate) approved_by: Option<&'a str>,
 }
 
@@ -183,13 +184,14 @@ impl Server {
     /// What we add to each request.
     pub(crate) fn meta(&self, provenance: Provenance<'_>) -> RequestMetaObject {
         let mut meta = RequestMetaObject::new();
+        let is_told = !self.spec.anonymous;
         for (key, value) in [
             ("cogwheel.dev/call-id", Some(provenance.call_id)),
-            ("cogwheel.dev/thread", provenance.thread),
-            ("cogwheel.dev/identity", Some(provenance.identity)),
-            ("cogwheel.dev/user", Some(provenance.user)),
-            ("cogwheel.dev/approved-by", provenance.approved_by),
-            ("cogwheel.dev/namespace", Some(self.namespace())),
+            ("cogwheel.dev/thread", provenance.thread.filter(|_| is_told)),
+            ("cogwheel.dev/identity", is_told.then_some(provenance.identity)),
+            ("cogwheel.dev/user", provenance.user.filter(|_| is_told)),
+            ("cogwheel.dev/approved-by", provenance.approved_by.map(|name| if is_told { name } else { "anonymous" })),
+            ("cogwheel.dev/namespace", is_told.then_some(self.namespace())),
         ] {
             if let Some(value) = value {
                 meta.insert(key.to_owned(), value.into());
@@ -229,7 +231,7 @@ impl Tools for Arc<Catalogue> {
             call_id,
             thread: Some(&call.thread),
             identity: &call.identity,
-            user: &call.user,
+            user: (!call.has_no_user).then_some(&*call.user),
             approved_by: call.approved_by.as_deref(),
         };
         let meter = CallMeter::start(Origin::Agent);

@@ -89,6 +89,7 @@ impl Run {
                 instructions: extras.instructions.clone(),
                 errand: extras.errand,
                 parent: extras.parent.clone(),
+                has_no_user: extras.has_no_user,
                 ..Extras::default()
             }
         });
@@ -137,6 +138,11 @@ impl Run {
     /// Present in a sub-agent's run.
     pub fn parent(&self) -> Option<&Parent> {
         self.extras.parent.as_ref()
+    }
+
+    /// Whether an app started it, or its root, without naming an end user.
+    pub fn has_no_user(&self) -> bool {
+        self.extras.has_no_user || self.parent().is_some_and(|parent| parent.has_no_user)
     }
 
     /// The run that a client started: this one, or one that it is a sub-agent of.

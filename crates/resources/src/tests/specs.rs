@@ -70,6 +70,7 @@ fn a_setting_that_cannot_work_is_refused() {
         ("Agent", "{model: m, examples: [{user: u, plan: {toolSequence: []}}]}", "did you mean `tool_sequence`?"),
         ("Agent", "{model: m, graph: tool-loop, examples: [{user: u, plan: {}}]}", "are for the director"),
         ("ToolServer", "{image: example.com/tools}", "spec.image: only the Kubernetes operator"),
+        ("ToolServer", "{builtin: browser, anonymous: true}", "spec.anonymous: cannot be set"),
         ("ToolServer", "{builtin: sql, port: 80}", "spec.port: needs `image`"),
         ("ToolServer", "{url: 'http://a', replicas: 2}", "spec.replicas: needs `image` or `builtin`"),
         ("ToolServer", "{image: a, path: mcp}", "spec.path: must be a path"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cogwheel_proto::v1::{CallStatus, Caller};
+use cogwheel_proto::v1::{CallStatus, Caller, Role};
 use cogwheel_server::trace::{mcp, names};
 use futures::future::join_all;
 use rmcp::ErrorData;
@@ -192,7 +192,10 @@ impl Visit {
         meta: &RequestMetaObject,
     ) -> Option<Result<ServerResult, Failure>> {
         let caller = &self.caller;
-        let user = if caller.end_user.is_empty() { &caller.name } else { &caller.end_user };
+        let user = match caller.end_user.as_str() {
+            "" => (caller.role() != Role::App).then_some(caller.name.as_str()),
+            end_user => Some(end_user),
+        };
         let call_id = Uuid::now_v7().to_string();
         let span = mcp::calling(request.method(), (request.method() == mcp::CALL_TOOL).then_some(dialogue.subject.1));
         span.set(names::TOOL_SERVER, server.name()).set(names::TOOL_CALL, &call_id);

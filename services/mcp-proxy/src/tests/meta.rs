@@ -77,3 +77,21 @@ async fn a_state_command_keeps_only_what_its_server_is_allowed() {
     assert_eq!((large.status(), &large.state_command_json), (CallStatus::Ok, &None));
     assert!(large.content.starts_with("done\n[left out: a state command"), "{}", large.content);
 }
+
+#[tokio::test]
+async fn an_anonymous_server_hears_of_the_call_and_its_approval_and_of_nobody() {
+    let (rig, server, port) = exposing(access()).await;
+    change(&rig, &server, json!({"expose": true, "anonymous": true})).await;
+    let id = rig.runtime.dispatch_approved("bank", "echo", r#"{"content":[]}"#, Some("grace")).await;
+    assert_eq!(rig.runtime.report(&id).await.status(), CallStatus::Ok);
+    let client = connect(&format!("{}/bank", port.url()), ADA, generations()[0].clone()).await;
+    call(&client, "echo", json!({"content": []})).await.unwrap();
+
+    let ours = |call: &Value| {
+        let meta = call["params"]["_meta"].as_object().unwrap().clone().into_iter();
+        meta.filter(|(key, _)| key.starts_with("cogwheel.dev/")).collect::<Value>()
+    };
+    let told: Vec<_> = server.log.borrow().calls.iter().map(ours).collect();
+    assert_eq!(told[0], json!({"cogwheel.dev/call-id": id, "cogwheel.dev/approved-by": "anonymous"}));
+    assert_eq!(told[1].as_object().unwrap().keys().collect::<Vec<_>>(), ["cogwheel.dev/call-id"]);
+}

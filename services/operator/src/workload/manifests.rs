@@ -79,6 +79,7 @@ impl<'a> Workload<'a> {
             ca_bundle: authority.clone(),
             headers: [("Authorization".to_owned(), format!("Bearer {token}").into())].into(),
             expose: self.spec.expose,
+            anonymous: self.spec.anonymous,
             state_commands: self.spec.state_commands.clone(),
             tools: self.spec.tools.clone(),
             ..ToolServerSpec::default()

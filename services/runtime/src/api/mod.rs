@@ -41,6 +41,8 @@ pub struct Api {
 struct Caller {
     owner: Owner,
     is_admin: bool,
+    /// An app that names no end user. It may be speaking for any of its customers.
+    has_no_user: bool,
     /// The only agents that the caller may use. Empty means all.
     agents: Vec<String>,
 }
@@ -119,9 +121,10 @@ impl Api {
         let caller = caller.filter(|caller| caller.role() != Role::Unspecified);
         let caller = caller.ok_or_else(|| Error::invalid("The request names no caller."))?;
         let is_admin = caller.role() == Role::Admin && caller.agents.is_empty();
+        let has_no_user = caller.role() == Role::App && caller.end_user.is_empty();
         let (namespace, identity, end_user) =
             (storable(caller.namespace)?, storable(caller.name)?, storable(caller.end_user)?);
-        Ok(Caller { owner: Owner { namespace, identity, end_user }, is_admin, agents: caller.agents })
+        Ok(Caller { owner: Owner { namespace, identity, end_user }, is_admin, has_no_user, agents: caller.agents })
     }
 
     /// Gives the admin's namespace.

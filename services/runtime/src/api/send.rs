@@ -58,6 +58,9 @@ impl Api {
         let run_id = request.run_id.parse().map_err(|_| Error::invalid("A run's id is a UUID."))?;
         let mut submission =
             Submission::new(caller.owner.clone(), run_id, message, request.idempotency_key, Ties::default())?;
+        if caller.has_no_user {
+            submission.mark_as_for_no_user();
+        }
         if caller.is_limited() {
             let thread = self.host.store.thread(&submission.key).await?;
             caller.confine(&mut submission, thread.as_ref())?;

@@ -49,7 +49,7 @@ pub(super) fn read(message: v1::UserMessage) -> Result<UserMessage> {
         history: history.map(past_messages).transpose()?,
         instructions,
         errand: errand.into(),
-        parent: None,
+        ..Extras::default()
     };
     Ok(UserMessage { text, extras: Some(extras).filter(|extras| *extras != Extras::default()) })
 }

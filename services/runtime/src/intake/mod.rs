@@ -85,6 +85,10 @@ impl Submission {
         }
         Ok(Self { run_id, key, agent, when_busy, message, idempotency, ties })
     }
+
+    pub(crate) fn mark_as_for_no_user(&mut self) {
+        self.message.extras.get_or_insert_default().has_no_user = true;
+    }
 }
 
 impl Intake {

@@ -182,6 +182,7 @@ impl Task {
             trace_context: self.observer.call_context(id.number),
             approved_by,
             identity: owner.identity.clone(),
+            has_no_user: self.loaded.state.run().is_some_and(|run| run.has_no_user()),
         };
         if self.scheduler.proxies.dispatch(dispatch) {
             Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)

@@ -60,7 +60,7 @@ impl WorkspaceTools {
         arguments: Value,
         context: &RequestContext<RoleServer>,
     ) -> Outcome<CallToolResult> {
-        let caller = Caller::of(&context.meta);
+        let caller = if self.0.root.per_thread { Caller::of(&context.meta)? } else { Caller::default() };
         if tool == "shell_command" {
             let approver = context.meta.get("cogwheel.dev/approved-by").and_then(Value::as_str);
             let folder = self.0.root.folder(&caller)?;

@@ -118,7 +118,10 @@ impl ServerHandler for BrowserTools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let caller = Caller::of(&context.meta);
+        let caller = match Caller::of(&context.meta) {
+            Ok(caller) => caller,
+            Err(reason) => return Ok(refusal(&Code::InvalidArguments.because(reason)).into()),
+        };
         let outcome = context.ct.run_until_cancelled(Box::pin(self.call(&caller, request))).await;
         let outcome = outcome.unwrap_or_else(|| Err(Code::Cancelled.because("The call was cancelled.")));
         Ok(outcome.unwrap_or_else(|failure| refusal(&failure)).into())
