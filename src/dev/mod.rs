@@ -97,7 +97,7 @@ impl Dev {
         let (url, needs_token) = (own_url(address), !access.is_local());
 
         let mut signals = Signals::listen()?;
-        let mut services = Services::start(self.services, access, &data, Arc::new(Providers))
+        let mut services = Services::start(self.services, access, &data, Arc::new(Providers::default()))
             .await
             .context("cannot start with this --data")?;
         let outcome = async {

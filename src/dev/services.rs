@@ -106,7 +106,14 @@ impl Services {
         .await?;
 
         let runtimes = Runtimes::new(vec![address.into()], cluster_token, args.hold);
-        let proxy = McpProxy::start(&args.tools, programs, runtimes.clone(), access.clone(), edge_drain.clone());
+        let proxy = McpProxy::start(
+            &args.tools,
+            programs,
+            cogwheel_server::Reach::default(),
+            runtimes.clone(),
+            access.clone(),
+            edge_drain.clone(),
+        );
         let proxy_routes = proxy.router().layer(axum::middleware::from_fn(health::measure));
         let router = cogwheel_frontend::router(runtimes.clone(), access.clone(), edge_drain.clone(), &args.frontend)
             .merge(access.guard(proxy_routes.merge(health::routes(proxy.readiness()))));

@@ -31,6 +31,7 @@ mod openapi;
 mod plugins;
 mod protocols;
 mod quickstart;
+mod reach;
 mod remote;
 mod resources;
 mod secrets;

@@ -21,7 +21,7 @@ use crate::tools::{cluster_that_allows_commands, result_of, use_tool_server};
 const FILESYSTEM_SERVER: &str = "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js";
 
 /// Waits until `cogwheel get` says this of a server.
-async fn status_shows(cluster: &Cluster, server: &str, words: &str) {
+pub(crate) async fn status_shows(cluster: &Cluster, server: &str, words: &str) {
     wait::until(&format!("the status of {server} to hold {words:?}"), async || {
         let output = cluster.run(&["get", "toolserver", server]).await;
         output.success().contains(words) || output.stderr.contains(words)

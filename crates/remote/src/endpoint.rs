@@ -4,8 +4,8 @@ use std::error::Error;
 use std::time::Duration;
 
 use cogwheel_resources::url_secrets;
-use cogwheel_server::Secret;
 use cogwheel_server::outbound::{self, OutboundError, ReadError};
+use cogwheel_server::{Reach, Secret};
 use reqwest::header::{HeaderValue, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
@@ -33,9 +33,10 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// `ca_bundle` is PEM, and is trusted beside the system's roots.
-    pub fn new(url: &Url, secret: Option<Secret>, ca_bundle: Option<&str>) -> Result<Self, RemoteError> {
+    pub fn new(url: &Url, secret: Option<Secret>, ca_bundle: Option<&str>, reach: &Reach) -> Result<Self, RemoteError> {
         let unusable = |error| RemoteError::misconfigured(format!("The address cannot be used: {error}."));
-        let client = outbound::builder(url, ca_bundle)
+        let client = reach
+            .builder(url, ca_bundle)
             .map_err(unusable)?
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(outbound::redirects_for_posts())

@@ -9,20 +9,23 @@ const SHORTEST_TOKEN_BYTES: usize = 20;
 
 /// Whether it is link-local, or one of the few other addresses at which a cloud serves credentials.
 pub fn is_metadata_address(address: IpAddr) -> bool {
-    match address {
+    match innermost_address(address) {
         // The last two are those of Alibaba Cloud and Azure.
         IpAddr::V4(address) => matches!(address.octets(), [169, 254, ..] | [100, 100, 100, 200] | [168, 63, 129, 16]),
-        IpAddr::V6(address) => match address.segments() {
-            // Compatible, mapped, NAT64 and 6to4 addresses lead to the IPv4 address in them.
-            [0, 0, 0, 0, 0, 0 | 0xffff, high, low]
-            | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
-            | [0x2002, high, low, ..] => {
-                is_metadata_address(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
-            }
-            // The second is EC2's.
-            [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..] => true,
-            _ => false,
-        },
+        // The second is EC2's.
+        IpAddr::V6(address) => matches!(address.segments(), [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..]),
+    }
+}
+
+/// Compatible, mapped, NAT64 and 6to4 addresses lead to the IPv4 address in them.
+pub fn innermost_address(address: IpAddr) -> IpAddr {
+    let IpAddr::V6(outer) = address else { return address };
+    match outer.segments() {
+        _ if outer.is_loopback() => address,
+        [0, 0, 0, 0, 0, 0 | 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into()
+        }
+        _ => address,
     }
 }
 

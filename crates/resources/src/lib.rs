@@ -30,7 +30,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-pub use address::{is_metadata_address, url_secrets};
+pub use address::{innermost_address, is_metadata_address, url_secrets};
 pub use agent::{AgentSpec, Compaction, Example, Figures, Graph, Limits, Messages, NodeModels};
 pub use check::check_name;
 pub use files::{LoadError, Source, load};

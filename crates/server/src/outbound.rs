@@ -1,16 +1,21 @@
 //! HTTP clients for the URL in a resource.
 //!
 //! Whoever may apply a resource must not reach the cloud's metadata service through us, nor have our credentials for
-//! one origin sent to another.
+//! one origin sent to another. For a URL that a tenant gave, use [`crate::Reach`], which refuses more.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use cogwheel_resources::is_metadata_address;
+use futures::future::BoxFuture;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Certificate, Client, ClientBuilder, Response};
+use tower::BoxError;
+use tower::util::MapFutureLayer;
 use url::{Host, Url};
+
+use crate::reach::Guard;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
@@ -21,6 +26,12 @@ pub enum OutboundError {
     Scheme,
     #[error("{0} is a link-local address, which a resource may not reach")]
     LinkLocal(String),
+    #[error("{0} is one of Cogwheel's own services, which a resource may not reach")]
+    Own(String),
+    #[error("{0} is a tool server that only its own namespace's ToolServers may reach")]
+    OthersTool(String),
+    #[error("{0} is not among the hosts that resources may name; the installation's --allow-hosts lists those")]
+    NotListed(String),
     #[error("the server redirects to another origin, {0}; if that is right, put it in the resource's URL")]
     OtherOrigin(String),
     #[error("the server redirects more than {MAX_REDIRECTS} times")]
@@ -46,12 +57,31 @@ pub fn client(url: &Url, ca_bundle: Option<&str>) -> Result<Client, OutboundErro
 
 /// As [`client`], for adding headers or time-outs.
 pub fn builder(url: &Url, ca_bundle: Option<&str>) -> Result<ClientBuilder, OutboundError> {
+    guarded_builder(url, ca_bundle, None)
+}
+
+pub(crate) fn guarded_builder(
+    url: &Url,
+    ca_bundle: Option<&str>,
+    guard: Option<Guard>,
+) -> Result<ClientBuilder, OutboundError> {
     check_url(url)?;
     let mut builder = Client::builder()
         .user_agent(concat!("cogwheel/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .dns_resolver(GuardedResolver)
+        .dns_resolver(GuardedResolver(guard.clone()))
         .redirect(Policy::custom(within_origin));
+    // An address that is written out never passes the resolver.
+    if let Some((guard, address)) = guard.zip(literal_address(url)) {
+        let check_first = move |connecting: BoxFuture<'static, Result<_, BoxError>>| {
+            let guard = guard.clone();
+            async move {
+                guard.check(&[address]).await?;
+                connecting.await
+            }
+        };
+        builder = builder.connector_layer(MapFutureLayer::new(check_first));
+    }
     if is_loopback(url) {
         builder = builder.no_proxy();
     }
@@ -76,7 +106,7 @@ pub fn redirects_for_posts() -> Policy {
     })
 }
 
-/// Refuses what can be refused from the URL alone. An address that is written out never passes the resolver.
+/// Refuses what can be refused from the URL alone.
 pub fn check_url(url: &Url) -> Result<(), OutboundError> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err(OutboundError::Scheme);
@@ -140,13 +170,18 @@ fn within_origin(attempt: Attempt<'_>) -> Action {
 }
 
 /// Checks the very addresses that are connected to, so that a name cannot change its answer after the check.
-struct GuardedResolver;
+struct GuardedResolver(Option<Guard>);
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
+        // Any other name is that of the HTTP proxy, which the installation chose.
+        let guard = self.0.clone().filter(|guard| guard.is_for(name.as_str()));
         Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            Ok(Box::new(permitted(name.as_str(), found)?.into_iter()) as Addrs)
+            let found = permitted(name.as_str(), tokio::net::lookup_host((name.as_str(), 0)).await?)?;
+            if let Some(guard) = guard {
+                guard.check(&found.iter().map(SocketAddr::ip).collect::<Vec<_>>()).await?;
+            }
+            Ok(Box::new(found.into_iter()) as Addrs)
         })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cogwheel_proto::v1::{self, CallStatus, Dispatch, ToolServerEntry};
 use cogwheel_resources::{Approval, ToolServerSpec};
+use cogwheel_server::Reach;
 use cogwheel_server::trace::{Span, mcp, names};
 use parking_lot::RwLock;
 use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, JsonObject, RequestMetaObject, ServerResult};
@@ -23,6 +24,7 @@ pub(crate) struct Catalogue {
     /// Absent until a runtime has sent one.
     servers: RwLock<Option<Servers>>,
     programs: Programs,
+    reach: Reach,
     max_tool_time: Duration,
     surroundings: Surroundings,
 }
@@ -48,12 +50,16 @@ pub(crate) struct Provenance<'a> {
 }
 
 impl Catalogue {
-    pub(crate) fn new(programs: Programs, max_tool_time: Duration) -> Self {
-        Self { servers: RwLock::new(None), programs, max_tool_time, surroundings: Surroundings::default() }
+    pub(crate) fn new(programs: Programs, reach: Reach, max_tool_time: Duration) -> Self {
+        Self { servers: RwLock::new(None), programs, reach, max_tool_time, surroundings: Surroundings::default() }
     }
 
     /// Takes effect at once, so a dispatch that follows the catalogue on its stream meets the new policy.
     pub(crate) fn replace(&self, catalogue: &v1::Catalogue) {
+        // An older runtime names none.
+        if !catalogue.databases.is_empty() {
+            self.reach.set_databases(catalogue.databases.clone());
+        }
         let mut next = Servers::new();
         for entry in &catalogue.servers {
             let server = match self.server(&entry.namespace, &entry.name) {
@@ -71,7 +77,8 @@ impl Catalogue {
         // A setting that we cannot read may be a restriction, so it is not skipped. serde's text may quote a secret.
         let spec = serde_json::from_str::<ToolServerSpec>(&entry.spec_json)
             .map_err(|_| "it has a setting that this proxy does not know; upgrade the proxy".to_owned());
-        let target = spec.as_ref().map_err(String::clone).and_then(|spec| Target::of(spec, &self.programs));
+        let reach = self.reach.within(&entry.namespace);
+        let target = spec.as_ref().map_err(String::clone).and_then(|spec| Target::of(spec, &self.programs, reach));
         let upstream = match (target, earlier.and_then(|server| server.upstream.as_ref().ok())) {
             (Ok(target), Some(upstream)) if *upstream.target() == target => Ok(upstream.clone()),
             (Ok(target), _) => Ok(Arc::new(Upstream::start(target, &self.surroundings, span))),

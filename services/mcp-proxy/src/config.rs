@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use cogwheel_server::{AccessArgs, ClusterTokenArgs, DrainArgs, RuntimeArgs};
+use cogwheel_server::{AccessArgs, ClusterTokenArgs, DrainArgs, ReachArgs, RuntimeArgs};
 
 const DEFAULT_MAX_TOOL_SECONDS: NonZeroU32 = NonZeroU32::new(3600).unwrap();
 const DEFAULT_MAX_TOOL_CALLS: NonZeroU32 = NonZeroU32::new(1024).unwrap();
@@ -26,6 +26,9 @@ pub struct Config {
 
     #[command(flatten)]
     pub tools: ToolArgs,
+
+    #[command(flatten)]
+    pub reach: ReachArgs,
 
     #[command(flatten)]
     pub runtimes: RuntimeArgs,

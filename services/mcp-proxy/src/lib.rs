@@ -27,7 +27,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::middleware::from_fn;
 use cogwheel_gateway::Gateway;
-use cogwheel_server::{Access, Drain, Runtimes, StartError, health};
+use cogwheel_server::{Access, Drain, Reach, Runtimes, StartError, health};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::catalogue::Catalogue;
@@ -58,7 +58,9 @@ pub async fn run(config: Config) -> Result<(), Error> {
         tracing::info!(%address, "the MCP proxy is listening");
     }
 
-    let proxy = McpProxy::start(&config.tools, programs, config.runtimes.connect(token), access, drain.clone());
+    let runtimes = config.runtimes.runtime.iter().map(ToString::to_string);
+    let reach = config.reach.reach(runtimes.chain(listener.local_addr().map(|bound| bound.to_string())))?;
+    let proxy = McpProxy::start(&config.tools, programs, reach, config.runtimes.connect(token), access, drain.clone());
     let router = proxy.router().layer(from_fn(health::measure)).merge(health::routes(proxy.readiness()));
     // The port stays open while calls drain, or a failed liveness probe would cut them short, and no client could
     // answer or cancel its call.
@@ -80,9 +82,16 @@ pub struct McpProxy {
 
 impl McpProxy {
     /// Starts attaching to the runtimes. None need be up yet.
-    pub fn start(args: &ToolArgs, programs: Programs, runtimes: Runtimes, access: Access, drain: Drain) -> Self {
+    pub fn start(
+        args: &ToolArgs,
+        programs: Programs,
+        reach: Reach,
+        runtimes: Runtimes,
+        access: Access,
+        drain: Drain,
+    ) -> Self {
         let max_calls = args.max_tool_calls.get() as usize;
-        let catalogue = Arc::new(Catalogue::new(programs, args.max_tool_time()));
+        let catalogue = Arc::new(Catalogue::new(programs, reach, args.max_tool_time()));
         let slots = Slots::new(max_calls);
         let endpoint = Endpoint {
             access,

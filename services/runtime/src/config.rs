@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::value_parser;
-use cogwheel_server::{ClusterTokenArgs, DrainArgs, Secret, ServerTlsArgs, parse_seconds};
+use cogwheel_server::{ClusterTokenArgs, DrainArgs, Reach, ReachArgs, Secret, ServerTlsArgs, parse_seconds};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Config {
@@ -36,6 +36,9 @@ pub struct Config {
 
     #[command(flatten)]
     pub tls: ServerTlsArgs,
+
+    #[command(flatten)]
+    pub reach: ReachArgs,
 
     #[command(flatten)]
     pub tuning: Tuning,
@@ -73,6 +76,10 @@ pub struct Tuning {
     /// The proxies' limit, if it is known. It is no flag here, because in `dev` the flag is the proxy's.
     #[arg(skip)]
     pub max_tool_seconds: Option<u32>,
+
+    /// Where resources may lead. `dev` has one tenant, and no such flags.
+    #[arg(skip)]
+    pub reach: Reach,
 }
 
 impl Default for Tuning {
@@ -85,6 +92,7 @@ impl Default for Tuning {
             retention: None,
             database_connections: 12,
             max_tool_seconds: None,
+            reach: Reach::default(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cogwheel_chat::{ErrorKind, ModelError};
 use cogwheel_models::{Api, Effort, Endpoint, Model};
 use cogwheel_resources::{ModelSpec, Provider, ReasoningEffort, SecretValue};
-use cogwheel_server::outbound;
+use cogwheel_server::Reach;
 
 pub trait Models: Send + Sync {
     /// Does no I/O. The client is kept for as long as the resource stays the same.
@@ -13,7 +13,8 @@ pub trait Models: Send + Sync {
 }
 
 /// The real ones.
-pub struct Providers;
+#[derive(Default)]
+pub struct Providers(pub Reach);
 
 impl Models for Providers {
     fn connect(&self, spec: &ModelSpec) -> Result<Arc<dyn Model>, ModelError> {
@@ -31,7 +32,8 @@ impl Models for Providers {
         let expose = |secret: &SecretValue| secret.expose().unwrap_or_default().to_owned();
         let address =
             spec.base_url.as_deref().unwrap_or(api.default_base_url()).parse().map_err(|error| unusable(&error))?;
-        let http = outbound::client(&address, spec.ca_bundle.as_deref()).map_err(|error| unusable(&error))?;
+        let http = self.0.builder(&address, spec.ca_bundle.as_deref()).map_err(|error| unusable(&error))?;
+        let http = http.build().map_err(|error| unusable(&cogwheel_server::outbound::causes(&error)))?;
         let endpoint = Endpoint {
             api,
             model: spec.model.clone().unwrap_or_default(),

@@ -63,8 +63,15 @@ pub async fn run_with_plugins(config: Config, plugins: &[&dyn Plugin]) -> Result
     let tls = config.tls.load(&config.cluster_token.tls)?;
     let sealing_keys = KeyList::parse("COGWHEEL_SEALING_KEY", config.sealing_key.as_ref())?;
     let drain = config.drain.on_signals(drain::DEFAULT_TIMEOUT)?;
+    let listener = cogwheel_server::bind(&config.listen).await?;
+    let reach = config
+        .reach
+        .reach(listener.local_addr().map(|bound| bound.to_string()).into_iter().chain(config.advertise.clone()))?;
+    reach.set_databases(
+        cogwheel_store::ConnectOptions::parse(config.database.expose()).map_or(Vec::new(), |url| url.hosts()),
+    );
     let setup = Setup {
-        listener: cogwheel_server::bind(&config.listen).await?,
+        listener,
         tls,
         advertise: config.advertise,
         database: config.database.expose().to_owned(),
@@ -73,8 +80,8 @@ pub async fn run_with_plugins(config: Config, plugins: &[&dyn Plugin]) -> Result
         // Whether a program may run is the proxy's decision.
         trust: Trust { host_access_from_api: true, model_folders: config.allow_model_folders },
         engine: Arc::new(Engine::with_plugins(plugins)),
-        models: Arc::new(Providers),
-        tuning: Tuning { max_tool_seconds: config.max_tool_seconds, ..config.tuning },
+        models: Arc::new(Providers(reach.clone())),
+        tuning: Tuning { max_tool_seconds: config.max_tool_seconds, reach, ..config.tuning },
         drain: drain.clone(),
     };
     let running = tokio::select! {

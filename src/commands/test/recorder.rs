@@ -60,7 +60,7 @@ impl Recorder {
 
     pub(super) fn models(&self) -> Arc<dyn Models> {
         match &self.mode {
-            None => Arc::new(Providers),
+            None => Arc::new(Providers::default()),
             Some(mode) => Arc::new(TapedModels { tape: self.tape.clone(), is_live: matches!(mode, Mode::Record(_)) }),
         }
     }
@@ -103,7 +103,7 @@ impl Models for TapedModels {
     fn connect(&self, spec: &ModelSpec) -> Result<Arc<dyn Model>, ModelError> {
         let name =
             spec.model.as_ref().map_or_else(|| spec.provider.to_string(), |model| format!("{}:{model}", spec.provider));
-        let live = self.is_live.then(|| Providers.connect(spec)).transpose()?;
+        let live = self.is_live.then(|| Providers::default().connect(spec)).transpose()?;
         Ok(Arc::new(TapedModel { name, live, tape: self.tape.clone() }))
     }
 }

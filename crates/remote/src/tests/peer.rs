@@ -49,5 +49,11 @@ impl ScriptedPeer {
 }
 
 pub(super) fn endpoint(url: &str) -> Endpoint {
-    Endpoint::new(&url.parse().unwrap(), Some(Secret::new(format!("{SECRET}\r\n"))), None).unwrap()
+    Endpoint::new(
+        &url.parse().unwrap(),
+        Some(Secret::new(format!("{SECRET}\r\n"))),
+        None,
+        &cogwheel_server::Reach::default(),
+    )
+    .unwrap()
 }

@@ -35,6 +35,12 @@ impl FromStr for RuntimeAddress {
     }
 }
 
+impl std::fmt::Display for RuntimeAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl From<SocketAddr> for RuntimeAddress {
     fn from(address: SocketAddr) -> Self {
         Self(address.to_string())

@@ -9,7 +9,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_t
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Error, Result};
@@ -47,6 +47,20 @@ impl ConnectOptions {
         config.ssl_mode(mode);
         let tls = client_config(check, roots.as_deref(), setting("sslcert").zip(setting("sslkey")))?;
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+    }
+
+    /// Each server that is reached by TCP, as HOST:PORT.
+    pub fn hosts(&self) -> Vec<String> {
+        let names = self.config.get_hosts().iter().enumerate();
+        let names =
+            names.filter_map(|(at, host)| if let Host::Tcp(name) = host { Some((at, name.clone())) } else { None });
+        let hosts = names.chain(self.config.get_hostaddrs().iter().map(ToString::to_string).enumerate());
+        let ports = self.config.get_ports();
+        let with_port = |(at, host): (usize, String)| {
+            let port = ports.get(at).or(ports.first()).unwrap_or(&5432);
+            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+        };
+        hosts.map(with_port).collect()
     }
 }
 

@@ -58,7 +58,7 @@ mod tests {
     use super::*;
 
     fn at(revision: i64) -> Catalogue {
-        Catalogue { revision, servers: Vec::new() }
+        Catalogue { revision, ..Catalogue::default() }
     }
 
     #[tokio::test(start_paused = true)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use cogwheel_proto::v1::calls_server::{Calls, CallsServer};
 use cogwheel_proto::v1::{self, proxy_message, runtime_message};
-use cogwheel_server::{Access, ClusterToken, Drain, Runtimes, health};
+use cogwheel_server::{Access, ClusterToken, Drain, Reach, Runtimes, health};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use serde_json::Value;
@@ -136,7 +136,12 @@ impl Runtime {
                 spec_json: spec.to_string(),
             }
         });
-        self.send(runtime_message::Kind::Catalogue(v1::Catalogue { revision, servers: entries.collect() })).await;
+        self.send(runtime_message::Kind::Catalogue(v1::Catalogue {
+            revision,
+            servers: entries.collect(),
+            databases: Vec::new(),
+        }))
+        .await;
         revision
     }
 
@@ -213,5 +218,5 @@ impl Rig {
 pub(super) fn proxy_for(runtimes: &[SocketAddr], programs: Programs, access: Access, drain: &Drain) -> McpProxy {
     let addresses = runtimes.iter().map(|&address| address.into()).collect();
     let runtimes = Runtimes::new(addresses, ClusterToken::random().unwrap(), Duration::from_secs(2));
-    McpProxy::start(&ToolArgs::default(), programs, runtimes, access, drain.clone())
+    McpProxy::start(&ToolArgs::default(), programs, Reach::default(), runtimes, access, drain.clone())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cogwheel_resources::{SecretValue, ToolServerSpec, ToolSource};
-use cogwheel_server::{StartError, outbound};
+use cogwheel_server::{Reach, StartError, outbound};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 
@@ -28,6 +28,7 @@ pub(crate) struct Remote {
     pub(super) headers: HeaderMap,
     pub(super) grant: Option<Box<Grant>>,
     ca_bundle: Option<String>,
+    reach: Reach,
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,9 +67,9 @@ impl Programs {
 }
 
 impl Target {
-    pub(crate) fn of(spec: &ToolServerSpec, programs: &Programs) -> Result<Self, String> {
+    pub(crate) fn of(spec: &ToolServerSpec, programs: &Programs, reach: Reach) -> Result<Self, String> {
         let (path, args) = match spec.source().map_err(|invalid| invalid.to_string())? {
-            ToolSource::Url(url) => return Remote::new(url, spec).map(Self::Remote),
+            ToolSource::Url(url) => return Remote::new(url, spec, reach).map(Self::Remote),
             ToolSource::Command { program, args } => programs.own_binary().map(|_| (Path::new(program), args))?,
             ToolSource::Builtin { builtin, args } => {
                 let args = ["tools", builtin.as_str()].into_iter().chain(args.iter().map(String::as_str));
@@ -95,7 +96,7 @@ impl Target {
 }
 
 impl Remote {
-    fn new(url: &str, spec: &ToolServerSpec) -> Result<Self, String> {
+    fn new(url: &str, spec: &ToolServerSpec, reach: Reach) -> Result<Self, String> {
         let url = Url::parse(url).map_err(|error| format!("`url` is not valid: {error}"))?;
         let mut headers = HeaderMap::new();
         for (name, value) in &spec.headers {
@@ -107,12 +108,12 @@ impl Remote {
             headers.insert(name, value);
         }
         let grant = spec.oauth.as_ref().map(|oauth| Grant::new(oauth, plain("oauth", &oauth.client_secret)?, &url));
-        Ok(Self { url, headers, grant: grant.transpose()?.map(Box::new), ca_bundle: spec.ca_bundle.clone() })
+        Ok(Self { url, headers, grant: grant.transpose()?.map(Box::new), ca_bundle: spec.ca_bundle.clone(), reach })
     }
 
     /// A client for the server, or for its token endpoint.
     pub(super) fn client(&self, url: &Url) -> Result<reqwest::Client, String> {
-        let builder = outbound::builder(url, self.ca_bundle.as_deref()).map_err(|error| error.to_string())?;
+        let builder = self.reach.builder(url, self.ca_bundle.as_deref()).map_err(|error| error.to_string())?;
         builder.pool_idle_timeout(IDLE_TIMEOUT).build().map_err(|error| outbound::causes(&error))
     }
 }

@@ -116,7 +116,7 @@ impl Catalogue {
         });
         let new = Arc::new(Revision { number: stored.revision, entries: entries.collect() });
         // Proxies hear first, so that no dispatch overtakes the catalogue that it needs.
-        self.proxies.announce(new.for_proxies());
+        self.proxies.announce(new.for_proxies(self.host.tuning.reach.databases()));
         self.listings.follow(&new, &stored.resources);
         self.models.follow(&new);
         *self.current.write() = new.clone();
@@ -206,13 +206,13 @@ impl Revision {
         self.entries.range(first..).take_while(move |(key, _)| key.namespace == namespace)
     }
 
-    fn for_proxies(&self) -> v1::Catalogue {
+    fn for_proxies(&self, databases: Vec<String>) -> v1::Catalogue {
         let servers = self.entries.iter().filter_map(|(key, entry)| {
             let Spec::ToolServer(spec) = entry.spec()? else { return None };
             let (namespace, name, spec_json) =
                 (key.namespace.clone(), key.name.clone(), serde_json::to_string(spec).ok()?);
             Some(v1::ToolServerEntry { namespace, name, revision: entry.revision, spec_json })
         });
-        v1::Catalogue { revision: self.number, servers: servers.collect() }
+        v1::Catalogue { revision: self.number, servers: servers.collect(), databases }
     }
 }

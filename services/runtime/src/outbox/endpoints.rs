@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use cogwheel_remote::{Delivery, Endpoint, Failure, RemoteError, a2a};
 use cogwheel_resources::SecretValue;
-use cogwheel_server::Secret;
+use cogwheel_server::{Reach, Secret};
 use lru::LruCache;
 use parking_lot::Mutex;
 
@@ -18,6 +18,7 @@ const MAX_REQUESTS_PER_NAMESPACE: usize = 256;
 type Settings = (String, Option<String>, Option<String>);
 
 pub(super) struct Endpoints {
+    reach: Reach,
     clients: Mutex<LruCache<Settings, Arc<Client>>>,
     requests: Mutex<BTreeMap<String, usize>>,
 }
@@ -33,13 +34,11 @@ pub(super) struct Share<'a> {
     namespace: &'a str,
 }
 
-impl Default for Endpoints {
-    fn default() -> Self {
-        Self { clients: Mutex::new(LruCache::new(CLIENTS_KEPT)), requests: Mutex::default() }
-    }
-}
-
 impl Endpoints {
+    pub(super) fn new(reach: Reach) -> Self {
+        Self { reach, clients: Mutex::new(LruCache::new(CLIENTS_KEPT)), requests: Mutex::default() }
+    }
+
     pub(super) fn client(
         &self,
         url: &str,
@@ -52,7 +51,7 @@ impl Endpoints {
             return Ok(client.clone());
         }
         let url = url.parse().map_err(|error| misconfigured(format!("The address is not a URL: {error}.")))?;
-        let endpoint = Endpoint::new(&url, secret.map(Secret::new), ca_bundle)?;
+        let endpoint = Endpoint::new(&url, secret.map(Secret::new), ca_bundle, &self.reach)?;
         let client = Arc::new(Client { endpoint, peer: Mutex::default() });
         self.clients.lock().put(settings, client.clone());
         Ok(client)
@@ -110,7 +109,7 @@ mod tests {
 
     #[test]
     fn a_namespace_that_has_its_share_leaves_room_for_others() {
-        let endpoints = Endpoints::default();
+        let endpoints = Endpoints::new(Reach::default());
         let mut held: Vec<_> = std::iter::from_fn(|| endpoints.share("slow")).collect();
         assert_eq!(held.len(), MAX_REQUESTS_PER_NAMESPACE);
         assert!(endpoints.share("other").is_some());

@@ -73,7 +73,7 @@ impl Outbox {
             intake: intake.clone(),
             posts_due: posts_due.clone(),
             busy: Default::default(),
-            endpoints: Endpoints::default(),
+            endpoints: Endpoints::new(host.tuning.reach.clone()),
         }
     }
 
