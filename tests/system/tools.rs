@@ -110,6 +110,27 @@ async fn a_tool_server_is_told_who_calls() {
 }
 
 #[tokio::test]
+async fn an_app_that_names_no_user_is_not_taken_for_one_even_by_a_sub_agents_tool() {
+    let cluster = Cluster::start().await;
+    cluster.apply(&resource("Agent", "boss", crate::sub_agents::boss())).await.success();
+    let app = cluster.api_as(token::APP);
+    for (api, user) in [(&app, None), (&app.with_header("x-cogwheel-user", "ada"), Some("ada"))] {
+        for agent in ["looper", "boss"] {
+            let run = api.send_to(agent, "Charge the customer.").await;
+            if agent == "boss" {
+                crate::sub_agents::delegate(&cluster, "looper").await;
+            }
+            cluster.model.request().await.call("bank__charge", charge());
+            let call = cluster.bank.call().await;
+            assert_eq!(call.execution.meta["cogwheel.dev/identity"], "shop");
+            assert_eq!(call.execution.meta.get("cogwheel.dev/user").and_then(Value::as_str), user, "{agent}");
+            call.succeed(json!({}));
+            cluster.model.answering("Paid.", api.response(&run)).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_denied_tool_never_runs() {
     let cluster = Cluster::start().await;
     for agent in AGENTS {
