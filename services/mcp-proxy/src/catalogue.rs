@@ -147,7 +147,17 @@ impl Server {
 
     /// Whether MCP clients may see and call the tool. Nobody could approve their calls.
     pub(crate) fn exposes(&self, tool: &str) -> bool {
-        self.spec.expose && self.spec.policy_for(tool).approval == Approval::Allow
+        self.spec.expose && self.approval(tool) == Approval::Allow
+    }
+
+    fn approval(&self, tool: &str) -> Approval {
+        let is_only_ours = self.offer().is_some_and(|offer| offer.forget_tool.as_deref() == Some(tool));
+        if is_only_ours { Approval::Deny } else { self.spec.policy_for(tool).approval }
+    }
+
+    /// An anonymous server was never told whose its data is.
+    pub(crate) fn forget_tool<'a>(&self, offer: &'a Offer) -> Option<&'a str> {
+        offer.forget_tool.as_deref().filter(|_| !self.spec.anonymous)
     }
 
     pub(crate) fn offer(&self) -> Option<Arc<Offer>> {
@@ -214,7 +224,7 @@ impl Server {
 impl Tools for Arc<Catalogue> {
     fn permission(&self, call: &Dispatch) -> Option<Permission> {
         let server = self.server(&call.namespace, &call.server)?;
-        Some(match server.spec.policy_for(&call.tool).approval {
+        Some(match server.approval(&call.tool) {
             Approval::Deny => Permission::Deny,
             // The rule may be newer than the runtime's decision that the call needs no approval.
             Approval::Ask | Approval::Admin | Approval::Review if call.approved_by.is_none() => Permission::Deny,

@@ -12,6 +12,7 @@ mod config;
 mod endpoint;
 pub mod executor;
 mod files;
+mod forget;
 mod link;
 mod meta;
 mod metrics;

@@ -5,6 +5,7 @@ use rmcp::model::{JsonObject, ServerResult, Tool};
 use serde_json::Value;
 
 const APPROVAL_ARGS: &str = "cogwheel.dev/approval-args";
+pub(crate) const FORGET: &str = "cogwheel.dev/forget";
 const INSTRUCTIONS: &str = "cogwheel.dev/instructions";
 const SQL: &str = "cogwheel.dev/sql";
 const STATE: &str = "cogwheel.dev/state";
@@ -31,6 +32,11 @@ pub(crate) fn guarded_argument<'a>(tool: &'a Tool, arguments: &JsonObject) -> Op
 
 pub(crate) fn gives_instructions(tool: &Tool) -> bool {
     tool.meta.as_ref().and_then(|meta| meta.get(INSTRUCTIONS)) == Some(&Value::Bool(true))
+}
+
+/// Whether it is the tool by which its server hears that threads were erased.
+pub(crate) fn forgets(tool: &Tool) -> bool {
+    tool.meta.as_ref().and_then(|meta| meta.get(FORGET)) == Some(&Value::Bool(true))
 }
 
 /// The database that the tool queries, as JSON. Empty if it declares none.

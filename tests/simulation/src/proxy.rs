@@ -135,6 +135,7 @@ async fn stay_attached(outside: Outside, calls: Arc<Calls>, runtime: Arc<Runtime
                     }
                     continue;
                 }
+                runtime_message::Kind::Forget(_) => continue,
                 runtime_message::Kind::Cancel(cancel) => {
                     ("stop a call", Arc::new(move |calls| calls.cancel(&cancel.call_id)))
                 }

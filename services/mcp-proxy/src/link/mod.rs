@@ -24,6 +24,7 @@ use self::election::Election;
 use self::ledger::RuntimeLedger;
 use crate::catalogue::{Catalogue, Server};
 use crate::executor::Executor;
+use crate::forget::forget;
 use crate::upstream::Offer;
 use crate::{meta, metrics};
 
@@ -34,6 +35,8 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 /// Asking again soon will not change a runtime's mind about our token.
 const REFUSED_PAUSE: Duration = Duration::from_secs(1);
+/// For each runtime. It asks again for those that were dropped.
+const MAX_FORGETTING: usize = 64;
 
 pub(crate) struct Links {
     runtimes: Runtimes,
@@ -102,8 +105,9 @@ impl Links {
         let (outbox, outgoing) = mpsc::channel(1);
         let listen = async {
             let mut incoming = link.calls().attach(ReceiverStream::new(outgoing)).await?.into_inner();
+            let mut forgetting = JoinSet::new();
             while let Some(message) = incoming.message().await? {
-                self.receive(message.kind, link);
+                self.receive(message.kind, link, &outbox, &mut forgetting);
             }
             Ok(())
         };
@@ -118,7 +122,13 @@ impl Links {
         }
     }
 
-    fn receive(&self, message: Option<Incoming>, link: &Link) {
+    fn receive(
+        &self,
+        message: Option<Incoming>,
+        link: &Link,
+        outbox: &Sender<ProxyMessage>,
+        forgetting: &mut JoinSet<()>,
+    ) {
         match message {
             Some(Incoming::Catalogue(catalogue)) => {
                 let mut election = self.election.lock();
@@ -129,6 +139,16 @@ impl Links {
             }
             Some(Incoming::Dispatch(dispatch)) => self.executor.dispatch(dispatch, link.clone()),
             Some(Incoming::Cancel(cancel)) => self.executor.cancel(&cancel.call_id),
+            Some(Incoming::Forget(request)) => {
+                while forgetting.try_join_next().is_some() {}
+                if forgetting.len() < MAX_FORGETTING {
+                    let (server, outbox) = (self.catalogue.server(&request.namespace, &request.server), outbox.clone());
+                    forgetting.spawn(async move {
+                        let answer = Outgoing::Forgotten(forget(server, request).await);
+                        _ = outbox.send(ProxyMessage { kind: Some(answer) }).await;
+                    });
+                }
+            }
             // From a newer release.
             None => {}
         }
@@ -177,6 +197,7 @@ impl Told {
             let key = (server.namespace().to_owned(), server.name().to_owned());
             let revision = server.revision();
             if !before.get(&key).is_some_and(|told| told.0 == revision && Arc::ptr_eq(&told.1, &offer)) {
+                let forgets = server.forget_tool(&offer).is_some();
                 let (namespace, server) = key.clone();
                 let tools = offer.tools.iter().map(listed).collect();
                 let (instructions, error) = (offer.instructions.clone(), offer.error.clone());
@@ -188,6 +209,7 @@ impl Told {
                     instructions,
                     error,
                     starting: offer.is_starting,
+                    forgets,
                 });
             }
             self.0.insert(key, (revision, offer));

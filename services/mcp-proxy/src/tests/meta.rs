@@ -1,6 +1,6 @@
-//! Approvals and state commands.
+//! Approvals, state commands, who calls, and erased threads.
 
-use cogwheel_proto::v1::CallStatus;
+use cogwheel_proto::v1::{CallStatus, Forget};
 use serde_json::{Value, json};
 
 use super::endpoint::{ADA, access, call, connect, exposing, generations, names, post};
@@ -94,4 +94,36 @@ async fn an_anonymous_server_hears_of_the_call_and_its_approval_and_of_nobody() 
     let told: Vec<_> = server.log.borrow().calls.iter().map(ours).collect();
     assert_eq!(told[0], json!({"cogwheel.dev/call-id": id, "cogwheel.dev/approved-by": "anonymous"}));
     assert_eq!(told[1].as_object().unwrap().keys().collect::<Vec<_>>(), ["cogwheel.dev/call-id"]);
+}
+
+#[tokio::test]
+async fn only_a_runtime_has_a_server_forget_and_it_hears_whether_that_was_done() {
+    let (rig, server, port) = exposing(access()).await;
+    let listing = rig.runtime.listing("bank", |_| true).await;
+    assert!(listing.forgets && listing.tools.iter().all(|tool| tool.name != "purge"));
+    assert_eq!(rig.runtime.call("bank", "purge", "{}").await.status(), CallStatus::Denied);
+    let client = connect(&format!("{}/bank", port.url()), ADA, generations()[0].clone()).await;
+    assert!(call(&client, "purge", json!({})).await.is_err());
+    assert!(server.log.borrow().calls.is_empty());
+
+    let all = || Forget { namespace: "default".into(), server: "bank".into(), ..Forget::default() };
+    let of = |end_user: &str| Forget { identity: Some("web".into()), end_user: Some(end_user.into()), ..all() };
+    assert!(rig.runtime.forget(all()).await.is_some());
+    server.release();
+    assert_eq!(rig.runtime.forget(of("ada")).await, None);
+    assert_eq!(rig.runtime.forget(Forget { thread: Some("orders".into()), ..of("") }).await, None);
+    let scope = |call: &Value| call["params"]["_meta"]["cogwheel.dev/forget"].clone();
+    assert_eq!(
+        server.log.borrow().calls.iter().map(scope).collect::<Value>(),
+        json!([
+            {"namespace": "default"},
+            {"namespace": "default", "identity": "web", "user": "ada"},
+            {"namespace": "default", "identity": "web", "user": "", "thread": "orders"},
+            {"namespace": "default", "identity": "web", "user": "web", "thread": "orders"},
+        ])
+    );
+
+    assert!(rig.runtime.forget(Forget { namespace: "other".into(), ..all() }).await.is_some());
+    server.port.close().await;
+    assert!(rig.runtime.forget(all()).await.is_some());
 }

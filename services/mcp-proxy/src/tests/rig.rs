@@ -71,6 +71,7 @@ pub(super) struct Heard {
     pub(super) proxy_id: String,
     pub(super) accepting: Option<bool>,
     pub(super) listings: Vec<v1::Listing>,
+    forgotten: Vec<v1::Forgotten>,
     pub(super) reports: Vec<v1::ReportRequest>,
 }
 
@@ -96,6 +97,7 @@ impl Calls for Runtime {
                     proxy_message::Kind::Hello(hello) => heard.proxy_id = hello.proxy_id,
                     proxy_message::Kind::Heartbeat(beat) => heard.accepting = Some(beat.accepting),
                     proxy_message::Kind::Listing(listing) => heard.listings.push(listing),
+                    proxy_message::Kind::Forgotten(answer) => heard.forgotten.push(answer),
                 });
             }
         });
@@ -181,6 +183,13 @@ impl Runtime {
         };
         self.send(runtime_message::Kind::Dispatch(dispatch)).await;
         call_id
+    }
+
+    /// Gives the error, if there is one.
+    pub(super) async fn forget(&self, request: v1::Forget) -> Option<String> {
+        let id = Uuid::new_v4().to_string();
+        self.send(runtime_message::Kind::Forget(v1::Forget { id: id.clone(), ..request })).await;
+        until(&self.heard, |heard| heard.forgotten.iter().find(|answer| answer.id == id).cloned()).await.error
     }
 
     pub(super) async fn report(&self, call_id: &str) -> v1::ReportRequest {

@@ -22,7 +22,7 @@ pub(super) struct Log {
     pub(super) calls: Vec<Value>,
     pub(super) cancelled: Vec<Value>,
     pub(super) authorization: Option<String>,
-    /// Lets the tool `wait` answer.
+    /// Lets the tool `wait` answer, and `purge` succeed.
     pub(super) released: bool,
 }
 
@@ -95,7 +95,11 @@ async fn answer(State(log): State<watch::Sender<Log>>, headers: HeaderMap, Json(
             echo["_meta"] = json!({"cogwheel.dev/approval-args": ["paths"]});
             json!({"tools": [wait, echo], "nextCursor": "2"})
         }
-        "tools/list" => json!({"tools": [tool("fail"), {"name": "schemaless"}]}),
+        "tools/list" => {
+            let mut purge = tool("purge");
+            purge["_meta"] = json!({"cogwheel.dev/forget": true});
+            json!({"tools": [tool("fail"), {"name": "schemaless"}, purge]})
+        }
         "tools/call" => {
             log.send_modify(|log| log.calls.push(request.clone()));
             let arguments = &params["arguments"];
@@ -105,6 +109,7 @@ async fn answer(State(log): State<watch::Sender<Log>>, headers: HeaderMap, Json(
                     return error(status as u16, id, "Session terminated");
                 }
                 ("echo", _) => arguments.clone(),
+                ("purge", _) => json!({"content": [], "isError": !log.borrow().released}),
                 ("fail", Some(status)) if arguments["rpc"] == true => {
                     return error(status as u16, id, "session expired");
                 }

@@ -59,6 +59,8 @@ fn too_large() -> String {
 pub(crate) struct Offer {
     /// The last good list, ordered by name.
     pub(crate) tools: Arc<[Tool]>,
+    /// The tool that is called when threads are erased. It is not among `tools`, so nobody is offered it.
+    pub(crate) forget_tool: Option<String>,
     /// How to use them, from the same handshake.
     pub(crate) instructions: String,
     /// Why the server cannot be used now.
@@ -304,11 +306,13 @@ impl Shared {
     }
 
     fn publish(&self, tools: Vec<Tool>, was_announced: bool) {
+        let (marked, tools): (Vec<_>, Vec<_>) = tools.into_iter().partition(crate::meta::forgets);
+        let forget_tool = marked.first().map(|tool| tool.name.to_string());
         let has_changed = self.state.borrow().offer.as_ref().is_some_and(|offer| *offer.tools != tools);
         let info = self.state.borrow().info.clone();
         let mut instructions = info.and_then(|info| info.instructions.clone()).unwrap_or_default();
         instructions.truncate(instructions.floor_char_boundary(MAX_INSTRUCTIONS_BYTES));
-        self.announce(Offer { tools: tools.into(), instructions, ..Offer::default() });
+        self.announce(Offer { tools: tools.into(), forget_tool, instructions, ..Offer::default() });
         if has_changed || was_announced {
             self.connector.bulletin.post(Notice::Tools);
         }

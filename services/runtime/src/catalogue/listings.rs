@@ -116,7 +116,12 @@ impl Listings {
         (server.status.error, server.status.is_starting) = (listing.error.clone(), listing.starting);
         // A proxy that has never reached the server knows less than we do.
         let has_list = listing.error.is_none() || !listing.tools.is_empty();
-        let listed = Listing { tools: listing.tools, instructions: listing.instructions, ..Listing::default() };
+        let listed = Listing {
+            tools: listing.tools,
+            instructions: listing.instructions,
+            forgets: listing.forgets,
+            ..Listing::default()
+        };
         (has_list && (!server.is_listed || server.listed != listed)).then(|| {
             server.is_listed = true;
             server.set_tools(&key.name, listed);

@@ -2,11 +2,13 @@
 
 use std::{
     collections::HashMap,
+    fs, io,
+    path::Path,
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use cogwheel_tool_host::Caller;
+use cogwheel_tool_host::{Caller, Erasure};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Mutex as AsyncMutex, OwnedMutexGuard},
@@ -81,6 +83,20 @@ impl Sessions {
         self.slots.lock().clear();
     }
 
+    /// Ends these callers' sessions once their running calls are over, and removes the files that were kept for them.
+    pub(crate) async fn forget(&self, erasure: Erasure) -> io::Result<()> {
+        let slots: Vec<_> = self.slots.lock().extract_if(|caller, _| erasure.covers(&caller.tag())).collect();
+        for (_, slot) in slots {
+            slot.lock().await.session = None;
+        }
+        let settings = self.settings.clone();
+        let remove = move || {
+            let artifacts = settings.artifacts.as_ref().map(|artifacts| &artifacts.folder);
+            settings.downloads.iter().chain(artifacts).try_for_each(|parent| remove_folders(parent, &erasure))
+        };
+        tokio::task::spawn_blocking(remove).await?
+    }
+
     fn slot(&self, caller: &Caller, if_absent: IfAbsent) -> Result<Arc<AsyncMutex<Slot>>> {
         let mut slots = self.slots.lock();
         let Settings { max_contexts, idle_timeout, .. } = *self.settings;
@@ -123,6 +139,16 @@ impl Sessions {
         let ended: Vec<_> = self.slots.lock().extract_if(is_unused).collect();
         drop(ended);
     }
+}
+
+fn remove_folders(parent: &Path, erasure: &Erasure) -> io::Result<()> {
+    for entry in fs::read_dir(parent)? {
+        let entry = entry?;
+        if erasure.covers(&entry.file_name().to_string_lossy()) {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 impl Slot {

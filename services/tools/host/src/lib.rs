@@ -4,6 +4,7 @@
 //! the end of standard input.
 
 mod caller;
+mod erasure;
 mod transport;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 pub use caller::Caller;
 pub use cogwheel_server::StartError as Error;
 use cogwheel_server::{DrainArgs, Secret, ServerTls, drain};
+pub use erasure::Erasure;
 use rmcp::ServerHandler;
 pub use transport::{access, serve_http};
 

@@ -14,9 +14,11 @@ use crate::{Config, Error, Outcome, text::Text};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_PATH_BYTES: usize = 4096;
+/// Beside the threads' folders. For each, it has a file of the same name that holds the caller's tag.
+pub(crate) const OWNERS: &str = ".owners";
 
 pub(crate) struct Root {
-    dir: Dir,
+    pub(crate) dir: Dir,
     /// With no links in it.
     pub(crate) path: PathBuf,
     pub(crate) per_thread: bool,
@@ -44,15 +46,37 @@ impl Root {
                 return Ok(Folder { dir: self.dir.try_clone()?, path: self.path.clone() });
             }
             let name = folder_name(caller);
+            self.claim(&name, caller)?;
             self.dir.create_dir_all(&name)?;
             Ok(Folder { dir: self.dir.open_dir(&name)?, path: self.path.join(name) })
         };
         open().map_err(|error: io::Error| format!("The workspace cannot be opened: {error}."))
     }
+
+    /// Records whose the folder is before it holds anything, so that erasing a user finds it.
+    fn claim(&self, name: &str, caller: &Caller) -> io::Result<()> {
+        let (record, tag) = (Path::new(OWNERS).join(name), caller.tag());
+        if self.dir.read_to_string(&record).is_ok_and(|recorded| recorded == tag) {
+            return Ok(());
+        }
+        if let Some(former) = self.former_name(caller) {
+            // It fails if there is no such folder, or another call has just moved it.
+            _ = self.dir.rename(former, &self.dir, name);
+        }
+        self.dir.create_dir_all(OWNERS)?;
+        self.dir.write(record, tag)
+    }
+
+    /// Release 0.1 took an app that named no user for a user of its own name, and recorded no owners.
+    pub(crate) fn former_name(&self, caller: &Caller) -> Option<String> {
+        let name = folder_name(&Caller { user: caller.identity.clone(), ..caller.clone() });
+        let has_no_user = caller.user.is_empty() && !caller.identity.is_empty();
+        (has_no_user && !self.dir.exists(Path::new(OWNERS).join(&name))).then_some(name)
+    }
 }
 
 /// The start of the thread's name is for people, and the hash tells callers apart. Folders on disk depend on both.
-fn folder_name(Caller { namespace, identity, user, thread }: &Caller) -> String {
+pub(crate) fn folder_name(Caller { namespace, identity, user, thread }: &Caller) -> String {
     let mut hash = digest::Context::new(&digest::SHA256);
     for part in [namespace, identity, user, thread] {
         hash.update(&(part.len() as u64).to_be_bytes());

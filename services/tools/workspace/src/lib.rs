@@ -2,6 +2,7 @@
 
 mod changes;
 mod config;
+mod erase;
 mod files;
 mod folder;
 mod grep;

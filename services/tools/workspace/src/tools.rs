@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cogwheel_tool_host::Caller;
+use cogwheel_tool_host::{Caller, Erasure};
 use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Config, Error, Outcome,
+    erase::erase,
     files::{ListDir, ReadFile, WriteFile},
     folder::Root,
     grep::GrepFiles,
@@ -111,7 +112,10 @@ impl ServerHandler for WorkspaceTools {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(listing::tools(&self.0.shell)))
+        let mut tools = listing::tools(&self.0.shell);
+        // What is in a shared root belongs to no thread.
+        tools.extend(self.0.root.per_thread.then(Erasure::tool));
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -119,6 +123,13 @@ impl ServerHandler for WorkspaceTools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if request.name == Erasure::TOOL && self.0.root.per_thread {
+            let (workspace, cancel) = (Arc::clone(&self.0), context.ct.clone());
+            let remove = |erasure: Erasure| async move {
+                tokio::task::spawn_blocking(move || erase(&workspace.root, &erasure, &cancel)).await?
+            };
+            return Ok(Erasure::answer(&context.meta, remove).await.into());
+        }
         if !listing::tools(&self.0.shell).iter().any(|tool| tool.name == request.name) {
             return Err(ErrorData::invalid_params("There is no such tool here. See tools/list.", None));
         }

@@ -8,6 +8,7 @@ mod tab;
 
 use std::{os::unix::fs::PermissionsExt, sync::Arc, time::Duration};
 
+use cogwheel_tool_host::Caller;
 pub(crate) use downloads::{Download, Progress};
 pub(crate) use input::Key;
 use serde_json::json;
@@ -37,10 +38,10 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    pub(crate) async fn open(browser: Arc<Browser>, settings: &Settings) -> Result<Self> {
+    pub(crate) async fn open(browser: Arc<Browser>, settings: &Settings, caller: &Caller) -> Result<Self> {
         let cannot = |error| Code::BrowserUnavailable.because(format!("A browser context cannot be set up: {error}."));
         let downloads = tempfile::Builder::new()
-            .prefix("downloads.")
+            .prefix(&format!("downloads.{}.", caller.tag()))
             .permissions(PermissionsExt::from_mode(0o700))
             .disable_cleanup(settings.downloads.is_some())
             .tempdir_in(settings.downloads.clone().unwrap_or_else(|| browser.scratch()))

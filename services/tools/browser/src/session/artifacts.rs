@@ -85,8 +85,10 @@ impl Session {
         if !record.is_error() && *keep == Keep::Failure {
             return;
         }
-        let (files, folder) = (self.files(record, page), folder.clone());
-        match tokio::task::spawn_blocking(move || save(&folder, &files)).await.unwrap_or_else(|error| Err(error.into()))
+        let (files, folder, tag) = (self.files(record, page), folder.clone(), self.caller.tag());
+        match tokio::task::spawn_blocking(move || save(&folder, &tag, &files))
+            .await
+            .unwrap_or_else(|error| Err(error.into()))
         {
             Ok(path) => record.artifacts = Some(path.display().to_string()),
             Err(error) => record.notes.push(format!("The artifacts could not be saved: {error}.")),
@@ -130,8 +132,8 @@ impl Session {
 }
 
 /// Writes a new folder in `parent`, and removes our oldest ones there.
-fn save(parent: &Path, files: &[(String, Vec<u8>)]) -> io::Result<PathBuf> {
-    let prefix = format!("{PREFIX}{}-", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
+fn save(parent: &Path, tag: &str, files: &[(String, Vec<u8>)]) -> io::Result<PathBuf> {
+    let prefix = format!("{PREFIX}{}-{tag}-", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"));
     let folder =
         tempfile::Builder::new().prefix(&prefix).permissions(PermissionsExt::from_mode(0o700)).tempdir_in(parent)?;
     files.iter().try_for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes))?;
@@ -153,7 +155,7 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let old = |number| parent.path().join(format!("{PREFIX}2000-{number:03}"));
         (0..MAX_FOLDERS).map(old).chain([parent.path().join("another")]).for_each(|path| fs::create_dir(path).unwrap());
-        let saved = save(parent.path(), &[("a".to_owned(), vec![1])]).unwrap();
+        let saved = save(parent.path(), "tag", &[("a".to_owned(), vec![1])]).unwrap();
         assert_eq!(
             [old(0), old(1), parent.path().join("another"), saved.join("a")].map(|path| path.exists()),
             [false, true, true, true]

@@ -92,7 +92,7 @@ impl Session {
 
     /// Only the page is loaded again. The action that led to it is never repeated.
     async fn reload_in_new_context(&self, url: &str) -> Result<Page> {
-        let context = Arc::new(Context::open(self.context().browser.clone(), &self.settings).await?);
+        let context = Arc::new(Context::open(self.context().browser.clone(), &self.settings, &self.caller).await?);
         *self.context.lock() = context.clone();
         self.note("Because of a CAPTCHA the page was loaded anew, without the earlier cookies and tabs.".to_owned());
         let tab = context.open_tab().await?;

@@ -73,7 +73,7 @@ struct ScrollPosition {
 
 impl Session {
     pub(crate) async fn open(browser: Arc<Browser>, settings: Arc<Settings>, caller: Caller) -> Result<Self> {
-        let context = Mutex::new(Arc::new(Context::open(browser, &settings).await?));
+        let context = Mutex::new(Arc::new(Context::open(browser, &settings, &caller).await?));
         Ok(Self { settings, caller, context, memory: Mutex::default() })
     }
 

@@ -3,6 +3,8 @@
 use std::{fs, path::Path};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use cogwheel_tool_host::Erasure;
+use rmcp::model::{CallToolRequestParams, RequestMetaObject};
 use serde_json::{Value, json};
 
 use super::{
@@ -60,4 +62,31 @@ async fn a_password_is_never_shown_and_artifacts_hold_nothing_personal() {
     let last_frame = manifest["frames"].as_array().unwrap().last().unwrap()["file"].as_str().unwrap();
     let frame = BASE64_STANDARD.encode(fs::read(saved.join(last_frame)).unwrap());
     assert_eq!(black_parts(&client, &frame).await, "[name=email] #secret #echo [name=mobile]");
+}
+
+#[tokio::test]
+async fn an_erased_thread_loses_its_cookies_downloads_and_artifacts_and_its_neighbour_keeps_them() {
+    let (site, folder) = (Site::start().await, tempfile::tempdir().unwrap());
+    let path = folder.path().to_str().unwrap();
+    let ada = Client::of(&site, &["--artifacts", path, "--downloads", path]).await;
+    let bo = ada.in_thread("bo");
+    let mut kept = Vec::new();
+    for client in [&ada, &bo] {
+        client.sign_in(&site).await;
+        client.step("navigate", json!({"url": site.url("/receipt")}), json!({"download_completed": true})).await;
+        let download = client.ok("downloads", json!({})).await.json["downloads"][0]["path"].clone();
+        let check = json!({"predicate": exists("text=Nowhere"), "required": true, "within_seconds": 0});
+        let artifacts = client.fails("verify", check, "no_match").await.json["step"]["artifacts"].clone();
+        kept.extend([download, artifacts].map(|path| path.as_str().unwrap().to_owned()));
+    }
+
+    for _ in 0..2 {
+        let scope = json!({"namespace": "", "identity": "", "user": "", "thread": "bo"});
+        let mut request = CallToolRequestParams::new(Erasure::TOOL);
+        request.meta.get_or_insert_with(RequestMetaObject::new).insert("cogwheel.dev/forget".into(), scope);
+        assert_ne!(ada.mcp.call_tool(request).await.unwrap().is_error, Some(true));
+    }
+    assert_eq!(kept.iter().map(|path| Path::new(path).exists()).collect::<Vec<_>>(), [true, true, false, false]);
+    bo.fails("snapshot", json!({}), "no_page").await;
+    assert!(ada.holds(json!({"url_contains": "/checkout"})).await);
 }

@@ -6,7 +6,7 @@ mod request;
 
 use std::sync::Arc;
 
-use cogwheel_tool_host::Caller;
+use cogwheel_tool_host::{Caller, Erasure};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -110,7 +110,9 @@ impl ServerHandler for BrowserTools {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(catalogue::tools(self.sessions.settings.allow_evaluate)))
+        let mut tools = catalogue::tools(self.sessions.settings.allow_evaluate);
+        tools.push(Erasure::tool());
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -118,6 +120,9 @@ impl ServerHandler for BrowserTools {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if request.name == Erasure::TOOL {
+            return Ok(Erasure::answer(&context.meta, |erasure| self.sessions.forget(erasure)).await.into());
+        }
         let caller = match Caller::of(&context.meta) {
             Ok(caller) => caller,
             Err(reason) => return Ok(refusal(&Code::InvalidArguments.because(reason)).into()),

@@ -125,7 +125,7 @@ async fn each_namespace_user_and_thread_has_its_own_folder() {
             .await
             .unwrap();
     }
-    assert_eq!(fs::read_dir(&workspace.root).unwrap().count(), callers.len());
+    assert_eq!(workspace.folders(), callers.len());
     // Folders that exist must be found again by every later version.
     assert_eq!(workspace.get("c-67828f4f00b886c92b0a49b80f76c731/mine"), "a b c");
 }

@@ -1,5 +1,6 @@
 //! The tools are tested as a client meets them: over MCP, on real files and processes.
 
+mod erasing;
 mod files;
 mod instructions;
 mod patch;
@@ -78,6 +79,13 @@ impl Workspace {
 
     fn get(&self, path: &str) -> String {
         fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    /// How many threads have a folder, each of which has its record.
+    fn folders(&self) -> usize {
+        let folders = fs::read_dir(&self.root).unwrap().count() - 1;
+        assert_eq!(fs::read_dir(self.root.join(crate::folder::OWNERS)).unwrap().count(), folders);
+        folders
     }
 
     async fn tree(&self) -> String {
