@@ -33,6 +33,8 @@ pub(crate) enum QueryError {
     Placeholders,
     #[error("The database is read-only, and this statement is not allowed. Only a query such as SELECT can run.")]
     NotReadOnly,
+    #[error("The database is read-only, and this query is not allowed: {0}. Write it without that.")]
+    Unsafe(String),
     #[error("The query timed out after {} s and was stopped. Read less, with WHERE or LIMIT.", .0.as_secs_f64())]
     TimedOut(Duration),
     /// A table or column that does not exist.

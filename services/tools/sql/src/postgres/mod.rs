@@ -1,6 +1,8 @@
-//! Postgres: one statement, in a read-only transaction that is rolled back.
+//! Postgres: one screened statement, as a role without powers, in a read-only transaction that is rolled back.
 
 mod catalogue;
+mod role;
+mod screen;
 mod session;
 mod values;
 
@@ -61,6 +63,7 @@ enum Ending {
 async fn run(session: &Session, query: &str, limits: Limits) -> Result<(Rows, Ending), QueryError> {
     let client = &session.client;
     let failed = |error| explain(error, query, limits);
+    screen::check(client, query).await?;
     // Preparing runs nothing, and the server refuses to prepare a second statement, such as a COMMIT.
     let statement = client.prepare(query).await.map_err(failed)?;
     if statement.columns().is_empty() {
@@ -72,6 +75,9 @@ async fn run(session: &Session, query: &str, limits: Limits) -> Result<(Rows, En
 
     let first_word = query.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     let fetch = if ["explain", "show"].iter().any(|word| first_word.eq_ignore_ascii_case(word)) {
+        if screen::explains_by_writing(query) {
+            return Err(QueryError::NotReadOnly);
+        }
         query.to_owned()
     } else {
         // A cursor takes only a query, and the server computes no more rows than are fetched.

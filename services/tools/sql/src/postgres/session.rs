@@ -9,7 +9,7 @@ use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::unavailable;
+use super::{role, unavailable};
 use crate::{Error, database::QueryError};
 
 /// A firewall may forget an idle connection without a word, and a query on it would hang.
@@ -27,6 +27,8 @@ pub(super) struct Sessions {
 pub(super) struct Session {
     pub(super) client: Client,
     tls: MakeRustlsConnect,
+    /// The statements that lay down the powers of its role.
+    restraint: &'static str,
     is_busy: bool,
     connection: Option<AbortOnDropHandle<Result<(), tokio_postgres::Error>>>,
 }
@@ -40,27 +42,30 @@ impl Sessions {
     /// Opens a read-only transaction.
     pub(super) async fn begin(&self, time: Duration) -> Result<Session, QueryError> {
         // The server's own time limit holds even if this process dies.
-        let begin = format!(
-            "BEGIN READ ONLY; SET LOCAL statement_timeout = {}; SET LOCAL cursor_tuple_fraction = 1; \
-             SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3",
-            time.as_millis()
-        );
+        let begin = |restraint: &str| {
+            format!(
+                "BEGIN READ ONLY; SET LOCAL statement_timeout = {}; SET LOCAL cursor_tuple_fraction = 1; \
+             SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3; {restraint}",
+                time.as_millis()
+            )
+        };
         // An idle connection fails here if the server has restarted.
         if let Some(mut session) = self.take_idle()
-            && session.client.batch_execute(&begin).await.is_ok()
+            && session.client.batch_execute(&begin(session.restraint)).await.is_ok()
         {
             session.is_busy = true;
             return Ok(session);
         }
         let (client, connection) = self.config.connect(self.tls.clone()).await.map_err(unavailable)?;
         let connection = Some(AbortOnDropHandle::new(tokio::spawn(connection)));
-        client.batch_execute(&begin).await.map_err(unavailable)?;
-        Ok(Session { client, tls: self.tls.clone(), is_busy: true, connection })
+        let restraint = role::restraint(&client).await?;
+        client.batch_execute(&begin(restraint)).await.map_err(unavailable)?;
+        Ok(Session { client, tls: self.tls.clone(), restraint, is_busy: true, connection })
     }
 
     pub(super) async fn roll_back(&self, mut session: Session) {
         session.is_busy = false;
-        // Advisory locks are the one thing that a query can take and a rollback does not give back.
+        // A rollback does not give back advisory locks, which an extension might take of its own accord.
         if session.client.batch_execute("SELECT pg_catalog.pg_advisory_unlock_all(); ROLLBACK").await.is_ok() {
             self.idle.lock().push((session, Instant::now()));
         }

@@ -2,6 +2,7 @@
 
 mod http;
 mod postgres;
+mod powers;
 mod sqlite;
 
 use std::time::Duration;

@@ -38,8 +38,20 @@ impl Scratch {
         tokio::time::timeout(Duration::from_secs(60), waiting).await.expect(condition);
     }
 
+    /// The URL of a new role that may read every table, with these further `options` of `CREATE ROLE`.
+    pub(super) async fn url_of_role(&self, options: &str) -> String {
+        let name = &self.name;
+        let create =
+            format!("CREATE ROLE {name} LOGIN {options}; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {name}");
+        connect(&self.url).await.batch_execute(&create).await.unwrap();
+        let mut url = Url::parse(&self.url).unwrap();
+        url.set_username(name).unwrap();
+        url.into()
+    }
+
     pub(super) async fn remove(self) {
         self.admin.batch_execute(&format!("DROP DATABASE {} WITH (FORCE)", self.name)).await.unwrap();
+        self.admin.batch_execute(&format!("DROP ROLE IF EXISTS {}", self.name)).await.unwrap();
     }
 }
 
@@ -111,7 +123,9 @@ async fn a_query_leaves_nothing_behind() {
     ] {
         client.assert_fails(write, "read-only").await;
     }
-    client.query("SELECT set_config('search_path', 'elsewhere', false), pg_advisory_lock(1)").await.unwrap();
+    for lasting in ["set_config('search_path', 'elsewhere', false)", "pg_advisory_lock(1)"] {
+        client.assert_fails(&format!("SELECT {lasting}"), "read-only").await;
+    }
     let left =
         "SELECT count(*), (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())";
     assert_eq!(client.row(&format!("{left} FROM orders")).await, "[2,0]");
@@ -172,10 +186,11 @@ async fn the_description_has_names_as_a_query_needs_them() {
 async fn tls_follows_sslmode() {
     let authority = std::env::var("TEST_POSTGRES_CA").expect("set TEST_POSTGRES_CA, or use tests/run");
     let database = Scratch::new("").await;
-    let encrypted = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()";
-    for (settings, row) in [(&*format!("verify-ca&sslrootcert={authority}"), "[true]"), ("disable", "[false]")] {
+    for (settings, is_encrypted) in [(&*format!("verify-ca&sslrootcert={authority}"), true), ("disable", false)] {
         let client = Client::new(&format!("{}?sslmode={settings}", database.url), LIMITS).await;
-        assert_eq!(client.row(encrypted).await, row);
+        let pid = client.row("SELECT pg_backend_pid()").await;
+        let query = format!("SELECT ssl FROM pg_stat_ssl WHERE pid = ANY (ARRAY{pid})");
+        assert_eq!(database.admin.query_one(&query, &[]).await.unwrap().get::<_, bool>(0), is_encrypted);
     }
     let error = start_error(&format!("{}?sslmode=verify-full&sslrootcert=system", database.url)).await;
     assert!(error.contains("certificate"), "{error}");

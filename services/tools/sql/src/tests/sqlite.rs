@@ -52,6 +52,14 @@ async fn no_other_file_or_setting_is_touched() {
         client.assert_fails(statement, "read-only").await;
     }
     client.assert_fails(&format!("SELECT load_extension('{other}')"), "not authorized").await;
+    for query in [
+        "SELECT readfile('a')",
+        "SELECT writefile('a', '')",
+        "SELECT * FROM fsdir('.')",
+        "SELECT * FROM pragma_database_list",
+    ] {
+        client.query(query).await.expect_err(query);
+    }
     client.assert_fails("SELECT zeroblob(100000000)", "too big").await;
     assert_eq!(std::fs::read_dir(file.folder.path()).unwrap().count(), 1);
 }
