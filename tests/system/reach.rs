@@ -30,15 +30,17 @@ async fn a_tool_server_cannot_be_a_runtime_the_proxy_or_the_database() {
 #[tokio::test]
 async fn a_model_and_a_remote_agent_cannot_be_one_of_the_hosts_that_are_cogwheels_own() {
     let own = Receiver::start().await;
-    let url = own.url().to_string();
+    let url = own.url();
     let host = url.split('/').nth(2).unwrap().to_owned();
     let cluster = Cluster::with(Setup { env: vec![("COGWHEEL_OWN_HOSTS", host)], ..Setup::default() }).await;
-    for (kind, name, spec) in [
-        ("Model", "inside", json!({"provider": "openai", "model": "any", "baseUrl": url})),
-        ("Agent", "inside", json!({"model": "inside"})),
-        ("Agent", "far", json!({"description": "Knows.", "remote": {"protocol": "a2a", "url": url}})),
-    ] {
-        cluster.apply(&resource(kind, name, spec)).await.success();
+    let model = |url: &str| resource("Model", "inside", json!({"provider": "openai", "model": "any", "baseUrl": url}));
+    assert!(cluster.apply(&model(&url)).await.stderr.contains(REFUSAL));
+
+    let alias = url.replace("127.0.0.1", "localhost");
+    let far = json!({"description": "Knows.", "remote": {"protocol": "a2a", "url": alias}});
+    for yaml in [model(&alias), resource("Agent", "inside", json!({"model": "inside"})), resource("Agent", "far", far)]
+    {
+        cluster.apply(&yaml).await.success();
     }
     let failed = cluster.api.ended(&cluster.api.send_to("inside", "Hello").await).await;
     assert!(failed["status"] == "failed" && failed.to_string().contains(REFUSAL), "{failed}");
