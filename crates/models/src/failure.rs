@@ -232,7 +232,7 @@ pub(crate) fn transport(error: reqwest::Error, url: &Url) -> ModelError {
     let server = url.origin().ascii_serialization();
     let (kind, message) = if is_redirect {
         return redirected(url).with_detail(detail);
-    } else if says(&["link-local"]) {
+    } else if says(&["link-local", "may not reach"]) {
         // The runtime's client refuses these when it resolves the name.
         (ErrorKind::WrongAddress, format!("The address {server} is not allowed. Check baseUrl."))
     } else if says(&["certificate"]) {

@@ -28,9 +28,9 @@ pub enum OutboundError {
     LinkLocal(String),
     #[error("{0} is one of Cogwheel's own services, which a resource may not reach")]
     Own(String),
-    #[error("{0} is a tool server that only its own namespace's ToolServers may reach")]
+    #[error("{0} is a tool server, which a resource may not reach unless it is a ToolServer of the same namespace")]
     OthersTool(String),
-    #[error("{0} is not among the hosts that resources may name; the installation's --allow-hosts lists those")]
+    #[error("{0} is a host that a resource may not reach, because the installation's --allow-hosts does not list it")]
     NotListed(String),
     #[error("the server redirects to another origin, {0}; if that is right, put it in the resource's URL")]
     OtherOrigin(String),
