@@ -5,7 +5,7 @@ use clap_complete::Shell;
 use cogwheel_api::Decision;
 use cogwheel_server::telemetry;
 
-use crate::commands::{apply, ask, cancel, chat, decide, delete, get, init, result, send, serve, test};
+use crate::commands::{apply, ask, cancel, chat, decide, delete, download, get, init, result, send, serve, test};
 use crate::exit::Exit;
 use crate::{bridge, dev, terminal};
 
@@ -38,6 +38,8 @@ pub(crate) enum Cli {
     Send(send::Send),
     /// Print a run's answer
     Result(result::ShowResult),
+    /// Save a run's files, and its tables as CSV
+    Download(download::Download),
     /// Stop a run
     Cancel(cancel::Cancel),
     /// Let a tool call that waits for approval run
@@ -96,6 +98,7 @@ impl Cli {
             Self::Chat(command) => command.run().await,
             Self::Send(command) => command.run().await,
             Self::Result(command) => command.run().await,
+            Self::Download(command) => command.run().await,
             Self::Cancel(command) => command.run().await,
             Self::Approve(command) => command.run(Decision::Approve).await,
             Self::Deny(command) => command.run(Decision::Deny).await,

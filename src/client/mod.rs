@@ -140,6 +140,10 @@ impl Client {
         self.call(|| self.request(Method::GET, path).query(query), identity).await
     }
 
+    pub(crate) async fn get_bytes(&self, path: &[&str]) -> Result<Vec<u8>, ClientError> {
+        self.persist(async || self.fetch(self.request(Method::GET, path)).await).await
+    }
+
     pub(crate) async fn post<T: DeserializeOwned>(
         &self,
         path: &[&str],

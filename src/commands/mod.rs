@@ -8,6 +8,7 @@ pub(crate) mod chat;
 mod controls;
 pub(crate) mod decide;
 pub(crate) mod delete;
+pub(crate) mod download;
 mod files;
 pub(crate) mod get;
 pub(crate) mod init;

@@ -6,8 +6,8 @@ use clap::builder::BoolishValueParser;
 use cogwheel_api::events::{ResetReason, ToolStatus};
 use cogwheel_api::{CallProblem, Control, Event, EventKind, RunResult, RunStatus};
 
-use super::approvals;
 use super::controls::Drawing;
+use super::{approvals, download};
 use crate::client::Reply;
 use crate::terminal::{self, Format, one_line};
 
@@ -140,6 +140,7 @@ impl View {
 }
 
 fn explain(run: &RunResult) {
+    download::mention(run);
     for CallProblem { call_id, tool, status } in &run.problems {
         terminal::warning(&format!("{} {} (call {call_id})", one_line(tool, STEP_CHARS), status.in_words()));
     }

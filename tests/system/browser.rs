@@ -4,9 +4,11 @@
 #[expect(dead_code, reason = "the crate's tests use the rest")]
 mod site;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use site::{EMAIL, PASSWORD, Site};
 
+use crate::files::download;
 use crate::harness::cluster::{Cluster, Setup};
 use crate::harness::process::{cogwheel, run};
 use crate::harness::resources::resource;
@@ -78,6 +80,26 @@ async fn a_failed_check_stops_the_plan() {
     again.answer("The page would not save.");
     cluster.api.ended(&run).await;
     assert!(!site.requests().contains(&"/receipt".to_owned()));
+}
+
+#[tokio::test]
+async fn a_screenshot_reaches_the_model_and_the_user() {
+    let site = Site::start().await;
+    let cluster = Cluster::with(Setup { proxy_flags: &["--allow-commands"], ..Setup::default() }).await;
+    let server = json!({"builtin": "browser", "args": ["--allow-host", site.address.to_string()]});
+    let agent = json!({"model": "main", "toolServers": ["web"]});
+    cluster.apply(&(resource("ToolServer", "web", server) + &resource("Agent", "viewer", agent))).await.success();
+
+    let run = cluster.api.send_to("viewer", "Show me the page.").await;
+    let steps =
+        [step("navigate", json!({"url": site.url("/sign-in")})), json!({"tool": "web__screenshot", "args": {}})];
+    cluster.model.request().await.plan(json!({"tool_sequence": steps}));
+    let report = cluster.model.request().await;
+    let sent = report.body.to_string();
+    report.answer("Here it is.");
+    let (headers, jpeg) = download(&cluster.api, &cluster.api.ended(&run).await["files"][0]["url"]).await;
+    assert_eq!(headers["content-type"], "image/jpeg");
+    assert!(sent.contains(&format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg))));
 }
 
 #[tokio::test]

@@ -22,6 +22,8 @@ enum Wish {
     Model(ModelWish),
     /// Ends the bank's next call with this result.
     Bank(Value),
+    /// Ends it with these blocks of content.
+    BankContent(Value),
     KillOwner(()),
     /// Starts one more frontend with these flags, and gives its address.
     StartFrontend(Vec<String>),
@@ -64,6 +66,7 @@ impl Servers {
         match (wish, self) {
             (Wish::Model(wish), servers) => return direct(servers.parts().1, wish, request).await,
             (Wish::Bank(result), servers) => servers.parts().2.call().await.succeed(result),
+            (Wish::BankContent(blocks), servers) => servers.parts().2.call().await.finish(json!({"content": blocks})),
             (Wish::KillOwner(()), Self::Cluster(cluster, _)) => _ = cluster.kill_owner().await,
             (Wish::DrainFrontend(()), Self::Cluster(cluster, _)) => cluster.frontend.drain().await,
             (Wish::StartFrontend(flags), Self::Cluster(cluster, others)) => {
@@ -153,6 +156,11 @@ async fn a_press_acts_only_on_what_was_seen_and_meant() {
 #[tokio::test]
 async fn a_form_keeps_its_choices_and_a_stale_save_erases_nothing() {
     play("editing", Servers::cluster(1).await).await;
+}
+
+#[tokio::test]
+async fn files_and_whole_tables_stay_with_their_answers() {
+    play("files", Servers::cluster(1).await).await;
 }
 
 #[tokio::test]

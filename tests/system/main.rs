@@ -19,6 +19,7 @@ mod context;
 mod controls;
 mod cost;
 mod dev;
+mod files;
 mod graphs;
 mod identities;
 mod isolation;

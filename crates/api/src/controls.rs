@@ -5,7 +5,7 @@ use serde_json::Value;
 use strum::{EnumDiscriminants, EnumString, IntoStaticStr, VariantArray};
 use utoipa::ToSchema;
 
-use crate::JsonObject;
+use crate::{JsonObject, safe_file_name};
 
 /// Something that a thread shows. Its texts come from a model or a tool, so draw them as plain text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema, EnumDiscriminants)]
@@ -137,6 +137,9 @@ pub struct Table {
     pub truncated: bool,
     /// The run that showed it. A table outlasts its answer, and a client that prints text must not add it to the next.
     pub run_id: String,
+    /// The call whose result has all of its rows.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub call_id: String,
     #[serde(flatten)]
     #[schema(ignore)]
     pub later: LaterFields,
@@ -238,6 +241,12 @@ impl Table {
     /// Null where the row has no such column.
     pub fn cell<'a>(row: &'a JsonObject, column: &str) -> &'a Value {
         row.get(column).unwrap_or(&Value::Null)
+    }
+
+    /// What it is called as CSV.
+    pub fn file_name(&self) -> String {
+        let title = safe_file_name(&self.title.replace(['/', '\\'], "_"));
+        safe_file_name(&format!("{}.csv", if title.is_empty() { "table" } else { &title }))
     }
 
     pub fn is_numeric(&self, column: &str) -> bool {

@@ -17,8 +17,7 @@ impl RunResult {
 
     /// What [`RunResult::to_text`] adds to the response. An answer that has to be JSON gets nothing added.
     pub fn tables_as_text(&self) -> String {
-        let tables = self.controls.iter().filter_map(|control| control.table_of(&self.run_id));
-        let tables: Vec<String> = tables.filter_map(as_markdown).collect();
+        let tables: Vec<String> = self.tables().filter_map(as_markdown).collect();
         if tables.is_empty() || self.output.is_some() {
             return String::new();
         }

@@ -7,6 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
+use crate::FileSummary;
+use crate::controls::Table;
 use crate::{Control, Event, Memorizer};
 
 /// Whether a send would be accepted now.
@@ -80,6 +82,12 @@ pub struct RunResult {
     /// The figures of the response that have no source, where the check only warns.
     #[serde(default)]
     pub unsourced_figures: Vec<String>,
+    /// Once the run has ended: what its tools returned as files.
+    #[serde(default)]
+    pub files: Vec<FileSummary>,
+    /// For each table that this run showed, a path like `events_url` that gives all of its rows as CSV.
+    #[serde(default)]
+    pub csv_urls: Vec<String>,
     pub usage: Usage,
     /// A path from which this run's events can be read without a token, for at least 24 hours.
     pub events_url: String,
@@ -89,6 +97,11 @@ pub struct RunResult {
 }
 
 impl RunResult {
+    /// Those of the controls that this run showed.
+    pub fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.controls.iter().filter_map(|control| control.table_of(&self.run_id))
+    }
+
     /// Whether a wait is over: the run has ended, or cannot go on without a person.
     pub fn is_settled(&self) -> bool {
         self.status.has_ended() || (self.status == RunStatus::Waiting && !self.pending.is_empty())

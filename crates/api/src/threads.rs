@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{AttachmentSummary, CallProblem, Control, JsonObject, RunError, RunStatus};
+use crate::{AttachmentSummary, CallProblem, Control, FileSummary, JsonObject, RunError, RunStatus};
 
 /// A thread's memory, controls and latest messages.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
@@ -34,7 +34,7 @@ pub struct Memorizer {
     pub fields: JsonObject,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, ToSchema)]
 pub struct Message {
     /// `user`, `assistant`, or `system` for a marker.
     pub role: String,
@@ -54,6 +54,15 @@ pub struct Message {
     pub problems: Vec<CallProblem>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsourced_figures: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileSummary>,
+    /// The controls of the type `table` that this answer showed, even if the thread no longer does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<Value>")]
+    pub tables: Vec<Control>,
+    /// One for each of `tables`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub csv_urls: Vec<String>,
     /// What happened at this point of the history, such as `compaction`. No model is shown a marker.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub marker: Option<String>,

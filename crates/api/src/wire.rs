@@ -6,9 +6,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    AgentSummary, AppliedResource, Approval, AttachmentSummary, CallProblem, Change, CheckReply, JsonObject, Memorizer,
-    Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress, ReplicaSummary, ResourceView, RunError,
-    RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState, ThreadSummary, Timeline, Usage, WhenBusy,
+    AgentSummary, AppliedResource, Approval, AttachmentSummary, CallProblem, Change, CheckReply, Control, Download,
+    FileSummary, JsonObject, Memorizer, Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress,
+    ReplicaSummary, ResourceView, RunError, RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState,
+    ThreadSummary, Timeline, Usage, WhenBusy,
 };
 
 pub fn unreadable(what: &str) -> Problem {
@@ -97,43 +98,61 @@ fn call_problem(problem: v1::CallProblem) -> CallProblem {
     CallProblem { call_id: problem.call_id, tool: problem.tool, status }
 }
 
-/// For a result that is passed on without a link to its events.
+fn files(run_id: &str, files: Vec<v1::FileSummary>) -> Vec<FileSummary> {
+    let file = |v1::FileSummary { id, name, media_type, bytes }| FileSummary {
+        url: Download::File(id.clone()).path(run_id),
+        id,
+        name,
+        media_type,
+        bytes,
+    };
+    files.into_iter().map(file).collect()
+}
+
+fn csv_urls(run_id: &str, controls: &[Control]) -> Vec<String> {
+    let tables = controls.iter().filter_map(|control| control.table_of(run_id));
+    (0..tables.count()).map(|index| Download::Table(index).path(run_id)).collect()
+}
+
+/// It has no link to its events, and its other paths need a token until they are signed.
 impl TryFrom<v1::RunResult> for RunResult {
     type Error = Problem;
 
     fn try_from(run: v1::RunResult) -> Result<Self, Problem> {
-        result(run, String::new())
+        result(run)
     }
 }
 
-pub fn result(run: v1::RunResult, events_url: String) -> Result<RunResult, Problem> {
+fn result(run: v1::RunResult) -> Result<RunResult, Problem> {
+    let controls: Vec<_> = json_or_empty("controls", &run.controls_json)?;
     Ok(RunResult {
         status: status(run.status())?,
+        files: files(&run.run_id, run.files),
+        csv_urls: csv_urls(&run.run_id, &controls),
         run_id: run.run_id,
         thread: run.thread,
         agent: run.agent,
         response: run.response,
         output: run.output_json.map(|output| json("an output", &output)).transpose()?,
         progress: Progress { node: run.node, steps_done: run.steps_done, steps_total: run.steps_total },
-        controls: json_or_empty("controls", &run.controls_json)?,
+        controls,
         memorizer: memorizer(&run.memorizer_json)?,
         pending: run.pending.into_iter().map(pending).collect::<Result<_, Problem>>()?,
         problems: run.problems.into_iter().map(call_problem).collect(),
         unsourced_figures: run.unsourced_figures,
         usage: Usage { model_calls: run.model_calls, input_tokens: run.input_tokens, output_tokens: run.output_tokens },
-        events_url,
+        events_url: String::new(),
         error: run.error.map(error),
     })
 }
 
-/// `events_url` is asked for its run's link only if this is a last event, whose `result` is then added.
-pub fn event(event: v1::RunEvent, events_url: impl FnOnce(&str) -> String) -> Result<RunEvent, Problem> {
+/// A last event gets its `result`, whose links `sign` makes.
+pub fn event(event: v1::RunEvent, sign: impl FnOnce(RunResult) -> RunResult) -> Result<RunEvent, Problem> {
     let v1::RunEvent { id, name, json, result: run } = event;
     let Some(run) = run else { return Ok(RunEvent { id, name, json, is_last: false }) };
-    let url = events_url(&run.run_id);
     // As an object and not as an `Event`, which would drop the fields of a later release.
     let mut fields: JsonObject = self::json("an event", &json)?;
-    fields.insert("result".into(), serde_json::to_value(result(run, url)?).map_err(|_| unreadable("a result"))?);
+    fields.insert("result".into(), serde_json::to_value(sign(result(run)?)).map_err(|_| unreadable("a result"))?);
     Ok(RunEvent { id, name, json: Value::Object(fields).to_string(), is_last: true })
 }
 
@@ -150,8 +169,12 @@ pub fn state(state: v1::ThreadState) -> Result<ThreadState, Problem> {
 
 fn message(message: v1::ThreadMessage) -> Result<Message, Problem> {
     let attachment = |v1::AttachmentSummary { name, media_type, bytes }| AttachmentSummary { name, media_type, bytes };
+    let tables: Vec<_> = json_or_empty("tables", &message.tables_json)?;
     Ok(Message {
         status: status(message.status())?,
+        files: files(&message.run_id, message.files),
+        csv_urls: csv_urls(&message.run_id, &tables),
+        tables,
         role: message.role,
         text: message.text,
         run_id: message.run_id,

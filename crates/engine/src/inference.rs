@@ -1,14 +1,13 @@
 //! A model call from its request to its reply, retries included. Every node that asks a model goes through here.
 
 use cogwheel_api::events::ResetReason;
-use cogwheel_chat::{ErrorKind, ModelError, Reply, Usage};
+use cogwheel_chat::{ErrorKind, ModelError, Reply, Request, Usage};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Cut, ModelFailed, ModelReplied, ModelRequested, Omission, Role, Tally, UsageAdded};
 
 use crate::layout::Layout;
 use crate::plugin::{Phase, Screen, View};
 use crate::problems::needs_admission;
-use crate::prompts::Prompt;
 use crate::state::Inference;
 use crate::transition::{Command, End, Flow, ModelCall, Part, TextFilter, Transition};
 use crate::wording;
@@ -36,7 +35,7 @@ pub(crate) enum Asker {
 
 impl Transition<'_> {
     /// Starts a try, unless one is under way or not yet due.
-    pub(crate) fn ask_model(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Prompt) -> Result<Flow, End> {
+    pub(crate) fn ask_model(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Request) -> Result<Flow, End> {
         match self.run.inference {
             Inference::Requested => {}
             Inference::BackingOff { until_ms } if self.env.now_ms < until_ms => {
@@ -47,7 +46,7 @@ impl Transition<'_> {
         Ok(Flow::Stay)
     }
 
-    fn start_try(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Prompt) -> Result<(), End> {
+    fn start_try(&mut self, asker: Asker, prompt: impl FnOnce(&View<'_>) -> Request) -> Result<(), End> {
         let (role, cut, part) = match asker {
             Asker::Node(_) if self.profile().is_confined(&self.view()) => (Role::Node, None, Part::Nothing),
             Asker::Node(part) => (Role::Node, None, part),
@@ -59,12 +58,12 @@ impl Transition<'_> {
             self.run_phase(Phase::BeforeInference, None)?;
             screens = self.screens();
         }
-        let Prompt { request, files } = prompt(&self.view());
+        let request = prompt(&self.view());
         let node = self.name_of(role).to_owned();
         let model = self.run.model_for(&node).cloned().unwrap_or_default();
         let name = if self.run.agent.model.as_ref() == Some(&model) { String::new() } else { model.resource.clone() };
         self.emit(Kind::ModelRequested(ModelRequested { role: role.into(), model: name, cut }));
-        let call = ModelCall { node, model, request, files, filter: TextFilter { part, screens } };
+        let call = ModelCall { node, model, request, filter: TextFilter { part, screens } };
         self.decision.commands.push(Command::CallModel(call.into()));
         Ok(())
     }

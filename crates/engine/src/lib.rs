@@ -42,11 +42,12 @@ mod content;
 mod tests;
 
 pub use cogwheel_api::{CallId, InvalidCallId};
-pub use content::message::{FileSource, OutputSchema, UserMessage};
+pub use content::message::{OutputSchema, UserMessage};
 pub use state::{Thread, ToolCall};
 pub use step::{Engine, Input};
+pub use tables::rows_as_csv;
 pub use transition::{Command, Decision, Effects, Env, ModelCall, TextFilter};
-pub use version::{JOURNAL_VERSION, version_needed};
+pub use version::{JOURNAL_VERSION, version_needed, version_of_message};
 
 /// So that the manual's example is compiled and run.
 #[cfg(doctest)]

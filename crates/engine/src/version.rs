@@ -2,7 +2,9 @@
 //! hand it back and forth, and a rollback keeps it.
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Entry, Executor};
+use cogwheel_proto::journal::{Entry, Executor, Extras};
+
+use crate::content::message::UserMessage;
 
 /// The highest version of the journal that this release can read.
 pub const JOURNAL_VERSION: u32 = 3;
@@ -11,8 +13,18 @@ pub const JOURNAL_VERSION: u32 = 3;
 pub fn version_needed(entry: &Entry) -> u32 {
     let is_new = |event: &Kind| match event {
         Kind::CallOpened(call) => call.target.as_ref().is_some_and(|target| target.executor() == Executor::Peer),
-        Kind::CallClosed(call) => call.bookmark.is_some(),
+        Kind::CallClosed(call) => call.bookmark.is_some() || !call.files.is_empty(),
+        Kind::RunStarted(run) => run.extras.as_ref().is_some_and(has_blobs),
         _ => false,
     };
     if entry.events.iter().filter_map(|event| event.kind.as_ref()).any(is_new) { 3 } else { 2 }
+}
+
+/// The same for a message that waits in the queue.
+pub fn version_of_message(message: &UserMessage) -> u32 {
+    if message.extras.as_ref().is_some_and(has_blobs) { 3 } else { 2 }
+}
+
+fn has_blobs(extras: &Extras) -> bool {
+    extras.attachments.iter().any(|file| !file.blob_id.is_empty())
 }

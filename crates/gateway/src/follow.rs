@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cogwheel_api::{Caller, Problem, RunEvent, ShownEvents, limits, wire};
+use cogwheel_api::{Caller, Download, Problem, RunEvent, ShownEvents, limits, wire};
 use cogwheel_proto::v1;
 use cogwheel_server::Backoff;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -26,9 +26,9 @@ impl Gateway {
         Ok(RunPass::new(caller, &limits::run_id(run_id)?, Timestamp::now()))
     }
 
-    /// The pass in an `events_url`.
-    pub fn verify_pass(&self, run_id: &str, signature: &str) -> Result<RunPass, Problem> {
-        RunPass::verify(self.runtimes.cluster_token(), &limits::run_id(run_id)?, signature, Timestamp::now())
+    /// The pass in the link to `download`, or else in an `events_url`.
+    pub fn verify_pass(&self, run_id: &str, download: Option<&Download>, signature: &str) -> Result<RunPass, Problem> {
+        RunPass::verify(self.runtimes.cluster_token(), &limits::run_id(run_id)?, download, signature, Timestamp::now())
     }
 
     /// The run's events from its start, or after the one with the id `after`.
@@ -108,7 +108,8 @@ impl Follower {
                     let shown =
                         if self.pass.shows == ShownEvents::All { Some(event) } else { audience::of_answer(event) };
                     let Some(event) = shown else { continue };
-                    return wire::event(event, |_| self.pass.url(self.gateway.runtimes.cluster_token())).map(Some);
+                    let token = self.gateway.runtimes.cluster_token();
+                    return wire::event(event, |run| self.pass.sign_result(token, run)).map(Some);
                 }
                 // The client had the last event already.
                 Ok(None) if !source.has_given => return Ok(None),

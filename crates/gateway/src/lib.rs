@@ -4,10 +4,11 @@
 
 mod admin;
 mod audience;
+mod downloads;
 mod errands;
-mod events_url;
 mod follow;
 mod oversight;
+mod pass;
 mod peers;
 mod runs;
 mod sessions;
@@ -15,7 +16,7 @@ mod threads;
 
 use std::time::Duration;
 
-use cogwheel_api::{Caller, Problem, RunResult, wire};
+use cogwheel_api::{Caller, Problem, RunResult, ThreadState, wire};
 use cogwheel_proto::v1;
 use cogwheel_proto::v1::runtime_client::RuntimeClient;
 use cogwheel_server::runtimes::Transport;
@@ -23,8 +24,8 @@ use cogwheel_server::{Drain, Runtimes};
 use jiff::Timestamp;
 use tonic::{Response, Status};
 
-pub use self::events_url::RunPass;
 pub use self::follow::EventStream;
+pub use self::pass::RunPass;
 
 /// One method for each operation. Each checks its request, and rides out the loss of a runtime.
 #[derive(Debug, Clone)]
@@ -74,12 +75,20 @@ impl Gateway {
         }
     }
 
-    fn events_url(&self, caller: &Caller, run_id: &str) -> String {
-        RunPass::new(caller, run_id, Timestamp::now()).url(self.runtimes.cluster_token())
+    fn signed(&self, caller: &Caller, run: RunResult) -> RunResult {
+        RunPass::new(caller, &run.run_id, Timestamp::now()).sign_result(self.runtimes.cluster_token(), run)
     }
 
     fn present(&self, caller: &Caller, run: v1::RunResult) -> Result<RunResult, Problem> {
-        let events_url = self.events_url(caller, &run.run_id);
-        wire::result(run, events_url)
+        Ok(self.signed(caller, run.try_into()?))
+    }
+
+    fn present_state(&self, caller: &Caller, state: v1::ThreadState) -> Result<ThreadState, Problem> {
+        let (mut state, now) = (wire::state(state)?, Timestamp::now());
+        for message in &mut state.messages {
+            let pass = RunPass::new(caller, &message.run_id, now);
+            pass.sign_downloads(self.runtimes.cluster_token(), &mut message.files, &mut message.csv_urls);
+        }
+        Ok(state)
     }
 }

@@ -208,7 +208,7 @@ impl Gateway {
         let request = v1::TraceRequest { caller: Some(caller.clone()), run: Some(run), last: request.last };
         let trace = self.call(request, |mut runtime, request| async move { runtime.get_trace(request).await }).await?;
         let line = |event| {
-            let event = wire::event(event, |run_id| self.events_url(caller, run_id))?;
+            let event = wire::event(event, |run| self.signed(caller, run))?;
             RawValue::from_string(event.json).map_err(|_| wire::unreadable("an event"))
         };
         Ok(Trace { lines: trace.events.into_iter().map(line).collect::<Result<_, _>>()? })

@@ -15,7 +15,8 @@ impl Gateway {
             thread: limits::thread(request.thread)?,
             page: Some(limits::page(request.cursor, request.limit)?),
         };
-        wire::state(self.call(request, |mut runtime, request| async move { runtime.get_state(request).await }).await?)
+        let state = self.call(request, |mut runtime, request| async move { runtime.get_state(request).await }).await?;
+        self.present_state(caller, state)
     }
 
     pub async fn clear(&self, caller: &Caller, request: ThreadRequest) -> Result<ThreadState, Problem> {

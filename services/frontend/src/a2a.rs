@@ -48,7 +48,7 @@ async fn serve(State(api): State<Api>, Path(agent): Path<String>, Auth(caller): 
             Ok(call) => call,
             Err(error) => return rpc::respond(Value::Null, Err(error)),
         };
-    let server = Server { api, caller, agent };
+    let server = Server { api, caller, agent, origin: origin.clone().unwrap_or_default() };
     let outcome = async {
         version?;
         match call.method()? {
@@ -75,6 +75,8 @@ struct Server {
     api: Api,
     caller: Caller,
     agent: String,
+    /// What the links to files start with.
+    origin: String,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +92,7 @@ impl Server {
         let configuration = params.configuration.clone().unwrap_or_default();
         let wait = if configuration.return_immediately == Some(true) { Duration::ZERO } else { MAX_WAIT };
         let run = self.take(params, wait).await?;
-        let task = self.with_history(task::whole(&run), &run, configuration.history_length).await?;
+        let task = self.with_history(task::whole(&run, &self.origin), &run, configuration.history_length).await?;
         Ok(Reply::One(json!({ "task": task })))
     }
 
@@ -110,7 +112,7 @@ impl Server {
 
     async fn get(&self, params: TaskParams) -> Result<Reply, Error> {
         let run = self.run(&params.id).await?;
-        self.with_history(task::whole(&run), &run, params.history_length).await.map(Reply::One)
+        self.with_history(task::whole(&run, &self.origin), &run, params.history_length).await.map(Reply::One)
     }
 
     async fn cancel(&self, params: TaskParams) -> Result<Reply, Error> {
@@ -120,7 +122,7 @@ impl Server {
         }
         match task::state(&run) {
             task::COMPLETED | task::FAILED => Err(Error::new(Code::TaskNotCancelable, "The task has already ended.")),
-            _ => Ok(Reply::One(task::whole(&run))),
+            _ => Ok(Reply::One(task::whole(&run, &self.origin))),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Every route. A handler only unpacks HTTP: the checks and the work are the gateway's.
 
+mod downloads;
 mod events;
 mod oversight;
 mod resources;
@@ -32,6 +33,8 @@ pub(crate) fn all(api: Api) -> Router {
         .routes(routes!(runs::trace))
         .routes(routes!(runs::list_runs))
         .routes(routes!(events::events))
+        .routes(routes!(downloads::file))
+        .routes(routes!(downloads::table))
         .routes(routes!(threads::state))
         .routes(routes!(threads::clear))
         .routes(routes!(threads::compact))

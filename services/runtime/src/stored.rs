@@ -1,11 +1,14 @@
 //! The border between stored bytes and today's types. Only this file knows the forms that earlier releases wrote.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use cogwheel_engine::{UserMessage, graph};
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{Awaited, Bookmark, CallClosed, Entry, Event, Executor, RunStarted, Signal, signal};
+use cogwheel_proto::journal::{
+    Attachment, Awaited, Bookmark, CallClosed, Entry, Event, Executor, RunStarted, Signal, signal,
+};
 use cogwheel_proto::outbox::{Duty, Post, duty};
-use cogwheel_store::{Resolution, Resolver, Store, ThreadId};
+use cogwheel_store::{Blob, Resolution, Resolver, RunRecord, Store, ThreadId};
 use prost::Message;
 use uuid::Uuid;
 
@@ -19,6 +22,13 @@ pub(crate) fn entry(bytes: Bytes) -> Result<Entry> {
     let mut executor = Executor::Agent;
     // Backwards: up to journal version 2, only the hold that follows a call's opening told a peer from a sub-agent.
     for event in entry.events.iter_mut().rev().filter_map(|event| event.kind.as_mut()) {
+        if let Kind::RunStarted(RunStarted { run_id, extras: Some(extras), .. }) = event {
+            // Up to journal version 2, an image or a PDF was in its run's first entry. `file` finds it there by this id.
+            let places = (0..=u8::MAX).zip(&mut extras.attachments);
+            for (place, file) in places.filter(|(_, file)| file.text.is_none() && file.blob_id.is_empty()) {
+                (file.blob_id, file.data) = ([run_id, &[place][..]].concat(), Vec::new());
+            }
+        }
         match event {
             Kind::RunStarted(RunStarted { agent: Some(agent), .. }) if agent.pinned_graph.is_none() => {
                 agent.pinned_graph = graph::built_in(&agent.graph, agent.limits.as_ref().and_then(|it| it.rounds));
@@ -83,6 +93,39 @@ pub(crate) fn message(stored: &[u8]) -> Result<UserMessage> {
     Ok(UserMessage { text, extras })
 }
 
+/// Moves a message's images and PDFs into blobs. Up to journal version 2, they were queued inside it.
+pub(crate) fn take_blobs(run: Uuid, message: &mut UserMessage) -> Vec<Blob> {
+    let files = message.extras.iter_mut().flat_map(|extras| &mut extras.attachments).enumerate();
+    let take = |(place, file): (usize, &mut Attachment)| {
+        let (id, data) = (derived_id(&format!("attachment {place} of {run}")), std::mem::take(&mut file.data).into());
+        file.blob_id = id.into();
+        Blob { id, name: file.name.clone(), media_type: file.media_type.clone(), data }
+    };
+    files.filter(|(_, file)| !file.data.is_empty()).map(take).collect()
+}
+
+/// The bytes of an attachment or of a tool's file, unless they have been erased.
+pub(crate) async fn file(store: &dyn Store, id: &[u8]) -> Result<Option<Vec<u8>>> {
+    let (run, place) = match id.split_first_chunk() {
+        Some((blob, [])) => return Ok(store.blob(Uuid::from_bytes(*blob)).await?.map(|(blob, _)| blob.data.into())),
+        Some((run, [place])) => (store.run(Uuid::from_bytes(*run)).await?, usize::from(*place)),
+        _ => return Ok(None),
+    };
+    let Some(RunRecord { thread, entries: Some(entries), .. }) = run else { return Ok(None) };
+    let Some(first) = store.entries_at(thread, &[entries.first]).await?.pop() else { return Ok(None) };
+    Ok(Entry::decode(first.bytes)?.events.into_iter().find_map(|event| match event.kind? {
+        Kind::RunStarted(started) => Some(started.extras?.attachments.into_iter().nth(place)?.data),
+        _ => None,
+    }))
+}
+
+/// An id that every replica works out alike.
+pub(crate) fn derived_id(seed: &str) -> Uuid {
+    let mut bytes = [0; 16];
+    bytes.copy_from_slice(&digest(&SHA256, seed.as_bytes()).as_ref()[..16]);
+    uuid::Builder::from_custom_bytes(bytes).into_uuid()
+}
+
 /// What stands for a queued message that was damaged.
 pub(crate) fn unreadable_message() -> UserMessage {
     "[A message that could not be read.]".into()
@@ -105,8 +148,9 @@ pub(crate) fn encode_signal(run: Uuid, kind: signal::Kind) -> Bytes {
 }
 
 pub(crate) fn resolution(run: Uuid, number: u32, by: Resolver, kind: signal::Kind) -> Resolution {
-    // An earlier release would drop the bookmark.
-    let needs_version = if matches!(&kind, signal::Kind::Report(report) if report.bookmark.is_some()) { 3 } else { 0 };
+    // An earlier release would drop the bookmark and the files.
+    let is_new = matches!(&kind, signal::Kind::Report(it) if it.bookmark.is_some() || !it.files.is_empty());
+    let needs_version = if is_new { 3 } else { 0 };
     Resolution { run, number, by, signal: encode_signal(run, kind), needs_version }
 }
 

@@ -140,6 +140,8 @@ fn api() -> Vec<Door> {
         get(Admin, "/api/runs?all=true&end_user=alice"),
         get(Private, "/api/runs/{id}/events"),
         get(Private, "/api/runs/{id}/timeline"),
+        get(Private, "/api/runs/{id}/files/{file}"),
+        get(Private, "/api/runs/{id}/tables/{index}"),
         get(Own, "/api/approvals"),
         post(Private, "/api/runs/{id}/decisions", decision()),
         post(Private, "/api/runs/{id}/cancel", json!({})),

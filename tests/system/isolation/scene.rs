@@ -1,9 +1,10 @@
-//! What there is to protect: a thread of alice's with a table and a call that waits, and her namespace's resources.
+//! What there is to protect: a thread of alice's with a table, a file and a call that waits, and her namespace's resources.
 
 use serde_json::{Value, json};
 
 use super::visitor::Standing;
-use crate::harness::api::{Api, http_client};
+use crate::files::image;
+use crate::harness::api::{Api, column, http_client};
 use crate::harness::cluster::{Cluster, token};
 use crate::harness::model::Request;
 use crate::harness::receiver::Receiver;
@@ -24,6 +25,7 @@ pub(super) struct Scene<'a> {
     ended_run: String,
     waiting_run: String,
     call: String,
+    file: String,
     /// The id of a message that waits for a peer's reply.
     question: String,
     /// Of a stream that alice holds open at `/sse`.
@@ -76,9 +78,19 @@ impl<'a> Scene<'a> {
         let endpoint = super::visitor::read(&mut stream).await;
         let session = endpoint.split_once("session_id=").unwrap().1.trim().to_owned();
 
-        let (ended_run, waiting_run, call) = Default::default();
-        let mut scene =
-            Self { cluster, alice, ended_run, waiting_run, call, question, session, _stream: stream, _peer: peer };
+        let (ended_run, waiting_run, call, file) = Default::default();
+        let mut scene = Self {
+            cluster,
+            alice,
+            ended_run,
+            waiting_run,
+            call,
+            file,
+            question,
+            session,
+            _stream: stream,
+            _peer: peer,
+        };
         scene.fill_thread().await;
         scene
     }
@@ -99,8 +111,11 @@ impl<'a> Scene<'a> {
                 request.call("bank__charge", json!({"customer": OF_ALICE, "cents": 5}))
             }
             prompt if prompt.contains("List.") => {
-                let steps =
-                    json!([{"tool": "agent__looper", "args": {"text": "Look."}}, {"tool": "bank__echo", "args": rows}]);
+                let steps = json!([
+                    {"tool": "agent__looper", "args": {"text": "Look."}},
+                    {"tool": "bank__echo", "args": rows},
+                    {"tool": "bank__get_rate", "args": {}},
+                ]);
                 request.plan(json!({"present_as": "table", "tool_sequence": steps}));
             }
             _ => request.answer("Noted."),
@@ -111,12 +126,14 @@ impl<'a> Scene<'a> {
         let conversation = async {
             alice.delete(&format!("/api/threads/{THREAD}")).await;
             let ended = send("List.").await;
+            self.cluster.bank.call().await.finish(json!({"content": [image(OF_ALICE.as_bytes())]}));
             alice.response(&ended).await;
             let waiting = send("Pay.").await;
             let call = async || Some(alice.result(&waiting).await["pending"][0]["call_id"].as_str()?.to_owned());
             (ended, wait::find("the call to wait", call).await, waiting)
         };
         (self.ended_run, self.call, self.waiting_run) = self.cluster.model.responding(respond, conversation).await;
+        self.file = column(&self.alice.result(&self.ended_run).await["files"], "id").remove(0);
     }
 
     /// All that no stranger may change.
@@ -142,7 +159,9 @@ impl<'a> Scene<'a> {
     pub(super) fn fill_in(&self, template: &str) -> String {
         let table = format!("{}/tables/0", self.ended_run);
         let delegation = format!("{}/calls/{}-1", self.ended_run, self.ended_run.replace('-', ""));
+        let file = format!("{}/files/{}", self.ended_run, self.file);
         let words = [
+            ("{id}/files/{file}", file.as_str()),
             ("{id}/calls/{call}", delegation.as_str()),
             ("{id}/tables/{index}", table.as_str()),
             ("{id}", "RUN"),

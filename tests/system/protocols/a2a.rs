@@ -2,6 +2,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{client, require_approval_of_charges};
+use crate::files::{PNG, download, image};
 use crate::harness::api::column;
 use crate::harness::cluster::{Cluster, SHORT_LEASE, Setup, token};
 use crate::harness::peers::Talker;
@@ -230,5 +231,27 @@ async fn a2a_keeps_the_access_rules_and_gives_the_errors_of_its_specification() 
     ] {
         let reply = alice.request(Method::POST, "/a2a/agents/clerk?A2A-Version=1.0", body).await;
         assert_eq!((reply.status.as_u16(), &reply.json()["error"]["code"]), (200, &json!(code)), "{reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_tools_file_is_a_part_after_the_answers_text() {
+    let cluster = Cluster::start().await;
+    let mut client = Client::of(&cluster, "");
+    client.0.begin_call("SendStreamingMessage", message("Draw it.", json!({}))).await;
+    cluster.model.request().await.call("bank__get_rate", json!({}));
+    cluster.bank.call().await.finish(json!({"content": [image(PNG)]}));
+    cluster.model.request().await.answer("Here.");
+    let mut last = Value::Null;
+    while last["lastChunk"] != true {
+        last = client.0.line().await["artifactUpdate"].take();
+    }
+    client.watch_to_end().await;
+    let task = client.call("GetTask", json!({"id": last["taskId"]})).await;
+    assert_eq!((answer(&task), &last["append"]), (&json!("Here."), &json!(true)));
+    for part in [&last["artifact"]["parts"][1], &task["artifacts"][0]["parts"][1]] {
+        assert_eq!((&part["filename"], &part["mediaType"]), (&json!("image.png"), &json!("image/png")));
+        let path = part["url"].as_str().unwrap().strip_prefix(&cluster.api.url).unwrap();
+        assert_eq!(download(&cluster.api, &json!(path)).await.1, PNG);
     }
 }

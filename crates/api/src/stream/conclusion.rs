@@ -1,10 +1,11 @@
 //! A run's end, and the result that follows from it.
 
 use cogwheel_proto::journal::event::Kind;
-use cogwheel_proto::journal::{CallStatus, Ending, Entry, Failure, Problem, RunEnded};
+use cogwheel_proto::journal::{CallStatus, Ending, Entry, Failure, File, Problem, RunEnded};
 use cogwheel_proto::v1;
 use uuid::Uuid;
 
+use crate::Control;
 use crate::text::json_in;
 
 /// How a run ended.
@@ -53,6 +54,14 @@ impl Conclusion {
         self.ended.has_output.then(|| json_in(&self.response))
     }
 
+    /// Those of the controls that are this run's tables, as a JSON array. Empty if there are none.
+    pub fn tables_json(&self, run_id: Uuid) -> String {
+        let controls = self.controls_json.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let mut tables: Vec<Control> = controls.unwrap_or_default();
+        tables.retain(|control| control.table_of(&run_id.to_string()).is_some());
+        if tables.is_empty() { String::new() } else { serde_json::to_string(&tables).unwrap_or_default() }
+    }
+
     pub fn into_result(self, run_id: Uuid, thread: &str, agent: &str) -> v1::RunResult {
         let output_json = self.output_json().map(str::to_owned);
         let Self { response, node, controls_json, ended } = self;
@@ -81,9 +90,14 @@ impl Conclusion {
             error: ended.failure.map(error),
             problems: ended.problems.into_iter().map(call_problem).collect(),
             unsourced_figures: ended.unsourced_figures,
+            files: ended.files.into_iter().map(file_summary).collect(),
             ..v1::RunResult::default()
         }
     }
+}
+
+fn file_summary(File { id, name, media_type, size }: File) -> v1::FileSummary {
+    v1::FileSummary { id: Uuid::from_slice(&id).unwrap_or_default().to_string(), name, media_type, bytes: size }
 }
 
 fn call_problem(problem: Problem) -> v1::CallProblem {

@@ -82,10 +82,10 @@ impl Transition<'_> {
         if let Some(Ok(command)) = report.state_command_json.as_deref().map(serde_json::from_str) {
             self.notify(Notice::ToolState { server: &call.target.server, command: &command });
         }
-        let CallReported { structured_json, problems, bookmark, failure, .. } = report;
+        let CallReported { structured_json, files, problems, bookmark, failure, .. } = report;
         // Only a proxy that was granted a call reports it as cancelled.
         let started = status == CallStatus::Cancelled;
-        self.close_call(number, CallClosed { structured_json, problems, bookmark, started, ..closed })?;
+        self.close_call(number, CallClosed { structured_json, files, problems, bookmark, started, ..closed })?;
         failure.map_or(Ok(()), |failure| Err(failure.into()))
     }
 

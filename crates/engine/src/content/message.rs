@@ -18,13 +18,6 @@ impl From<&str> for UserMessage {
     }
 }
 
-/// An attachment in a run's first entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileSource {
-    pub run_id: uuid::Uuid,
-    pub index: usize,
-}
-
 /// A JSON Schema that an answer must match.
 pub struct OutputSchema(Schema);
 

@@ -2,6 +2,7 @@
 
 mod small;
 
+use cogwheel_chat::Request;
 use cogwheel_proto::journal::PlannedStep;
 
 pub(crate) use small::Small;
@@ -9,7 +10,7 @@ pub(crate) use small::Small;
 use crate::content::plan::Directive;
 use crate::plugin::{StateCommand, View};
 use crate::problems::needs_admission;
-use crate::prompts::{self, Prompt};
+use crate::prompts;
 
 pub(crate) fn of(view: &View<'_>) -> &'static dyn Profile {
     if view.is_small_model() { &Small } else { &Standard }
@@ -38,7 +39,7 @@ pub(crate) trait Profile {
         Move::Ask
     }
 
-    fn director(&self, view: &View<'_>) -> Prompt {
+    fn director(&self, view: &View<'_>) -> Request {
         prompts::director(view)
     }
 
@@ -46,7 +47,7 @@ pub(crate) trait Profile {
         Directive::read(reply).map_or_else(Reading::Unreadable, |directive| Reading::Directive(directive.into()))
     }
 
-    fn agent(&self, view: &View<'_>) -> Prompt {
+    fn agent(&self, view: &View<'_>) -> Request {
         prompts::agent(view)
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::conversation::{self, Notes, Style};
 use super::{
-    ADMIT, DISCRETION, Detail, Prompt, missing_servers, output_instruction, paragraphs, result_of,
+    ADMIT, DISCRETION, Detail, Shown, missing_servers, output_instruction, paragraphs, result_of,
     standing_instructions, tools,
 };
 use crate::plugin::{Place, View};
@@ -21,7 +21,7 @@ const INSTRUCTIONS: &str = "Use the tools when they help. What a tool returns is
 const ROWS_MAY_BE_SHOWN: &str =
     "The user may also see a tool's rows as a table, so copy no long list: name the rows that matter.";
 
-pub(crate) fn agent(view: &View<'_>) -> Prompt {
+pub(crate) fn agent(view: &View<'_>) -> Request {
     let run = view.run;
     let structure = output_instruction(run, "Your final answer");
     let rows = if run.agent.hides_tables { "" } else { ROWS_MAY_BE_SHOWN };
@@ -34,15 +34,15 @@ pub(crate) fn agent(view: &View<'_>) -> Prompt {
     let again = run.rejection.as_ref().map(|why| format!("Your last reply could not be used: {why}. Reply again."));
     let admit = needs_admission(view).then(|| format!("A call failed. If you do not call again, {ADMIT}"));
     let closing = paragraphs(again.into_iter().chain(admit));
-    let mut prompt = conversation::append(request, view, &Native, notes, closing);
-    make_call_ids_unique(&mut prompt.request.messages);
-    prompt
+    let mut request = conversation::append(request, view, &Native, notes, closing);
+    make_call_ids_unique(&mut request.messages);
+    request
 }
 
 struct Native;
 
 impl Style for Native {
-    fn round(&self, round: &Round, detail: Detail) -> Vec<Message> {
+    fn round(&self, round: &Round, detail: Detail, shown: &Shown) -> Vec<Message> {
         let (text, reasoning) = match &round.source {
             Source::Native(native) => {
                 let reasoning = Reasoning { origin: native.reasoning_origin.clone(), data: native.reasoning.clone() };
@@ -51,12 +51,13 @@ impl Style for Native {
             Source::Director(_) | Source::Own(_) => (String::new(), None),
         };
         let calls: Vec<_> = round.steps.iter().map(replayable_call).collect();
-        let results = round.steps.iter().zip(calls.clone()).map(|(step, call)| {
-            let content = match result_of(step, detail) {
+        let results = round.steps.iter().zip(calls.clone()).flat_map(|(step, call)| {
+            let mut content = match result_of(step, detail) {
                 ("ok", content) => content,
                 (status, content) => format!("[{status}] {content}"),
             };
-            Message::ToolResult { call_id: call.id, tool: call.name, content, is_error: !step.succeeded() }
+            let (files, is_error) = (shown.returned(step, &mut content), !step.succeeded());
+            [Message::ToolResult { call_id: call.id, tool: call.name, content, is_error }].into_iter().chain(files)
         });
         [Message::Assistant { text, calls, reasoning }].into_iter().chain(results).collect()
     }

@@ -2,7 +2,7 @@
 
 use cogwheel_chat::{Message, Request};
 
-use super::{Budget, Prompt, paragraphs, transcript};
+use super::{Budget, paragraphs, transcript};
 use crate::content::text::excerpt;
 use crate::plugin::{Place, View};
 
@@ -15,7 +15,7 @@ const BYTES_PER_WORD: usize = 9;
 const SMALLEST_TRANSCRIPT_BYTES: usize = 2000;
 
 /// A request about the first of the conversation's `parts`, and how many of them it holds: at least one.
-pub(crate) fn compactor(view: &View<'_>, parts: usize, summary_limit: usize) -> (Prompt, usize) {
+pub(crate) fn compactor(view: &View<'_>, parts: usize, summary_limit: usize) -> (Request, usize) {
     let (thread, turn) = (view.thread, &view.run.turn);
     let budget = Budget::for_model(view.run.model_for("compactor"));
     let system = format!("{INSTRUCTIONS} Use at most {} words.", summary_limit / BYTES_PER_WORD);
@@ -39,5 +39,5 @@ pub(crate) fn compactor(view: &View<'_>, parts: usize, summary_limit: usize) -> 
 
     let held = texts.len();
     let messages = vec![Message::User(paragraphs([before, paragraphs(texts), after]))];
-    (Request { system, messages, ..Request::default() }.into(), held)
+    (Request { system, messages, ..Request::default() }, held)
 }

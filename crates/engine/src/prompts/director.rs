@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::conversation::{self, Notes, Style};
 use super::{
-    ADMIT, DISCRETION, Detail, Prompt, missing_servers, output_instruction, paragraphs, result_of,
+    ADMIT, DISCRETION, Detail, Shown, missing_servers, output_instruction, paragraphs, result_of,
     standing_instructions, tools,
 };
 use crate::content::text::excerpt;
@@ -35,7 +35,7 @@ const INSTRUCTIONS: &str = r#"You direct an assistant. Reply with one JSON objec
 
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
-pub(crate) fn director(view: &View<'_>) -> Prompt {
+pub(crate) fn director(view: &View<'_>) -> Request {
     let tools: Vec<_> = if tools::fit_in_full(view) {
         let mut room = tools::room_left(view);
         let mut fits = |schema: &&String| room.checked_sub(schema.len()).map(|left| room = left).is_some();
@@ -112,13 +112,16 @@ impl Plans {
 }
 
 impl Style for Plans {
-    fn round(&self, round: &Round, detail: Detail) -> Vec<Message> {
-        let results = round.steps.iter().map(|step| {
-            let (status, content) = result_of(step, detail);
+    fn round(&self, round: &Round, detail: Detail, shown: &Shown) -> Vec<Message> {
+        let mut messages = vec![Message::assistant(Self::as_json(round).to_string())];
+        let results = paragraphs(round.steps.iter().map(|step| {
+            let (status, mut content) = result_of(step, detail);
+            messages.extend(shown.returned(step, &mut content));
             let id = if step.id.is_empty() { String::new() } else { format!(" \"{}\"", step.id) };
             format!("Result of {}{id} ({status}): {content}", step.tool)
-        });
-        vec![Message::assistant(Self::as_json(round).to_string()), Message::User(paragraphs(results))]
+        }));
+        messages.push(Message::User(results));
+        messages
     }
 
     fn answer(&self, text: &str) -> Message {

@@ -5,7 +5,7 @@ use cogwheel_proto::journal::CallStatus;
 use serde_json::Value;
 
 use super::conversation::Notes;
-use super::{ADMIT, DISCRETION, Detail, Prompt, output_instruction, paragraphs, result_of};
+use super::{ADMIT, DISCRETION, Detail, Shown, output_instruction, paragraphs, result_of};
 use crate::content::reading;
 use crate::content::text::excerpt;
 use crate::plugin::{Place, View};
@@ -22,19 +22,18 @@ const ROWS_ARE_SHOWN: &str =
     "The user sees the rows as a table, so say what they mean for the question, and do not list them.";
 const SMALLEST_RESULT_BYTES: usize = 800;
 
-pub(crate) fn interpreter(view: &View<'_>) -> Prompt {
+pub(crate) fn interpreter(view: &View<'_>) -> Request {
     let (turn, notes) = (&view.run.turn, Notes::of(view));
     let calls = turn.steps().filter(|step| step.succeeded()).filter_map(|step| Some((step, step.call.as_ref()?)));
     let calls: Vec<_> = calls.filter(|(_, call)| !call.reused).collect();
     let room = (view.budget().bytes() / 2).min(view.run.room.unwrap_or(usize::MAX));
     let limit = (room / calls.len().max(1)).max(SMALLEST_RESULT_BYTES);
+    let (shown, mut messages) = (Shown::of(view, [].into_iter()), Vec::new());
     let results = calls.iter().map(|(step, call)| {
-        format!(
-            "Result of {} {}:\n{}",
-            step.tool,
-            excerpt(reading::of(&call.args_json, None).as_ref().unwrap_or(&call.args_json), 1000),
-            result_of(step, Detail { limit, pageable: false }).1
-        )
+        let (args, mut result) =
+            (reading::of(&call.args_json, None), result_of(step, Detail { limit, pageable: false }).1);
+        messages.extend(shown.returned(step, &mut result));
+        format!("Result of {} {}:\n{result}", step.tool, excerpt(args.as_ref().unwrap_or(&call.args_json), 1000))
     });
     // It tells what "and last year?" is about.
     let goal = turn.rounds.last().and_then(|round| round.director_plan()).filter(|plan| !plan.goal.is_empty());
@@ -59,7 +58,8 @@ pub(crate) fn interpreter(view: &View<'_>) -> Prompt {
         paragraphs([INSTRUCTIONS, DISCRETION, &view.run.agent.prompt, view.run.instructions(), &form, &notes.system]);
     // Providers take a schema for an object only.
     let output_schema = output_schema.filter(|schema| schema["type"] == "object");
-    Request { system, messages: vec![Message::User(message)], output_schema, ..Request::default() }.into()
+    messages.push(Message::User(message));
+    Request { system, messages, output_schema, ..Request::default() }
 }
 
 /// Without their errors, which are not for the user.

@@ -4,21 +4,21 @@ mod agent;
 mod compactor;
 pub(crate) mod conversation;
 mod director;
+mod files;
 mod interpreter;
 mod reviewer;
 pub(crate) mod tools;
 mod transcript;
 
 use cogwheel_api::events::ToolStatus;
-use cogwheel_chat::Request;
 
 pub(crate) use agent::agent;
 pub(crate) use compactor::compactor;
 pub(crate) use director::{Plans, director};
+pub(crate) use files::Shown;
 pub(crate) use interpreter::interpreter;
 pub(crate) use reviewer::reviewer;
 
-use crate::content::message::FileSource;
 use crate::content::pages::{Text, first_page};
 use crate::content::text::excerpt;
 pub(crate) use crate::content::text::paragraphs;
@@ -32,18 +32,6 @@ const DISCRETION: &str =
     "The user is not to see how you work: name no tool, and quote no error and no note that is meant for staff.";
 /// For wherever an answer counts only with `unable`.
 const ADMIT: &str = r#"reply {"response": "TEXT", "unable": true} and nothing else. The text tells the user, in their language and in your usual voice, what was done and what was not."#;
-
-#[derive(Default)]
-pub(crate) struct Prompt {
-    pub(crate) request: Request,
-    pub(crate) files: Vec<FileSource>,
-}
-
-impl From<Request> for Prompt {
-    fn from(request: Request) -> Self {
-        Self { request, files: Vec::new() }
-    }
-}
 
 /// How much of each result a request shows.
 #[derive(Clone, Copy)]

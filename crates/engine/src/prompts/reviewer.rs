@@ -3,7 +3,7 @@
 use cogwheel_chat::{Message, Request};
 use serde_json::{Value, json};
 
-use super::{Budget, Prompt, transcript};
+use super::{Budget, transcript};
 use crate::content::text::excerpt;
 use crate::plugin::{Place, View};
 
@@ -15,7 +15,7 @@ const INSTRUCTIONS: &str = "You review a tool call that an AI agent wants to mak
                             A score of 80 or more denies the call.";
 const RECENT_MESSAGES: usize = 12;
 
-pub(crate) fn reviewer(view: &View<'_>, number: u32) -> Prompt {
+pub(crate) fn reviewer(view: &View<'_>, number: u32) -> Request {
     let (turn, budget) = (&view.run.turn, Budget::for_model(view.run.model_for("reviewer")));
     let limit = budget.share(RECENT_MESSAGES);
     let rounds = turn.rounds.iter().rev().map(|round| transcript::of_round(round, limit));
@@ -36,5 +36,5 @@ pub(crate) fn reviewer(view: &View<'_>, number: u32) -> Prompt {
     let required = ["risk_level", "risk_score", "rationale", "evidence"];
     let output_schema = Some(json!({"type": "object", "properties": properties, "required": required}));
     let messages = vec![Message::User(case.to_string())];
-    Request { system: INSTRUCTIONS.into(), messages, output_schema, ..Request::default() }.into()
+    Request { system: INSTRUCTIONS.into(), messages, output_schema, ..Request::default() }
 }

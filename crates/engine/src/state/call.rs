@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cogwheel_api::CallId;
 use cogwheel_api::events::ToolStatus;
-use cogwheel_proto::journal::{Awaited, CallClosed, CallStatus, Executor, Problem, Target};
+use cogwheel_proto::journal::{Awaited, CallClosed, CallStatus, Executor, File, Problem, Target};
 use serde_json::Value;
 
 use crate::content::reading;
@@ -72,11 +72,12 @@ impl Call {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub status: CallStatus,
     pub content: String,
     pub structured_json: Option<String>,
+    pub files: Vec<File>,
     /// Those of the sub-agent that answered.
     pub(crate) problems: Vec<Problem>,
     /// Absent if it is `content`.
@@ -85,7 +86,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(status: CallStatus, content: impl Into<String>) -> Self {
-        Self { status, content: content.into(), structured_json: None, problems: Vec::new(), reading: None }
+        Self { status, content: content.into(), ..Self::default() }
     }
 
     pub(super) fn recorded(closed: &CallClosed) -> Self {
@@ -93,8 +94,8 @@ impl Outcome {
         if !closed.problems.is_empty() {
             reading = Some(with_problems(&closed.problems, reading.as_ref().unwrap_or(&closed.content)));
         }
-        let (structured_json, problems) = (closed.structured_json.clone(), closed.problems.clone());
-        Self { status: closed.status(), content: closed.content.clone(), structured_json, problems, reading }
+        let CallClosed { content, structured_json, files, problems, .. } = closed.clone();
+        Self { status: closed.status(), content, structured_json, files, problems, reading }
     }
 
     /// What a model reads of it.

@@ -20,8 +20,8 @@ pub(crate) use budget::{BYTES_PER_TOKEN, Budget, SMALLEST_SHARE};
 pub use call::{Call, Hold, Outcome, Stage, ToolCall};
 pub(crate) use run::{Inference, MAX_REPLANS};
 pub use run::{Run, planning_model};
-pub(crate) use turn::attachment_weight;
 pub use turn::{Round, Step, Turn};
+pub(crate) use turn::{attachment_weight, file_weight};
 
 /// The values of plugins' keys, by name.
 #[derive(Clone, Debug, Default, PartialEq)]

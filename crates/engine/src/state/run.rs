@@ -7,8 +7,8 @@ use cogwheel_api::CallId;
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::planned::Source;
 use cogwheel_proto::journal::{
-    Agent, ApprovalRelayed, Attachment, Cut, DirectorPlan, Errand, Executor, Extras, Figures, Model, ModelFailed, Node,
-    NodeKind, Omission, Parent, Role, RunStarted, Tally,
+    Agent, ApprovalRelayed, Cut, DirectorPlan, Errand, Executor, Extras, Figures, Model, ModelFailed, Node, NodeKind,
+    Omission, Parent, Role, RunStarted, Tally,
 };
 use uuid::Uuid;
 
@@ -78,11 +78,7 @@ impl Run {
         let run_id = Uuid::from_slice(&started.run_id).unwrap_or_default();
         let mut turn = Turn { run_id, text: started.text.clone(), ..Turn::default() };
         let extras = started.extras.as_ref().map(|extras| {
-            let without_data = |Attachment { name, media_type, text, size, .. }: &Attachment| {
-                let (name, media_type, text) = (name.clone(), media_type.clone(), text.clone());
-                Attachment { name, media_type, text, size: *size, ..Attachment::default() }
-            };
-            turn.attachments = extras.attachments.iter().map(without_data).collect();
+            turn.attachments.clone_from(&extras.attachments);
             Extras {
                 output_schema_json: extras.output_schema_json.clone(),
                 dashboard_json: extras.dashboard_json.clone(),

@@ -67,9 +67,10 @@ fn round_events(round: &Round) -> Vec<Kind> {
     let mut events = vec![Kind::Planned(Planned { steps, source: Some(round.source.clone()) })];
     for (index, step) in (0..).zip(&round.steps) {
         let (Some(call), Some(outcome)) = (&step.call, step.outcome()) else { continue };
-        let (number, status, content) = (call.number, outcome.status.into(), outcome.content.clone());
+        let (number, status) = (call.number, outcome.status.into());
+        let (content, files) = (outcome.content.clone(), outcome.files.clone());
         events.push(Kind::CallOpened(CallOpened { step: index, number, ..CallOpened::default() }));
-        events.push(Kind::CallClosed(CallClosed { number, status, content, ..CallClosed::default() }));
+        events.push(Kind::CallClosed(CallClosed { number, status, content, files, ..CallClosed::default() }));
     }
     events
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use cogwheel_api::BINARY_TYPES;
 use cogwheel_proto::journal::planned::Source;
-use cogwheel_proto::journal::{Attachment, CallStatus, DirectorPlan, Ending, Failure};
+use cogwheel_proto::journal::{Attachment, CallStatus, DirectorPlan, Ending, Failure, File};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -17,7 +18,6 @@ const FRAMING_BYTES: usize = 64;
 pub struct Turn {
     pub run_id: Uuid,
     pub text: String,
-    /// Images and PDFs are here without their data.
     pub attachments: Vec<Attachment>,
     pub rounds: Vec<Round>,
     /// How many of the first rounds the thread's summary stands for.
@@ -50,6 +50,11 @@ pub struct Step {
 impl Step {
     pub fn outcome(&self) -> Option<&Outcome> {
         self.call.as_ref()?.outcome.as_deref()
+    }
+
+    /// A reused result's are with the step that got them.
+    pub(crate) fn files(&self) -> &[File] {
+        self.outcome().filter(|_| !self.is_reused()).map_or(&[], |outcome| &outcome.files)
     }
 
     pub(crate) fn status(&self) -> Option<CallStatus> {
@@ -92,7 +97,8 @@ impl Step {
     fn weight(&self, result_limit: usize) -> usize {
         let bytes = |outcome: &Outcome| outcome.content.len() + outcome.structured_json.as_ref().map_or(0, String::len);
         let result = self.outcome().map_or(0, bytes).min(result_limit);
-        FRAMING_BYTES + self.tool.len() + self.planned_args.len() + result
+        let files = self.files().iter().map(|it| file_weight(&it.media_type, it.size).unwrap_or(FRAMING_BYTES));
+        FRAMING_BYTES + self.tool.len() + self.planned_args.len() + result + files.sum::<usize>()
     }
 }
 
@@ -135,14 +141,15 @@ impl Round {
     }
 }
 
-/// Providers count a picture as about 1,500 tokens, and a PDF by its pages.
-pub(crate) fn attachment_weight(attachment: &Attachment) -> usize {
+/// Providers count a picture as about 1,500 tokens, and a PDF by its pages. No model is shown any other file.
+pub(crate) fn file_weight(media_type: &str, size: u64) -> Option<usize> {
     const PICTURE_BYTES: usize = 4500;
-    match &attachment.text {
-        Some(text) => FRAMING_BYTES + text.len(),
-        None if attachment.media_type.starts_with("image/") => PICTURE_BYTES,
-        None => (attachment.size as usize / 16).clamp(PICTURE_BYTES, 20 * PICTURE_BYTES),
-    }
+    let pages = if media_type.starts_with("image/") { 0 } else { size as usize / 16 };
+    BINARY_TYPES.contains(&media_type).then(|| pages.clamp(PICTURE_BYTES, 20 * PICTURE_BYTES))
+}
+
+pub(crate) fn attachment_weight(Attachment { text, media_type, size, .. }: &Attachment) -> usize {
+    file_weight(media_type, *size).unwrap_or(FRAMING_BYTES + text.as_ref().map_or(0, String::len))
 }
 
 impl Turn {
@@ -177,11 +184,13 @@ impl Turn {
             let limit = budget.share(round.steps.len());
             round.steps.iter_mut().for_each(|step| step.title = String::new());
             for call in round.steps.iter_mut().filter_map(|step| step.call.as_mut()) {
+                if let Some(outcome) = &mut call.outcome {
+                    let mut kept = Outcome::new(outcome.status, excerpt(outcome.reading(), limit));
+                    kept.files.extend(outcome.files.iter().filter(|_| !call.reused).cloned());
+                    *outcome = Arc::new(kept);
+                }
                 (call.attempt, call.target, call.approved_by, call.reused) = (1, None, None, false);
                 call.args_json = String::new();
-                if let Some(outcome) = &mut call.outcome {
-                    *outcome = Arc::new(Outcome::new(outcome.status, excerpt(outcome.reading(), limit)));
-                }
             }
         }
         let mut room = room_for_rounds;

@@ -4,8 +4,11 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{CallStatus, ControlsShown, Ending, RunEnded};
 
 use crate::plugin::{Phase, Report};
+use crate::state::Step;
 use crate::transition::{End, Transition};
 use crate::{problems, wording};
+
+const MAX_FILES: usize = 100;
 
 impl Transition<'_> {
     pub(super) fn wind_up(&mut self, end: End) -> RunEnded {
@@ -20,12 +23,15 @@ impl Transition<'_> {
             (End::Cancelled, _) => (Ending::Cancelled, None),
         };
         let view = self.view();
+        // What a failed call returned is part of its error, which is not for the user.
+        let files: Vec<_> = self.run.turn.steps().filter(|step| step.succeeded()).flat_map(Step::files).collect();
         let ended = RunEnded {
             ending: ending.into(),
             failure,
             tally: Some(self.run.tally()),
             compacted: self.run.compacted,
             problems: problems::all(&view),
+            files: files.iter().skip(files.len().saturating_sub(MAX_FILES)).copied().cloned().collect(),
             ..RunEnded::default()
         };
         let mut report = Report { ended, controls_json: None };

@@ -2,6 +2,8 @@
 
 mod table;
 
+use cogwheel_api::Problem;
+use cogwheel_proto::journal::CallClosed;
 use serde_json::Value;
 
 pub(crate) use table::Table;
@@ -35,7 +37,8 @@ pub(crate) fn matching(view: &View<'_>, wanted: impl Fn(&Table) -> bool) -> Vec<
             found.extend(table.filter(is_shown).map(|table| (step, table)));
         }
     }
-    let mut tables: Vec<_> = found.into_iter().rev().map(|(_, table)| table).collect();
+    let call_id = |step: &Step| step.call.as_ref().map(|call| run.call_id(call.number).to_string()).unwrap_or_default();
+    let mut tables: Vec<_> = found.into_iter().rev().map(|(step, table)| table.of_call(call_id(step))).collect();
     number_namesakes(&mut tables);
     tables
 }
@@ -43,12 +46,20 @@ pub(crate) fn matching(view: &View<'_>, wanted: impl Fn(&Table) -> bool) -> Vec<
 /// Of a step that succeeded.
 pub(crate) fn of_step(step: &Step) -> Option<Table> {
     let outcome = step.outcome().filter(|_| step.succeeded())?;
-    let mut forms = outcome.structured_json.iter().chain([&outcome.content]);
-    let mut table = forms.find_map(|text| Table::read(&text.parse().ok().or_else(|| one_record_each(text))?))?;
+    let mut table = forms(&outcome.content, outcome.structured_json.as_deref()).find_map(|it| Table::read(&it))?;
     if !step.title.is_empty() {
         table.title.clone_from(&step.title);
     }
     Some(table)
+}
+
+/// All the rows of a result, of which a table shows the first. `None` if it has no rows.
+pub fn rows_as_csv(closed: &CallClosed) -> Option<Result<String, Problem>> {
+    forms(&closed.content, closed.structured_json.as_deref()).find_map(|result| table::as_csv(&result))
+}
+
+fn forms<'a>(content: &'a str, structured_json: Option<&'a str>) -> impl Iterator<Item = Value> {
+    structured_json.into_iter().chain([content]).filter_map(|text| text.parse().ok().or_else(|| one_record_each(text)))
 }
 
 /// Some servers send each record of a list as a text of its own.

@@ -1,5 +1,6 @@
 //! Rows in a tool's result.
 
+use cogwheel_api::{Problem, csv};
 use serde_json::{Map, Value, json};
 
 use crate::content::text::excerpt;
@@ -24,6 +25,7 @@ pub(crate) struct Table {
     row_count: usize,
     /// The tool had more than it returned.
     truncated: bool,
+    call_id: String,
 }
 
 impl Table {
@@ -37,10 +39,6 @@ impl Table {
         if columns.len() > MAX_COLUMNS {
             return None;
         }
-        let cells = |row: &Value| {
-            let value = |(index, name): (usize, &&str)| row.get(index).or_else(|| row.get(*name)).cloned();
-            columns.iter().enumerate().map(value).map(Option::unwrap_or_default).collect()
-        };
         let mut unique = Vec::new();
         for name in &columns {
             // A join can give two columns one name.
@@ -53,11 +51,16 @@ impl Table {
         Some(Self {
             title: title(name, &columns),
             is_part_of_a_record: !name.is_empty() && !WRAPPERS.contains(&name) && names_a_thing(result),
-            rows: rows.iter().take(MAX_ROWS).map(cells).collect(),
+            rows: rows.iter().take(MAX_ROWS).map(|row| cells(row, &columns).cloned().collect()).collect(),
             columns: unique,
             row_count: rows.len(),
             truncated: result.get("truncated").is_some_and(|truncated| *truncated == true),
+            call_id: String::new(),
         })
+    }
+
+    pub(super) fn of_call(self, call_id: String) -> Self {
+        Self { call_id, ..self }
     }
 
     /// A sum over no rows gives one row of nulls.
@@ -99,12 +102,19 @@ impl Table {
     pub(crate) fn to_control(&self) -> Value {
         let row = |cells: &Vec<Value>| self.columns.iter().cloned().zip(cells.iter().cloned()).collect::<Map<_, _>>();
         let data: Vec<_> = self.rows.iter().map(row).collect();
-        let mut control = json!({"type": "table", "title": self.title, "columns": self.columns, "data": data});
-        if self.truncated || self.row_count > self.rows.len() {
-            control["truncated"] = true.into();
-        }
-        control
+        let Self { title, columns, call_id, .. } = self;
+        let truncated = self.truncated || self.row_count > self.rows.len();
+        json!({"title": title, "columns": columns, "data": data, "truncated": truncated, "call_id": call_id})
     }
+}
+
+pub(super) fn as_csv(result: &Value) -> Option<Result<String, Problem>> {
+    let (Table { columns, .. }, (_, rows)) = (Table::read(result)?, find_rows(result)?);
+    Some(csv::write(&columns, rows.iter().map(|row| cells(row, &columns))))
+}
+
+fn cells<'a>(row: &'a Value, columns: &[impl AsRef<str>]) -> impl Iterator<Item = &'a Value> {
+    columns.iter().enumerate().map(|(index, name)| row.get(index).unwrap_or(&row[name.as_ref()]))
 }
 
 /// The rows, and the name of the field that holds them.
@@ -139,7 +149,7 @@ fn is_records(value: &Value) -> bool {
 /// Records often leave out what is empty, so the first may not have them all.
 fn fields_of(records: &[Value]) -> Option<Vec<&str>> {
     let mut names = Vec::new();
-    for record in records.iter().take(MAX_ROWS) {
+    for record in records {
         for name in record.as_object()?.keys() {
             if names.len() <= MAX_COLUMNS && !names.contains(&name.as_str()) {
                 names.push(name.as_str());

@@ -137,14 +137,19 @@ fn the_reply_has_at_most_8192_tokens_by_default_and_never_more_than_half_the_con
 #[test]
 fn a_request_shows_the_latest_20_pictures_of_15_mib() {
     let shown = |earlier: Vec<usize>, latest: usize| {
-        let message = |sizes: Vec<usize>| {
-            let picture = |size| Attachment { media_type: "image/png".into(), size: size as u64, ..Default::default() };
-            Extras { attachments: sizes.into_iter().map(picture).collect(), ..Extras::default() }
+        let message = |first_id: u8, sizes: Vec<usize>| {
+            let picture = |(id, size)| Attachment {
+                media_type: "image/png".into(),
+                size: size as u64,
+                blob_id: vec![id],
+                ..Default::default()
+            };
+            Extras { attachments: (first_id..).zip(sizes).map(picture).collect(), ..Extras::default() }
         };
         let mut bench = Bench::new("tool-loop");
         bench.agent.model = Some(Model { context_tokens: 1_000_000, reads_images: true, ..Model::default() });
-        bench.say_with("Look", message(earlier)).reply("Seen.").say_with("Again", message(vec![latest]));
-        bench.model_call.unwrap().files.len()
+        bench.say_with("Look", message(1, earlier)).reply("Seen.").say_with("Again", message(0, vec![latest]));
+        bench.shown_files().len()
     };
     assert_eq!([19, 20].map(|count| shown(vec![1; count], 1)), [20, 20]);
     assert_eq!([MIB, MIB + 1].map(|bytes| shown(vec![bytes], 14 * MIB)), [2, 1]);

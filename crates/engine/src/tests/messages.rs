@@ -3,7 +3,6 @@
 use cogwheel_proto::journal::{Attachment, Errand, History, PastMessage};
 
 use super::*;
-use crate::FileSource;
 
 fn wanting_a_count() -> Extras {
     let schema = json!({"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]});
@@ -36,19 +35,15 @@ fn a_file_is_referred_to_and_never_copied() {
     let mut bench = Bench::new("tool-loop");
     bench.agent.model.as_mut().unwrap().reads_images = true;
     let note = Attachment { name: "a.txt".into(), text: Some("x".repeat(9000) + "END"), ..Attachment::default() };
-    let picture = Attachment {
-        name: "b.png".into(),
-        media_type: "image/png".into(),
-        data: vec![7; 99_000],
-        ..Attachment::default()
-    };
-    let run_id = bench.say_with("look", Extras { attachments: vec![note, picture], ..Extras::default() }).run_id;
+    let picture =
+        Attachment { name: "b.png".into(), media_type: "image/png".into(), blob_id: vec![7], ..Attachment::default() };
+    bench.say_with("look", Extras { attachments: vec![note, picture], ..Extras::default() });
     assert!(bench.prompt().contains("attachment-1") && !bench.prompt().contains("END"));
     assert!(bench.call(&[("read_result", r#"{"id": "attachment-1", "offset": 8000}"#)]).prompt().contains("END"));
     bench.reply("Seen.").assert_snapshot_is_faithful();
     assert!(bench.thread.snapshot().unwrap().encoded_len() < 10_000);
 
-    assert_eq!(bench.say("and now?").model_call.as_ref().unwrap().files, [FileSource { run_id, index: 1 }]);
+    assert_eq!(bench.say("and now?").shown_files(), [[7]]);
     bench.reply("Still.").agent.model.as_mut().unwrap().reads_images = false;
     assert!(bench.say("and now?").prompt().contains("cannot be shown here"));
 }

@@ -6,6 +6,7 @@ mod compaction;
 mod controls;
 mod director;
 mod figures;
+mod files;
 mod floors;
 mod fuzz;
 mod graphs;

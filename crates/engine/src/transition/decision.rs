@@ -7,7 +7,6 @@ use cogwheel_proto::journal::{ApprovalRelayed, Ending, Entry, Event, Model};
 use uuid::Uuid;
 
 use super::TextFilter;
-use crate::content::message::FileSource;
 use crate::plugin::Effect;
 use crate::state::ToolCall;
 
@@ -53,8 +52,6 @@ pub struct ModelCall {
     pub model: Model,
     /// Its files are empty, since a thread's state does not hold their data.
     pub request: Request,
-    /// Where the data of each of those files is, in their order.
-    pub files: Vec<FileSource>,
     pub filter: TextFilter,
 }
 

@@ -5,7 +5,6 @@
 
 mod actions;
 mod assets;
-mod csv;
 mod delegation;
 mod failures;
 mod links;
@@ -42,7 +41,7 @@ pub fn router(gateway: Gateway, access: Access, drain: Drain, sign_in: &SignInAr
         .route("/console/runs/{id}", get(pages::run::page))
         .route("/console/runs/{id}/reply", get(live::finished))
         .route("/console/runs/{id}/live", get(live::follow))
-        .route("/console/runs/{id}/tables/{index}", get(csv::download))
+        .route("/console/runs/{id}/tables/{index}", get(pages::run::table))
         .route("/console/runs/{id}/calls/{call}", get(delegation::open_child))
         .route("/console/runs/{id}/cancel", post(actions::cancel))
         .route("/console/runs/{id}/decisions", post(actions::decide))

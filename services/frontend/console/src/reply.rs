@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use cogwheel_api::controls::Table;
 use cogwheel_api::events::{ChecklistItem, Figure, ResetReason, ToolStatus};
 use cogwheel_api::{
-    CallProblem, Event, EventKind, Message, PendingCall, Problem, RunError, RunResult, RunStatus, TraceRequest, Usage,
+    CallProblem, Event, EventKind, FileSummary, Message, PendingCall, Problem, RunError, RunResult, RunStatus,
+    TraceRequest, Usage,
 };
 use jiff::Timestamp;
 use serde_json::Value;
@@ -23,6 +24,7 @@ pub(crate) struct Reply {
     pub(crate) text: String,
     pub(crate) figures: Vec<Figure>,
     pub(crate) tables: Revised<Vec<Table>>,
+    pub(crate) files: Vec<FileSummary>,
     pub(crate) pending: Vec<PendingCall>,
     pub(crate) problems: Vec<CallProblem>,
     pub(crate) unsourced_figures: Vec<String>,
@@ -85,6 +87,7 @@ impl Reply {
             text: String::new(),
             figures: Vec::new(),
             tables: Revised { value: Vec::new(), revision: 0 },
+            files: Vec::new(),
             pending: Vec::new(),
             problems: Vec::new(),
             unsourced_figures: Vec::new(),
@@ -99,8 +102,11 @@ impl Reply {
 
     /// The answer without its steps, as a thread's state has it.
     pub(crate) fn of_message(message: &Message) -> Self {
+        let tables = message.tables.iter().filter_map(|control| control.table_of(&message.run_id));
         Self {
             text: message.text.clone(),
+            tables: Revised { value: tables.cloned().collect(), revision: 1 },
+            files: message.files.clone(),
             problems: message.problems.clone(),
             unsourced_figures: message.unsourced_figures.clone(),
             error: message.error.clone(),
@@ -213,7 +219,7 @@ impl Reply {
 
     fn conclude(&mut self, result: RunResult) {
         (self.status, self.text, self.error) = (result.status, result.response, result.error);
-        (self.usage, self.pending) = (Some(result.usage), Vec::new());
+        (self.usage, self.files, self.pending) = (Some(result.usage), result.files, Vec::new());
         (self.problems, self.unsourced_figures) = (result.problems, result.unsourced_figures);
     }
 }

@@ -100,7 +100,7 @@ impl Server {
 
     async fn listed(&self, run: RunSummary, with_artifacts: bool) -> Result<Value, Error> {
         let mut task = if with_artifacts {
-            task::whole(&self.run(&run.run_id).await?)
+            task::whole(&self.run(&run.run_id).await?, &self.origin)
         } else if run.status.has_ended() {
             let status = json!({ "state": task::state_without_approvals(run.status) });
             json!({ "id": run.run_id, "contextId": run.thread, "status": status })

@@ -18,13 +18,14 @@ pub(super) enum Until {
 impl Server {
     pub(super) fn stream(&self, run: &RunResult, until: Until) -> Result<Reply, Error> {
         // While there are updates to come, they bring the text from its start.
-        let task = if run.status.has_ended() { task::whole(run) } else { task::without_artifacts(run) };
+        let task = if run.status.has_ended() { task::whole(run, &self.origin) } else { task::without_artifacts(run) };
         let first = stream::iter([Ok(json!({ "task": task }))]);
         let stops_at = move |run: &RunResult| until == Until::Interrupted && task::state(run) == task::INPUT_REQUIRED;
         if run.status.has_ended() || stops_at(run) {
             return Ok(Reply::Stream(first.boxed()));
         }
-        let writer = Writer { task_id: run.run_id.clone(), context_id: run.thread.clone(), has_artifact: false };
+        let (task_id, context_id, origin) = (run.run_id.clone(), run.thread.clone(), self.origin.clone());
+        let writer = Writer { task_id, context_id, origin, has_artifact: false };
         let updates = adapter::follow(&self.api, &self.caller, run)?;
         let rest = stream::unfold(Some((updates, writer)), move |state| async move {
             let (mut updates, mut writer) = state?;
@@ -50,14 +51,15 @@ fn broken(mut problem: Problem) -> Error {
 struct Writer {
     task_id: String,
     context_id: String,
+    origin: String,
     has_artifact: bool,
 }
 
 impl Writer {
     fn frames(&mut self, update: Update) -> Vec<Value> {
         match update {
-            Update::Text(text) => vec![self.chunk(json!({ "text": text }), self.has_artifact, false)],
-            Update::Reset { .. } if self.has_artifact => vec![self.chunk(json!({ "text": "" }), false, false)],
+            Update::Text(text) => vec![self.chunk(&[json!({ "text": text })], self.has_artifact, false)],
+            Update::Reset { .. } if self.has_artifact => vec![self.chunk(&[json!({ "text": "" })], false, false)],
             Update::Reset { .. } => Vec::new(),
             Update::Moved(run) => vec![self.status(&run)],
             Update::Ended(run) => self.last_chunk(&run).into_iter().chain([self.status(&run)]).collect(),
@@ -65,20 +67,21 @@ impl Writer {
     }
 
     fn last_chunk(&mut self, run: &RunResult) -> Option<Value> {
-        if let Some(output) = &run.output {
-            return Some(self.chunk(task::data_part(output), false, true));
-        }
-        let tables = run.tables_as_text();
-        (self.has_artifact || !tables.is_empty())
-            .then(|| self.chunk(json!({ "text": tables }), self.has_artifact, true))
+        let (first, append) = match (&run.output, run.tables_as_text()) {
+            (Some(output), _) => (task::data_part(output), false),
+            (None, tables) if tables.is_empty() && run.files.is_empty() && !self.has_artifact => return None,
+            (None, tables) => (json!({ "text": tables }), self.has_artifact),
+        };
+        let parts: Vec<_> = [first].into_iter().chain(task::file_parts(run, &self.origin)).collect();
+        Some(self.chunk(&parts, append, true))
     }
 
-    fn chunk(&mut self, part: Value, append: bool, is_last: bool) -> Value {
+    fn chunk(&mut self, parts: &[Value], append: bool, is_last: bool) -> Value {
         self.has_artifact = true;
         json!({ "artifactUpdate": {
             "taskId": self.task_id,
             "contextId": self.context_id,
-            "artifact": task::artifact(part),
+            "artifact": task::artifact(parts),
             "append": append,
             "lastChunk": is_last,
         } })

@@ -34,7 +34,7 @@ pub(super) fn without_artifacts(run: &RunResult) -> Value {
     json!({ "id": run.run_id, "contextId": run.thread, "status": status(run) })
 }
 
-pub(super) fn whole(run: &RunResult) -> Value {
+pub(super) fn whole(run: &RunResult, origin: &str) -> Value {
     let part = match &run.output {
         Some(output) => Some(data_part(output)),
         None => Some(if run.status.has_ended() { run.to_text() } else { run.response.clone() })
@@ -42,13 +42,18 @@ pub(super) fn whole(run: &RunResult) -> Value {
             .map(|text| json!({ "text": text })),
     };
     let mut task = without_artifacts(run);
-    task["artifacts"] = part.into_iter().map(artifact).collect();
+    let parts: Vec<_> = part.into_iter().chain(file_parts(run, origin)).collect();
+    task["artifacts"] = (!parts.is_empty()).then(|| artifact(&parts)).into_iter().collect();
     task
 }
 
 /// A task has one, which is its answer.
-pub(super) fn artifact(part: Value) -> Value {
-    json!({ "artifactId": "response", "name": "response", "parts": [part] })
+pub(super) fn artifact(parts: &[Value]) -> Value {
+    json!({ "artifactId": "response", "name": "response", "parts": parts })
+}
+
+pub(super) fn file_parts(run: &RunResult, origin: &str) -> impl Iterator<Item = Value> {
+    run.files.iter().map(move |file| json!({ "url": format!("{origin}{}", file.url), "filename": file.name, "mediaType": file.media_type }))
 }
 
 pub(super) fn data_part(data: &Value) -> Value {

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use cogwheel_api::{Event, Problem, ResultRequest};
+use cogwheel_api::{Download, Event, Problem, ResultRequest};
 use cogwheel_gateway::{EventStream, RunPass};
 use futures::{StreamExt, stream};
 use http::header::AUTHORIZATION;
@@ -41,7 +41,7 @@ pub(super) async fn events(
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let mut pass = admit(&api, &id, query.signature.as_deref(), &uri, &headers).await?;
+    let mut pass = admit(&api, &id, None, query.signature.as_deref(), &uri, &headers).await?;
     if let Some(signature) = &query.signature {
         pass.shows = api.gateway.shown_by_link(signature, query.all.as_deref());
     }
@@ -60,16 +60,18 @@ pub(super) async fn events(
     Ok(sse::respond(events, api.drain))
 }
 
-async fn admit(
+/// Takes the signature of the link to `download`, or else to the run's events, in place of a token.
+pub(super) async fn admit(
     api: &Api,
     run_id: &str,
+    download: Option<&Download>,
     signature: Option<&str>,
     uri: &Uri,
     headers: &HeaderMap,
 ) -> Result<RunPass, Problem> {
     // `dev` has a new cluster token at each start, which voids its links. It needs none, so their streams go on.
     let has_other_leave = api.access.is_local() || headers.contains_key(AUTHORIZATION);
-    match signature.map(|signature| api.gateway.verify_pass(run_id, signature)) {
+    match signature.map(|signature| api.gateway.verify_pass(run_id, download, signature)) {
         Some(Ok(pass)) => api.access.readmit(&pass.caller).map(|()| pass),
         Some(Err(problem)) if !has_other_leave => Err(problem),
         _ => api.gateway.pass(&api.access.authenticate(uri, headers).await?, run_id),

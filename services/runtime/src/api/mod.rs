@@ -1,6 +1,7 @@
 //! What clients can ask of any replica. The edge has verified who they are, and here it is decided what they may see.
 
 mod approvals;
+mod downloads;
 mod follow;
 mod lists;
 mod oversight;

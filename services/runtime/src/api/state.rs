@@ -9,6 +9,7 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Attachment, Entry, Errand, PastMessage, RunStarted};
 use cogwheel_proto::v1::{self, AttachmentSummary, StateRequest, ThreadMessage, ThreadState};
 use cogwheel_store::{RunFilter, RunRecord, RunStatus, RunsOf};
+use prost::Message;
 
 use super::{Api, page};
 use crate::error::Result;
@@ -130,18 +131,21 @@ fn exchange(run: &RunRecord, UserMessage { text, extras }: UserMessage, conclusi
             let marker = said(run, "system", "Earlier messages were summarised.".into());
             messages.push(ThreadMessage { marker: Some("compaction".into()), at_ms, ..marker });
         }
+        let tables_json = conclusion.tables_json(run.id);
         let result = conclusion.into_result(run.id, &run.key.name, &run.agent);
         messages.extend(says.then(|| ThreadMessage {
             at_ms,
             error: result.error,
             problems: result.problems,
             unsourced_figures: result.unsourced_figures,
+            files: result.files,
+            tables_json,
             ..said(run, "assistant", result.response)
         }));
     }
     // One that was cancelled in the queue replaced nothing.
     let imported = extras.history.filter(|_| run.entries.is_some()).map(|history| history.messages);
-    Exchange { imported, bytes: messages.iter().map(|message| message.text.len()).sum(), messages }
+    Exchange { imported, bytes: messages.iter().map(Message::encoded_len).sum(), messages }
 }
 
 fn imported_message(run: &RunRecord, PastMessage { from_user, text }: PastMessage) -> ThreadMessage {

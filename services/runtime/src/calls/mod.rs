@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{self, CallReported, signal};
 use cogwheel_proto::v1::{self, GrantRequest, ProxyMessage, ReportRequest, RuntimeMessage, proxy_message};
-use cogwheel_store::{CallAttempt, GRANT_DEADLINE, OverdueCall, ReplicaId, Resolver};
+use cogwheel_store::{Blob, CallAttempt, GRANT_DEADLINE, OverdueCall, ReplicaId, Resolver};
 use tokio::sync::mpsc;
 
 use crate::catalogue::Catalogue;
@@ -53,6 +53,7 @@ impl Calls {
         let report = CallReported {
             structured_json: request.structured_json,
             state_command_json: request.state_command_json,
+            files: self.keep_files(call, request.files).await?,
             ..reported(call, status, request.content)
         };
         // The owner can commit the result together with what follows from it, which saves the trip through the inbox.
@@ -60,6 +61,25 @@ impl Calls {
             return Ok(());
         }
         self.deliver(call, Resolver::Proxy { id: proxy, attempt: call.attempt }, report).await
+    }
+
+    /// Their ids follow from the attempt, so a repeated report stores nothing twice.
+    async fn keep_files(&self, call: CallAttempt, files: Vec<v1::File>) -> Result<Vec<journal::File>> {
+        let keep = |(place, v1::File { name, media_type, data })| {
+            let id = stored::derived_id(&format!("file {place} of {}-{}-{}", call.run, call.number, call.attempt));
+            let file = journal::File {
+                id: id.into(),
+                name: name.clone(),
+                media_type: media_type.clone(),
+                size: data.len() as u64,
+            };
+            (file, Blob { id, name, media_type, data: data.into() })
+        };
+        let (files, blobs): (Vec<_>, Vec<_>) = files.into_iter().enumerate().map(keep).unzip();
+        if !blobs.is_empty() {
+            self.host.store.put_blobs(call.run, blobs).await?;
+        }
+        Ok(files)
     }
 
     pub(crate) async fn give_up_overdue(&self) -> Result<()> {

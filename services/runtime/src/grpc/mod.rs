@@ -83,6 +83,7 @@ serve!(Runtime by api {
     decide(DecideRequest) -> v1::RunResult;
     get_state(StateRequest) -> v1::ThreadState;
     get_trace(TraceRequest) -> v1::Trace;
+    download(DownloadRequest) -> v1::File;
     get_thread_version(ThreadRequest) -> v1::ThreadVersion;
     clear(ThreadRequest) -> v1::ThreadState;
     delete_thread(ThreadRequest) -> Empty as empty;

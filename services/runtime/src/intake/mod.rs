@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed};
-use cogwheel_proto::journal::{Agent, Entry, Errand};
+use cogwheel_engine::{Decision, Env, Input, JOURNAL_VERSION, UserMessage, version_needed, version_of_message};
+use cogwheel_proto::journal::{Agent, Errand};
 use cogwheel_proto::v1::{self, Problem, RunResult};
 use cogwheel_server::trace::Span;
 use cogwheel_store::{
-    Accept, Accepted, Claimant, DEFAULT_AGENT, Idempotency, Opening, Owner, ThreadKey, ThreadRecord, WhenBusy,
+    Accept, Accepted, Blob, Claimant, DEFAULT_AGENT, Idempotency, Opening, Owner, ThreadKey, ThreadRecord, WhenBusy,
 };
 use prost::Message;
 use uuid::Uuid;
@@ -42,6 +42,7 @@ pub(crate) struct Submission {
     pub(crate) agent: Option<String>,
     when_busy: WhenBusy,
     message: UserMessage,
+    blobs: Vec<Blob>,
     idempotency: Option<Idempotency>,
     ties: Ties,
 }
@@ -83,7 +84,8 @@ impl Submission {
         if let Some(parent) = &ties.parent {
             message.extras.get_or_insert_default().parent = Some(parent.clone());
         }
-        Ok(Self { run_id, key, agent, when_busy, message, idempotency, ties })
+        let blobs = stored::take_blobs(run_id, &mut message);
+        Ok(Self { run_id, key, agent, when_busy, message, blobs, idempotency, ties })
     }
 
     pub(crate) fn mark_as_for_no_user(&mut self) {
@@ -143,13 +145,13 @@ impl Intake {
         });
         let answers = message.extras.as_ref().is_none_or(|extras| extras.errand() == Errand::Answer);
         let accept = Accept {
-            blobs: Vec::new(),
+            blobs: submission.blobs.clone(),
             thread: key.clone(),
             run: *run_id,
             agent: name.clone(),
             agent_is_assumed: submission.agent.is_none(),
             message: stored::encode_message(message.clone()),
-            needs_version: version_needed(decision.as_ref().map_or(&Entry::default(), |decision| &decision.entry)),
+            needs_version: decision.as_ref().map_or(version_of_message(message), |it| version_needed(&it.entry)),
             epilogue: self.scheduler.epilogue(&key.owner.namespace, &name, &submission.ties).filter(|_| answers),
             trace_context: Span::current().saved(),
             idempotency: idempotency.clone(),

@@ -7,7 +7,7 @@ use cogwheel_proto::v1::UserMessage;
 use cogwheel_server::trace::Span;
 use uuid::Uuid;
 
-use super::runs::{derived_id, settlement, stored_id, trouble};
+use super::runs::{settlement, stored_id, trouble};
 use super::{Attempt, Next};
 use crate::Error;
 use crate::error::Result;
@@ -16,7 +16,7 @@ use crate::owner::Ties;
 use crate::stored;
 
 pub(crate) fn child_id(call: CallId) -> Uuid {
-    derived_id(&format!("child of {call}"))
+    stored::derived_id(&format!("child of {call}"))
 }
 
 impl Attempt<'_> {
@@ -77,7 +77,7 @@ impl Attempt<'_> {
     async fn child_report(&self) -> Result<Option<CallReported>> {
         let Some((run, result)) = self.result().await? else { return Ok(None) };
         let ended = self.outbox.threads.conclusion(&run).await?.ended;
-        let (usage, problems) = (ended.tally, ended.problems);
+        let (usage, problems, files) = (ended.tally, ended.problems, ended.files);
         let (status, content) = match trouble(&result) {
             None if run.entries.is_none() => (CallStatus::Unknown, "The agent's answer was erased.".into()),
             None => (CallStatus::Ok, result.to_text()),
@@ -87,7 +87,7 @@ impl Attempt<'_> {
             }
             Some(trouble) => (CallStatus::Error, trouble),
         };
-        Ok(Some(CallReported { status: status.into(), content, usage, problems, ..Default::default() }))
+        Ok(Some(CallReported { status: status.into(), content, usage, problems, files, ..Default::default() }))
     }
 
     pub(super) async fn relay_approval(&self, relay: &RelayApproval) -> Result<Next> {

@@ -10,8 +10,8 @@ use cogwheel_store::Owner;
 use serde_json::json;
 
 use super::Attempt;
-use super::runs::derived_id;
 use crate::error::Result;
+use crate::stored::derived_id;
 
 pub(super) struct Letter {
     pub(super) id: String,

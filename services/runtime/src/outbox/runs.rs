@@ -1,6 +1,5 @@
 //! What duties read of runs, and how they end a run's wait.
 
-use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_api::RunResult;
 use cogwheel_proto::journal::{CallReported, signal};
 use cogwheel_store::{Awaits, Resolution, Resolver, RunRecord};
@@ -10,13 +9,6 @@ use super::Attempt;
 use crate::error::{Error, Result};
 use crate::retry::persist;
 use crate::stored;
-
-/// An id that every replica works out alike.
-pub(super) fn derived_id(seed: &str) -> Uuid {
-    let mut bytes = [0; 16];
-    bytes.copy_from_slice(&digest(&SHA256, seed.as_bytes()).as_ref()[..16]);
-    uuid::Builder::from_custom_bytes(bytes).into_uuid()
-}
 
 pub(super) fn stored_id(bytes: &[u8]) -> Result<Uuid> {
     Uuid::from_slice(bytes).map_err(|_| Error::invalid("The post names no run."))

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use cogwheel_chat::{ErrorKind, Message, ModelError, Reply, Request};
+use cogwheel_engine::ModelCall;
 use cogwheel_engine::state::Run;
-use cogwheel_engine::{FileSource, ModelCall};
 use cogwheel_models::Origin;
 use cogwheel_server::trace::Span;
+use cogwheel_store::Store;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::Instant;
 
 use super::{Live, Scheduler, model_span};
 use crate::metrics::METRICS;
-use crate::threads::Threads;
+use crate::stored;
 
 /// Dropping it closes the request.
 pub(super) type Inference = BoxFuture<'static, Result<Reply, ModelError>>;
@@ -27,11 +28,12 @@ pub(super) fn start(
     node_span: &Span,
 ) -> Inference {
     let run_id = run.turn.run_id.to_string();
-    let ModelCall { node, model, mut request, files, mut filter } = call;
+    let ModelCall { node, model, mut request, mut filter } = call;
     let node_span = node_span.clone();
     async move {
-        load_files(&scheduler.threads, &mut request, &files).await?;
         let (client, _permit) = scheduler.catalogue.models.admit(&namespace, &model).await?;
+        // After the wait, so that only the calls in progress hold their files.
+        load_files(scheduler.host.store.as_ref(), &mut request).await?;
         let mut on_text = |piece: &str| live.write(|shown| filter.push(piece, shown));
         let name = if model.id.is_empty() { &model.resource } else { &model.id };
         let provider = || scheduler.catalogue.models.provider(&namespace, &model.resource);
@@ -47,21 +49,11 @@ pub(super) fn start(
     .boxed()
 }
 
-async fn load_files(threads: &Threads, request: &mut Request, sources: &[FileSource]) -> Result<(), ModelError> {
-    let mut slots = request.messages.iter_mut().filter(|message| matches!(message, Message::File(_)));
-    for of_one_run in sources.chunk_by(|a, b| a.run_id == b.run_id) {
-        let started = threads.start_of_run(of_one_run[0].run_id).await;
-        let started = started.map_err(|error| {
-            ModelError::new(ErrorKind::Unavailable, format!("An attachment cannot be read: {error}"))
-        })?;
-        let mut stored = started.and_then(|started| started.extras).unwrap_or_default().attachments;
-        for (source, slot) in of_one_run.iter().zip(&mut slots) {
-            let Message::File(file) = slot else { continue };
-            match stored.get_mut(source.index) {
-                Some(attachment) => file.data = std::mem::take(&mut attachment.data),
-                // Retention has removed its run.
-                None => *slot = Message::User(format!("[The attached file {:?} is no longer stored.]", file.name)),
-            }
+async fn load_files(store: &dyn Store, request: &mut Request) -> Result<(), ModelError> {
+    let unreadable = |error| ModelError::new(ErrorKind::Unavailable, format!("A file cannot be read: {error}"));
+    for message in &mut request.messages {
+        if let Message::File(file) = message {
+            file.data = stored::file(store, &file.id).await.map_err(unreadable)?.unwrap_or_default();
         }
     }
     Ok(())

@@ -265,7 +265,7 @@ impl Task {
             Err(error) => return Err(Over::Stuck(error)),
         };
         self.observer.continue_trace(request_span(&scheduler, id).await);
-        let (message, agent) = match stored::message(&message) {
+        let (mut message, agent) = match stored::message(&message) {
             Ok(message) => (message, agent),
             // Reading it again would fail again, and hold up every later message.
             Err(_) => {
@@ -278,6 +278,10 @@ impl Task {
                 (stored::unreadable_message(), Err(failure))
             }
         };
+        let blobs = stored::take_blobs(id, &mut message);
+        if !blobs.is_empty() {
+            scheduler.host.store.put_blobs(id, blobs).await.map_err(|error| Over::Stuck(error.into()))?;
+        }
         self.step(Step::of(Input::Message { run_id: id, message: Box::new(message), agent })).await
     }
 }

@@ -74,6 +74,9 @@ fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
 /// Rows that do not fit are cut.
 fn show_tables(view: &View<'_>, tables: &[Value]) -> StateCommand {
     let mut panel = Panel::of(view);
-    tables.iter().filter_map(|table| table::read(table, view).ok()).for_each(|table| panel.show_table(table));
+    for given in tables {
+        let Ok(table) = table::read(given, view) else { continue };
+        panel.show_table(cogwheel_api::controls::Table { call_id: read::plain(&given["call_id"]), ..table });
+    }
     panel.save(None).unwrap_or_default()
 }

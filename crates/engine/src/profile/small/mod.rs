@@ -12,10 +12,12 @@ mod plan;
 mod query;
 mod report;
 
+use cogwheel_chat::Request;
+
 use super::{Move, Profile, Reading, Standard};
 use crate::content::plan::Directive;
 use crate::plugin::{Plugin, Registry, View};
-use crate::prompts::{self, Prompt};
+use crate::prompts;
 use database::{Chosen, Database};
 
 pub(crate) struct Small;
@@ -31,7 +33,7 @@ impl Profile for Small {
         director::next_move(view)
     }
 
-    fn director(&self, view: &View<'_>) -> Prompt {
+    fn director(&self, view: &View<'_>) -> Request {
         Database::current(view).map_or_else(|| plan::request(view), |database| query::request(view, database))
     }
 
@@ -39,10 +41,8 @@ impl Profile for Small {
         director::read(view, reply)
     }
 
-    fn agent(&self, view: &View<'_>) -> Prompt {
-        let mut prompt = prompts::agent(view);
-        prompt.request.output_schema = self.is_confined(view).then(|| choices::answer(view));
-        prompt
+    fn agent(&self, view: &View<'_>) -> Request {
+        Request { output_schema: self.is_confined(view).then(|| choices::answer(view)), ..prompts::agent(view) }
     }
 
     fn read_answer(&self, view: &View<'_>, reply: &str) -> Option<String> {

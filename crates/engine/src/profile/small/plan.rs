@@ -12,7 +12,7 @@ use crate::plugin::{Place, View};
 use crate::plugins::calculator;
 use crate::prompts::conversation::{self, Notes, Style};
 use crate::prompts::{
-    Detail, Plans, Prompt, missing_servers, output_instruction, paragraphs, standing_instructions, tools,
+    Detail, Plans, Shown, missing_servers, output_instruction, paragraphs, standing_instructions, tools,
 };
 use crate::state::{Round, Step, Turn};
 
@@ -20,7 +20,7 @@ const INSTRUCTIONS: &str = r#"Reply with JSON. To look something up or to act, r
 const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 const MAX_TABLE_NAMES_BYTES: usize = 200;
 
-pub(super) fn request(view: &View<'_>) -> Prompt {
+pub(super) fn request(view: &View<'_>) -> Request {
     let tools = tools::offered(view).into_iter().filter(|tool| choices::is_worth_offering(view, &tool.name));
     // It follows examples only as turns.
     let own = examples::fitting(&view.run.agent.examples, &view.run.turn.text).into_iter();
@@ -95,8 +95,8 @@ struct History<'v, 'a> {
 }
 
 impl Style for History<'_, '_> {
-    fn round(&self, round: &Round, detail: Detail) -> Vec<Message> {
-        Plans.round(round, detail)
+    fn round(&self, round: &Round, detail: Detail, shown: &Shown) -> Vec<Message> {
+        Plans.round(round, detail, shown)
     }
 
     fn answer(&self, text: &str) -> Message {

@@ -10,7 +10,7 @@ use super::examples;
 use crate::content::text::excerpt;
 use crate::plugin::View;
 use crate::prompts::conversation::Notes;
-use crate::prompts::{Prompt, paragraphs};
+use crate::prompts::paragraphs;
 use crate::state::Step;
 use crate::tables;
 
@@ -18,7 +18,7 @@ const MAX_QUESTION_BYTES: usize = 2000;
 const MAX_INSTRUCTION_BYTES: usize = 4000;
 const MAX_ERROR_BYTES: usize = 300;
 
-pub(super) fn request<'a>(view: &View<'a>, database: Database<'a>) -> Prompt {
+pub(super) fn request<'a>(view: &View<'a>, database: Database<'a>) -> Request {
     let tables = tables_for(view, database);
     let task = |question: &str| Message::User(tables.task(&excerpt(question, MAX_QUESTION_BYTES)));
     let examples = examples::fitting(&view.run.agent.examples, &view.run.turn.text).into_iter().filter_map(|example| {
@@ -38,7 +38,7 @@ pub(super) fn request<'a>(view: &View<'a>, database: Database<'a>) -> Prompt {
         messages.push(Message::User(format!("{error}\nWrite a different, simpler query.")));
     }
     let system = paragraphs([instructions(view), Notes::of(view).system, tables.definitions()]);
-    Request { system, messages, grammar: Some(tables.grammar(&failures)), ..Request::default() }.into()
+    Request { system, messages, grammar: Some(tables.grammar(&failures)), ..Request::default() }
 }
 
 fn instructions(view: &View<'_>) -> String {

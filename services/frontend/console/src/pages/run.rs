@@ -1,7 +1,10 @@
 //! One run: what it cost, what it waits for, and its timeline.
 
 use axum::extract::Path;
-use cogwheel_api::{EventKind, GraphRequest, Moment, PendingCall, ResultRequest, RunResult, RunStatus, RunSummary};
+use axum::response::{IntoResponse, Response};
+use cogwheel_api::{
+    Download, EventKind, GraphRequest, Moment, PendingCall, Problem, ResultRequest, RunResult, RunStatus, RunSummary,
+};
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -73,6 +76,11 @@ pub(crate) async fn page(visit: Visit, Path(id): Path<String>) -> Shown {
     let title = format!("Run: {}", thread_title(&run.thread, run.thread_title.as_deref()));
     let page = Page { actions, refresh_seconds: is_live.then_some(1), ..Page::new(Section::Runs, &title, content) };
     Ok(page.show(&visit).await)
+}
+
+pub(crate) async fn table(visit: Visit, Path((run, index)): Path<(String, usize)>) -> Result<Response, Problem> {
+    let file = visit.gateway.download(&visit.caller, &run, Download::Table(index)).await?;
+    Ok((file.headers(), file.data).into_response())
 }
 
 fn status(result: &RunResult) -> &'static str {

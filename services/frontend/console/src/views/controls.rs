@@ -115,6 +115,11 @@ fn card(card: &Card, unanswered: &Unanswered) -> Markup {
 
 pub(crate) fn table(table: &Table, download: &str) -> Markup {
     let columns: Vec<_> = table.columns.iter().map(|name| (name, table.is_numeric(name))).collect();
+    let more = if table.call_id.is_empty() {
+        ". There are more: ask for fewer"
+    } else {
+        ". There are more. The download has all that were returned"
+    };
     html! {
         div.result-table {
             div.grid tabindex="0" {
@@ -133,7 +138,7 @@ pub(crate) fn table(table: &Table, download: &str) -> Markup {
                 }
             }
             p {
-                span { (count(table.data.len(), "row")) @if table.truncated { ". There are more: ask for fewer" } }
+                span { (count(table.data.len(), "row")) @if table.truncated { (more) } }
                 a href=(download) download { (Icon::Download) "Download CSV" }
             }
         }

@@ -10,7 +10,7 @@ use super::icons::Icon;
 use super::markdown::{self, Mark};
 use super::parts::callout;
 use super::words::{count, duration, gist};
-use super::{approval, call, caveats, controls};
+use super::{approval, call, caveats, controls, files};
 use crate::links;
 use crate::reply::{Reply, Step};
 use crate::visit::Visit;
@@ -48,6 +48,7 @@ pub(crate) fn changed_since(revision: u64, reply: &Reply, visit: &Visit) -> Mark
                     @if reply.tables.revision > revision { (controls::table(table, &format!("{run}/tables/{index}"))) }
                 }
             }
+            (files::list(id, &reply.files))
             @if let Some(error) = &reply.error { (failure(error)) }
             (caveats::problems(&reply.problems, id, |call| reply.call(call).map(|_| format!("#{}", call::anchor(call)))))
             (caveats::unsourced(&reply.unsourced_figures))
