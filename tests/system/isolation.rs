@@ -73,6 +73,29 @@ async fn every_door_keeps_strangers_out_and_shows_no_secret() {
     assert!(shown.contains(OF_ALICE) && shown.contains(OF_ADMINS), "there was nothing to leak");
 }
 
+#[tokio::test]
+async fn a_signed_link_opens_its_own_door_and_no_other() {
+    let cluster = Cluster::start().await;
+    let scene = Scene::set(&cluster).await;
+    let (nobody, links) = (cluster.frontend.api.with_header(visitor::CONSOLE_HEADER, "1"), scene.links().await);
+    let before = scene.snapshot().await;
+
+    for (own_path, query) in links.iter().map(|link| link.split_once('?').unwrap()) {
+        assert_eq!(nobody.get(&format!("{own_path}?{query}")).await.status, 200, "{own_path}");
+        let doors = doors::all().into_iter().filter(|door| !door.is_at_proxy());
+        let guarded = doors.filter(|door| door.rule.expects(Standing::Anonymous) != Expected::Served);
+        let guarded =
+            guarded.map(|door| (scene.fill_in(door.path), door.method, scene.fill_in(&door.body.to_string())));
+        let linked = links.iter().map(|link| (link.split('?').next().unwrap().to_owned(), Method::GET, String::new()));
+        for (path, method, body) in guarded.chain(linked).filter(|(path, ..)| path != own_path) {
+            let joint = if path.contains('?') { '&' } else { '?' };
+            let reply = nobody.request(method, &format!("{path}{joint}{query}"), body).await;
+            assert!(reply.status.is_client_error() && !reply.text.contains(OF_ALICE), "{}", reply.request);
+        }
+    }
+    assert_eq!(scene.snapshot().await, before, "a link changed something");
+}
+
 /// The API's routes are in its OpenAPI document. The others are found in the source, and asked for their methods.
 async fn assert_every_route_is_listed(cluster: &Cluster, doors: &[Door]) {
     let document = cluster.api.get("/api/openapi.json").await.json();

@@ -70,6 +70,16 @@ impl From<WhenBusy> for v1::WhenBusy {
     }
 }
 
+impl From<v1::WhenBusy> for WhenBusy {
+    fn from(when_busy: v1::WhenBusy) -> Self {
+        match when_busy {
+            v1::WhenBusy::Enqueue => Self::Enqueue,
+            v1::WhenBusy::Reject => Self::Reject,
+            v1::WhenBusy::Interrupt => Self::Interrupt,
+        }
+    }
+}
+
 fn time(milliseconds: i64) -> Result<Timestamp, Problem> {
     Timestamp::from_millisecond(milliseconds).map_err(|_| unreadable("a time"))
 }

@@ -3,20 +3,13 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+pub use cogwheel_api::WhenBusy;
 use uuid::Uuid;
 
 use crate::{Blob, Claim, Disturbed, OpenCall, ReplicaId, ResourceKey, RunStatus, ThreadId, ThreadKey};
 
 /// The agent of a new thread whose message names none. The Postgres functions spell it out.
 pub const DEFAULT_AGENT: &str = "default";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WhenBusy {
-    Enqueue,
-    Reject,
-    /// Cancels every earlier run of the thread.
-    Interrupt,
-}
 
 #[derive(Clone, Debug)]
 pub struct Accept {

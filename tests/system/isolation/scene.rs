@@ -136,6 +136,14 @@ impl<'a> Scene<'a> {
         self.file = column(&self.alice.result(&self.ended_run).await["files"], "id").remove(0);
     }
 
+    /// Of the ended run: to its answer, to all of its events, to its file and to its table.
+    pub(super) async fn links(&self) -> [String; 4] {
+        let result = self.alice.result(&self.ended_run).await;
+        let all = self.alice.get(&format!("/api/result?run_id={}&events=all", self.ended_run)).await.json();
+        [&result["events_url"], &all["events_url"], &result["files"][0]["url"], &result["csv_urls"][0]]
+            .map(|link| link.as_str().unwrap().to_owned())
+    }
+
     /// All that no stranger may change.
     pub(super) async fn snapshot(&self) -> Vec<Value> {
         let mut views = vec![self.alice.state(THREAD).await];

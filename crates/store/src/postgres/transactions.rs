@@ -119,11 +119,7 @@ impl Transactions for Postgres {
 impl From<Accept> for Value {
     fn from(accept: Accept) -> Self {
         let Accept { thread, run, agent, agent_is_assumed, needs_version, max_queued, claimant, .. } = accept;
-        let when_busy = match accept.when_busy {
-            WhenBusy::Enqueue => "enqueue",
-            WhenBusy::Reject => "reject",
-            WhenBusy::Interrupt => "interrupt",
-        };
+        let when_busy = <&str>::from(accept.when_busy);
         let (key, digest) = accept.idempotency.map(|idempotency| (idempotency.key, idempotency.digest)).unzip();
         let (replica, version) = claimant.as_ref().map(|claimant| (claimant.replica, claimant.journal_version)).unzip();
         let opening = claimant.and_then(|claimant| claimant.opening);

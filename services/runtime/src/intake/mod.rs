@@ -75,11 +75,7 @@ impl Submission {
             None => None,
         };
         let key = ThreadKey { owner, name: storable(&message.thread)?.into() };
-        let when_busy = match message.when_busy() {
-            v1::WhenBusy::Enqueue => WhenBusy::Enqueue,
-            v1::WhenBusy::Reject => WhenBusy::Reject,
-            v1::WhenBusy::Interrupt => WhenBusy::Interrupt,
-        };
+        let when_busy = message.when_busy().into();
         let (agent, mut message) = (message.agent.clone(), message::read(message)?);
         if let Some(parent) = &ties.parent {
             message.extras.get_or_insert_default().parent = Some(parent.clone());
