@@ -318,7 +318,7 @@ async fn the_command_line_lists_files_and_saves_them_over_nothing() {
     std::os::unix::fs::symlink(folder.path().join("elsewhere"), to.join("image.png")).unwrap();
     let saved = cluster.run(&["download", "--to", to.to_str().unwrap()]).await;
     let paths: Vec<_> = saved.success().lines().map(std::path::Path::new).collect();
-    assert_eq!(paths, ["image-2.png", "profile", "N, note.csv"].map(|name| to.join(name)));
+    assert_eq!(paths, ["image-2.png", "profile.pdf", "N, note.csv"].map(|name| to.join(name)));
     assert_eq!([paths[0], paths[1]].map(|path| std::fs::read(path).unwrap()), [PNG, PDF]);
     assert_eq!(std::fs::read_to_string(paths[2]).unwrap().lines().count(), 2001);
     assert!(!folder.path().join("elsewhere").exists());

@@ -18,6 +18,8 @@ export const NARROW = { width: 375, height: 740 };
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
   args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  // In the C locale, it gives no download a name that is not ASCII.
+  env: { ...process.env, LC_ALL: "C.UTF-8" },
 });
 const context = await browser.newContext({ viewport: WIDE, reducedMotion: "reduce", hasTouch: true });
 context.setDefaultTimeout(DEADLINE_MS);
