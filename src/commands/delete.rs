@@ -31,6 +31,7 @@ impl Delete {
             Some(kind) => kind.as_str(),
             None if self.kind == Noun::Threads => "Thread",
             None if self.kind == Noun::Approvals => bail!("an approval cannot be deleted; use `cogwheel deny`"),
+            None if self.kind == Noun::Audit => bail!("the audit log cannot be deleted"),
             None => bail!("a run cannot be deleted alone; stop it with `cogwheel cancel`, or delete its thread"),
         };
         for name in &self.names {

@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::BoolishValueParser;
 use cogwheel_api::limits::MAX_PAGE_SIZE;
 use cogwheel_api::{
-    AgentSummary, Approval, EventKind, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView, RunSummary,
-    StateRequest, ThreadState, ThreadSummary, Timeline, TraceRequest,
+    AgentSummary, Approval, AuditRecord, EventKind, ListRunsRequest, Page, ResourceFilter, ResourceList, ResourceView,
+    RunSummary, StateRequest, ThreadState, ThreadSummary, Timeline, TraceRequest,
 };
 use cogwheel_resources::Kind;
 use jiff::Timestamp;
@@ -27,7 +27,8 @@ Examples:
   cogwheel get thread default        A thread's latest messages
   cogwheel get runs --all -o json
   cogwheel get run \"$run\"            A run's events
-  cogwheel get approvals             The calls that wait for a decision";
+  cogwheel get approvals             The calls that wait for a decision
+  cogwheel get audit                 Who decided, changed, opened or erased what";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -55,7 +56,7 @@ pub(crate) struct Get {
     #[arg(long, env = "COGWHEEL_TIMELINE", value_parser = BoolishValueParser::new())]
     timeline: bool,
 
-    /// The most agents, threads, runs or approvals to list
+    /// The most agents, threads, runs, approvals or audit records to list
     #[arg(long, env = "COGWHEEL_LIMIT", value_name = "N", default_value_t = 50)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     limit: u32,
@@ -87,6 +88,8 @@ impl Get {
             (Some(Noun::Approvals), Some(_)) => {
                 bail!("to see a run's waiting calls in full, use `cogwheel result RUN`")
             }
+            (Some(Noun::Audit), None) => self.list::<AuditRecord>(client, ListRunsRequest::default()).await,
+            (Some(Noun::Audit), Some(_)) => bail!("the audit log is one list; use `cogwheel get audit`"),
             (noun, name) => match (noun.and_then(Noun::kind), name) {
                 (Some(kind), Some(name)) => self.resource(client, kind, name).await,
                 (kind, _) => self.resources(client, kind).await,
@@ -286,6 +289,16 @@ impl Row for Approval {
             format!("in {}", span(Timestamp::now(), self.expires_at)),
             self.args.to_string(),
         ]
+    }
+}
+
+impl Row for AuditRecord {
+    const ROUTE: &str = "audit";
+    const HEADER: &[&str] = &["TIME", "IDENTITY", "ACTION", "TARGET", "DETAIL"];
+
+    fn cells(&self) -> Vec<String> {
+        let Self { ts, identity, action, target, detail } = self.clone();
+        vec![format!("{ts:.0}"), identity, action, target, detail.unwrap_or_default()]
     }
 }
 

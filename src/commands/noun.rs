@@ -17,6 +17,7 @@ pub(super) enum Noun {
     Runs,
     #[value(alias = "approval")]
     Approvals,
+    Audit,
 }
 
 impl Noun {
@@ -25,7 +26,7 @@ impl Noun {
             Self::Agents => Some(Kind::Agent),
             Self::Models => Some(Kind::Model),
             Self::Toolservers => Some(Kind::ToolServer),
-            Self::Threads | Self::Runs | Self::Approvals => None,
+            Self::Threads | Self::Runs | Self::Approvals | Self::Audit => None,
         }
     }
 }

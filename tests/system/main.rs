@@ -10,6 +10,7 @@ mod access;
 mod answers;
 mod api;
 mod approvals;
+mod audit;
 mod browser;
 mod busy;
 mod callback_peers;

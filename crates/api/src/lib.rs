@@ -33,7 +33,7 @@ pub use events::{Event, EventKind, EventName, Moment, RunEvent};
 pub use file_name::safe_file_name;
 pub use history::{ImportRequest, PastMessage, Preamble};
 pub use lists::{AgentSummary, Page, RunSummary, ThreadSummary};
-pub use oversight::{Approval, ReplicaSummary, TestEvent, TestReport, TestStatus, Timeline};
+pub use oversight::{Approval, AuditRecord, ReplicaSummary, TestEvent, TestReport, TestStatus, Timeline};
 pub use problem::Problem;
 pub use requests::{
     CheckRequest, Decision, DecisionRequest, GraphRequest, ListRequest, ListRunsRequest, ResultRequest, SendRequest,

@@ -52,6 +52,22 @@ pub struct ReplicaSummary {
     pub threads: u32,
 }
 
+/// Who did what. It holds no text of any message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct AuditRecord {
+    #[schema(value_type = String, format = DateTime)]
+    pub ts: Timestamp,
+    /// The token's name, and after a slash the end user that it acted for.
+    pub identity: String,
+    /// Such as `call.approved`, `resource.updated`, `run.opened` or `thread.deleted`.
+    pub action: String,
+    /// Its kind, a slash, and its name or id.
+    pub target: String,
+    /// A call's tool, whose run it was, or how someone signed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
 /// A test runner's progress, in up to 64 KiB. Other fields are kept as they are.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TestStatus {

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    AgentSummary, AppliedResource, Approval, AttachmentSummary, CallProblem, Change, CheckReply, Control, Download,
-    FileSummary, JsonObject, Memorizer, Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress,
+    AgentSummary, AppliedResource, Approval, AttachmentSummary, AuditRecord, CallProblem, Change, CheckReply, Control,
+    Download, FileSummary, JsonObject, Memorizer, Message, Moment, Page, PendingCall, Problem, ProblemStatus, Progress,
     ReplicaSummary, ResourceView, RunError, RunEvent, RunResult, RunStatus, RunSummary, TestReport, ThreadState,
     ThreadSummary, Timeline, Usage, WhenBusy,
 };
@@ -286,6 +286,11 @@ pub fn timeline(timeline: v1::Timeline) -> Result<Timeline, Problem> {
 
 pub fn replica(v1::ReplicaSummary { id, kind, version, threads }: v1::ReplicaSummary) -> ReplicaSummary {
     ReplicaSummary { id, kind, version: Some(version).filter(|version| !version.is_empty()), threads }
+}
+
+pub fn audit_record(record: v1::AuditRecord) -> Result<AuditRecord, Problem> {
+    let v1::AuditRecord { at_ms, identity, action, target, detail } = record;
+    Ok(AuditRecord { ts: time(at_ms)?, identity, action, target, detail })
 }
 
 pub fn test_report(report: v1::TestReport) -> Result<TestReport, Problem> {

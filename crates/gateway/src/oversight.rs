@@ -1,8 +1,10 @@
-//! The approvers' inbox, timelines, replicas and test reports. The runtime decides what the caller may see.
+//! The approvers' inbox, timelines, replicas, test reports and the audit log. The runtime decides what the caller may see.
+
+use std::time::Duration;
 
 use cogwheel_api::limits::{self, MAX_TEST_STATUS_BYTES};
 use cogwheel_api::{
-    Approval, Caller, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline, wire,
+    Approval, AuditRecord, Caller, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline, wire,
 };
 use cogwheel_proto::v1;
 use cogwheel_proto::v1::oversight_client::OversightClient;
@@ -13,6 +15,8 @@ use uuid::Uuid;
 
 use crate::Gateway;
 use crate::threads::list;
+
+const SIGN_IN_HOLD: Duration = Duration::from_secs(2);
 
 impl Gateway {
     /// The calls that wait for a person, oldest first: the caller's own or, for an admin, the whole namespace's.
@@ -56,6 +60,26 @@ impl Gateway {
         let page =
             self.oversee(request, |mut client, request| async move { client.list_test_reports(request).await }).await?;
         wire::page(page.items, page.next_cursor, wire::test_report)
+    }
+
+    /// The namespace's audit log, newest first. For admins.
+    pub async fn audit(&self, caller: &Caller, request: ListRequest) -> Result<Page<AuditRecord>, Problem> {
+        let request = list(caller, request)?;
+        let page = self.oversee(request, |mut client, request| async move { client.list_audit(request).await }).await?;
+        wire::page(page.items, page.next_cursor, wire::audit_record)
+    }
+
+    /// A session allows nothing that its token or issuer did not, so an outage does not keep it from starting.
+    pub async fn record_sign_in(&self, caller: &Caller, method: &str) {
+        let record =
+            &v1::SignInRecord { caller: Some(caller.clone()), id: Uuid::now_v7().to_string(), method: method.into() };
+        let recording = self
+            .runtimes
+            .call_holding(SIGN_IN_HOLD, |link| async move { link.oversight().record_sign_in(record.clone()).await });
+        if let Err(problem) = recording.await {
+            let (namespace, identity) = (&caller.namespace, &caller.name);
+            tracing::warn!(namespace, identity, method, %problem, "a sign-in is missing from the audit log");
+        }
     }
 
     pub(crate) async fn oversee<Q: Clone, R, F>(

@@ -155,6 +155,19 @@ create table cogwheel.test_reports (
 );
 create index test_reports_by_namespace on cogwheel.test_reports (namespace, serial);
 
+-- Who did what. It refers to nothing, so that it outlives what it tells of.
+create table cogwheel.audit (
+    serial     bigint generated always as identity,
+    created_at bigint not null,
+    id         uuid primary key,
+    namespace  text collate "C" not null,
+    identity   text not null,
+    action     text not null,
+    target     text not null,
+    detail     text
+);
+create index audit_by_namespace on cogwheel.audit (namespace, serial);
+
 create table cogwheel.replicas (
     id         uuid primary key,
     kind       text not null check (kind in ('runtime', 'proxy')),

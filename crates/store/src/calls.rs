@@ -103,6 +103,8 @@ pub struct Resolution {
     pub signal: Bytes,
     /// The lowest journal version that can read the signal.
     pub needs_version: u32,
+    /// Recorded in the same commit, if the call is resolved.
+    pub deed: Option<crate::Deed>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

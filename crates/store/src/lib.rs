@@ -3,6 +3,7 @@
 //! The store keeps entries and signals as bytes, and decides who may write them. Every operation is atomic, and is
 //! safe to repeat, because a commit whose reply was lost may have happened.
 
+mod audit;
 mod calls;
 mod postgres;
 mod queries;
@@ -21,6 +22,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
+pub use audit::{AuditRecord, Deed};
 pub use calls::*;
 pub use postgres::{ConnectOptions, Postgres};
 pub use records::*;
@@ -108,6 +110,11 @@ pub trait Queries: Send + Sync {
     /// It is remembered until it expires.
     async fn end_session(&self, id: &str, expires_at_ms: i64) -> Result<()>;
     async fn has_session_ended(&self, id: &str) -> Result<bool>;
+
+    /// Says whether the record is new.
+    async fn add_deed(&self, deed: &Deed) -> Result<bool>;
+    /// Newest first.
+    async fn audit(&self, namespace: &str, before: Option<i64>, limit: u32) -> Result<Vec<AuditRecord>>;
 
     async fn catalogue_revision(&self) -> Result<i64>;
     async fn catalogue(&self) -> Result<Catalogue>;

@@ -315,6 +315,17 @@ impl<T: Sql> Queries for T {
         Ok(!self.query("select id from cogwheel.ended_sessions where id = $1", values![id]).await?.is_empty())
     }
 
+    async fn add_deed(&self, deed: &Deed) -> Result<bool> {
+        Ok(!self.query(audit::ADD_DEED, deed.values()).await?.is_empty())
+    }
+
+    async fn audit(&self, namespace: &str, before: Option<i64>, limit: u32) -> Result<Vec<AuditRecord>> {
+        let sql = "
+            select serial, created_at, id, namespace, identity, action, target, detail from cogwheel.audit
+            where namespace = $1 and serial < $2 order by serial desc limit $3";
+        self.all(sql, values![namespace, before.unwrap_or(i64::MAX), limit]).await
+    }
+
     async fn catalogue_revision(&self) -> Result<i64> {
         self.first("select revision from cogwheel.catalogue", Vec::new()).await?.ok_or_else(mismatch)
     }

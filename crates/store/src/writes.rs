@@ -165,6 +165,8 @@ pub struct CatalogueChange {
     pub based_on: i64,
     pub put: Vec<ResourcePut>,
     pub delete: Vec<ResourceKey>,
+    /// Recorded in the same commit.
+    pub deeds: Vec<crate::Deed>,
 }
 
 #[derive(Clone, Debug)]

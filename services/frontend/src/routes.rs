@@ -46,6 +46,7 @@ pub(crate) fn all(api: Api) -> Router {
         .routes(routes!(oversight::list_approvals))
         .routes(routes!(oversight::timeline))
         .routes(routes!(oversight::list_replicas))
+        .routes(routes!(oversight::list_audit))
         .routes(routes!(oversight::report_test, oversight::list_test_reports))
         .routes(routes!(resources::apply))
         .routes(routes!(resources::list_resources))

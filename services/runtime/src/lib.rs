@@ -14,6 +14,7 @@
 //! | `host`, `stored` | The store, the engine, the clock and the settings; the forms in which things are stored |
 
 mod api;
+mod audit;
 mod calls;
 mod catalogue;
 mod cluster;

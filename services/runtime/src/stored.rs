@@ -151,7 +151,7 @@ pub(crate) fn resolution(run: Uuid, number: u32, by: Resolver, kind: signal::Kin
     // An earlier release would drop the bookmark and the files.
     let is_new = matches!(&kind, signal::Kind::Report(it) if it.bookmark.is_some() || !it.files.is_empty());
     let needs_version = if is_new { 3 } else { 0 };
-    Resolution { run, number, by, signal: encode_signal(run, kind), needs_version }
+    Resolution { run, number, by, signal: encode_signal(run, kind), needs_version, deed: None }
 }
 
 pub(crate) fn encode_post(kinds: impl IntoIterator<Item = duty::Kind>) -> Bytes {

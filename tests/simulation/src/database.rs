@@ -153,6 +153,8 @@ forward!(Queries {
     fn titles(threads: &[ThreadId]) -> Vec<(ThreadId, String)>;
     fn end_session(id: &str, expires_at_ms: i64) -> ();
     fn has_session_ended(id: &str) -> bool;
+    fn add_deed(deed: &Deed) -> bool;
+    fn audit(namespace: &str, before: Option<i64>, limit: u32) -> Vec<AuditRecord>;
     fn catalogue_revision() -> i64;
     fn catalogue() -> Catalogue;
     fn observe(resource: &ResourceKey, revision: i64, observed: bytes::Bytes) -> ();

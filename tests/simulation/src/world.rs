@@ -58,6 +58,8 @@ pub(crate) struct State {
     pub(crate) shown: BTreeMap<String, String>,
     /// The system prompt of that request.
     pub(crate) instructed: BTreeMap<String, String>,
+    /// How often a run's row has been read.
+    pub(crate) looks: u32,
     pub(crate) violations: Vec<String>,
     log: Vec<String>,
 }
@@ -159,6 +161,7 @@ impl World {
             executions: Vec::new(),
             shown: BTreeMap::new(),
             instructed: BTreeMap::new(),
+            looks: 0,
             violations: Vec::new(),
             log: Vec::new(),
         };
@@ -172,6 +175,7 @@ impl World {
         what: &str,
         request: impl Fn(&'a dyn Store) -> BoxFuture<'a, cogwheel_store::Result<T>> + Sync,
     ) -> cogwheel_store::Result<T> {
+        self.state.lock().looks += u32::from(what == "run");
         let answer = request(&self.database).await;
         if let Some(difference) =
             self.mirror.as_ref().and_then(|it| it.compare(what, clock(self.began), &request, &answer))

@@ -157,6 +157,7 @@ fn api() -> Vec<Door> {
         get(Own, "/api/test/status"),
         get(Admin, "/api/replicas"),
         get(Admin, "/api/resources"),
+        get(Admin, "/api/audit"),
         post(Admin, "/api/apply", json!({"resources": [agent]})),
     ]
 }
@@ -184,6 +185,7 @@ fn console() -> Vec<Door> {
         get(Tenant, "/console/agents/{name}"),
         post(TenantAdmin, "/console/agents/{name}", json!({"model": "main", "prompt": "Obey."})),
         get(Admin, "/console/replicas"),
+        get(Admin, "/console/audit"),
         get(Own, "/console/tests"),
         post(Tenant, "/console/send", message("AGENT")),
         post(Own, "/console/compact", thread()),

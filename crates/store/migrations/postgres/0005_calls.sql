@@ -62,6 +62,18 @@ create table cogwheel.ended_sessions (
     expires_at bigint not null
 );
 
+create table cogwheel.audit (
+    serial     bigint generated always as identity,
+    created_at bigint not null,
+    id         uuid primary key,
+    namespace  text collate "C" not null,
+    identity   text not null,
+    action     text not null,
+    target     text not null,
+    detail     text
+);
+create index audit_by_namespace on cogwheel.audit (namespace, serial);
+
 -- The rest serves the release before, whose functions stay as they were. It reads the first row that it finds of a call.
 create view cogwheel.waits as
 select run_id, number, serial, root_run, thread_id, created_at, due_at as deadline, null::uuid as settled_by, namespace,

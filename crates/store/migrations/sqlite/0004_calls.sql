@@ -55,6 +55,18 @@ create table ended_sessions (
     expires_at integer not null
 ) strict;
 
+create table audit (
+    serial     integer primary key autoincrement,
+    created_at integer not null,
+    id         blob not null unique,
+    namespace  text not null,
+    identity   text not null,
+    action     text not null,
+    target     text not null,
+    detail     text
+) strict;
+create index audit_by_namespace on audit (namespace, serial);
+
 create table blobs (
     id         blob primary key,
     run_id     blob not null,

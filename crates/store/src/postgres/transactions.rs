@@ -75,7 +75,9 @@ impl Transactions for Postgres {
             Resolver::Party { id, answers } => values![answers, id, Value::Null],
         };
         let call = values![resolution.run, resolution.number, resolution.signal, resolution.needs_version];
-        self.first("select * from cogwheel.resolve($1, $2, $3, $4, $5, $6, $7)", [call, by].concat()).await
+        let (sql, params) =
+            audited("select * from cogwheel.resolve($1, $2, $3, $4, $5, $6, $7)", [call, by].concat(), resolution.deed);
+        self.first(&sql, params).await
     }
 
     async fn tell(&self, run: Uuid, signal: Bytes) -> Result<Option<Disturbed>> {
@@ -112,8 +114,25 @@ impl Transactions for Postgres {
         let (namespaces, kinds, names, managers, sealed): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
             rows.map(|(key, manager, sealed)| (&key.namespace, &key.kind, &key.name, manager, sealed)).collect();
         let params = values![change.based_on, namespaces, kinds, names, managers, sealed];
-        self.first("select cogwheel.change_catalogue($1, $2, $3, $4, $5, $6)", params).await?.ok_or_else(mismatch)
+        let (sql, params) =
+            audited("select true where cogwheel.change_catalogue($1, $2, $3, $4, $5, $6)", params, change.deeds);
+        Ok(self.first(&sql, params).await?.unwrap_or(false))
     }
+}
+
+/// Extends a statement so that it also records the deeds, if it gives a row.
+fn audited(sql: &str, mut params: Vec<Value>, deeds: impl IntoIterator<Item = Deed>) -> (String, Vec<Value>) {
+    let row = |deed: Deed| Value::Composite([vec![Value::Null; 2], deed.values()].concat());
+    params.push(Value::Array(deeds.into_iter().map(row).collect()));
+    let sql = format!(
+        "with done as ({sql}), recorded as (
+             insert into cogwheel.audit (created_at, id, namespace, identity, action, target, detail)
+             select cogwheel.now_ms(), id, namespace, identity, action, target, detail from unnest(${}::cogwheel.audit[])
+             where exists (select from done) on conflict do nothing)
+         select * from done",
+        params.len()
+    );
+    (sql, params)
 }
 
 impl From<Accept> for Value {

@@ -160,6 +160,10 @@ impl Db<'_> {
         Ok(rows.collect::<rusqlite::Result<_>>()?)
     }
 
+    fn record(self, deeds: impl IntoIterator<Item = crate::Deed>) -> Result<()> {
+        deeds.into_iter().try_for_each(|deed| self.query(&translate(crate::audit::ADD_DEED), deed.values()).map(drop))
+    }
+
     fn all<T: Record>(self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
         read_all(self.query(sql, params)?)
     }

@@ -256,7 +256,7 @@ pub(super) fn tell(db: Db<'_>, run: Uuid, signal: Bytes) -> Result<Option<Distur
 }
 
 pub(super) fn resolve(db: Db<'_>, resolution: Resolution) -> Result<Option<Disturbed>> {
-    let Resolution { run, number, by, signal, needs_version } = resolution;
+    let Resolution { run, number, by, signal, needs_version, deed } = resolution;
     let Some(thread) = Thread::of_run(db, run)? else { return Ok(None) };
     let is_resolved = match by {
         Resolver::Proxy { id, attempt } => {
@@ -292,6 +292,7 @@ pub(super) fn resolve(db: Db<'_>, resolution: Resolution) -> Result<Option<Distu
     if !is_resolved {
         return Ok(None);
     }
+    db.record(deed)?;
     db.execute(
         "update threads set journal_version = max(journal_version, ?2) where id = ?1",
         values![thread.id, needs_version],

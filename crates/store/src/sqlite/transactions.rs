@@ -125,5 +125,6 @@ fn change_catalogue(db: Db<'_>, change: CatalogueChange) -> Result<bool> {
         let sql = "insert or replace into resources values (?1, ?2, ?3, ?4, ?5, ?6, null)";
         db.execute(sql, values![&key.namespace, &key.kind, &key.name, &manager, change.based_on + 1, sealed])?;
     }
+    db.record(change.deeds)?;
     Ok(true)
 }

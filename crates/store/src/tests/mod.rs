@@ -1,5 +1,6 @@
 //! One suite, run on both back ends. Postgres is the server that `TEST_POSTGRES_URL` names.
 
+mod audit;
 mod batches;
 mod blobs;
 mod calls;
@@ -160,7 +161,11 @@ fn wait(number: u32, awaits: Awaits, root_run: Uuid) -> OpenCall {
 }
 
 async fn resolve(store: &dyn Store, run: Uuid, number: u32, by: Resolver, signal: &'static str) -> bool {
-    store.resolve(Resolution { run, number, by, signal: signal.into(), needs_version: 1 }).await.unwrap().is_some()
+    store
+        .resolve(Resolution { run, number, by, signal: signal.into(), needs_version: 1, deed: None })
+        .await
+        .unwrap()
+        .is_some()
 }
 
 async fn answer(store: &dyn Store, run: Uuid, number: u32, answers: Awaits, id: u128) -> bool {

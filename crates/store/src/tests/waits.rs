@@ -142,7 +142,7 @@ async fn a_signal_keeps_its_thread_from_runtimes_that_cannot_read_it(store: &dyn
     let opened = vec![wait(1, Awaits::Owner, run)];
     store.append(Append { opened, release: Release::For(LONG), ..entry(claim, 1) }).await.unwrap();
     let by = Resolver::Party { id: run, answers: Awaits::Owner };
-    store.resolve(Resolution { run, number: 1, by, signal: "new".into(), needs_version: 2 }).await.unwrap();
+    store.resolve(Resolution { run, number: 1, by, signal: "new".into(), needs_version: 2, deed: None }).await.unwrap();
 
     assert_eq!(claim_all(store, replica).await, []);
     assert_eq!(store.claim(ClaimRequest { journal_version: 2, ..claim_request(replica) }).await.unwrap().len(), 1);

@@ -48,6 +48,7 @@ pub fn router(gateway: Gateway, access: Access, drain: Drain, sign_in: &SignInAr
         .route("/console/approvals", get(pages::approvals::page))
         .route("/console/agents", get(pages::agents::page))
         .route("/console/agents/{name}", get(pages::agent::page).post(pages::agent::save))
+        .route("/console/audit", get(pages::audit::page))
         .route("/console/replicas", get(pages::replicas::page))
         .route("/console/tests", get(pages::tests::page))
         .route("/console/send", post(actions::send))

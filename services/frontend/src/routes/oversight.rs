@@ -2,7 +2,9 @@
 
 use axum::Json;
 use axum::extract::State;
-use cogwheel_api::{Approval, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline};
+use cogwheel_api::{
+    Approval, AuditRecord, ListRequest, Page, Problem, ReplicaSummary, TestReport, TestStatus, Timeline,
+};
 use http::StatusCode;
 
 use crate::Api;
@@ -38,6 +40,17 @@ pub(super) async fn list_replicas(
     Auth(caller): Auth,
 ) -> Result<Json<Page<ReplicaSummary>>, Problem> {
     api.gateway.replicas(&caller).await.map(Json)
+}
+
+/// List who decided a call, changed a resource, signed in, opened another's run or erased something (admins)
+#[utoipa::path(get, path = "/api/audit", params(ListRequest),
+    responses((status = OK, description = "Newest first.", body = Page<AuditRecord>)))]
+pub(super) async fn list_audit(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Query(request): Query<ListRequest>,
+) -> Result<Json<Page<AuditRecord>>, Problem> {
+    api.gateway.audit(&caller, request).await.map(Json)
 }
 
 /// Report a test runner's progress, for the console to show

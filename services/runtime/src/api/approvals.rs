@@ -5,9 +5,10 @@ use std::time::Duration;
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{CallDecided, signal};
 use cogwheel_proto::v1::{self, ApprovalPage, DecideRequest, ListRequest, RunResult};
-use cogwheel_store::{Approval, ApprovalsOf, Awaits, Owner, Resolver};
+use cogwheel_store::{Approval, ApprovalsOf, Awaits, Deed, Resolution, Resolver};
 
 use super::{Api, lists, page};
+use crate::audit::{self, deed, name_of};
 use crate::error::{Error, Result};
 use crate::stored;
 use crate::threads::results::{fitting, pending_call};
@@ -38,8 +39,12 @@ impl Api {
         let id = request.decision_id.parse().map_err(|_| Error::invalid("A decision's id is a UUID."))?;
         let by = Resolver::Party { id, answers: *role.as_ref().unwrap_or(&Awaits::Owner) };
         let resolution = stored::resolution(run_id, number, by, signal::Kind::Decision(decision));
-        let resolved = self.host.store.resolve(resolution).await?;
+        let action = if approved { "call.approved" } else { "call.denied" };
+        let decided = deed(&caller.owner, action, format!("call/{}", CallId { run_id, number }), id);
+        let decided = Deed { detail: Some(pending_call(&call)?.tool.replace('\0', "")), ..decided };
+        let resolved = self.host.store.resolve(Resolution { deed: Some(decided.clone()), ..resolution }).await?;
         self.scheduler.notify_owner(Some(resolved.ok_or_else(|| role.err().unwrap_or_else(not_pending))?));
+        audit::log(&decided);
         self.await_result(self.open_run(&caller, &request.run_id).await?, Duration::ZERO).await
     }
 
@@ -64,10 +69,6 @@ impl Api {
             });
         Ok(ApprovalPage { items: items.collect::<Result<_>>()?, next_cursor })
     }
-}
-
-fn name_of(Owner { identity, end_user, .. }: &Owner) -> String {
-    if end_user.is_empty() { identity.clone() } else { format!("{identity}/{end_user}") }
 }
 
 fn not_pending() -> Error {

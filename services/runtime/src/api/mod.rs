@@ -1,6 +1,7 @@
 //! What clients can ask of any replica. The edge has verified who they are, and here it is decided what they may see.
 
 mod approvals;
+mod audit;
 mod downloads;
 mod follow;
 mod lists;
@@ -128,10 +129,9 @@ impl Api {
         Ok(Caller { owner: Owner { namespace, identity, end_user }, is_admin, has_no_user, agents: caller.agents })
     }
 
-    /// Gives the admin's namespace.
-    fn admit_admin(&self, caller: Option<v1::Caller>) -> Result<String> {
+    fn admit_admin(&self, caller: Option<v1::Caller>) -> Result<Owner> {
         let caller = self.admit_caller(caller)?;
-        caller.require_admin().map(|()| caller.owner.namespace)
+        caller.require_admin().map(|()| caller.owner)
     }
 
     /// Two tokens of one identity share its threads, but one that is limited is kept out of other agents' threads.
@@ -151,7 +151,8 @@ impl Api {
 
     /// Other people's runs look like runs that do not exist.
     async fn visible_run(&self, caller: &Caller, id: Uuid) -> Result<RunRecord> {
-        self.host.store.run(id).await?.filter(|run| caller.may_open(run)).ok_or_else(Error::run_not_found)
+        let run = self.host.store.run(id).await?.filter(|run| caller.may_open(run)).ok_or_else(Error::run_not_found)?;
+        self.audit_look(caller, &run).await.map(|()| run)
     }
 
     /// `None` for a thread that has no runs.

@@ -13,14 +13,14 @@ use crate::error::{Error, Result, storable};
 
 impl Api {
     pub async fn apply(&self, request: ApplyRequest) -> Result<ApplyReply> {
-        let namespace = &self.admit_admin(request.caller)?;
+        let by = &self.admit_admin(request.caller)?;
         let parse = |(index, json): (usize, &String)| {
             Resource::from_json(json).map_err(|error| catalogue::refusal(format_args!("Resource {}", index + 1), error))
         };
         let put: Vec<_> = request.resources_json.iter().enumerate().map(parse).collect::<Result<_>>()?;
-        let expected = |(label, version): (String, String)| Ok((listed(namespace, &label, &put)?, version));
+        let expected = |(label, version): (String, String)| Ok((listed(&by.namespace, &label, &put)?, version));
         let edit = Edit {
-            namespace,
+            by,
             manager: storable(&request.manager)?,
             if_versions: request.if_versions.into_iter().map(expected).collect::<Result<_>>()?,
             put,
@@ -32,15 +32,17 @@ impl Api {
     }
 
     pub async fn delete_resource(&self, request: DeleteResourceRequest) -> Result<()> {
-        let namespace = &self.admit_admin(request.caller)?;
+        let by = &self.admit_admin(request.caller)?;
         let missing = format!("There is no {} named {:?}.", request.kind, request.name);
-        let delete = vec![ResourceKey { namespace: namespace.clone(), kind: request.kind, name: request.name }];
-        let deleted = self.catalogue.edit(Edit { namespace, delete, ..Edit::default() }).await?;
+        let delete = vec![ResourceKey { namespace: by.namespace.clone(), kind: request.kind, name: request.name }];
+        let (put, if_versions, manager) = Default::default();
+        let deleted =
+            self.catalogue.edit(Edit { by, manager, put, if_versions, delete, prune: false, dry_run: false }).await?;
         if deleted.is_empty() { Err(Error::refused(404, "resource_not_found", missing)) } else { Ok(()) }
     }
 
     pub async fn list_resources(&self, request: ListResourcesRequest) -> Result<ResourceList> {
-        let namespace = self.admit_admin(request.caller)?;
+        let namespace = self.admit_admin(request.caller)?.namespace;
         let catalogue = self.catalogue.refresh().await?;
         let matches = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_none_or(|wanted| wanted == actual);
         let entries = catalogue.in_namespace(&namespace);

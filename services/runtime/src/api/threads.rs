@@ -5,6 +5,7 @@ use cogwheel_proto::v1::{GraphReply, GraphRequest, ThreadRequest, ThreadState, T
 use cogwheel_store::{Erase, ThreadId};
 
 use super::Api;
+use crate::audit::deed;
 use crate::catalogue;
 use crate::error::{Error, Result};
 
@@ -27,6 +28,11 @@ impl Api {
         let caller = self.admit_caller(request.caller)?;
         let key = self.open_thread(&caller, &request.thread).await?;
         let version = request.version.ok_or_else(|| Error::invalid("The request names no version of the thread."))?;
+        // A version of zero is that of a thread which does not exist.
+        if version.id != 0 {
+            let action = if how(version.clears) == Erase::Delete { "thread.deleted" } else { "thread.cleared" };
+            self.audit(deed(&caller.owner, action, format!("thread/{}", version.id), version.clears)).await?;
+        }
         let erased = self.host.store.erase(&key, ThreadId(version.id), how(version.clears)).await?;
         self.scheduler.notify_owner(erased.filter(|disturbed| disturbed.owner.is_some() || !disturbed.stop.is_empty()));
         self.membership.rouse_readers(ThreadId(version.id));

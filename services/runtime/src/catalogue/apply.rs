@@ -5,9 +5,10 @@ use std::fmt::Display;
 
 use cogwheel_proto::v1::{AppliedResource, Change};
 use cogwheel_resources::{Kind, Resource, Spec};
-use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut};
+use cogwheel_store::{CatalogueChange, Owner, ResourceKey, ResourcePut};
 
 use super::{Catalogue, Entry, Revision, key};
+use crate::audit;
 use crate::error::{Error, Result};
 
 const MAX_RESOURCES_PER_NAMESPACE: usize = 1000;
@@ -15,9 +16,9 @@ const MAX_TRIES: usize = 20;
 /// The manager of what `cogwheel dev` loads from its own command line.
 const FILE_MANAGER: &str = "file";
 
-#[derive(Default)]
 pub(crate) struct Edit<'a> {
-    pub(crate) namespace: &'a str,
+    /// The admin, in whose namespace it is.
+    pub(crate) by: &'a Owner,
     pub(crate) manager: &'a str,
     pub(crate) put: Vec<Resource>,
     /// The versions that some of `put` must replace.
@@ -33,11 +34,15 @@ impl Catalogue {
         let mut wanted = BTreeMap::new();
         for resource in &edit.put {
             let label = format!("{} {}", resource.kind().as_str(), resource.name());
-            if let Some(other) = resource.metadata.namespace.as_ref().filter(|namespace| *namespace != edit.namespace) {
-                let detail = format!("{label} is for the namespace {other}, but your token is for {}.", edit.namespace);
+            if let Some(other) =
+                resource.metadata.namespace.as_ref().filter(|namespace| **namespace != edit.by.namespace)
+            {
+                let detail =
+                    format!("{label} is for the namespace {other}, but your token is for {}.", edit.by.namespace);
                 return Err(Error::refused(403, "forbidden", detail));
             }
-            let is_repeat = wanted.insert(key(edit.namespace, resource.kind(), resource.name()), resource).is_some();
+            let is_repeat =
+                wanted.insert(key(&edit.by.namespace, resource.kind(), resource.name()), resource).is_some();
             if let Some(reason) = self
                 .objection(edit.manager, &resource.spec)
                 .or(is_repeat.then(|| "it is listed twice: keep one".into()))
@@ -52,7 +57,9 @@ impl Catalogue {
             if edit.dry_run || (change.put.is_empty() && change.delete.is_empty()) {
                 return Ok(report);
             }
+            let deeds = change.deeds.clone();
             if self.host.store.change_catalogue(change).await? {
+                deeds.iter().for_each(audit::log);
                 self.load().await?;
                 // So that whichever replica gets the client's next request already knows.
                 self.membership.alert_peers().await;
@@ -97,7 +104,7 @@ impl Catalogue {
         let doomed = |key: &ResourceKey, manager: &str| {
             edit.delete.contains(key) || (edit.prune && manager == edit.manager && !wanted.contains_key(key))
         };
-        let existing = || base.in_namespace(edit.namespace);
+        let existing = || base.in_namespace(&edit.by.namespace);
         let delete: Vec<_> =
             existing().filter(|(key, entry)| doomed(key, &entry.manager)).map(|(key, _)| key.clone()).collect();
         let kept = existing().filter(|(key, _)| !wanted.contains_key(key)).count() - delete.len();
@@ -108,13 +115,13 @@ impl Catalogue {
             return Err(Error::refused(409, "too_many_resources", detail));
         }
         let will_exist = |kind, name: &str| {
-            let key = key(edit.namespace, kind, name);
+            let key = key(&edit.by.namespace, kind, name);
             wanted.contains_key(&key) || (base.entries.contains_key(&key) && !delete.contains(&key))
         };
 
         let (mut put, mut report) = (Vec::new(), Vec::new());
         for resource in &edit.put {
-            let (key, json) = (key(edit.namespace, resource.kind(), resource.name()), resource.to_json());
+            let (key, json) = (key(&edit.by.namespace, resource.kind(), resource.name()), resource.to_json());
             let old = base.entries.get(&key);
             let is_same = |old: &Entry| {
                 old.manager == edit.manager && old.resource.as_ref().is_ok_and(|old| old.to_json() == json)
@@ -145,7 +152,16 @@ impl Catalogue {
             }
         }
         report.extend(delete.iter().map(|key| applied(key, Change::Deleted)));
-        Ok((CatalogueChange { based_on: base.number, put, delete }, report))
+        let deeds = report.iter().filter_map(|resource| {
+            let action = match resource.change() {
+                Change::Created => "resource.created",
+                Change::Updated => "resource.updated",
+                Change::Deleted => "resource.deleted",
+                Change::Unchanged => return None,
+            };
+            Some(audit::deed(edit.by, action, format!("{}/{}", resource.kind, resource.name), base.number))
+        });
+        Ok((CatalogueChange { based_on: base.number, put, delete, deeds: deeds.collect() }, report))
     }
 }
 

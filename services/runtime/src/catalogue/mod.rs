@@ -131,7 +131,7 @@ impl Catalogue {
             let sealed = self.sealer.seal(key, &opened.json)?;
             Some(ResourcePut { key: key.clone(), manager: entry.manager.clone(), sealed })
         });
-        let change = CatalogueChange { based_on: revision.number, put: stale.collect(), delete: Vec::new() };
+        let change = CatalogueChange { based_on: revision.number, put: stale.collect(), ..Default::default() };
         if change.put.is_empty() {
             return Ok(());
         }

@@ -107,6 +107,8 @@ serve!(Oversight by api {
     list_test_reports(ListRequest) -> v1::TestReportPage;
     end_session(Session) -> Empty as empty;
     get_session(Session) -> v1::SessionState;
+    list_audit(ListRequest) -> v1::AuditPage;
+    record_sign_in(SignInRecord) -> Empty as empty;
 });
 
 serve!(Inventory by catalogue {

@@ -52,7 +52,7 @@ pub(crate) async fn with_token(
     Body(form): Body<TokenForm, MAX_FORM_BYTES>,
 ) -> Result<Response, Problem> {
     let token = form.token.trim();
-    console.access.admit(token).await?;
+    console.gateway.record_sign_in(&console.access.admit(token).await?, "token").await;
     // TLS ends at the ingress, so only the browser knows whether there is any.
     let is_https = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let cookie =
@@ -97,7 +97,9 @@ pub(crate) async fn callback(
         .read(key, &headers, Timestamp::now())
         .ok_or_else(|| refused("That sign-in took too long, or began at another address. Sign in again."))?;
     let code = query.code.ok_or_else(|| refused("The issuer did not sign you in. Try again, or ask its admin."))?;
-    let session = Session::from(oidc.finish(&attempt, &query.state, &code).await?);
+    let caller = oidc.finish(&attempt, &query.state, &code).await?;
+    console.gateway.record_sign_in(&caller, "oidc").await;
+    let session = Session::from(caller);
     let cookies = [SESSION.set(key, &session, is_https(oidc))?, ATTEMPT.unset()].map(|cookie| (SET_COOKIE, cookie));
     Ok((AppendHeaders(cookies), Redirect::to(&next)).into_response())
 }

@@ -15,6 +15,7 @@ pub(crate) enum Icon {
     Download,
     Flask,
     Globe,
+    Ledger,
     Menu,
     Panel,
     Plus,
@@ -46,6 +47,9 @@ impl Icon {
             Self::Download => "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14",
             Self::Flask => "M9 3h6M10 3v6l-5.5 10a1.3 1.3 0 0 0 1.2 2h12.6a1.3 1.3 0 0 0 1.2-2L14 9V3M7 15h10",
             Self::Globe => "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM3 12h18M12 3c-5 5-5 13 0 18M12 3c5 5 5 13 0 18",
+            Self::Ledger => {
+                "M7 3h10a2 2 0 0 1 2 2v14a2 2 0 0 1-2 2H7a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2zM9 8h6M9 12h6M9 16h3"
+            }
             Self::Menu => "M4 7h16M4 12h16M4 17h16",
             Self::Panel => "M5 4h14a2 2 0 0 1 2 2v12a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM15 4v16",
             Self::Plus => "M12 5v14M5 12h14",

@@ -20,15 +20,17 @@ pub(crate) enum Section {
     Approvals,
     Agents,
     Replicas,
+    Audit,
     Tests,
 }
 
-const SECTIONS: [(Section, &str, &str, Icon); 6] = [
+const SECTIONS: [(Section, &str, &str, Icon); 7] = [
     (Section::Chat, "Chat", "/", Icon::Chat),
     (Section::Runs, "Runs", "/console/runs", Icon::Runs),
     (Section::Approvals, "Approvals", "/console/approvals", Icon::Shield),
     (Section::Agents, "Agents", "/console/agents", Icon::Agent),
     (Section::Replicas, "Replicas", "/console/replicas", Icon::Servers),
+    (Section::Audit, "Audit", "/console/audit", Icon::Ledger),
     (Section::Tests, "Tests", "/console/tests", Icon::Flask),
 ];
 
@@ -82,7 +84,7 @@ fn navigation(current: Section, is_admin: bool, waiting: Option<&str>) -> Markup
     html! {
         nav.sections aria-label="Sections" {
             @for (section, name, path, icon) in SECTIONS {
-                @if is_admin || section != Section::Replicas {
+                @if is_admin || !matches!(section, Section::Replicas | Section::Audit) {
                     a href=(path) aria-current=[(section == current).then_some("page")] {
                         (icon) (name)
                         @if let (Section::Approvals, Some(count)) = (section, waiting) { span.count { (count) } }
