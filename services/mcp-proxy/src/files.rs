@@ -19,8 +19,10 @@ impl Files {
         let data = base64.as_str().and_then(decode_base64);
         let media_type = true_type(holder["mimeType"].as_str().unwrap_or_default(), data.as_deref().unwrap_or(&[]));
         let name = self.name(holder["uri"].as_str().unwrap_or_default(), kind, &media_type);
-        let Some(data) = data else { return format!("[{kind}: {name}, left out because it is not base64]") };
-        let facts = format!("{kind}: {name}, {media_type}, {} bytes", data.len());
+        // A model may need a resource's address for its next call.
+        let label = holder["uri"].as_str().unwrap_or(&name);
+        let Some(data) = data else { return format!("[{kind}: {label}, left out because it is not base64]") };
+        let facts = format!("{kind}: {label}, {media_type}, {} bytes", data.len());
         let kept_bytes: usize = self.0.iter().map(|file| file.data.len()).sum();
         if self.0.len() == MAX_FILES || kept_bytes + data.len() > MAX_BYTES {
             return format!("[{facts}, left out: a result may have {MAX_FILES} files, of {} MiB]", MAX_BYTES >> 20);
@@ -83,18 +85,24 @@ mod tests {
             ("image", json!({"mimeType": "image/png"}), &jpeg, "image.jpg, image/jpeg, 4 bytes"),
             ("image", json!({"mimeType": "image/png"}), &json!("AAAA"), "image-2, application/octet-stream, 3 bytes"),
             ("audio", json!({"mimeType": "Audio/WAV; rate=8"}), &json!("AAAA"), "audio-3.wav, audio/wav, 3 bytes"),
-            ("resource", json!({"uri": "s3://b/..%2FM%C3%A4rz?key=1"}), &jpeg, "März.jpg, image/jpeg, 4 bytes"),
+            (
+                "resource",
+                json!({"uri": "s3://b/..%2FM%C3%A4rz?key=1"}),
+                &jpeg,
+                "s3://b/..%2FM%C3%A4rz?key=1, image/jpeg, 4 bytes",
+            ),
             (
                 "resource",
                 json!({"uri": "a:b.c", "mimeType": "a/b\nc"}),
                 &json!(""),
-                "b.c, application/octet-stream, 0 bytes",
+                "a:b.c, application/octet-stream, 0 bytes",
             ),
             ("image", json!({}), &json!("?"), "image-6, left out because it is not base64"),
         ] {
             assert_eq!(files.take(kind, &holder, data), format!("[{kind}: {line}]"));
         }
-        assert_eq!(files.0.len(), 5);
+        let names: Vec<_> = files.0.iter().map(|file| file.name.as_str()).collect();
+        assert_eq!(names, ["image.jpg", "image-2", "audio-3.wav", "März.jpg", "b.c"]);
     }
 
     #[test]

@@ -60,7 +60,7 @@ async fn every_kind_of_content_reaches_the_model() {
         (json!({"type": "resource", "resource": {"uri": "a:1", "text": "inside"}}), "[resource: a:1]\ninside"),
         (
             json!({"type": "resource", "resource": {"uri": "a:2", "blob": "AAAA"}}),
-            "[resource: 2, application/octet-stream, 3 bytes]",
+            "[resource: a:2, application/octet-stream, 3 bytes]",
         ),
         (json!({"type": "resource_link", "uri": "a:3", "name": "three"}), "[link: a:3, three]"),
     ];
