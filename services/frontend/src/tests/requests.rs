@@ -41,7 +41,7 @@ async fn a_send_reaches_the_runtime_unchanged_and_its_result_has_no_nulls() {
     let expected = json!({
         "run_id": RUN, "thread": "default", "agent": "", "status": "queued", "response": "",
         "progress": {"node": "", "steps_done": 0, "steps_total": 0}, "controls": [], "memorizer": {"facts": []},
-        "pending": [], "problems": [], "unsourced_figures": [], "usage": {"model_calls": 0, "input_tokens": 0, "output_tokens": 0}, "events_url": null,
+        "pending": [], "problems": [], "unsourced_figures": [], "files": [], "csv_urls": [], "usage": {"model_calls": 0, "input_tokens": 0, "output_tokens": 0}, "events_url": null,
     });
     assert_eq!(result, expected);
 }
@@ -170,10 +170,11 @@ async fn every_documented_route_needs_a_token_and_every_schema_is_defined() {
     let (_, document) = json(frontend.anonymous(Method::GET, "/api/openapi.json")).await;
 
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 23);
+    assert_eq!(paths.len(), 26);
     for (path, operations) in paths {
         for method in operations.as_object().unwrap().keys() {
-            let request = frontend.anonymous(method.to_uppercase().parse().unwrap(), &path.replace("{id}", RUN));
+            let request = frontend
+                .anonymous(method.to_uppercase().parse().unwrap(), &path.replace("{id}", RUN).replace("{index}", "0"));
             assert_eq!(problem(request).await, "401 unauthorized", "{method} {path}");
         }
     }
