@@ -28,6 +28,7 @@ pub(crate) const DEFAULT_URL: &str = "http://127.0.0.1:7700";
 
 /// Well above the time for which a frontend holds a request while no runtime is up.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(180);
+const MASS_ERASURE_TIMEOUT: Duration = Duration::from_secs(3600);
 const BRIEF_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// A server that has never answered is more likely absent than restarting, and the user should hear so soon.
@@ -163,8 +164,9 @@ impl Client {
     }
 
     /// A repeat would erase the messages that were accepted since the first try.
-    pub(crate) async fn delete_thread(&self, name: &str) -> Result<(), ClientError> {
-        let request = || self.request(Method::DELETE, &["threads", name]).timeout(REPLY_TIMEOUT);
+    pub(crate) async fn erase(&self, route: &str, name: &str) -> Result<(), ClientError> {
+        let timeout = if route == "threads" { REPLY_TIMEOUT } else { MASS_ERASURE_TIMEOUT };
+        let request = || self.request(Method::DELETE, &[route, name]).timeout(timeout);
         self.persist(async || self.open(request()).await.map_err(ClientError::final_if_sent)).await.map(drop)
     }
 

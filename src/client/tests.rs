@@ -74,7 +74,7 @@ async fn what_is_not_safe_to_repeat_is_repeated_only_if_it_was_not_taken() {
     let (client, seen) = scripted(replies).await;
     let decision = DecisionRequest { call_id: "c".into(), decision: Decision::Approve, reason: None, note: None };
 
-    let errors = [client.decide("r", &decision).await.err().unwrap(), client.delete_thread("t").await.unwrap_err()];
+    let errors = [client.decide("r", &decision).await.err().unwrap(), client.erase("threads", "t").await.unwrap_err()];
 
     for error in errors {
         assert!(error.is_transient() && error.to_string().contains("may have taken effect"), "{error}");
@@ -86,7 +86,7 @@ async fn what_is_not_safe_to_repeat_is_repeated_only_if_it_was_not_taken() {
 async fn a_refusal_is_final_and_a_name_stays_one_segment() {
     let (client, seen) = scripted(vec![Problem::new(404, "not_found", "No such thing.").into_response()]).await;
 
-    let error = client.delete_thread("../a b?%").await.unwrap_err();
+    let error = client.erase("threads", "../a b?%").await.unwrap_err();
 
     assert_eq!(error.to_string(), "No such thing. (not_found)");
     let uris: Vec<_> = seen.lock().unwrap().iter().map(|request| request.uri.to_string()).collect();
@@ -96,7 +96,7 @@ async fn a_refusal_is_final_and_a_name_stays_one_segment() {
 #[tokio::test]
 async fn a_wait_beyond_the_limit_is_not_begun() {
     let (client, _) = scripted(vec![Problem::new(429, "rate_limited", "").retry_after(3600).into_response()]).await;
-    assert!(client.delete_thread("a").await.unwrap_err().to_string().contains("rate_limited"));
+    assert!(client.erase("threads", "a").await.unwrap_err().to_string().contains("rate_limited"));
 }
 
 /// As the command line makes it from `--url` alone, whatever the environment holds.

@@ -1,21 +1,22 @@
 //! `cogwheel delete`
 
 use anyhow::{bail, ensure};
-use cogwheel_resources::check_name;
+use cogwheel_resources::{Kind, check_name};
 use serde_json::json;
 
 use super::apply::label;
-use super::noun::Noun;
 use crate::client::ClientArgs;
 use crate::exit::Exit;
 use crate::terminal::{self, Format};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cogwheel delete agent support\n  cogwheel delete threads ticket-7 ticket-8")]
+#[command(
+    after_help = "Examples:\n  cogwheel delete agent support\n  cogwheel delete threads ticket-7 ticket-8\n  cogwheel delete user ada"
+)]
 pub(crate) struct Delete {
     /// What to delete. A run goes with its thread
     #[arg(value_enum, ignore_case = true)]
-    kind: Noun,
+    kind: Doomed,
 
     /// Which ones
     #[arg(value_name = "NAME", required = true)]
@@ -25,19 +26,51 @@ pub(crate) struct Delete {
     client: ClientArgs,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Doomed {
+    #[value(alias = "agent")]
+    Agents,
+    #[value(alias = "model")]
+    Models,
+    #[value(aliases = ["toolserver", "tool-server", "tool-servers"])]
+    Toolservers,
+    #[value(alias = "thread")]
+    Threads,
+    /// Every thread of an end user
+    #[value(alias = "user")]
+    Users,
+    /// Everyone's threads in your namespace. Its resources stay
+    #[value(alias = "namespace")]
+    Namespaces,
+    #[value(alias = "run")]
+    Runs,
+    #[value(alias = "approval")]
+    Approvals,
+}
+
 impl Delete {
     pub(crate) async fn run(self) -> anyhow::Result<Exit> {
-        let kind = match self.kind.kind() {
-            Some(kind) => kind.as_str(),
-            None if self.kind == Noun::Threads => "Thread",
-            None if self.kind == Noun::Approvals => bail!("an approval cannot be deleted; use `cogwheel deny`"),
-            None if self.kind == Noun::Audit => bail!("the audit log cannot be deleted"),
-            None => bail!("a run cannot be deleted alone; stop it with `cogwheel cancel`, or delete its thread"),
+        // Those that hold conversations have a route of their own.
+        let (kind, route) = match self.kind {
+            Doomed::Agents => (Kind::Agent.as_str(), None),
+            Doomed::Models => (Kind::Model.as_str(), None),
+            Doomed::Toolservers => (Kind::ToolServer.as_str(), None),
+            Doomed::Threads => ("Thread", Some("threads")),
+            Doomed::Users => ("User", Some("users")),
+            Doomed::Namespaces => ("Namespace", Some("namespaces")),
+            Doomed::Approvals => bail!("an approval cannot be deleted; use `cogwheel deny`"),
+            Doomed::Runs => {
+                bail!("a run cannot be deleted alone; stop it with `cogwheel cancel`, or delete its thread")
+            }
         };
         for name in &self.names {
-            if self.kind == Noun::Threads {
+            if route.is_some() {
                 // A URL drops these segments, and would then name something else.
-                ensure!(!["", ".", ".."].contains(&name.as_str()), "a URL cannot name a thread `{name}`");
+                ensure!(
+                    !["", ".", ".."].contains(&name.as_str()),
+                    "a URL cannot name a {} `{name}`",
+                    kind.to_lowercase()
+                );
             } else {
                 check_name(name).map_err(anyhow::Error::msg)?;
             }
@@ -46,10 +79,9 @@ impl Delete {
         let client = self.client.connect()?;
         let mut deleted = Vec::new();
         for name in &self.names {
-            if self.kind == Noun::Threads {
-                client.delete_thread(name).await?;
-            } else {
-                client.delete(&["resources", kind, name.as_str()]).await?;
+            match route {
+                Some(route) => client.erase(route, name).await?,
+                None => client.delete(&["resources", kind, name.as_str()]).await?,
             }
             // At once, so that a later failure does not hide what is gone.
             if self.client.output == Format::Text {

@@ -56,6 +56,7 @@ mod cancel;
 mod compatibility;
 mod database;
 mod drain;
+mod erasing;
 mod fuzz;
 mod limits;
 mod mcp_resumption;

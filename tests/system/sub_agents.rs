@@ -108,7 +108,10 @@ async fn a_cancel_a_clear_and_a_delete_reach_a_grandchilds_tool() {
         }
         call.cancelled().await;
         for run in [child, grandchild] {
-            assert_eq!(cluster.api.ended(&run).await["status"], "cancelled");
+            match how {
+                "delete" => drop(cluster.api.get(&format!("/api/result?run_id={run}")).await.problem(404)),
+                _ => assert_eq!(cluster.api.ended(&run).await["status"], "cancelled"),
+            }
         }
         nothing_pending(&cluster).await;
     }

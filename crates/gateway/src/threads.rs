@@ -30,6 +30,26 @@ impl Gateway {
         Ok(())
     }
 
+    pub async fn erase_user(&self, caller: &Caller, end_user: String) -> Result<(), Problem> {
+        self.erase_all(caller, caller.namespace.clone(), Some(limits::name("end_user", end_user)?)).await
+    }
+
+    pub async fn erase_namespace(&self, caller: &Caller, name: String) -> Result<(), Problem> {
+        self.erase_all(caller, limits::name("name", name)?, None).await
+    }
+
+    async fn erase_all(&self, caller: &Caller, namespace: String, end_user: Option<String>) -> Result<(), Problem> {
+        let mut request = v1::EraseAllRequest { caller: Some(caller.clone()), namespace, end_user, through: None };
+        loop {
+            let reply =
+                self.call(request.clone(), |mut runtime, request| async move { runtime.erase_all(request).await });
+            match reply.await? {
+                v1::EraseAllReply { is_done: true, .. } => return Ok(()),
+                v1::EraseAllReply { through, .. } => request.through = Some(through),
+            }
+        }
+    }
+
     /// A try that seemed to fail can still take effect later. With the version, it cannot erase newer messages.
     async fn as_it_is_now(&self, caller: &Caller, thread: String) -> Result<v1::ThreadRequest, Problem> {
         let request = v1::ThreadRequest { caller: Some(caller.clone()), thread, version: None };

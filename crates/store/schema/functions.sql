@@ -15,7 +15,7 @@ if to_regtype('cogwheel.accept') is null then
         namespace text, identity text, end_user text, name text, run uuid, agent text, agent_is_assumed boolean,
         needs_version bigint, when_busy text, max_queued bigint, key text, digest bytea, trace_context text, epilogue bytea,
         replica uuid, journal_version bigint, opening_thread bigint, opening_after bigint, opening bytea, message bytea,
-        blobs cogwheel.new_blob[]);
+        parent uuid, blobs cogwheel.new_blob[]);
     create type cogwheel.accepted as (outcome text, run uuid, agent text, thread bigint, epoch bigint, disturbed cogwheel.disturbed);
     create type cogwheel.open_call as (
         number bigint, attempt bigint, awaits text, root_run uuid, timeout bigint, request bytea, farewell bytea);
@@ -81,6 +81,7 @@ declare
     key_lock bigint;
     key_locks bigint[];
     held cogwheel.threads[];
+    parent cogwheel.threads;
     working bigint[];
     known_runs uuid[];
     earlier uuid;
@@ -129,9 +130,15 @@ begin
             select id, request_digest = a.digest into earlier, is_repeat from cogwheel.runs
             where (namespace, identity, end_user, idempotency_key) = (a.namespace, a.identity, a.end_user, a.key);
         end if;
+        if a.parent is not null then
+            -- With this lock, an erasure of the parent either comes first or finds the new thread.
+            parent := (cogwheel.lock_threads(array(select thread_id from cogwheel.runs where id = a.parent), _wait))[1];
+            continue when parent.id is null and not _wait;
+        end if;
         refusal := case
             when is_repeat then 'repeat'
             when earlier is not null then 'key_reused'
+            when a.parent is not null and a.parent is distinct from parent.active_run then 'parent_gone'
             when a.agent_is_assumed and a.agent <> coalesce(t.agent, 'default') then 'other_agent'
             when a.when_busy = 'reject' and (t.active_run is not null or t.queued > 0) then 'busy'
             when a.when_busy = 'enqueue' and coalesce(t.queued, 0) >= a.max_queued then 'queue_full' end;
@@ -306,19 +313,21 @@ end $$;
 
 create or replace function cogwheel.grant_all(_grants cogwheel.grant[], _wait boolean) returns boolean[] language plpgsql as $$
 declare
-    g cogwheel.grant;
+    held tid[];
     answers boolean[];
 begin
-    foreach g in array _grants loop
-        if _wait then
-            perform from cogwheel.calls where run_id = g.run and number = g.number for update;
-        end if;
-        update cogwheel.calls set proxy = g.proxy, due_at = cogwheel.now_ms() + g.lease
-        where run_id = g.run and number = (
-            select number from cogwheel.calls
-            where run_id = g.run and number = g.number and attempt = g.attempt and not closed and (proxy is null or proxy = g.proxy)
-            for update skip locked);
-        answers := answers || case when found or _wait then found end;
+    if _wait then
+        perform from cogwheel.calls where run_id = (_grants[1]).run and number = (_grants[1]).number for update;
+    end if;
+    held := array(select (
+        select ctid from cogwheel.calls
+        where run_id = g.run and number = g.number and attempt = g.attempt and not closed and (proxy is null or proxy = g.proxy)
+        for update skip locked) from unnest(_grants) g);
+    update cogwheel.calls
+    set proxy = (_grants[array_position(held, ctid)]).proxy, due_at = cogwheel.now_ms() + (_grants[array_position(held, ctid)]).lease
+    where ctid = any(held);
+    for i in 1..cardinality(held) loop
+        answers[i] := case when held[i] is not null and array_position(held, held[i]) = i then true when _wait then false end;
     end loop;
     return answers;
 end $$;
@@ -418,6 +427,7 @@ create or replace function cogwheel.erase_contents(_thread bigint) returns void 
 declare
     its_runs uuid[] := array(select id from cogwheel.runs where thread_id = _thread);
 begin
+    insert into cogwheel.erasures select id, position, cogwheel.now_ms() from cogwheel.threads where id = _thread;
     delete from cogwheel.journal where thread_id = _thread;
     delete from cogwheel.snapshots where thread_id = _thread;
     delete from cogwheel.inbox where thread_id = _thread;
@@ -428,37 +438,63 @@ begin
     delete from cogwheel.titles where run_id = any(its_runs);
 end $$;
 
--- A null in `_clears` deletes the thread.
-create or replace function cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint)
+-- Then it does the same to the threads of its sub-agents. So a parent is always locked before its children.
+create or replace function cogwheel.erase_thread(t cogwheel.threads, _deletes boolean, _notice bytea)
 returns setof cogwheel.disturbed language plpgsql as $$
 declare
-    t cogwheel.threads;
+    its_runs text[] := array(select id::text from cogwheel.runs where thread_id = t.id);
+    children bigint[] := array(
+        select id from cogwheel.threads
+        where substr(name, strpos(name, '/') + 1, 32) = any(array(select replace(unnest(its_runs), '-', ''))) and name like '%/%-%'
+          -- As `is true`, so that no index by owner is used.
+          and (name ~ '^[^/]+/[0-9a-f]{32}-[0-9]+$' and (namespace, identity, end_user) = (t.namespace, t.identity, t.end_user)) is true
+        order by id + 0);
+    child bigint;
 begin
-    select * into t from cogwheel.threads
-    where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
-    if not found or t.id <> _id or t.clears <> _clears then
-        return;
-    end if;
     perform cogwheel.request_cancel(t);
     return next cogwheel.disturbed(t, true);
     perform cogwheel.erase_contents(t.id);
-    if _clears is null then
+    insert into cogwheel.outbox (run_id, namespace, post, thread)
+    select '00000000-0000-0000-0000-000000000000', t.namespace, _notice, t.name where _notice is not null;
+    delete from cogwheel.test_reports
+    where (namespace, identity, end_user) = (t.namespace, t.identity, t.end_user) and (
+        _deletes and position(convert_to('"thread":' || to_json(t.name), 'UTF8') in report) > 0
+        or its_runs && array(select (regexp_matches(encode(report, 'escape'), '"run_id":"([^"]*)', 'g'))[1]));
+    if _deletes then
         delete from cogwheel.runs where thread_id = t.id;
         delete from cogwheel.threads where id = t.id;
-        return;
+    else
+        update cogwheel.runs
+        set message = null, ended_at = coalesce(ended_at, cogwheel.now_ms()),
+            status = case when ended_at is null then 'cancelled' else status end
+        where thread_id = t.id and serial > t.cleared_through and (ended_at is null or message is not null);
+        -- An empty snapshot, past every entry, replaces whatever a replica still has in memory.
+        insert into cogwheel.snapshots values (t.id, t.position + 1, '');
+        update cogwheel.threads
+        set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
+            clears = t.clears + 1,
+            cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
+            updated_at = cogwheel.now_ms()
+        where id = t.id;
     end if;
-    update cogwheel.runs
-    set message = null, ended_at = coalesce(ended_at, cogwheel.now_ms()),
-        status = case when ended_at is null then 'cancelled' else status end
-    where thread_id = t.id and serial > t.cleared_through and (ended_at is null or message is not null);
-    -- An empty snapshot, past every entry, replaces whatever a replica still has in memory.
-    insert into cogwheel.snapshots values (t.id, t.position + 1, '');
-    update cogwheel.threads
-    set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
-        clears = t.clears + 1,
-        cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
-        updated_at = cogwheel.now_ms()
-    where id = t.id;
+    foreach child in array children loop
+        select * into t from cogwheel.threads where id = child for update;
+        if found then
+            return query select * from cogwheel.erase_thread(t, _deletes, _notice);
+        end if;
+    end loop;
+end $$;
+
+-- A null in `_clears` deletes the thread.
+create or replace function cogwheel.erase_tree(
+    _namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint, _notice bytea
+) returns setof cogwheel.disturbed language plpgsql as $$
+declare
+    t cogwheel.threads := (cogwheel.lock_threads(array[_id], true))[1];
+begin
+    if (t.namespace, t.identity, t.end_user, t.name, t.clears) = (_namespace, _identity, _end_user, _name, coalesce(_clears, t.clears)) then
+        return query select * from cogwheel.erase_thread(t, _clears is null, _notice);
+    end if;
 end $$;
 
 create or replace function cogwheel.renew(
@@ -484,6 +520,8 @@ begin
     delete from cogwheel.calls where (run_id, number) in (
         select run_id, number from cogwheel.calls
         where _reap_proxies and awaits = 'proxy' and closed and due_at < cogwheel.now_ms() for update skip locked);
+    delete from cogwheel.erasures where ctid = any(array(
+        select ctid from cogwheel.erasures where erased_at < cogwheel.now_ms() - 30000 for update skip locked));
 end $$;
 
 create or replace function cogwheel.claim(
@@ -568,6 +606,7 @@ begin
         return false;
     end if;
     update cogwheel.threads set position = _position + 1 where id = _thread;
+    insert into cogwheel.erasures values (_thread, _position, cogwheel.now_ms());
     insert into cogwheel.snapshots values (_thread, _position + 1, _entry)
     on conflict (thread_id) do update set position = excluded.position, entry = excluded.entry;
     delete from cogwheel.journal where thread_id = _thread
@@ -615,7 +654,7 @@ declare
 begin
     for writer in
         select oid from pg_proc where pronamespace = 'cogwheel'::regnamespace and proname in (
-            'accept_all', 'append_all', 'grant_all', 'put_blobs', 'cancel', 'tell', 'resolve', 'erase', 'expire')
+            'accept_all', 'append_all', 'grant_all', 'put_blobs', 'cancel', 'tell', 'resolve', 'erase_tree', 'expire')
     loop
         execute format('alter function %s set enable_seqscan = off set enable_bitmapscan = off set jit = off
                         set plan_cache_mode = force_generic_plan', writer);

@@ -22,6 +22,8 @@ create table cogwheel.threads (
     unique (namespace, identity, end_user, name)
 ) with (fillfactor = 80);
 create index threads_by_owner on cogwheel.threads (namespace, identity, end_user, id);
+-- A sub-agent's thread is named `AGENT/RUN-NUMBER`, after the call that it answers.
+create index threads_by_parent on cogwheel.threads (substr(name, strpos(name, '/') + 1, 32)) where name like '%/%-%';
 
 create table cogwheel.journal (
     thread_id bigint not null,
@@ -106,7 +108,8 @@ create table cogwheel.outbox (
     due_at    bigint not null default 0,
     attempt   bigint not null default 0,  -- the fence: it rises with each claim
     namespace text collate "C" not null,
-    post      bytea not null
+    post      bytea not null,
+    thread    text                        -- for the notice of an erasure, the thread's name
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 create index outbox_by_due on cogwheel.outbox (due_at);
 
@@ -167,6 +170,20 @@ create table cogwheel.audit (
     detail     text
 );
 create index audit_by_namespace on cogwheel.audit (namespace, serial);
+
+-- For half a minute, so that every runtime drops from its memory what the thread held up to this position.
+create table cogwheel.erasures (
+    thread_id bigint not null,
+    position  bigint not null,
+    erased_at bigint not null
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+-- Whose conversations these are, such as a Kubernetes namespace's UID. They are locked while another claims the name.
+create table cogwheel.namespaces (
+    name     text collate "C" primary key,
+    owner    text not null,
+    claimant text
+);
 
 create table cogwheel.replicas (
     id         uuid primary key,

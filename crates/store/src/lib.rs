@@ -5,6 +5,7 @@
 
 mod audit;
 mod calls;
+mod erasing;
 mod postgres;
 mod queries;
 mod records;
@@ -24,6 +25,7 @@ use uuid::Uuid;
 
 pub use audit::{AuditRecord, Deed};
 pub use calls::*;
+pub use erasing::*;
 pub use postgres::{ConnectOptions, Postgres};
 pub use records::*;
 pub use sqlite::Sqlite;
@@ -110,6 +112,17 @@ pub trait Queries: Send + Sync {
     /// It is remembered until it expires.
     async fn end_session(&self, id: &str, expires_at_ms: i64) -> Result<()>;
     async fn has_session_ended(&self, id: &str) -> Result<bool>;
+    /// Some of the threads in `scope`, up to the id `through`.
+    async fn threads_in(&self, scope: &Scope, through: ThreadId, limit: u32) -> Result<Vec<(ThreadId, ThreadKey)>>;
+    /// No thread so far has a higher id.
+    async fn latest_thread(&self) -> Result<ThreadId>;
+    /// Removes what is left in `scope` once its threads are deleted, and posts the notice.
+    async fn finish_erasing(&self, scope: &Scope, notice: Option<Bytes>) -> Result<()>;
+    /// Those of the last [`ERASURES_KEPT`], at least.
+    async fn erasures(&self) -> Result<Vec<Erasure>>;
+    /// Makes `owner` the namespace's, unless it has another's threads and is not to be `inherited`. Then it is locked
+    /// instead, which this says.
+    async fn claim_namespace(&self, namespace: &str, owner: &str, inherited: bool) -> Result<bool>;
 
     /// Says whether the record is new.
     async fn add_deed(&self, deed: &Deed) -> Result<bool>;
@@ -138,8 +151,15 @@ pub trait Transactions: Send + Sync {
     async fn put_blobs(&self, run: Uuid, blobs: Vec<Blob>) -> Result<bool>;
     /// Ends a queued run. For a running one it closes its calls to grants, and leaves the rest to its owner.
     async fn cancel(&self, run: Uuid) -> Result<Option<Disturbed>>;
-    /// Does nothing if the name has come to mean another thread than `id`.
-    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>>;
+    /// Erases the threads of its sub-agents too, at any depth, and the test reports about them. `notice` is posted for
+    /// each thread. Does nothing if the name has come to mean another thread than `id`.
+    async fn erase(
+        &self,
+        thread: &ThreadKey,
+        id: ThreadId,
+        how: Erase,
+        notice: Option<Bytes>,
+    ) -> Result<Vec<Disturbed>>;
     /// Ends a call's wait, and puts the signal in its thread's inbox. `None` if another came first, or the wait is
     /// over. A party's repeat succeeds again, and sends no second signal.
     async fn resolve(&self, resolution: Resolution) -> Result<Option<Disturbed>>;

@@ -28,7 +28,8 @@ records! {
     OverdueCall { call, proxy }
     Approval { call, root }
     Ticket { id, attempt }
-    Post { ticket, run, namespace, bytes }
+    Post { ticket, run, namespace, thread, bytes }
+    Erasure { thread, position }
     ReplicaRecord { id, kind, version, threads }
     TestReport { serial, identity, created_at_ms, report }
     ResourceKey { namespace, kind, name }
@@ -246,7 +247,7 @@ impl<T: Sql> Queries for T {
         let sql = format!(
             "with due as materialized (select id from cogwheel.outbox where due_at <= cogwheel.now_ms() order by due_at, id limit $1 {})
              update cogwheel.outbox set due_at = cogwheel.now_ms() + $2, attempt = attempt + 1 where id in (select id from due)
-             returning id, attempt, run_id, namespace, post",
+             returning id, attempt, run_id, namespace, thread, post",
             Self::SKIP_LOCKED
         );
         self.all(&sql, values![limit, lease]).await
@@ -326,6 +327,46 @@ impl<T: Sql> Queries for T {
         self.all(sql, values![namespace, before.unwrap_or(i64::MAX), limit]).await
     }
 
+    async fn threads_in(&self, scope: &Scope, through: ThreadId, limit: u32) -> Result<Vec<(ThreadId, ThreadKey)>> {
+        let (filter, params) = within(scope, values![through, limit]);
+        let sql = format!(
+            "select id, namespace, identity, end_user, name from cogwheel.threads where {filter} and id <= $1
+             order by namespace, identity, end_user, name limit $2"
+        );
+        self.all(&sql, params).await
+    }
+
+    async fn latest_thread(&self) -> Result<ThreadId> {
+        Ok(self
+            .first("select id from cogwheel.threads order by id desc limit 1", Vec::new())
+            .await?
+            .unwrap_or_default())
+    }
+
+    async fn finish_erasing(&self, scope: &Scope, notice: Option<Bytes>) -> Result<()> {
+        if let Some(notice) = notice {
+            let sql = "insert into cogwheel.outbox (run_id, namespace, post) values ($1, $2, $3)";
+            self.execute(sql, values![Uuid::nil(), &scope.namespace, notice]).await?;
+        }
+        let (filter, params) = within(scope, Vec::new());
+        self.execute(&format!("delete from cogwheel.test_reports where {filter}"), params).await?;
+        self.scrub().await
+    }
+
+    async fn erasures(&self) -> Result<Vec<Erasure>> {
+        self.all("select thread_id, max(position) from cogwheel.erasures group by 1 order by 1", Vec::new()).await
+    }
+
+    async fn claim_namespace(&self, namespace: &str, owner: &str, inherited: bool) -> Result<bool> {
+        let is_free = "$3 or n.owner = $2 or not exists (select 1 from cogwheel.threads where namespace = $1)";
+        let sql = format!(
+            "insert into cogwheel.namespaces as n values ($1, $2, null) on conflict (name) do update
+             set owner = case when {is_free} then $2 else n.owner end, claimant = case when {is_free} then null else $2 end
+             returning claimant is not null"
+        );
+        self.first(&sql, values![namespace, owner, inherited]).await?.ok_or_else(mismatch)
+    }
+
     async fn catalogue_revision(&self) -> Result<i64> {
         self.first("select revision from cogwheel.catalogue", Vec::new()).await?.ok_or_else(mismatch)
     }
@@ -350,6 +391,19 @@ impl<T: Sql> Queries for T {
     }
 }
 
+/// A condition on the columns of an owner and a name. Its parameters follow those given.
+fn within(scope: &Scope, mut params: Vec<Value>) -> (String, Vec<Value>) {
+    params.push((&scope.namespace).into());
+    let mut filter = format!("namespace = ${}", params.len());
+    for (column, part) in [("identity", &scope.identity), ("end_user", &scope.end_user), ("name", &scope.thread)] {
+        if let Some(part) = part {
+            params.push(part.into());
+            filter += &format!(" and {column} = ${}", params.len());
+        }
+    }
+    (filter, params)
+}
+
 /// What a runtime learns when it renews, as rows for [`read_cluster`]. `$1` is the runtime.
 /// An owned thread is always due, and saying so keeps the runs that wait from being read.
 pub(crate) const CLUSTER: &str = "
@@ -359,6 +413,10 @@ pub(crate) const CLUSTER: &str = "
     from cogwheel.catalogue
     union all
     select 'posts', 0, 0, null, '', exists (select 1 from cogwheel.outbox where due_at <= cogwheel.now_ms())
+    union all
+    select 'erasures', 0, 0, null, '', exists (select 1 from cogwheel.erasures)
+    union all
+    select 'locked', 0, 0, null, name, false from cogwheel.namespaces where claimant is not null
     union all
     select 'peer', 0, 0, id, address, false from cogwheel.replicas where kind = 'runtime' and id <> $1
     union all
@@ -370,11 +428,13 @@ pub(crate) fn read_cluster(rows: Vec<Row>) -> Result<Cluster> {
     let mut cluster = Cluster::default();
     for mut row in rows {
         let (kind, number, epoch): (String, i64, i64) = (row.take()?, row.take()?, row.take()?);
-        let (id, address, flag) = (row.take()?, row.take()?, row.take()?);
+        let (id, text, flag) = (row.take()?, row.take()?, row.take()?);
         match (kind.as_str(), id) {
             ("catalogue", _) => (cluster.catalogue_revision, cluster.claimable) = (number, flag),
             ("posts", _) => cluster.posts_due = flag,
-            ("peer", Some(id)) => cluster.peers.push(Peer { id, address }),
+            ("erasures", _) => cluster.has_erasures = flag,
+            ("locked", _) => cluster.locked_namespaces.push(text),
+            ("peer", Some(id)) => cluster.peers.push(Peer { id, address: text }),
             ("owned", _) => {
                 cluster.owned.push(Owned { claim: Claim { thread: ThreadId(number), epoch }, has_mail: flag })
             }

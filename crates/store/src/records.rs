@@ -174,6 +174,8 @@ pub struct Post {
     pub ticket: Ticket,
     pub run: Uuid,
     pub namespace: String,
+    /// For the notice of a thread's erasure, which has no run, the thread's name.
+    pub thread: Option<String>,
     pub bytes: Bytes,
 }
 
@@ -204,6 +206,8 @@ pub struct Cluster {
     pub catalogue_revision: i64,
     /// Whether the outbox has a post to claim.
     pub posts_due: bool,
+    pub has_erasures: bool,
+    pub locked_namespaces: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,6 +18,11 @@ pub trait Sql: Send + Sync {
     /// `sql` is written for Postgres, in the subset that SQLite shares.
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>>;
 
+    /// Removes what has been deleted from the files too, where that is ours to do.
+    async fn scrub(&self) -> Result<()> {
+        Ok(())
+    }
+
     async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<()> {
         self.query(sql, params).await.map(drop)
     }

@@ -15,6 +15,8 @@ pub const DEFAULT_AGENT: &str = "default";
 pub struct Accept {
     pub thread: ThreadKey,
     pub run: Uuid,
+    /// For a sub-agent: the run that asks it, which must still be active.
+    pub parent: Option<Uuid>,
     pub agent: String,
     /// The client named no agent, so `agent` must be the thread's last, if it has one.
     pub agent_is_assumed: bool,
@@ -71,6 +73,7 @@ pub enum Accepted {
     KeyReused,
     Busy,
     QueueFull,
+    ParentGone,
     /// The thread's last agent is this one, not the assumed one.
     OtherAgent(String),
 }
@@ -122,16 +125,6 @@ pub enum Appended {
     Fenced,
     /// Nothing was written: the run to start has been cancelled.
     RunGone,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Erase {
-    /// Runs keep their id, status and idempotency key, and lose everything that was said. It does nothing unless the
-    /// thread has been cleared exactly `after` times, so a repeat spares the messages that came since.
-    Clear {
-        after: i64,
-    },
-    Delete,
 }
 
 #[derive(Clone, Debug)]

@@ -41,6 +41,8 @@ pub(crate) fn all(api: Api) -> Router {
         .routes(routes!(threads::import))
         .routes(routes!(threads::list_threads))
         .routes(routes!(threads::delete_thread))
+        .routes(routes!(threads::erase_user))
+        .routes(routes!(threads::erase_namespace))
         .routes(routes!(threads::list_agents))
         .routes(routes!(threads::graph))
         .routes(routes!(oversight::list_approvals))

@@ -50,6 +50,7 @@ pub(crate) struct Membership {
 struct State {
     peers: BTreeMap<ReplicaId, Peer>,
     cut_off: bool,
+    locked_namespaces: Vec<String>,
 }
 
 impl Membership {
@@ -66,10 +67,11 @@ impl Membership {
         }
     }
 
-    /// The database has answered, and names these peers.
-    pub(crate) fn renewed(&self, peers: &[Peer]) {
-        let peers = peers.iter().map(|peer| (peer.id, peer.clone())).collect();
+    /// The database has answered, with this news.
+    pub(crate) fn renewed(&self, news: &cogwheel_store::Cluster) {
+        let peers = news.peers.iter().map(|peer| (peer.id, peer.clone())).collect();
         let mut state = self.state.lock();
+        state.locked_namespaces.clone_from(&news.locked_namespaces);
         METRICS.database_up.set(1);
         if std::mem::take(&mut state.cut_off) {
             tracing::info!("the database is back");
@@ -93,6 +95,14 @@ impl Membership {
             return Err(Error::shutting_down());
         }
         if self.state.lock().cut_off { Err(Error::no_database()) } else { Ok(()) }
+    }
+
+    pub(crate) fn ensure_unlocked(&self, namespace: &str) -> Result<()> {
+        if self.state.lock().locked_namespaces.iter().all(|locked| locked != namespace) {
+            return Ok(());
+        }
+        let detail = "This namespace has the conversations of an earlier one of the same name. Annotate the Kubernetes namespace with cogwheel.dev/keep-conversations or cogwheel.dev/erase-conversations, and its UID as the value.";
+        Err(Error::refused(423, "namespace_locked", detail))
     }
 
     /// Resolves when this replica can no longer tell what happens to a run, so its readers must go elsewhere.

@@ -42,6 +42,7 @@ pub(crate) struct Metrics {
     pub(crate) deliveries: IntCounterVec,
     pub(crate) database_up: IntGauge,
     pub(crate) threads_owned: IntGauge,
+    pub(crate) threads_cached: IntGauge,
     pub(crate) proxies_attached: IntGauge,
 }
 
@@ -82,5 +83,9 @@ pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics {
     ),
     database_up: registered(IntGauge::new("cogwheel_database_up", "Whether this runtime reaches its database")),
     threads_owned: registered(IntGauge::new("cogwheel_threads_owned", "Threads that this runtime is working on")),
+    threads_cached: registered(IntGauge::new(
+        "cogwheel_threads_cached",
+        "Copies of threads that this runtime keeps in memory",
+    )),
     proxies_attached: registered(IntGauge::new("cogwheel_proxies_attached", "MCP proxies attached to this runtime")),
 });

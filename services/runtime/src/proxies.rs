@@ -7,7 +7,7 @@ use cogwheel_engine::CallId;
 use cogwheel_proto::v1::{self, RuntimeMessage, runtime_message};
 use cogwheel_store::ReplicaId;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
 
 use crate::error::{Error, Result};
@@ -34,6 +34,8 @@ struct State {
     last_used: u64,
     catalogue: v1::Catalogue,
     stops: VecDeque<CallId>,
+    /// Who waits for the answer to each `Forget`, by its id.
+    forgetting: BTreeMap<String, oneshot::Sender<Option<String>>>,
     closed: bool,
 }
 
@@ -80,13 +82,30 @@ impl Proxies {
         }
     }
 
-    /// Offers the call to the next proxy in turn. Says whether there was one.
+    /// Says whether there was a proxy to offer it to.
     pub(crate) fn dispatch(&self, dispatch: v1::Dispatch) -> bool {
+        self.send_in_turn(runtime_message::Kind::Dispatch(dispatch))
+    }
+
+    /// Gives the reason, if the server has not forgotten. The proxy may also never answer.
+    pub(crate) async fn forget(&self, forget: v1::Forget) -> Option<String> {
+        let (answered, answer) = oneshot::channel();
+        self.state.lock().forgetting.retain(|_, waiter| !waiter.is_closed());
+        self.state.lock().forgetting.insert(forget.id.clone(), answered);
+        let is_sent = self.send_in_turn(runtime_message::Kind::Forget(forget));
+        if is_sent && let Ok(error) = answer.await { error } else { Some("no proxy is attached".into()) }
+    }
+
+    pub(crate) fn forgotten(&self, v1::Forgotten { id, error }: v1::Forgotten) {
+        _ = self.state.lock().forgetting.remove(&id).map(|waiter| waiter.send(error));
+    }
+
+    fn send_in_turn(&self, message: runtime_message::Kind) -> bool {
         let mut state = self.state.lock();
         let in_turn = state.attached.range(state.last_used + 1..).chain(&state.attached);
         let mut usable = in_turn.filter(|(_, proxy)| proxy.is_usable());
         let Some((&connection, proxy)) = usable.next() else { return false };
-        proxy.send(runtime_message::Kind::Dispatch(dispatch));
+        proxy.send(message);
         state.last_used = connection;
         true
     }

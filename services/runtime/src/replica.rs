@@ -66,10 +66,20 @@ impl Replica {
         let scheduler = Arc::new(Scheduler::new(&host, &membership, &proxies, &catalogue, &threads, &posts_due));
         let intake = part!(Intake { host, catalogue, threads, scheduler });
         let calls = part!(Calls { host, membership, proxies, catalogue, scheduler });
-        let outbox = Arc::new(Outbox::new(&host, &membership, &catalogue, &threads, &scheduler, &intake, &posts_due));
+        let outbox = Arc::new(Outbox::new(&host, &membership, &proxies, &catalogue, &threads, &scheduler, &intake));
         let (renew_now, strays) = (Arc::<Notify>::default(), Arc::<Mutex<_>>::default());
-        let cluster =
-            part!(Cluster { host, membership, proxies, catalogue, scheduler, calls, posts_due, renew_now, strays });
+        let cluster = part!(Cluster {
+            host,
+            membership,
+            proxies,
+            catalogue,
+            threads,
+            scheduler,
+            calls,
+            posts_due,
+            renew_now,
+            strays
+        });
         let api = part!(Api { host, membership, proxies, catalogue, threads, scheduler, intake });
 
         catalogue.reseal().await?;

@@ -103,14 +103,20 @@ async fn grant(world: Arc<World>, call: CallAttempt, proxy: ReplicaId, lease: Du
     Ok(is_granted || world.defect == Defect::GrantsEveryCall)
 }
 
-async fn erase(world: Arc<World>, key: ThreadKey, mut id: ThreadId, mut how: Erase) -> Result<Option<Disturbed>> {
+async fn erase(
+    world: Arc<World>,
+    key: ThreadKey,
+    mut id: ThreadId,
+    mut how: Erase,
+    notice: Option<bytes::Bytes>,
+) -> Result<Vec<Disturbed>> {
     match (world.defect, world.ask("thread", |store| store.thread(&key)).await?) {
-        (Defect::ErasesNothing, _) => return Ok(None),
+        (Defect::ErasesNothing, _) => return Ok(Vec::new()),
         (Defect::ErasesAnyVersion, Some(thread)) if how == Erase::Delete => id = thread.id,
         (Defect::ErasesAnyVersion, Some(thread)) => how = Erase::Clear { after: thread.clears },
         _ => {}
     }
-    world.ask("erase", |store| store.erase(&key, id, how)).await
+    world.ask("erase", |store| store.erase(&key, id, how, notice.clone())).await
 }
 
 /// Implements a store trait: first the methods that are plain reads, and then the others as they are written.
@@ -155,6 +161,11 @@ forward!(Queries {
     fn has_session_ended(id: &str) -> bool;
     fn add_deed(deed: &Deed) -> bool;
     fn audit(namespace: &str, before: Option<i64>, limit: u32) -> Vec<AuditRecord>;
+    fn threads_in(scope: &Scope, through: ThreadId, limit: u32) -> Vec<(ThreadId, ThreadKey)>;
+    fn latest_thread() -> ThreadId;
+    fn finish_erasing(scope: &Scope, notice: Option<bytes::Bytes>) -> ();
+    fn erasures() -> Vec<Erasure>;
+    fn claim_namespace(namespace: &str, owner: &str, inherited: bool) -> bool;
     fn catalogue_revision() -> i64;
     fn catalogue() -> Catalogue;
     fn observe(resource: &ResourceKey, revision: i64, observed: bytes::Bytes) -> ();
@@ -192,8 +203,8 @@ forward!(Transactions {
         self.step(&format!("cancel {run}"), |world| cancel(world).boxed()).await
     }
 
-    async fn erase(&self, key: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
-        self.step(&format!("erase {id:?} {how:?}"), |world| erase(world, key.clone(), id, how).boxed()).await
+    async fn erase(&self, key: &ThreadKey, id: ThreadId, how: Erase, notice: Option<bytes::Bytes>) -> Result<Vec<Disturbed>> {
+        self.step(&format!("erase {id:?} {how:?}"), |world| erase(world, key.clone(), id, how, notice.clone()).boxed()).await
     }
 
     async fn resolve(&self, request: Resolution) -> Result<Option<Disturbed>> {

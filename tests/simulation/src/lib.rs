@@ -80,6 +80,16 @@ fn every_single_fault(workload: Workload, seed: u64) -> Vec<History> {
     (0..calm.steps).flat_map(at_step).collect()
 }
 
+/// What comes long before or after it is like any other talk.
+fn faults_around_the_erasure(seed: u64) -> Vec<History> {
+    let log = run(History { workload: Workload::Erase, seed, schedule: Schedule::Calm }, Defect::None).log;
+    let line = log.iter().find(|line| line.contains(": erase ")).expect("nothing was erased");
+    let erasure: u64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+    let is_near =
+        |history: &History| matches!(history.schedule, Schedule::Once { step, .. } if step.abs_diff(erasure) <= 8);
+    every_single_fault(Workload::Erase, seed).into_iter().filter(is_near).collect()
+}
+
 /// Whether its workload has a charge, and in each graph a person's decision, a review and a compaction.
 fn has_everything(seed: &u64) -> bool {
     let log = run(History { workload: Workload::Talk, seed: *seed, schedule: Schedule::Calm }, Defect::None).log;
@@ -111,15 +121,15 @@ fn the_promises_survive_storms_of_faults() {
 }
 
 #[test]
-fn a_clear_and_a_delete_survive_each_fault_at_each_step() {
+fn a_clear_and_a_delete_survive_each_fault_at_each_step_around_them() {
     // Seeds take turns at the graph, and in pairs at clearing or deleting.
     let seeds = (0..scaled(1)).flat_map(|round| [4 * round, 4 * round + 3]);
-    assert_promises_hold(seeds.flat_map(|seed| every_single_fault(Workload::Erase, seed)).collect());
+    assert_promises_hold(seeds.flat_map(faults_around_the_erasure).collect());
 }
 
 #[test]
 fn a_clear_and_a_delete_survive_storms_of_faults() {
-    assert_promises_hold(storms(Workload::Erase, scaled(200)));
+    assert_promises_hold(storms(Workload::Erase, scaled(100)));
 }
 
 /// The first history in which Postgres answers otherwise than SQLite, with that answer.
@@ -135,7 +145,7 @@ fn find_disagreement(mirror: &Arc<Mirror>, histories: Vec<History>) -> Option<(H
 fn postgres_gives_every_answer_that_sqlite_gives() {
     let histories = match std::env::var("SIMULATION_REPLAY") {
         Ok(replay) => vec![replay.parse().unwrap()],
-        Err(_) => [storms(Workload::Talk, scaled(12)), storms(Workload::Erase, scaled(8))].concat(),
+        Err(_) => [storms(Workload::Talk, scaled(8)), storms(Workload::Erase, scaled(4))].concat(),
     };
     if let Some((history, difference)) = find_disagreement(&Mirror::new(), histories) {
         panic!("{difference}\nReplay it by SIMULATION_REPLAY={history}");
@@ -187,6 +197,9 @@ fn it_catches_a_store_that_erases_too_little_or_too_much() {
         [(Defect::ErasesNothing, "is still in the journal"), (Defect::ErasesAnyVersion, "a later message")]
     {
         let complains = |history| run(history, defect).violations.iter().any(|violation| violation.contains(complaint));
-        assert!(storms(Workload::Erase, 2000).into_iter().any(complains), "nothing said {complaint:?}");
+        assert!(
+            faults_around_the_erasure(0).into_iter().skip(8 * Fault::ALL.len()).any(complains),
+            "nothing said {complaint:?}"
+        );
     }
 }

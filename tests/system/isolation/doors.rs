@@ -97,9 +97,10 @@ fn rpc(rule: Rule, path: &'static str, method: &str, params: Value) -> Door {
     post(rule, path, json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
 }
 
-/// The doors that delete the scene's agent and end the visitor's session are last.
+/// The doors that erase the whole scene, delete its agent and end the visitor's session are last.
 pub(super) fn all() -> Vec<Door> {
     let last = vec![
+        delete(Rule::TenantAdmin, "/api/namespaces/{name}"),
         delete(Rule::TenantAdmin, "/api/resources/{kind}/{name}"),
         post(Rule::Public, "/console/sign-out", json!({})),
     ];
@@ -151,6 +152,7 @@ fn api() -> Vec<Door> {
         Door { method: Method::PUT, ..post(Own, "/api/threads/{name}/messages", history) },
         post(Own, "/api/clear", thread()),
         delete(Own, "/api/threads/{name}"),
+        delete(Admin, "/api/users/{end_user}"),
         get(Own, "/api/agents"),
         get(Tenant, "/api/graph?agent=AGENT"),
         post(Own, "/api/test/status", json!({"event": "suite_start", "suite": "any"})),
@@ -191,6 +193,7 @@ fn console() -> Vec<Door> {
         post(Own, "/console/compact", thread()),
         post(Own, "/console/clear", thread()),
         post(Own, "/console/delete", thread()),
+        post(Admin, "/console/erase-user", json!({"end_user": "ada"})),
     ]
 }
 

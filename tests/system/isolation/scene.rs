@@ -174,6 +174,8 @@ impl<'a> Scene<'a> {
             ("{id}/tables/{index}", table.as_str()),
             ("{id}", "RUN"),
             ("threads/{name}", "threads/THREAD"),
+            ("namespaces/{name}", "namespaces/default"),
+            ("{end_user}", "ada"),
             ("assets/{name}", "assets/main.js"),
             ("mcp/{name}", "mcp/bank"),
             ("{kind}", "Agent"),

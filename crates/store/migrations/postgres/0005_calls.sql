@@ -1,12 +1,12 @@
 -- This lock holds up no writer, and makes a vacuum give way.
-lock cogwheel.threads, cogwheel.runs, cogwheel.calls, cogwheel.waits in share update exclusive mode;
+lock cogwheel.threads, cogwheel.runs, cogwheel.calls, cogwheel.waits, cogwheel.outbox in share update exclusive mode;
 -- Writers lock their thread first, so once `threads` is ours none is half way. Giving up on a lock sooner than Postgres
 -- looks for deadlocks keeps a long reader, such as a backup, from stalling everybody who queues behind us.
 set local lock_timeout = '200ms';
 loop
     begin
         lock cogwheel.threads, cogwheel.runs in exclusive mode;
-        lock cogwheel.calls, cogwheel.waits;
+        lock cogwheel.calls, cogwheel.waits, cogwheel.outbox;
         exit;
     exception when lock_not_available then
         perform pg_sleep(1);
@@ -74,13 +74,34 @@ create table cogwheel.audit (
 );
 create index audit_by_namespace on cogwheel.audit (namespace, serial);
 
--- The rest serves the release before, whose functions stay as they were. It reads the first row that it finds of a call.
+alter table cogwheel.outbox add thread text;
+create index threads_by_parent on cogwheel.threads (substr(name, strpos(name, '/') + 1, 32)) where name like '%/%-%';
+
+create table cogwheel.erasures (
+    thread_id bigint not null,
+    position  bigint not null,
+    erased_at bigint not null
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
+create table cogwheel.namespaces (
+    name     text collate "C" primary key,
+    owner    text not null,
+    claimant text
+);
+
+-- The rest serves the release before, whose other functions stay as they were. It reads the first row that it finds of a call.
 create view cogwheel.waits as
 select run_id, number, serial, root_run, thread_id, created_at, due_at as deadline, null::uuid as settled_by, namespace,
        awaits as kind, request, farewell
 from cogwheel.calls where awaits in ('owner', 'admin', 'agent')
 union all
 select run_id, number, serial, root_run, thread_id, 0::bigint, 0::bigint, id, null, awaits, '', null from cogwheel.receipts;
+
+create or replace function cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint)
+returns setof cogwheel.disturbed language plpgsql as $$
+begin
+    return query select * from cogwheel.erase_tree(_namespace, _identity, _end_user, _name, _id, _clears, null);
+end $$;
 
 create function cogwheel.change_wait() returns trigger language plpgsql as $$
 begin

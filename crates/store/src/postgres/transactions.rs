@@ -24,6 +24,7 @@ impl Transactions for Postgres {
             ("repeat", Some(run), _) => Accepted::Repeat(run),
             ("other_agent", _, Some(agent)) => Accepted::OtherAgent(agent),
             ("key_reused", ..) => Accepted::KeyReused,
+            ("parent_gone", ..) => Accepted::ParentGone,
             ("busy", ..) => Accepted::Busy,
             ("queue_full", ..) => Accepted::QueueFull,
             _ => return Err(mismatch()),
@@ -59,13 +60,19 @@ impl Transactions for Postgres {
         self.first("select * from cogwheel.cancel($1)", values![run]).await
     }
 
-    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
+    async fn erase(
+        &self,
+        thread: &ThreadKey,
+        id: ThreadId,
+        how: Erase,
+        notice: Option<Bytes>,
+    ) -> Result<Vec<Disturbed>> {
         let clears = match how {
             Erase::Clear { after } => Some(after),
             Erase::Delete => None,
         };
-        let params = owned_by(&thread.owner, values![&thread.name, id, clears]);
-        self.first("select * from cogwheel.erase($1, $2, $3, $4, $5, $6)", params).await
+        let params = owned_by(&thread.owner, values![&thread.name, id, clears, notice]);
+        self.all("select * from cogwheel.erase_tree($1, $2, $3, $4, $5, $6, $7)", params).await
     }
 
     async fn resolve(&self, resolution: Resolution) -> Result<Option<Disturbed>> {
@@ -147,7 +154,7 @@ impl From<Accept> for Value {
         let fields = [
             values![&thread.name, run, &agent, agent_is_assumed, needs_version, when_busy, max_queued],
             values![key.as_ref(), digest, accept.trace_context.as_ref(), accept.epilogue],
-            values![replica, version, known_id, after, entry, accept.message, accept.blobs],
+            values![replica, version, known_id, after, entry, accept.message, accept.parent, accept.blobs],
         ];
         Self::Composite(owned_by(&thread.owner, fields.concat()))
     }

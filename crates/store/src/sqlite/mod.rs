@@ -32,6 +32,9 @@ pub(crate) const MIGRATIONS: &[Migration] = &[
     },
 ];
 
+/// The log has the earlier versions of pages.
+const EMPTY_THE_LOG: &str = "pragma wal_checkpoint(truncate)";
+
 pub struct Sqlite {
     connection: Arc<Mutex<Connection>>,
     /// Held for as long as the file is open. The system lets go of it however the process ends.
@@ -54,7 +57,7 @@ impl Sqlite {
             TryLockError::Error(error) => unusable(&error),
         })?;
         let connection = Connection::open(path).map_err(|error| unusable(&error))?;
-        let pragmas = "pragma journal_mode = wal; pragma synchronous = full; pragma secure_delete = fast; pragma busy_timeout = 5000";
+        let pragmas = "pragma journal_mode = wal; pragma synchronous = full; pragma secure_delete = on; pragma busy_timeout = 5000";
         connection.execute_batch(pragmas).map_err(|error| unusable(&error))?;
         let now_ms = || SystemTime::UNIX_EPOCH.elapsed().map_or(0, milliseconds);
         let store = Self::prepare(connection, now_ms, Some(lock))?;
@@ -81,29 +84,42 @@ impl Sqlite {
         db.execute(sql, Vec::new())?;
         let needed = db.first("select readable_by from migrations order by 1 desc", Vec::new())?;
         check_readable(MIGRATIONS, needed.unwrap_or(0))?;
+        let mut was_migrated = false;
         for &Migration { version, readable_by, sql } in MIGRATIONS {
             if db.execute("insert or ignore into migrations values (?1, ?2)", values![version, readable_by])? {
                 transaction.execute_batch(sql)?;
+                was_migrated = needed.is_some();
             }
         }
         transaction.commit()?;
+        if was_migrated {
+            // An earlier release left deleted text in free pages.
+            connection.execute_batch(&format!("vacuum; {EMPTY_THE_LOG}"))?;
+        }
         Ok(Self { connection: Arc::new(Mutex::new(connection)), lock })
     }
 
     async fn transact<T: Send + 'static>(&self, work: impl FnOnce(Db<'_>) -> Result<T> + Send + 'static) -> Result<T> {
-        let connection = self.connection.clone();
-        let transact = move || {
-            let mut connection = connection.lock();
+        self.with_connection(|connection| {
             let transaction = connection.transaction()?;
             let output = work(Db(&transaction))?;
             transaction.commit()?;
             Ok(output)
-        };
+        })
+        .await
+    }
+
+    async fn with_connection<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let connection = self.connection.clone();
+        let work = move || work(&mut connection.lock());
         match self.lock {
             Some(_) => {
-                tokio::task::spawn_blocking(transact).await.map_err(|error| Error::Unavailable(error.to_string()))?
+                tokio::task::spawn_blocking(work).await.map_err(|error| Error::Unavailable(error.to_string()))?
             }
-            None => transact(),
+            None => work(),
         }
     }
 }
@@ -134,6 +150,10 @@ impl Sql for Sqlite {
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         let sql = translate(sql);
         self.transact(move |db| db.query(&sql, params)).await
+    }
+
+    async fn scrub(&self) -> Result<()> {
+        self.with_connection(|connection| Ok(connection.execute_batch(EMPTY_THE_LOG)?)).await
     }
 }
 

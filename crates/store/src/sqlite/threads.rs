@@ -107,6 +107,11 @@ pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
         return Ok(if is_same { Accepted::Repeat(earlier) } else { Accepted::KeyReused });
     }
 
+    if let Some(parent) = accept.parent
+        && Thread::of_run(db, parent)?.is_none_or(|thread| thread.active_run != Some(parent))
+    {
+        return Ok(Accepted::ParentGone);
+    }
     let existing = Thread::named(db, &name)?;
     let last_agent = existing.as_ref().map_or(DEFAULT_AGENT, |thread| &thread.agent);
     let (is_running, queued) = existing.as_ref().map_or((false, 0), |it| (it.active_run.is_some(), it.queued));
@@ -300,27 +305,44 @@ pub(super) fn resolve(db: Db<'_>, resolution: Resolution) -> Result<Option<Distu
     thread.receive(db, signal).map(Some)
 }
 
-pub(super) fn erase(db: Db<'_>, key: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
-    let Some(thread) = Thread::named(db, key)?.filter(|thread| thread.id == id) else { return Ok(None) };
-    let disturbed = thread.disturbed(db, true)?;
-    let Erase::Clear { after } = how else { return delete(db, id).map(|()| Some(disturbed)) };
-    let sql = "
-        update threads set position = position + 1, epoch = epoch + 1, active_run = null, cancelling = false, queued = 0,
-            clears = clears + 1, cleared_through = (select coalesce(max(serial), 0) from runs where thread_id = ?1), updated_at = now_ms()
-        where id = ?1 and clears = ?2";
-    if !db.execute(sql, values![id, after])? {
-        return Ok(None);
+pub(super) fn erase(
+    db: Db<'_>,
+    key: ThreadKey,
+    id: ThreadId,
+    how: Erase,
+    notice: Option<Bytes>,
+) -> Result<Vec<Disturbed>> {
+    let sql = format!("select clears from threads where {NAMED} and id = ?5");
+    let clears = db.first(&sql, owned_by(&key.owner, values![&key.name, id]))?;
+    let is_meant = clears.is_some_and(|after| how == Erase::Delete || how == Erase::Clear { after });
+    let (owner, mut disturbed) = (key.owner, Vec::new());
+    let mut due = Vec::from_iter(is_meant.then_some((id, key.name)));
+    while let Some((id, name)) = due.pop() {
+        let sql = "
+            select id, name from threads indexed by threads_by_parent
+            where substr(name, instr(name, '/') + 1, 32) in (select lower(hex(id)) from runs where thread_id = ?4)
+              and name like '%/%-%' and rtrim(substr(name, instr(name, '/') + 33), '0123456789') = '-'
+              and (namespace, identity, end_user) = (?1, ?2, ?3)
+            order by id desc";
+        due.extend(db.all::<(ThreadId, String)>(sql, owned_by(&owner, values![id]))?);
+        disturbed.push(Thread::find(db, "id = ?1", values![id])?.ok_or_else(mismatch)?.disturbed(db, true)?);
+        let sql = "
+            delete from test_reports where (namespace, identity, end_user) = (?1, ?2, ?3) and exists (
+                select 1 from json_tree(iif(json_valid(cast(report as text)), cast(report as text), '{}')) field
+                where field.key = 'thread' and field.atom = ?5 and ?6
+                   or field.key = 'run_id' and unhex(field.atom, '-') in (select id from runs where thread_id = ?4))";
+        db.execute(sql, owned_by(&owner, values![id, &name, how == Erase::Delete]))?;
+        erase_contents(db, id)?;
+        let sql =
+            "insert into outbox (run_id, namespace, post, thread) select zeroblob(16), ?1, ?2, ?3 where ?2 is not null";
+        db.execute(sql, values![&owner.namespace, notice.clone(), &name])?;
+        if how == Erase::Delete { delete(db, id) } else { clear(db, id) }?;
     }
-    erase_contents(db, id)?;
-    let sql = "
-        update runs set message = null, ended_at = coalesce(ended_at, now_ms()), status = iif(ended_at is null, 'cancelled', status)
-        where thread_id = ?1 and (ended_at is null or message is not null)";
-    db.execute(sql, values![id])?;
-    db.execute("insert into snapshots values (?1, ?2, x'')", values![id, thread.position + 1])?;
-    Ok(Some(disturbed))
+    Ok(disturbed)
 }
 
 fn erase_contents(db: Db<'_>, thread: ThreadId) -> Result<()> {
+    db.execute("insert into erasures select id, position, now_ms() from threads where id = ?1", values![thread])?;
     for table in ["journal", "snapshots", "inbox", "work"] {
         db.execute(&format!("delete from {table} where thread_id = ?1"), values![thread])?;
     }
@@ -331,8 +353,19 @@ fn erase_contents(db: Db<'_>, thread: ThreadId) -> Result<()> {
     Ok(())
 }
 
+fn clear(db: Db<'_>, thread: ThreadId) -> Result<()> {
+    let statements = [
+        "update runs set message = null, ended_at = coalesce(ended_at, now_ms()), status = iif(ended_at is null, 'cancelled', status)
+         where thread_id = ?1 and (ended_at is null or message is not null)",
+        "update threads set position = position + 1, epoch = epoch + 1, active_run = null, cancelling = false, queued = 0,
+             clears = clears + 1, cleared_through = (select coalesce(max(serial), 0) from runs where thread_id = ?1), updated_at = now_ms()
+         where id = ?1",
+        "insert into snapshots select id, position, x'' from threads where id = ?1",
+    ];
+    statements.into_iter().try_for_each(|sql| db.execute(sql, values![thread]).map(drop))
+}
+
 fn delete(db: Db<'_>, thread: ThreadId) -> Result<()> {
-    erase_contents(db, thread)?;
     db.execute("delete from runs where thread_id = ?1", values![thread])?;
     db.execute("delete from threads where id = ?1", values![thread]).map(drop)
 }
@@ -342,6 +375,7 @@ pub(super) fn replace_state(db: Db<'_>, thread: ThreadId, snapshot: StoredEntry)
     if !db.execute(sql, values![thread, snapshot.position])? {
         return Ok(false);
     }
+    db.execute("insert into erasures values (?1, ?2, now_ms())", values![thread, snapshot.position])?;
     db.execute(
         "insert or replace into snapshots values (?1, ?2 + 1, ?3)",
         values![thread, snapshot.position, snapshot.bytes],
@@ -359,6 +393,7 @@ pub(super) fn expire(db: Db<'_>, age: Duration, max_threads: u32, post: &Bytes) 
     for &thread in &threads {
         db.execute("delete from runs where thread_id = ?1 and ended_at < ?2", values![thread, cutoff])?;
         if db.first::<i64>("select serial from runs where thread_id = ?1 limit 1", values![thread])?.is_none() {
+            erase_contents(db, thread)?;
             delete(db, thread)?;
         }
         let sql = "

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::{Db, Sqlite, threads, translate};
 use crate::queries::{CLUSTER, read_cluster};
-use crate::sql::values;
+use crate::sql::{Sql, values};
 use crate::*;
 
 #[async_trait]
@@ -43,9 +43,16 @@ impl Transactions for Sqlite {
         self.transact(move |db| threads::cancel(db, run)).await
     }
 
-    async fn erase(&self, thread: &ThreadKey, id: ThreadId, how: Erase) -> Result<Option<Disturbed>> {
+    async fn erase(
+        &self,
+        thread: &ThreadKey,
+        id: ThreadId,
+        how: Erase,
+        notice: Option<Bytes>,
+    ) -> Result<Vec<Disturbed>> {
         let thread = thread.clone();
-        self.transact(move |db| threads::erase(db, &thread, id, how)).await
+        let disturbed = self.transact(move |db| threads::erase(db, thread, id, how, notice)).await?;
+        self.scrub().await.map(|()| disturbed)
     }
 
     async fn resolve(&self, resolution: Resolution) -> Result<Option<Disturbed>> {
@@ -57,7 +64,12 @@ impl Transactions for Sqlite {
     }
 
     async fn renew(&self, renewal: Renewal) -> Result<Cluster> {
-        self.transact(move |db| renew(db, &renewal)).await
+        let cluster = self.transact(move |db| renew(db, &renewal)).await?;
+        // For retention, and for the posts that outlive their thread by a moment.
+        if cluster.has_erasures {
+            self.scrub().await?;
+        }
+        Ok(cluster)
     }
 
     async fn claim(&self, request: ClaimRequest) -> Result<Vec<Claimed>> {
@@ -89,6 +101,7 @@ fn renew(db: Db<'_>, renewal: &Renewal) -> Result<Cluster> {
     db.execute(sql, values![punctual && renewal.reap_runtimes, punctual && renewal.reap_proxies])?;
     let sql = "delete from calls where ?1 and awaits = 'proxy' and closed and due_at < now_ms()";
     db.execute(sql, values![renewal.reap_proxies])?;
+    db.execute("delete from erasures where erased_at < now_ms() - ?1", values![ERASURES_KEPT])?;
     read_cluster(db.query(&translate(CLUSTER), values![renewal.replica])?)
 }
 

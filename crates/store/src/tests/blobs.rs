@@ -59,8 +59,8 @@ async fn blobs_go_with_a_clear_or_a_delete_even_in_a_race(store: &dyn Store) {
         let (claim, run) = start(store, replica, &name).await;
         let put = |index: usize| store.put_blobs(run, vec![blobs[index].clone()]);
         assert!(put(0).await.unwrap());
-        let (racing, erased) = both(put(1), store.erase(&key(&name), claim.thread, how)).await;
-        assert!(racing.is_ok() && erased.unwrap().is_some());
+        let (racing, erased) = both(put(1), store.erase(&key(&name), claim.thread, how, None)).await;
+        assert!(racing.is_ok() && erased.unwrap().len() == 1);
         assert!(!put(2).await.unwrap());
         for blob in &blobs {
             assert_eq!(store.blob(blob.id).await.unwrap(), None);

@@ -1,10 +1,17 @@
 //! Clear, delete, retention and snapshots.
 
+use futures::future::join as both;
+
 use super::*;
 
 on_both!(
     a_clear_fences_the_owner_and_numbering_goes_on,
     a_delete_leaves_nothing,
+    an_erasure_reaches_the_threads_of_sub_agents_and_no_others,
+    a_sub_agent_that_races_an_erasure_is_erased_or_refused,
+    an_erasure_takes_the_test_reports_about_its_thread,
+    a_scope_has_the_threads_that_were_there_when_its_erasure_began,
+    a_namespace_with_threads_is_locked_against_a_new_owner,
     retention_spares_what_live_runs_need,
     retention_finds_runs_whatever_their_ids
 );
@@ -22,7 +29,7 @@ async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
     let queued = message("t");
     store.accept(queued.clone()).await.unwrap();
 
-    let clear = async || store.erase(&key("t"), claim.thread, Erase::Clear { after: 0 }).await.unwrap();
+    let clear = async || store.erase(&key("t"), claim.thread, Erase::Clear { after: 0 }, None).await.unwrap().pop();
     let disturbed = clear().await;
     assert_eq!(disturbed, Some(Disturbed { thread: claim.thread, owner: Some(replica), stop: vec![(run, 1)] }));
     assert_eq!(store.append(entry(claim, 2)).await.unwrap(), Appended::Fenced);
@@ -46,7 +53,7 @@ async fn a_clear_fences_the_owner_and_numbering_goes_on(store: &dyn Store) {
 async fn a_delete_leaves_nothing(store: &dyn Store) {
     let replica = join(store).await;
     let (claim, run) = start(store, replica, "t").await;
-    let delete = async || store.erase(&key("t"), claim.thread, Erase::Delete).await.unwrap();
+    let delete = async || store.erase(&key("t"), claim.thread, Erase::Delete, None).await.unwrap().pop();
     delete().await;
     store.save_snapshot(claim.thread, snapshot(1)).await.unwrap();
     assert_eq!((status(store, run).await, store.thread(&key("t")).await.unwrap()), (None, None));
@@ -55,6 +62,152 @@ async fn a_delete_leaves_nothing(store: &dyn Store) {
 
     let (_, next) = start(store, replica, "t").await;
     assert_eq!((delete().await, status(store, next).await), (None, Some(RunStatus::Running)), "a repeat spares it");
+}
+
+/// As a runtime names it.
+fn child_of(parent: Uuid) -> Accept {
+    Accept { parent: Some(parent), ..message(&format!("helper/{}-1", parent.simple())) }
+}
+
+async fn an_erasure_reaches_the_threads_of_sub_agents_and_no_others(store: &dyn Store) {
+    let replica = join(store).await;
+    for (root, how) in [("cleared", Erase::Clear { after: 0 }), ("deleted", Erase::Delete)] {
+        let (claim, run) = start(store, replica, root).await;
+        let child_name = child_of(run).thread.name;
+        let (child_claim, child) = start(store, replica, &child_name).await;
+        store.append(Append { opened: vec![tool_call(1, 1)], ..entry(child_claim, 1) }).await.unwrap();
+        store.grant(CallAttempt { run: child, number: 1, attempt: 1 }, replica, LONG).await.unwrap();
+        let (grandchild, mut stranger) = (child_of(child), message(&child_name));
+        stranger.thread.owner.end_user = "someone".into();
+        let spared = [stranger, message(&format!("notes/{}-draft", run.simple()))];
+        for accept in spared.iter().chain([&grandchild]) {
+            store.accept(accept.clone()).await.unwrap();
+        }
+
+        let disturbed = store.erase(&key(root), claim.thread, how, Some("notice".into())).await.unwrap();
+
+        assert_eq!(Vec::from_iter(disturbed.iter().map(|it| it.stop.clone())), [vec![], vec![(child, 1)], vec![]]);
+        assert_eq!(positions(store, child_claim.thread).await, [0; 0]);
+        assert_eq!(store.unstarted_message(grandchild.run).await.unwrap(), None);
+        assert_eq!(status(store, child).await, (how != Erase::Delete).then_some(RunStatus::Cancelled));
+        for accept in spared {
+            assert_eq!(store.unstarted_message(accept.run).await.unwrap(), Some(accept.message));
+        }
+        let mut told = Vec::from_iter(store.claim_posts(9, LONG).await.unwrap().into_iter().filter_map(|it| it.thread));
+        let mut erased = [root.into(), child_name, grandchild.thread.name];
+        told.sort();
+        erased.sort();
+        assert_eq!(told, erased);
+        assert!(store.erasures().await.unwrap().contains(&Erasure { thread: child_claim.thread, position: 2 }));
+        assert!(store.renew(renewal(replica, LONG)).await.unwrap().has_erasures);
+    }
+}
+
+async fn a_sub_agent_that_races_an_erasure_is_erased_or_refused(store: &dyn Store) {
+    let replica = join(store).await;
+    for (round, how) in [Erase::Clear { after: 0 }, Erase::Delete].repeat(20).into_iter().enumerate() {
+        let name = round.to_string();
+        let (claim, run) = start(store, replica, &name).await;
+        let child = child_of(run);
+        let (accepted, erased) =
+            both(store.accept(child.clone()), store.erase(&key(&name), claim.thread, how, None)).await;
+        assert_eq!(erased.unwrap().len(), if accepted.unwrap() == Accepted::ParentGone { 1 } else { 2 });
+        assert_eq!(store.unstarted_message(child.run).await.unwrap(), None);
+        assert_eq!(store.accept(child_of(run)).await.unwrap(), Accepted::ParentGone);
+    }
+}
+
+async fn an_erasure_takes_the_test_reports_about_its_thread(store: &dyn Store) {
+    let (name, replica) = ("t \"é\"", join(store).await);
+    let ((claim, run), (_, other_run)) = (start(store, replica, name).await, start(store, replica, "other").await);
+    let step = |run| format!(r#"{{"checks":[{{"run_id":"{}"}},{{"run_id":"{run}"}}]}}"#, Uuid::nil());
+    let reports = [step(other_run), r#"{"thread":"t"}"#.into(), r#"{"thread":"t \"é\""}"#.into(), step(run)];
+    let owner = key("").owner;
+    for report in &reports {
+        store.add_test_report(Uuid::new_v4(), &owner, report.clone().into(), 9).await.unwrap();
+    }
+    for (how, kept) in [(Erase::Clear { after: 0 }, 3), (Erase::Delete, 2)] {
+        store.erase(&key(name), claim.thread, how, None).await.unwrap();
+        let left = store.test_reports(&owner, true, None, 9).await.unwrap();
+        assert_eq!(Vec::from_iter(left.into_iter().rev().map(|it| it.report)), reports[..kept]);
+    }
+}
+
+async fn a_scope_has_the_threads_that_were_there_when_its_erasure_began(store: &dyn Store) {
+    let owners = [("shop", "app", "ada"), ("shop", "web", "ada"), ("shop", "app", "bob"), ("zoo", "app", "ada")];
+    let owners = owners.map(|(a, b, c)| Owner { namespace: a.into(), identity: b.into(), end_user: c.into() });
+    let send = |owner: &Owner, name: &str| {
+        store.accept(Accept { thread: ThreadKey { owner: owner.clone(), name: name.into() }, ..message("") })
+    };
+    for owner in &owners {
+        send(owner, "early").await.unwrap();
+        store.add_test_report(Uuid::new_v4(), owner, Bytes::new(), 9).await.unwrap();
+    }
+    let through = store.latest_thread().await.unwrap();
+    send(&owners[0], "late").await.unwrap();
+
+    let shop = Scope { namespace: "shop".into(), ..Scope::default() };
+    let ada = Scope { end_user: Some("ada".into()), ..shop.clone() };
+    let ada_of_app = Scope { identity: Some("app".into()), ..ada.clone() };
+    for (scope, count) in [(ada_of_app, 1), (ada, 2), (shop, 3)] {
+        assert_eq!(store.threads_in(&scope, through, 9).await.unwrap().len(), count);
+        store.finish_erasing(&scope, Some("notice".into())).await.unwrap();
+        assert_eq!(store.test_reports(&owners[0], true, None, 9).await.unwrap().len(), 3 - count);
+        assert_eq!(posted(store).await, ["notice"]);
+    }
+    assert_eq!(store.test_reports(&owners[3], true, None, 9).await.unwrap().len(), 1);
+}
+
+async fn a_namespace_with_threads_is_locked_against_a_new_owner(store: &dyn Store) {
+    let replica = join(store).await;
+    let locks = async |owner, inherited| {
+        let is_locked = store.claim_namespace("shop", owner, inherited).await.unwrap();
+        let locked = store.renew(renewal(replica, LONG)).await.unwrap().locked_namespaces;
+        assert_eq!(locked, Vec::from_iter(is_locked.then_some("shop")));
+        is_locked
+    };
+    assert!(!locks("first", false).await && !locks("second", false).await, "it has no threads");
+    store.accept(message("t")).await.unwrap();
+    assert!(locks("third", false).await && locks("third", false).await);
+    assert!(!locks("second", false).await);
+    assert!(!locks("third", true).await && !locks("third", false).await);
+}
+
+/// Two threads write in turn, so that their rows share pages, and some rows are large enough for pages of their own.
+#[tokio::test]
+async fn what_is_erased_leaves_the_files_of_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(&folder.path().join("store.db")).unwrap();
+    let holds = |text: &str| {
+        let mut files = folder.path().read_dir().unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+        files.any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+    };
+    let (replica, mut random) = (join(&store).await, 1_usize);
+    let mut said = |name: &str| {
+        random = (random * 75 + 74) % 65_537;
+        Bytes::from(format!("said-in-{name}.").repeat(if random % 10 == 0 { 900 } else { 1 + random % 40 }))
+    };
+    let names = Vec::from_iter((0..8).map(|number| format!("thread-{number}")));
+    let mut claims = Vec::new();
+    for name in &names {
+        claims.push(start(&store, replica, name).await.0);
+    }
+    for round in 0..30 {
+        for (name, claim) in names.iter().zip(&claims) {
+            let queued = Accept { message: said(name), ..message(name) };
+            store.accept(queued.clone()).await.unwrap();
+            store.append(Append { entry: Some(said(name)), ..ending(*claim, 2 * round + 1) }).await.unwrap();
+            store
+                .append(Append { starts: Some(queued.run), entry: Some(said(name)), ..entry(*claim, 2 * round + 2) })
+                .await
+                .unwrap();
+        }
+    }
+    for ((name, claim), how) in names.iter().zip(claims).zip([Erase::Clear { after: 0 }, Erase::Delete].repeat(4)) {
+        assert!(holds(&format!("said-in-{name}")));
+        store.erase(&key(name), claim.thread, how, None).await.unwrap();
+        assert!(!holds(&format!("said-in-{name}")), "{name}");
+    }
 }
 
 async fn retention_spares_what_live_runs_need(store: &dyn Store) {

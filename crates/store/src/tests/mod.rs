@@ -91,6 +91,7 @@ fn message(thread: &str) -> Accept {
     Accept {
         thread: key(thread),
         run: Uuid::now_v7(),
+        parent: None,
         agent: "default".into(),
         agent_is_assumed: false,
         message: Bytes::from_static(b"hello\0"),

@@ -9,13 +9,14 @@ const TABLES: &str = include_str!("../../schema/tables.sql");
 const FUNCTIONS: &str = include_str!("../../schema/functions.sql");
 
 /// What the migrations keep only for the release before. Each has the name that its lines start with.
-const FOR_THE_RELEASE_BEFORE: [&str; 9] = [
+const FOR_THE_RELEASE_BEFORE: [&str; 10] = [
     "function accept_2",
     "function append",
     "function append_many",
     "function append_with_ties",
     "function change_wait",
     "function deliver",
+    "function erase",
     "function grant_many",
     "function settle",
     "function start_many",
@@ -43,14 +44,14 @@ const EVERYTHING: &str = "
 const SHARED_ON_POSTGRES: &str = "
     select format('%s.%s %s', table_name, column_name, is_nullable = 'YES') from information_schema.columns where table_schema = 'cogwheel'
     union all
-    select format('%s on %s(%s)', indexname, tablename, substring(indexdef from '\\((.*?)\\)')) from pg_indexes
+    select format('%s on %s(%s)', indexname, tablename, case when indexdef !~ 'substr' then substring(indexdef from '\\((.*?)\\)') end) from pg_indexes
     where schemaname = 'cogwheel' and indexname not like '%\\_pkey' and indexname not like '%\\_name\\_key'
     union all select 'inbox_by_thread on inbox(thread_id, id)'";
 const SHARED_ON_SQLITE: &str = "
     select t.name || '.' || c.name || iif(c.\"notnull\" or c.pk, ' f', ' t') from sqlite_schema t, pragma_table_info(t.name) c
     where t.type = 'table' and t.name not in ('migrations', 'sqlite_sequence')
     union all
-    select name || ' on ' || tbl_name || '(' || (select group_concat(name, ', ') from pragma_index_info(i.name)) || ')'
+    select name || ' on ' || tbl_name || '(' || (select coalesce(group_concat(name, ', '), '') from pragma_index_info(i.name)) || ')'
     from sqlite_schema i where type = 'index' and sql is not null";
 
 async fn as_written() -> String {

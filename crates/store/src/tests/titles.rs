@@ -19,7 +19,8 @@ async fn a_title_goes_with_a_clear_or_a_delete_even_in_a_race(store: &dyn Store)
         let name = round.to_string();
         let (claim, run) = start(store, replica, &name).await;
         store.set_title(run, "before").await.unwrap();
-        let (racing, erased) = both(store.set_title(run, "during"), store.erase(&key(&name), claim.thread, how)).await;
+        let (racing, erased) =
+            both(store.set_title(run, "during"), store.erase(&key(&name), claim.thread, how, None)).await;
         assert!(racing.is_ok() && erased.is_ok());
         store.set_title(run, "after").await.unwrap();
         assert_eq!(store.titles(&[claim.thread, bystander.thread]).await.unwrap(), [(bystander.thread, "kept".into())]);

@@ -185,7 +185,7 @@ async fn an_abandoned_wait_posts_its_farewell(store: &dyn Store) {
     store.append(Append { closed: vec![1, 2], ..entry(claim, 2) }).await.unwrap();
     assert_eq!(posted(store).await, ["farewell 2"]);
 
-    store.erase(&key("t"), claim.thread, Erase::Clear { after: 0 }).await.unwrap();
+    store.erase(&key("t"), claim.thread, Erase::Clear { after: 0 }, None).await.unwrap();
     assert_eq!(posted(store).await, ["farewell 3"]);
     assert_eq!(store.call(run, 1).await.unwrap(), None);
 }
@@ -206,7 +206,7 @@ async fn an_epilogue_is_posted_once_however_the_run_ends(store: &dyn Store) {
     store.cancel(runs[0]).await.unwrap();
     let erase = async |name, how| {
         let id = store.thread(&key(name)).await.unwrap().unwrap().id;
-        store.erase(&key(name), id, how).await.unwrap();
+        store.erase(&key(name), id, how, None).await.unwrap();
     };
     erase("cleared", Erase::Clear { after: 0 }).await;
     for name in ["deleted", "done", "cancelled"] {

@@ -31,3 +31,15 @@ pub(crate) async fn compact(visit: Visit, Body(request): Body<ThreadRequest>) ->
 pub(crate) async fn delete(visit: Visit, Body(request): Body<ThreadRequest>) -> Done {
     visit.gateway.delete_thread(&visit.caller, request.thread.unwrap_or_default()).await.map(|()| NoContent)
 }
+
+#[derive(serde::Deserialize)]
+pub(crate) struct EndUser {
+    end_user: String,
+}
+
+pub(crate) async fn erase_user(visit: Visit, Body(request): Body<EndUser>) -> Done {
+    if !visit.is_admin() {
+        return Err(Problem::new(403, "forbidden", "This needs a token with the role admin."));
+    }
+    visit.gateway.erase_user(&visit.caller, request.end_user).await.map(|()| NoContent)
+}

@@ -55,6 +55,7 @@ pub fn router(gateway: Gateway, access: Access, drain: Drain, sign_in: &SignInAr
         .route("/console/clear", post(actions::clear))
         .route("/console/compact", post(actions::compact))
         .route("/console/delete", post(actions::delete))
+        .route("/console/erase-user", post(actions::erase_user))
         .route("/console/sign-in", post(pages::sign_in::with_token))
         .route("/console/sign-out", post(pages::sign_in::sign_out))
         .route("/console/oidc/start", get(pages::sign_in::start))

@@ -82,6 +82,29 @@ pub(super) async fn delete_thread(
     api.gateway.delete_thread(&caller, name).await.map(|()| StatusCode::NO_CONTENT)
 }
 
+/// Erase an end user: your own, or as an admin under every identity of the namespace
+#[utoipa::path(delete, path = "/api/users/{end_user}",
+    params(("end_user" = String, Path, description = "As it was given in `X-Cogwheel-User`.")),
+    responses((status = NO_CONTENT, description = "Their threads are gone, if they had any.")))]
+pub(super) async fn erase_user(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Path(end_user): Path<String>,
+) -> Result<StatusCode, Problem> {
+    api.gateway.erase_user(&caller, end_user).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Erase everyone's threads in your namespace, as an admin
+#[utoipa::path(delete, path = "/api/namespaces/{name}", params(("name" = String, Path, description = "Your token's namespace.")),
+    responses((status = NO_CONTENT, description = "Its threads are gone. Its resources stay.")))]
+pub(super) async fn erase_namespace(
+    State(api): State<Api>,
+    Auth(caller): Auth,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Problem> {
+    api.gateway.erase_namespace(&caller, name).await.map(|()| StatusCode::NO_CONTENT)
+}
+
 /// List the agents
 #[utoipa::path(get, path = "/api/agents", params(ListRequest),
     responses((status = OK, description = "A page of the namespace's agents.", body = Page<AgentSummary>)))]

@@ -170,7 +170,7 @@ async fn every_documented_route_needs_a_token_and_every_schema_is_defined() {
     let (_, document) = json(frontend.anonymous(Method::GET, "/api/openapi.json")).await;
 
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 26);
+    assert_eq!(paths.len(), 28);
     for (path, operations) in paths {
         for method in operations.as_object().unwrap().keys() {
             let request = frontend

@@ -13,6 +13,7 @@ const ONE_LOOK_MS: i64 = 3_600_000;
 impl Api {
     pub async fn list_audit(&self, request: ListRequest) -> Result<AuditPage> {
         let (admin, (limit, before)) = (self.admit_admin(request.caller)?, page(request.page)?);
+        self.membership.ensure_unlocked(&admin.namespace)?;
         let mut records = self.host.store.audit(&admin.namespace, before, limit + 1).await?;
         let next_cursor = cut_page(&mut records, limit, |record| record.serial.to_string());
         let items = records.into_iter().map(|record| {

@@ -3,14 +3,15 @@
 mod approvals;
 mod audit;
 mod downloads;
+mod erasing;
 mod follow;
+mod graph;
 mod lists;
 mod oversight;
 mod resources;
 mod results;
 mod send;
 mod state;
-mod threads;
 
 use std::sync::Arc;
 
@@ -117,8 +118,13 @@ fn cut_page<T>(items: &mut Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) ->
 }
 
 impl Api {
-    /// Every request starts here.
+    /// Every request about conversations starts here.
     fn admit_caller(&self, caller: Option<v1::Caller>) -> Result<Caller> {
+        let caller = self.identify(caller)?;
+        self.membership.ensure_unlocked(&caller.owner.namespace).map(|()| caller)
+    }
+
+    fn identify(&self, caller: Option<v1::Caller>) -> Result<Caller> {
         self.membership.ensure_connected()?;
         let caller = caller.filter(|caller| caller.role() != Role::Unspecified);
         let caller = caller.ok_or_else(|| Error::invalid("The request names no caller."))?;
@@ -129,8 +135,9 @@ impl Api {
         Ok(Caller { owner: Owner { namespace, identity, end_user }, is_admin, has_no_user, agents: caller.agents })
     }
 
+    /// For what has nothing of conversations, and so is served while they are locked.
     fn admit_admin(&self, caller: Option<v1::Caller>) -> Result<Owner> {
-        let caller = self.admit_caller(caller)?;
+        let caller = self.identify(caller)?;
         caller.require_admin().map(|()| caller.owner)
     }
 

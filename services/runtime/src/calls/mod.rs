@@ -121,7 +121,8 @@ impl ProxyLink {
         match message.kind {
             Some(proxy_message::Kind::Listing(listing)) => self.calls.catalogue.record_listing(listing).await?,
             Some(proxy_message::Kind::Heartbeat(beat)) => self.calls.proxies.heard(self.connection, beat.accepting),
-            Some(proxy_message::Kind::Hello(_) | proxy_message::Kind::Forgotten(_)) | None => {}
+            Some(proxy_message::Kind::Forgotten(answer)) => self.calls.proxies.forgotten(answer),
+            Some(proxy_message::Kind::Hello(_)) | None => {}
         }
         Ok(())
     }

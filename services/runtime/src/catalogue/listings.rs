@@ -138,6 +138,14 @@ impl Listings {
         Some(ServerStatus { error: server.status.error.clone().or(unlisted), is_starting, ..server.status.clone() })
     }
 
+    /// The tool servers that want to hear of erasures, or of which that is not known yet.
+    pub(crate) fn that_may_remember(&self, namespace: &str) -> Vec<String> {
+        let servers = self.servers.read();
+        let own =
+            servers.range(key(namespace, Kind::ToolServer, "")..).take_while(|(key, _)| key.namespace == namespace);
+        own.filter(|(_, server)| server.listed.forgets || !server.is_listed).map(|(key, _)| key.name.clone()).collect()
+    }
+
     pub(super) fn toolbox(&self, namespace: &str, servers: &[String]) -> Toolbox {
         let mut toolbox = Toolbox::default();
         for name in servers {

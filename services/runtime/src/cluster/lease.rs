@@ -75,10 +75,10 @@ impl Lease {
         if news.posts_due {
             posts_due.notify_one();
         }
-        membership.renewed(&news.peers);
+        membership.renewed(&news);
         self.watches.update(&self.cluster, &news.peers);
         self.update_tasks(&news, tasks_before);
-        self.start_chores(news.catalogue_revision, self.steady_for() >= proxy_lease);
+        self.start_chores(&news, self.steady_for() >= proxy_lease);
         Ok(())
     }
 
@@ -111,16 +111,18 @@ impl Lease {
     }
 
     /// In a task of their own, so that they never delay a renewal.
-    fn start_chores(&mut self, catalogue_revision: i64, may_give_up_calls: bool) {
+    fn start_chores(&mut self, news: &cogwheel_store::Cluster, may_give_up_calls: bool) {
         if self.chores.as_ref().is_some_and(|chores| !chores.is_finished()) {
             return;
         }
-        let Cluster { host, catalogue, calls, .. } = self.cluster.clone();
+        let Cluster { host, catalogue, threads, calls, .. } = self.cluster.clone();
+        let (catalogue_revision, has_erasures) = (news.catalogue_revision, news.has_erasures);
         self.chores = Some(host.spawn(async move {
             // A failure has been logged, and the next renewal starts them again.
             if catalogue_revision != catalogue.current().number {
                 _ = catalogue.load().await;
             }
+            _ = threads.drop_erased(has_erasures).await;
             if may_give_up_calls {
                 _ = calls.give_up_overdue().await;
             }

@@ -20,6 +20,7 @@ use crate::host::Host;
 use crate::membership::Membership;
 use crate::owner::Scheduler;
 use crate::proxies::Proxies;
+use crate::threads::Threads;
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -27,6 +28,7 @@ pub struct Cluster {
     pub(crate) membership: Arc<Membership>,
     pub(crate) proxies: Arc<Proxies>,
     pub(crate) catalogue: Arc<Catalogue>,
+    pub(crate) threads: Arc<Threads>,
     pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) calls: Calls,
     pub(crate) posts_due: Arc<Notify>,
@@ -64,7 +66,7 @@ impl Cluster {
         }
     }
 
-    /// A peer says that this thread has news or, with none, that there may be unowned threads or a new catalogue.
+    /// A peer says that this thread has news or, with none, that there may be unowned or erased threads, or a new catalogue.
     pub async fn nudged(&self, thread: Option<ThreadId>) -> Result<()> {
         self.membership.ensure_connected()?;
         match thread {
@@ -73,6 +75,7 @@ impl Cluster {
             None => {
                 self.membership.look_for_work();
                 self.catalogue.refresh().await?;
+                self.threads.drop_erased(true).await?;
             }
         }
         Ok(())

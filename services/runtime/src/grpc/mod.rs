@@ -87,6 +87,7 @@ serve!(Runtime by api {
     get_thread_version(ThreadRequest) -> v1::ThreadVersion;
     clear(ThreadRequest) -> v1::ThreadState;
     delete_thread(ThreadRequest) -> Empty as empty;
+    erase_all(EraseAllRequest) -> v1::EraseAllReply;
     list_threads(ListRequest) -> v1::ThreadPage;
     list_runs(ListRunsRequest) -> v1::RunPage;
     list_agents(ListRequest) -> v1::AgentPage;
@@ -113,6 +114,10 @@ serve!(Oversight by api {
 
 serve!(Inventory by catalogue {
     list_inventory(Empty) -> v1::InventoryReply;
+} and {
+    async fn claim_namespace(&self, request: Request<v1::ClaimNamespaceRequest>) -> Reply<v1::ClaimNamespaceReply> {
+        Ok(Response::new(self.0.api.claim_namespace(request.into_inner()).await?))
+    }
 });
 
 serve!(Callbacks by outbox {

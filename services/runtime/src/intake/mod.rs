@@ -144,6 +144,7 @@ impl Intake {
             blobs: submission.blobs.clone(),
             thread: key.clone(),
             run: *run_id,
+            parent: submission.ties.parent.as_ref().and_then(|parent| Uuid::from_slice(&parent.run_id).ok()),
             agent: name.clone(),
             agent_is_assumed: submission.agent.is_none(),
             message: stored::encode_message(message.clone()),
@@ -182,6 +183,7 @@ impl Intake {
             (Accepted::Repeat(run_id), ..) => return Ok(Try::Accepted(Receipt { run_id, so_far: None, ending })),
             (Accepted::OtherAgent(last), ..) => return Ok(Try::OtherAgent(last)),
             (Accepted::KeyReused, ..) => return Err(key_reused()),
+            (Accepted::ParentGone, ..) => return Err(Error::run_not_found()),
             (Accepted::Busy, ..) => return Err(busy()),
             (Accepted::QueueFull, ..) => return Err(self.queue_full()),
         };

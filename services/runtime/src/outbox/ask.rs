@@ -72,7 +72,8 @@ impl Attempt<'_> {
         match exchange {
             Ok(Heard::Answer(report)) => self.report(ask, *report).await,
             Ok(Heard::Working(task)) => {
-                ask.task_id = Some(task);
+                // The post outlives an erasure until the task is cancelled, and the text must not.
+                (ask.task_id, ask.text) = (Some(task), String::new());
                 Ok(Next::Wait(self.poll_pause(&wait)))
             }
             Ok(Heard::Nothing) => Ok(Next::Done),

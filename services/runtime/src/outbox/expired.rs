@@ -42,8 +42,7 @@ impl Attempt<'_> {
         if !self.store.replace_state(thread.id, snapshot).await? {
             return Ok(later);
         }
-        self.outbox.threads.forget(&run.key);
-        Ok(Next::Done)
+        self.outbox.threads.drop_erased(true).await.map(|()| Next::Done)
     }
 
     /// A younger run's entry holds the summary that it wrote of older ones.

@@ -44,6 +44,7 @@ impl Outbox {
         self.membership.ensure_connected()?;
         let catalogue = self.catalogue.refresh().await?;
         let (agent, peer) = sender(&catalogue, &credentials.unwrap_or_default())?;
+        self.membership.ensure_unlocked(&agent.namespace)?;
         let wanted = callback_url.map(|url| Url::parse(&url).ok());
         let callback = peer.callbacks().find(|url| wanted.as_ref().is_none_or(|wanted| wanted.as_ref() == Some(url)));
         let callback = callback.ok_or_else(|| {

@@ -8,6 +8,7 @@ mod ask;
 mod children;
 mod endpoints;
 mod expired;
+mod forget;
 mod inbound;
 mod letter;
 mod runs;
@@ -33,6 +34,7 @@ use crate::intake::Intake;
 use crate::membership::Membership;
 use crate::metrics::METRICS;
 use crate::owner::Scheduler;
+use crate::proxies::Proxies;
 use crate::threads::Threads;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -43,6 +45,7 @@ const DELIVERY_PATIENCE: Duration = Duration::from_secs(24 * 3600);
 pub(crate) struct Outbox {
     host: Arc<Host>,
     membership: Arc<Membership>,
+    proxies: Arc<Proxies>,
     catalogue: Arc<Catalogue>,
     threads: Arc<Threads>,
     scheduler: Arc<Scheduler>,
@@ -58,20 +61,21 @@ impl Outbox {
     pub(crate) fn new(
         host: &Arc<Host>,
         membership: &Arc<Membership>,
+        proxies: &Arc<Proxies>,
         catalogue: &Arc<Catalogue>,
         threads: &Arc<Threads>,
         scheduler: &Arc<Scheduler>,
         intake: &Intake,
-        posts_due: &Arc<Notify>,
     ) -> Self {
         Self {
             host: host.clone(),
             membership: membership.clone(),
+            proxies: proxies.clone(),
             catalogue: catalogue.clone(),
             threads: threads.clone(),
             scheduler: scheduler.clone(),
             intake: intake.clone(),
-            posts_due: posts_due.clone(),
+            posts_due: scheduler.posts_due.clone(),
             busy: Default::default(),
             endpoints: Endpoints::new(host.tuning.reach.clone()),
         }
@@ -98,6 +102,7 @@ struct Attempt<'a> {
     ticket: Ticket,
     run: Uuid,
     namespace: &'a str,
+    thread: Option<&'a str>,
     failures: u32,
     /// When the first of those failures began, or else this try.
     since_ms: i64,
@@ -105,7 +110,7 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn perform(&self, kind: &mut Kind) -> Result<Next> {
-        let goes_out = matches!(kind, Kind::CallPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_));
+        let goes_out = matches!(kind, Kind::CallPeer(_) | Kind::AnswerPeer(_) | Kind::CallWebhook(_) | Kind::Forget(_));
         let share = goes_out.then(|| self.outbox.endpoints.share(self.namespace));
         if matches!(share, Some(None)) {
             return Ok(Next::Wait(FIRST_PAUSE));
@@ -123,6 +128,7 @@ impl Attempt<'_> {
             Kind::AnswerPeer(answer) => self.answer_peer(answer).await,
             Kind::DropExpired(_) => self.drop_expired().await,
             Kind::CallWebhook(call) => self.call_webhook(call).await,
+            Kind::Forget(threads) => Ok(self.forget(threads).await),
         }
     }
 

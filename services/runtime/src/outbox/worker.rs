@@ -107,8 +107,16 @@ async fn try_once(outbox: &Outbox, post: &cogwheel_store::Post, duty: &mut Duty)
     let Some(kind) = &mut duty.kind else { return true };
     let since_ms = if duty.failures == 0 { outbox.host.now_ms() } else { duty.failing_since_ms };
     let (ticket, run, failures) = (post.ticket, post.run, duty.failures);
-    let attempt =
-        Attempt { outbox, store: &*outbox.host.store, ticket, run, namespace: &post.namespace, failures, since_ms };
+    let attempt = Attempt {
+        outbox,
+        store: &*outbox.host.store,
+        ticket,
+        run,
+        namespace: &post.namespace,
+        thread: post.thread.as_deref(),
+        failures,
+        since_ms,
+    };
     let pause = match attempt.perform(kind).await {
         Ok(Next::Done) => return true,
         Ok(Next::Wait(pause)) => pause,

@@ -97,7 +97,9 @@ impl Scheduler {
 
     fn announce(&self, namespace: &str, run: &Run, waiting: ApprovalRelayed) -> Option<Kind> {
         let wants = |spec: &AgentSpec| spec.webhook.as_ref().is_some_and(|hook| hook.wants(WebhookEvent::Waiting));
-        let call = CallWebhook { waiting: Some(waiting), parent_run_id: Vec::new() };
+        // The post may be retried for a day, and so keeps nothing that an erasure would have to remove.
+        let held = waiting.held.map(|held| CallHeld { number: held.number, ..CallHeld::default() });
+        let call = CallWebhook { waiting: Some(ApprovalRelayed { held, ..waiting }), parent_run_id: Vec::new() };
         self.agent_has(namespace, &run.agent.name, wants).then_some(Kind::CallWebhook(call))
     }
 

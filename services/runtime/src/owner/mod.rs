@@ -54,7 +54,7 @@ pub(crate) struct Scheduler {
     catalogue: Arc<Catalogue>,
     threads: Arc<Threads>,
     /// Wakes the outbox.
-    posts_due: Arc<Notify>,
+    pub(crate) posts_due: Arc<Notify>,
     tasks: Mutex<Tasks>,
     slots: slots::Slots,
 }

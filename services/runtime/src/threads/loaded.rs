@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use prost::Message;
 
 use crate::error::{Error, Result};
+use crate::metrics::METRICS;
 use crate::stored;
 
 const CACHE_BYTES: usize = 64 << 20;
@@ -77,6 +78,7 @@ impl Cache {
 
     pub(crate) fn put(&self, key: ThreadKey, loaded: Loaded) {
         let (threads, bytes) = &mut *self.0.lock();
+        let before = threads.len();
         *bytes += loaded.weight();
         *bytes -= threads.put(key, loaded).map_or(0, |old| old.weight());
         while *bytes > CACHE_BYTES
@@ -84,11 +86,14 @@ impl Cache {
         {
             *bytes -= oldest.weight();
         }
+        METRICS.threads_cached.add(threads.len() as i64 - before as i64);
     }
 
-    pub(super) fn forget(&self, key: &ThreadKey) {
+    pub(super) fn forget(&self, is_unwanted: impl Fn(&Loaded) -> bool) {
         let (threads, bytes) = &mut *self.0.lock();
-        *bytes -= threads.pop(key).map_or(0, |old| old.weight());
+        let unwanted: Vec<_> = threads.iter().filter(|(_, it)| is_unwanted(it)).map(|(key, _)| key.clone()).collect();
+        *bytes -= unwanted.iter().filter_map(|key| threads.pop(key)).map(|old| old.weight()).sum::<usize>();
+        METRICS.threads_cached.sub(unwanted.len() as i64);
     }
 }
 

@@ -3,13 +3,16 @@
 mod loaded;
 pub(crate) mod results;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cogwheel_engine::Thread;
 use cogwheel_engine::plugins::{controls, memory};
 use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{Entry, RunStarted, Tally};
-use cogwheel_store::{DEFAULT_AGENT, RunRecord, Store, ThreadId, ThreadKey, ThreadRecord};
+use cogwheel_store::{DEFAULT_AGENT, ERASURES_KEPT, RunRecord, Store, ThreadId, ThreadKey, ThreadRecord};
+use parking_lot::Mutex;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use loaded::Cache;
@@ -26,6 +29,8 @@ pub(crate) struct Threads {
     pub(crate) cache: Cache,
     /// Threads that clients have looked at, which may be in the middle of a run.
     viewed: Cache,
+    /// When it last looked for erasures.
+    looked_at: Mutex<Instant>,
 }
 
 /// Where a thread's active run stands.
@@ -48,7 +53,7 @@ impl Progress {
 
 impl Threads {
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, cache: Cache::default(), viewed: Cache::default() }
+        Self { store, cache: Cache::default(), viewed: Cache::default(), looked_at: Instant::now().into() }
     }
 
     /// The thread at `position` or later. Only what the cache lacks is read.
@@ -73,9 +78,19 @@ impl Threads {
         Ok(progress)
     }
 
-    pub(crate) fn forget(&self, key: &ThreadKey) {
-        self.cache.forget(key);
-        self.viewed.forget(key);
+    /// Drops from memory what any replica has erased. Each renewal of the lease says whether to look.
+    pub(crate) async fn drop_erased(&self, has_erasures: bool) -> Result<()> {
+        let erasures = if has_erasures { self.store.erasures().await? } else { Vec::new() };
+        let erased: BTreeMap<_, _> = erasures.into_iter().map(|it| (Some(it.thread), it.position)).collect();
+        let may_have_missed_some =
+            std::mem::replace(&mut *self.looked_at.lock(), Instant::now()).elapsed() > ERASURES_KEPT / 2;
+        if may_have_missed_some || !erased.is_empty() {
+            let is_erased =
+                |it: &Loaded| may_have_missed_some || erased.get(&it.id).is_some_and(|last| it.position <= *last);
+            self.cache.forget(is_erased);
+            self.viewed.forget(is_erased);
+        }
+        Ok(())
     }
 
     /// The agent that takes a message which names none.

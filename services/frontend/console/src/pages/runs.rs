@@ -41,6 +41,7 @@ pub(crate) async fn page(visit: Visit, Query(filter): Query<ListRunsRequest>) ->
             (empty(Icon::Runs, "No runs yet", html! { "Each message starts a run. " a href="/" { "Send one" } "." }))
         }
         @if runs.next_cursor.is_some() { a.button.earlier href=(links::with_query(PATH, &parameters)) { "Older runs" } }
+        @if visit.is_admin() { (erase_user()) }
     };
     Ok(Page::new(Section::Runs, "Runs", content).show(&visit).await)
 }
@@ -67,6 +68,17 @@ fn filters(filter: &ListRunsRequest, agents: &[AgentSummary], is_admin: bool) ->
                 label { input type="checkbox" name="all" value="true" checked[filter.all == Some(true)]; "Everyone's" }
             }
             button.button { "Filter" }
+        }
+    }
+}
+
+fn erase_user() -> Markup {
+    html! {
+        form.row.filters id="erase-user" method="post" action="/console/erase-user"
+            data-confirm="Erase every thread of this end user, under every identity? It cannot be undone."
+        {
+            input name="end_user" aria-label="End user to erase" placeholder="End user" required;
+            button.button { "Erase their threads" }
         }
     }
 }

@@ -1,0 +1,24 @@
+//! The graph that a thread's next message would pass through.
+
+use cogwheel_engine::graph;
+use cogwheel_proto::v1::{GraphReply, GraphRequest};
+
+use super::Api;
+use crate::catalogue;
+use crate::error::{Error, Result};
+
+impl Api {
+    pub async fn get_graph(&self, request: GraphRequest) -> Result<GraphReply> {
+        let caller = self.admit_caller(request.caller)?;
+        let agent = match request.agent {
+            Some(agent) => agent,
+            None => self.threads.agent_of(&caller.thread(&request.thread)?).await?,
+        };
+        caller.require_agent(&agent)?;
+        let catalogue = self.catalogue.current();
+        let spec = caller.screen(catalogue.agent_spec(&caller.owner.namespace, &agent).map_err(Error::Refused))?;
+        let name = catalogue::graph_name(spec);
+        let graph = graph::built_in(name, spec.limits.rounds).unwrap_or_default();
+        Ok(GraphReply { json: graph::describe(name, &graph).to_string() })
+    }
+}

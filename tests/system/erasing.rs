@@ -1,0 +1,320 @@
+//! A marker goes in by every way, and after each way of erasing it is in no database, file, cache or reply.
+
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cogwheel_proto::v1::inventory_client::InventoryClient;
+use cogwheel_proto::v1::{ClaimNamespaceRequest, Inherit};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::harness::api::{Api, column};
+use crate::harness::bank::Bank;
+use crate::harness::cluster::{CLUSTER_TOKEN, Cluster, token};
+use crate::harness::dev::Dev;
+use crate::harness::model::{Model, Request};
+use crate::harness::process::cogwheel;
+use crate::harness::resources::{resource, standard};
+use crate::harness::service::Service;
+use crate::harness::wait;
+
+const USER: &str = "x-cogwheel-user";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Erasure {
+    Clear,
+    Delete,
+    UserByItsApp,
+    UserByAnAdmin,
+    Namespace,
+    NewOwnerOfTheNamespace,
+}
+
+/// An agent that uses every place where text can stay, and a workspace with a folder for each thread.
+struct Office {
+    workspace: Service,
+    root: TempDir,
+}
+
+impl Office {
+    async fn open(admin: &Api, bank: &Bank) -> Self {
+        let root = TempDir::new().unwrap();
+        let command = cogwheel(&["tools", "workspace", "--per-thread", "--root", root.path().to_str().unwrap()]);
+        let workspace = Service::start("workspace", command).await;
+        let resources = [
+            ("ToolServer", "files", json!({"url": format!("{}/mcp", workspace.api.url)})),
+            ("ToolServer", "till", json!({"url": bank.url(), "tools": [{"name": "charge", "approval": "ask"}]})),
+            (
+                "Agent",
+                "deputy",
+                json!({"model": "main", "graph": "tool-loop", "toolServers": ["files"], "agents": ["looper"]}),
+            ),
+            ("Agent", "clerk", json!({"model": "main", "toolServers": ["files", "till"], "agents": ["deputy"]})),
+        ];
+        let resources = resources.map(|(kind, name, spec)| {
+            json!({"apiVersion": "cogwheel.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+        });
+        admin.post("/api/apply", json!({"resources": resources})).await.json();
+        Self { workspace, root }
+    }
+}
+
+fn respond(request: Request, marker: &str) {
+    let write = json!({"path": "note.txt", "content": marker});
+    // With a picture, a message is a list of parts.
+    let prompt = request.body["messages"].to_string();
+    match request.node() {
+        "director" if prompt.contains("Work-on") => {
+            let steps = json!([
+                {"tool": "files__write_file", "args": write},
+                {"tool": "agent__deputy", "args": {"text": format!("Pass-on {marker}")}},
+                {"tool": "till__echo", "args": {"value": marker, "columns": ["note"], "rows": [[marker], [marker]]}},
+            ]);
+            request.plan(json!({"tool_sequence": steps, "memory": {"facts": [marker]}}));
+        }
+        "director" if prompt.contains("Pay-for") => {
+            request.call("till__charge", json!({"customer": marker, "cents": 5}))
+        }
+        "agent" if prompt.contains("Pass-on") && !prompt.contains("Noted:") => {
+            request.call_all(&[("files__write_file", write), ("agent__looper", json!({"text": marker}))]);
+        }
+        _ => request.answer(&format!("Noted: {marker}")),
+    }
+}
+
+/// Each way in has a thread of its own. Later features add theirs here.
+async fn plant(user: &Api, proxy: &Api, model: &Model, marker: &str) {
+    let planting = async {
+        let file = |name, kind, start: &[u8]| json!({"name": name, "media_type": kind, "data": BASE64_STANDARD.encode([start, marker.as_bytes()].concat())});
+        let attachments = [file("a.txt", "text/plain", b""), file("a.png", "image/png", b"\x89PNG\r\n\x1a\n")];
+        let work = json!({"text": format!("Work-on {marker}"), "thread": "work", "agent": "clerk", "attachments": attachments, "title": marker});
+        let run = user.send_with(work).await;
+        user.response(&run).await;
+        let checks = json!([{"status": "FAIL", "detail": marker, "run_id": run}]);
+        assert_eq!(user.post("/api/test/status", json!({"event": "step_result", "checks": checks})).await.status, 204);
+
+        let waiting =
+            user.send_with(json!({"text": format!("Pay-for {marker}"), "thread": "waits", "agent": "clerk"})).await;
+        wait::until("the call to wait", async || user.result(&waiting).await["status"] == "waiting").await;
+        user.send_with(json!({"text": marker, "thread": "waits"})).await;
+
+        let history = json!({"messages": [{"role": "user", "text": marker}]}).to_string();
+        let as_json = user.with_header("content-type", "application/json");
+        as_json.request(Method::PUT, "/api/threads/imported/messages", history).await.json();
+
+        let rpc = |method, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let message = json!({"messageId": uuid::Uuid::new_v4(), "role": "ROLE_USER", "parts": [{"text": marker}]});
+        let (a2a, mcp) = (
+            user.with_header("a2a-version", "1.0"),
+            proxy.with_header("accept", "application/json, text/event-stream"),
+        );
+        let send = json!({"name": "send", "arguments": {"text": marker, "thread": "mcp"}});
+        let chat = json!({"model": "default", "messages": [{"role": "user", "content": marker}]});
+        let replies = [
+            a2a.post("/a2a/agents/default", rpc("SendMessage", json!({"message": message}))).await,
+            mcp.post("/mcp", rpc("tools/call", send)).await,
+            user.post("/v1/chat/completions", chat).await,
+        ];
+        for reply in replies {
+            assert!(reply.text.contains(&format!("Noted: {marker}")), "{reply:?}");
+        }
+    };
+    model.responding(|request| respond(request, marker), planting).await;
+}
+
+fn count_in_files(path: &Path, marker: &str) -> usize {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| count_in_files(&entry.path(), marker)).sum(),
+        Err(_) => String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).matches(marker).count(),
+    }
+}
+
+async fn threads_of(user: &Api) -> Vec<String> {
+    column(&user.get("/api/threads").await.json()["items"], "name")
+}
+
+/// All that the user, and an admin, can read of the user's threads.
+async fn replies(user: &Api, admin: &Api) -> String {
+    let mut replies = user.get("/api/threads").await.text;
+    for name in threads_of(user).await {
+        replies += &user.get(&format!("/api/state?thread={name}")).await.text;
+    }
+    for run in column(&user.get("/api/runs").await.json()["items"], "run_id") {
+        replies += &admin.get(&format!("/api/runs/{run}/timeline")).await.text;
+    }
+    replies + &user.get("/api/approvals").await.text + &user.get("/api/test/status").await.text
+}
+
+/// It leaves the sub-agents' threads to be found by way of their parents.
+async fn erase_each_thread(user: &Api, erasure: Erasure) {
+    for name in threads_of(user).await.into_iter().filter(|name| !name.contains('/')) {
+        match erasure {
+            Erasure::Clear => drop(user.post("/api/clear", json!({"thread": name})).await.json()),
+            _ => assert_eq!(user.delete(&format!("/api/threads/{name}")).await.status, 204),
+        }
+    }
+}
+
+/// As the operator does. Says whether the namespace is locked.
+async fn claim(cluster: &Cluster, owner: &str, inherit: Inherit) -> bool {
+    let channel =
+        tonic::transport::Channel::from_shared(cluster.runtimes[0].api.url.clone()).unwrap().connect().await.unwrap();
+    let claim = ClaimNamespaceRequest { namespace: "default".into(), owner: owner.into(), inherit: inherit.into() };
+    let mut request = tonic::Request::new(claim);
+    request.metadata_mut().insert("authorization", format!("Bearer {CLUSTER_TOKEN}").parse().unwrap());
+    let is_locked = InventoryClient::new(channel).claim_namespace(request).await.unwrap().into_inner().is_locked;
+    for index in 0..cluster.runtimes.len() {
+        let frontend = cluster.frontend_of(index).await;
+        let (api, status) = (frontend.api.with_token(token::ADMIN), if is_locked { 423 } else { 200 });
+        wait::until("each runtime to hear of it", async || api.get("/api/threads").await.status == status).await;
+    }
+    is_locked
+}
+
+async fn cached_threads(cluster: &Cluster) -> f64 {
+    let counts = cluster.runtimes.iter().map(|runtime| runtime.metric("cogwheel_threads_cached"));
+    futures::future::join_all(counts).await.into_iter().sum()
+}
+
+#[tokio::test]
+async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbours() {
+    let cluster = Cluster::with_runtimes(2).await;
+    let (admin, app) = (&cluster.api, cluster.api_as(token::APP));
+    let mut office = Office::open(admin, &cluster.bank).await;
+    let plant_for = async |name: &str, marker: &str| {
+        let proxy = cluster.proxies[0].api.with_token(token::APP).with_header(USER, name);
+        plant(&app.with_header(USER, name), &proxy, &cluster.model, marker).await;
+    };
+    let abroad = cluster.api_as(token::OTHER_ADMIN).with_header(USER, "ada");
+    cluster
+        .apply_with_env(&standard(&cluster.model, &cluster.bank), &[("COGWHEEL_TOKEN", token::OTHER_ADMIN)])
+        .await
+        .success();
+    cluster.model.answering("Noted.", abroad.ask(json!({"text": "from-abroad"}))).await;
+    plant_for("bob", "of-the-neighbour").await;
+    let (ada, bob) = (app.with_header(USER, "ada"), app.with_header(USER, "bob"));
+    let neighbours = replies(&bob, admin).await;
+    assert!(!claim(&cluster, "first", Inherit::Unspecified).await);
+
+    use Erasure::*;
+    for erasure in [Clear, Delete, UserByItsApp, UserByAnAdmin, Namespace, NewOwnerOfTheNamespace] {
+        let (marker, cached_before) = (&format!("secret-{erasure:?}"), cached_threads(&cluster).await);
+        plant_for("ada", marker).await;
+        if erasure == UserByAnAdmin {
+            cluster.model.answering("Noted.", admin.with_header(USER, "ada").ask(json!({"text": marker}))).await;
+        }
+        assert!(replies(&ada, admin).await.contains(marker) && cluster.database.dump().await.contains(marker));
+        assert_eq!(count_in_files(office.root.path(), marker), 2, "a thread and its sub-agent each write one");
+        assert!(cached_threads(&cluster).await > cached_before);
+        if erasure == Delete {
+            office.workspace.kill();
+        }
+
+        match erasure {
+            Clear | Delete => erase_each_thread(&ada, erasure).await,
+            UserByItsApp => assert_eq!(app.delete("/api/users/ada").await.status, 204),
+            UserByAnAdmin => drop(cluster.run(&["delete", "user", "ada"]).await.success()),
+            Namespace => drop(cluster.run(&["delete", "namespace", "default"]).await.success()),
+            NewOwnerOfTheNamespace => assert!(!claim(&cluster, "second", Inherit::Erase).await),
+        }
+
+        let dump = cluster.database.dump().await;
+        assert_eq!(dump.lines().filter(|row| row.contains(marker)).collect::<Vec<_>>(), [""; 0], "{erasure:?}");
+        wait::until("every runtime to drop the threads", async || cached_threads(&cluster).await <= cached_before)
+            .await;
+        if erasure == Delete {
+            let retried = "select count(*) from cogwheel.outbox where attempt > 1";
+            wait::until("the notice to be tried again", async || cluster.database.number(retried).await > 0).await;
+            office.workspace.start_again().await;
+        }
+        wait::until("the posts to go", async || {
+            cluster.database.number("select count(*) from cogwheel.outbox").await == 0
+        })
+        .await;
+        assert_eq!(count_in_files(office.root.path(), marker), 0, "{erasure:?}");
+        assert!(!replies(&ada, admin).await.contains(marker), "{erasure:?}");
+        assert_eq!(threads_of(&ada).await.is_empty(), erasure != Clear, "{erasure:?}");
+
+        let takes_all = matches!(erasure, Namespace | NewOwnerOfTheNamespace);
+        assert_eq!(count_in_files(office.root.path(), "of-the-neighbour"), if takes_all { 0 } else { 2 });
+        assert_eq!(replies(&bob, admin).await == neighbours, !takes_all, "{erasure:?}");
+        assert_eq!(dump.contains("of-the-neighbour"), !takes_all, "{erasure:?}");
+        assert_eq!(abroad.history("default").await, ["from-abroad", "Noted."]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_erased_stays_in_the_files_of_dev() {
+    let dev = Dev::start().await;
+    let _office = Office::open(&dev.api, &dev.bank).await;
+    let (ada, bob) = (dev.api.with_header(USER, "ada"), dev.api.with_header(USER, "bob"));
+    plant(&bob, &bob, &dev.model, "of-the-neighbour").await;
+    let neighbours = replies(&bob, &dev.api).await;
+
+    for erasure in [Erasure::Clear, Erasure::Delete, Erasure::UserByAnAdmin] {
+        let marker = &format!("secret-{erasure:?}");
+        plant(&ada, &ada, &dev.model, marker).await;
+        assert!(count_in_files(dev.folder.path(), marker) > 0);
+        match erasure {
+            Erasure::UserByAnAdmin => assert_eq!(dev.api.delete("/api/users/ada").await.status, 204),
+            _ => erase_each_thread(&ada, erasure).await,
+        }
+        assert_eq!(count_in_files(dev.folder.path(), marker), 0, "{erasure:?}");
+        assert_eq!(replies(&bob, &dev.api).await, neighbours);
+    }
+}
+
+#[tokio::test]
+async fn only_its_app_or_an_admin_erases_an_end_user_and_an_admins_delete_does_not_pretend() {
+    let cluster = Cluster::start().await;
+    let (admin, app) = (&cluster.api, cluster.api_as(token::APP));
+    let (ada, admins_ada) = (app.with_header(USER, "ada"), admin.with_header(USER, "ada"));
+    // More than one page.
+    let message = |number: u32| json!({"text": "Hello.", "thread": format!("t{number}")});
+    let talk =
+        futures::future::join_all((0..120).map(|number| ada.ask(message(number))).chain([admins_ada.ask(message(0))]));
+    cluster.model.answering("Hi.", talk).await;
+    let threads = async || cluster.database.number("select count(*) from cogwheel.threads").await;
+
+    assert_eq!(admin.delete("/api/threads/t0").await.problem(404), "thread_not_found");
+    assert_eq!(admin.delete("/api/threads/nobodys").await.status, 204);
+    for stranger in [cluster.api_as(token::ALICE), app.with_header(USER, "bob"), admin.with_header(USER, "bob")] {
+        stranger.delete("/api/users/ada").await.problem(403);
+    }
+    for not_overseeing in [&app, &admins_ada] {
+        not_overseeing.delete("/api/namespaces/default").await.problem(403);
+    }
+    cluster.api_as(token::OTHER_ADMIN).delete("/api/namespaces/default").await.problem(404);
+    assert_eq!(cluster.api_as(token::OTHER_ADMIN).delete("/api/users/ada").await.status, 204);
+    assert_eq!(threads().await, 121);
+
+    assert_eq!(ada.delete("/api/users/ada").await.status, 204);
+    assert_eq!((threads().await, admins_ada.history("t0").await.len()), (1, 2));
+    let log = admin.get("/api/audit").await.json();
+    let records = log["items"].as_array().unwrap().iter().filter(|record| record["action"] == "user.erased");
+    assert_eq!(column(&records.cloned().collect(), "target"), ["user/ada"]);
+}
+
+#[tokio::test]
+async fn a_new_owner_of_a_namespace_is_kept_from_its_conversations_until_it_says_to_keep_them() {
+    let cluster = Cluster::with_runtimes(2).await;
+    let sent: Value = cluster
+        .model
+        .answering("Hi.", cluster.api.post("/api/send", json!({"text": "Hello.", "wait": 60})))
+        .await
+        .json();
+    assert!(!claim(&cluster, "first", Inherit::Erase).await, "an installation that had no owner keeps its threads");
+
+    assert!(claim(&cluster, "second", Inherit::Unspecified).await);
+    for path in ["/api/state", sent["events_url"].as_str().unwrap()] {
+        assert_eq!(cluster.api.get(path).await.problem(423), "namespace_locked");
+    }
+    cluster.api.post("/api/send", json!({"text": "What did I say?"})).await.problem(423);
+    cluster.apply(&resource("Agent", "new", json!({"model": "main"}))).await.success();
+    cluster.api_as(token::OTHER_ADMIN).get("/api/threads").await.json();
+
+    assert!(!claim(&cluster, "second", Inherit::Keep).await);
+    assert!(!claim(&cluster, "second", Inherit::Erase).await);
+    assert_eq!(cluster.api.history("default").await, ["Hello.", "Hi."]);
+}
