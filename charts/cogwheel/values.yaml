@@ -145,6 +145,11 @@ operator:
     limits: {cpu: "1", memory: 256Mi}
   env: []
 
+tenants:
+  # The only hosts that Models, ToolServers and Agents may name: [api.openai.com, "*.example.com:443"]. The default is any
+  # host but the release's own services and other namespaces' tool pods.
+  allowHosts: []
+
 crds:
   # Update the CRDs at each install and upgrade. Turn it off if you have no cluster-wide rights, or if another release
   # looks after them.

@@ -102,6 +102,16 @@ spec:
               app.kubernetes.io/component: test
               app.kubernetes.io/instance: cogwheel
               app.kubernetes.io/name: cogwheel
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: runtime
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/component: mcp-proxy
+              app.kubernetes.io/instance: cogwheel
+              app.kubernetes.io/name: cogwheel
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -348,6 +358,41 @@ spec:
     app.kubernetes.io/component: mcp-proxy
   ports:
     - {name: http, port: 80, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-operator
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: operator
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+# Its name resolves to every pod of the release, so that a resource which names one by its address can be refused.
+apiVersion: v1
+kind: Service
+metadata:
+  name: cogwheel-pods
+  namespace: "cogwheel"
+  labels:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
+    app.kubernetes.io/component: pods
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: "cogwheel"
 ---
 apiVersion: v1
 kind: Service
@@ -619,6 +664,10 @@ spec:
               value: cogwheel:admin:admin:$(ADMIN_TOKEN)
             - name: COGWHEEL_MAX_TOOL_SECONDS
               value: "3600"
+            - name: COGWHEEL_OWN_HOSTS
+              value: localhost,cogwheel-pods.cogwheel.svc.cluster.local.,cogwheel-runtime.cogwheel.svc.cluster.local.,cogwheel-frontend.cogwheel.svc.cluster.local.,cogwheel-mcp-proxy.cogwheel.svc.cluster.local.,cogwheel-operator.cogwheel.svc.cluster.local.,cogwheel-postgres.cogwheel.svc.cluster.local.
+            - name: COGWHEEL_TOOL_DIRECTORY
+              value: http://cogwheel-operator.cogwheel.svc.cluster.local./tool-addresses
             - name: COGWHEEL_DRAIN_DELAY
               value: "2"
             - name: COGWHEEL_DRAIN_TIMEOUT
@@ -901,6 +950,10 @@ spec:
                   name: cogwheel-generated
             - name: COGWHEEL_MAX_TOOL_SECONDS
               value: "3600"
+            - name: COGWHEEL_OWN_HOSTS
+              value: localhost,cogwheel-pods.cogwheel.svc.cluster.local.,cogwheel-runtime.cogwheel.svc.cluster.local.,cogwheel-frontend.cogwheel.svc.cluster.local.,cogwheel-mcp-proxy.cogwheel.svc.cluster.local.,cogwheel-operator.cogwheel.svc.cluster.local.,cogwheel-postgres.cogwheel.svc.cluster.local.
+            - name: COGWHEEL_TOOL_DIRECTORY
+              value: http://cogwheel-operator.cogwheel.svc.cluster.local./tool-addresses
             - name: COGWHEEL_TLS_CERT
               value: /etc/cogwheel/tls/tls.crt
             - name: COGWHEEL_TLS_KEY

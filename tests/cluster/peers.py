@@ -111,11 +111,13 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             if self.path == "/mcp":
                 self.answer_mcp(json.loads(body))
-            else:
+            elif self.path.startswith("/v1/"):
                 self.answer_model(body)
+            else:
+                self.begin(404, "text/plain")
 
     def do_GET(self) -> None:
-        self.begin(405, "text/plain")
+        self.begin(405 if self.path == "/mcp" else 404, "text/plain")
 
     def answer_mcp(self, request: Json) -> None:
         if "id" not in request:

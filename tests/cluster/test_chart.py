@@ -23,6 +23,7 @@ EVERYTHING: Json = {
     "postgres": {"enabled": False},
     "database": {"url": "postgres://db.example/cogwheel"},
     "runtime": {"autoscaling": {"enabled": True}, "nodeSelector": {"pool": "a"}, "podLabels": {"team": "a"}},
+    "tenants": {"allowHosts": ["api.example", "*.example:443"]},
     "operator": {"watchNamespaces": ["*"]},
     "tls": {"enabled": True, "issuerRef": {"name": "ca"}},
     "networkPolicy": {"clients": [{"podSelector": {}}], "monitoring": [{"namespaceSelector": {}}]},
@@ -110,6 +111,15 @@ class Chart(unittest.TestCase):
         refusal = {"matches": [{"path": {"type": "PathPrefix", "value": "/metrics"}}]}
         self.assertIn(refusal, objects["HTTPRoute/cw-frontend"]["spec"]["rules"])
         self.assertEqual(env(objects, "frontend")["COGWHEEL_PRIVATE_METRICS"], "true")
+
+    def test_every_service_of_the_release_is_closed_to_resources(self) -> None:
+        objects = render()
+        services = {f"{name.split('/')[1]}.shop.svc.cluster.local." for name in objects if name.startswith("Service/")}
+        for service in ("runtime", "mcp-proxy"):
+            self.assertEqual(set(env(objects, service)["COGWHEEL_OWN_HOSTS"].split(",")), {"localhost", *services})
+            self.assertEqual(
+                env(render(values=EVERYTHING), service)["COGWHEEL_ALLOW_HOSTS"], "api.example,*.example:443"
+            )
 
     def test_each_grace_period_covers_its_drain(self) -> None:
         objects = render(values={"mcpProxy": {"maxToolSeconds": 7200}, "shutdown": {"preStopSeconds": 40}})

@@ -168,7 +168,7 @@ class Operator(unittest.TestCase):
             {**taken, "spec": {"ports": [{"port": 81}]}},
             resource("Model", "from-env", {**self.release.model, "apiKey": {"fromEnv": "HOME"}}),
             resource("Model", "folder", {"provider": "local", "model": "/models/small"}),
-            resource("ToolServer", "down", {"url": f"http://{NAME}-frontend/no-mcp-here"}),
+            resource("ToolServer", "down", {"url": f"{self.release.peers.url}/no-mcp-here"}),
             resource("ToolServer", "crashing", {"builtin": "sql", "args": ["--no-such-flag"]}),
             resource("ToolServer", "taken", {"builtin": "sql"}),
             resource("Model", "sound", self.release.model),
@@ -253,6 +253,30 @@ class Operator(unittest.TestCase):
         tenant.wait_ready("toolserver/far")
         tenant.kubectl("delete", "model/twin")
         wait_until("the tenant is pruned too", lambda: not holders())
+
+    def test_a_tenant_reaches_neither_our_services_nor_another_namespaces_tool_pods(self) -> None:
+        release, tenant = self.release, Namespace("cogwheel-operator-neighbour")
+        tenant.create()
+        self.addCleanup(tenant.delete)
+        self.addCleanup(release.upgrade, SMALL)
+        release.upgrade(SMALL, f"--set=operator.watchNamespaces={{{release.name},{tenant.name}}}")
+        env = {"COGWHEEL_DATABASE": DATABASE.replace("/vault", f".{release.name}/vault")}
+        tenant.apply(resource("ToolServer", "theirs", {"builtin": "sql", "env": env}))
+        tenant.wait_ready("toolserver/theirs")
+        hosts = {
+            "their-name": f"cogwheel-tool-theirs.{tenant.name}.svc",
+            "their-service": tenant.get("service/cogwheel-tool-theirs")["spec"]["clusterIP"],
+            "their-pod": tenant.get("pods")["items"][0]["status"]["podIP"] + ":8080",
+            "our-name": f"{NAME}-frontend",
+            "our-pod": release.pods("frontend")[0]["status"]["podIP"] + ":8080",
+        }
+        self.apply(*(resource("ToolServer", name, {"url": f"http://{host}/mcp"}) for name, host in hosts.items()))
+
+        def is_refused(name: str) -> bool:
+            words = "only its own namespace" if name.startswith("their") else "Cogwheel's own"
+            return words in json.dumps(release.get(f"toolserver/{name}").get("status"))
+
+        wait_until("each is refused", lambda: all(map(is_refused, hosts)))
 
     def test_a_changed_secret_rolls_the_pods_and_a_running_call_ends_well(self) -> None:
         release = self.release

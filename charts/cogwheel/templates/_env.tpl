@@ -85,3 +85,20 @@
 {{- define "cogwheel.env.maxToolSeconds" -}}
 - {name: COGWHEEL_MAX_TOOL_SECONDS, value: "{{ int .Values.mcpProxy.maxToolSeconds }}"}
 {{- end }}
+
+{{/* For the two services that connect to the addresses in resources. */}}
+{{- define "cogwheel.env.reach" -}}
+{{- $domain := printf "%s.svc.%s." .Release.Namespace .Values.clusterDomain }}
+{{- $services := list "pods" "runtime" "frontend" "mcp-proxy" }}
+{{- if .Values.operator.enabled }}{{ $services = append $services "operator" }}{{ end }}
+{{- if .Values.postgres.enabled }}{{ $services = append $services "postgres" }}{{ end }}
+{{- $own := list "localhost" }}
+{{- range $services }}{{ $own = append $own (printf "%s-%s.%s" $.Release.Name . $domain) }}{{ end -}}
+- {name: COGWHEEL_OWN_HOSTS, value: {{ join "," $own | quote }}}
+{{- with (.Values.tenants).allowHosts }}
+- {name: COGWHEEL_ALLOW_HOSTS, value: {{ join "," . | quote }}}
+{{- end }}
+{{- if .Values.operator.enabled }}
+- {name: COGWHEEL_TOOL_DIRECTORY, value: "http://{{ .Release.Name }}-operator.{{ $domain }}/tool-addresses"}
+{{- end }}
+{{- end }}

@@ -2,6 +2,7 @@
 {{ include "cogwheel.env.runtimes" . }}
 {{ include "cogwheel.env.access" . }}
 {{ include "cogwheel.env.maxToolSeconds" . }}
+{{ include "cogwheel.env.reach" . }}
 {{- end -}}
 
 {{- /* The drain covers the longest call, and 10 s to commit its result. */ -}}

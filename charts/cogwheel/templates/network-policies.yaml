@@ -30,7 +30,7 @@ spec:
 {{ include "cogwheel.networkPolicy" (list . "mcp-proxy" 8080 $clients) }}
 {{ include "cogwheel.networkPolicy" (list . "runtime" 8080 (concat $services $monitoring)) }}
 {{- if .Values.operator.enabled }}
-{{ include "cogwheel.networkPolicy" (list . "operator" 8080 (append $monitoring $pods.test)) }}
+{{ include "cogwheel.networkPolicy" (list . "operator" 8080 (concat $monitoring (list $pods.test $pods.runtime (get $pods "mcp-proxy")))) }}
 {{- end }}
 {{- if .Values.postgres.enabled }}
 {{ include "cogwheel.networkPolicy" (list . "postgres" 5432 (list $pods.runtime)) }}

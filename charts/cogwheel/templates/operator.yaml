@@ -30,8 +30,6 @@
   "env" (include "cogwheel.env.operator" .)
   "secrets" (list .Values.auth.clusterToken)
 ) }}
-{{- if .Values.monitoring.serviceMonitor.enabled }}
 ---
 {{ include "cogwheel.service" (list . "operator" (dict "type" "ClusterIP")) }}
-{{- end }}
 {{- end }}

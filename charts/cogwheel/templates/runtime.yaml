@@ -20,6 +20,7 @@
 - name: COGWHEEL_SEALING_KEY
   valueFrom: {{ include "cogwheel.secretRef" (list . "sealingKey") }}
 {{ include "cogwheel.env.maxToolSeconds" . }}
+{{ include "cogwheel.env.reach" . }}
 {{- if .Values.tls.enabled }}
 - {name: COGWHEEL_TLS_CERT, value: /etc/cogwheel/tls/tls.crt}
 - {name: COGWHEEL_TLS_KEY, value: /etc/cogwheel/tls/tls.key}

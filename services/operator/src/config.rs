@@ -14,7 +14,7 @@ const EVERY_NAMESPACE: &str = "*";
 #[derive(Debug, Clone, clap::Args)]
 #[group(skip)]
 pub struct Config {
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve /healthz, /readyz, /metrics and /tool-addresses
     #[arg(long, env = "COGWHEEL_LISTEN", value_name = "ADDR")]
     pub listen: String,
 

@@ -15,6 +15,7 @@ mod cluster;
 mod config;
 pub mod crd;
 mod custom;
+mod directory;
 mod election;
 mod metrics;
 mod mirror;
@@ -50,7 +51,7 @@ pub async fn run(config: Config) -> Result<(), StartError> {
     metrics::register();
 
     let catalogue = Catalogue(config.runtimes.connect(token));
-    let router = health::routes(election.readiness());
+    let router = health::routes(election.readiness()).merge(directory::routes(client.clone(), &scopes));
     let reconcile = || Reconciler::new(client.clone(), catalogue.clone(), installation.clone()).run(&scopes);
     let work = async {
         tokio::select! {

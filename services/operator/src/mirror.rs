@@ -141,7 +141,7 @@ impl Watches {
         self.watch(api, watcher::Config::default())
     }
 
-    fn labelled<K>(&mut self, scope: &Scope, (key, value): (&str, &str)) -> Arc<Mirror<K>>
+    pub(crate) fn labelled<K>(&mut self, scope: &Scope, (key, value): (&str, &str)) -> Arc<Mirror<K>>
     where
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + Debug + DeserializeOwned + Send + Sync + 'static,

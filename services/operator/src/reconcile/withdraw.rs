@@ -29,7 +29,8 @@ pub(crate) fn must_withdraw(
 fn may_be_stricter(written: &Value, stored: &Value) -> bool {
     let is_hidden = stored["expose"] == true && written["expose"] != true;
     let (new, old) = (approvals(written), approvals(stored));
-    is_hidden || (!new.is_empty() && new != old)
+    let hides_callers = written["anonymous"] == true && stored["anonymous"] != true;
+    is_hidden || hides_callers || (!new.is_empty() && new != old)
 }
 
 /// What decides who must agree to a call, up to the last rule that restricts one.

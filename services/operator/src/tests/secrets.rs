@@ -71,6 +71,7 @@ fn a_last_good_version_never_stays_in_place_of_a_stricter_policy() {
         (asks(), rules(&[("refund", "deny")]), true),
         (rules(&[("read", "allow"), ("*", "deny")]), rules(&[("*", "deny")]), true),
         (json!({"expose": true}), json!({}), true),
+        (json!({}), json!({"anonymous": true}), true),
         (asks(), asks(), false),
         (asks(), rules(&[("refund", "ask"), ("slow", "allow")]), false),
         (asks(), json!({}), false),

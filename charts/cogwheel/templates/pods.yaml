@@ -1,0 +1,10 @@
+# Its name resolves to every pod of the release, so that a resource which names one by its address can be refused.
+apiVersion: v1
+kind: Service
+metadata: {{- include "cogwheel.metadata" (list . "pods") | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: cogwheel
+    app.kubernetes.io/instance: {{ quote .Release.Name }}
