@@ -7,6 +7,7 @@ import unittest
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 from kube import REPOSITORY, CommandFailed, Json, Namespace, wait_until
 from load import RequestFailed, new_job
@@ -277,6 +278,34 @@ class Operator(unittest.TestCase):
             return words in json.dumps(release.get(f"toolserver/{name}").get("status"))
 
         wait_until("each is refused", lambda: all(map(is_refused, hosts)))
+
+    def test_a_new_namespace_of_an_old_name_is_locked_until_it_keeps_or_erases(self) -> None:
+        release, tenant = self.release, Namespace("cogwheel-operator-heir")
+        tenant.create()
+        self.addCleanup(tenant.delete)
+        self.addCleanup(release.upgrade, SMALL, "--wait")
+        token = "secret-of-the-heir-namespace"
+        tokens = f"--set=auth.tokens={tenant.name}:heir:admin:{token}"
+        release.upgrade(SMALL, "--set=operator.watchNamespaces={*}", tokens, "--wait")
+        release.settle()
+        api = replace(release.service("frontend"), token=token)
+        agent = [resource("Model", "main", release.model), resource("Agent", "default", {"model": "main"})]
+        tenant.apply(*agent)
+        tenant.wait_ready("agent/default")
+        api.call("/api/send", {"text": new_job("talk"), "wait": 40})
+
+        for decision, threads in (("keep", 1), ("erase", 0)):
+            tenant.kubectl("delete", "namespace", tenant.name)
+            tenant.create()
+            tenant.apply(*agent)
+            locked = "--for=jsonpath={.status.conditions[0].reason}=NamespaceLocked"
+            tenant.kubectl("wait", locked, "--timeout=2m", "agent/default")
+            with self.assertRaisesRegex(RequestFailed, "namespace_locked"):
+                api.call("/api/threads")
+            uid = tenant.get("namespace", tenant.name)["metadata"]["uid"]
+            tenant.kubectl("annotate", "namespace", tenant.name, f"cogwheel.dev/{decision}-conversations={uid}")
+            tenant.wait_ready("agent/default")
+            self.assertEqual(len(api.call("/api/threads")["items"]), threads)
 
     def test_a_changed_secret_rolls_the_pods_and_a_running_call_ends_well(self) -> None:
         release = self.release

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_proto::v1::{
-    ApplyRequest, Caller, DeleteResourceRequest, Empty, InventoryItem, ListResourcesRequest, Role,
+    ApplyRequest, Caller, ClaimNamespaceRequest, DeleteResourceRequest, Empty, InventoryItem, ListResourcesRequest,
+    Role,
 };
 use cogwheel_server::{Problem, Runtimes};
 use serde_json::Value;
@@ -64,6 +65,19 @@ impl Catalogue {
     pub(crate) async fn inventory(&self) -> Result<Inventory, Verdict> {
         let reply = self.0.call(|link| async move { link.inventory().list_inventory(Empty {}).await }).await;
         reply.map(|reply| Inventory::new(reply.items)).map_err(verdict)
+    }
+
+    /// Says whether the namespace is locked. A runtime of an earlier release locks none, and is asked again later.
+    pub(crate) async fn claim(&self, request: ClaimNamespaceRequest) -> Result<bool, Verdict> {
+        let reply = self.0.call_holding(WRITE_HOLD, |link| {
+            let request = request.clone();
+            async move { link.inventory().claim_namespace(request).await }
+        });
+        match reply.await {
+            Ok(reply) => Ok(reply.is_locked),
+            Err(problem) if problem.code == "runtime_incompatible" => Ok(false),
+            Err(problem) => Err(verdict(problem)),
+        }
     }
 
     /// The runtime's version, without its secrets.

@@ -22,6 +22,7 @@ mod mirror;
 mod reconcile;
 mod secrets;
 mod status;
+mod tenancy;
 #[cfg(test)]
 mod tests;
 mod workload;

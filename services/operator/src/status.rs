@@ -28,6 +28,7 @@ pub(crate) enum Reason {
     ModelNotReady,
     ToolServerNotFound,
     ToolServerNotReady,
+    NamespaceLocked,
     NameTaken,
     WorkloadRefused,
     RollingOut,

@@ -34,6 +34,7 @@ use crate::custom::{Custom, Key};
 use crate::metrics::{self, Step};
 use crate::mirror::{Mirrors, Watches};
 use crate::status::{Readiness, Reason, Verdict};
+use crate::tenancy::Tenancy;
 use crate::workload::Keeper;
 
 /// The runtime is not watched, so this is how late the operator may learn of a change there.
@@ -49,6 +50,7 @@ pub(crate) struct Reconciler {
     catalogue: Catalogue,
     installation: Installation,
     keeper: Keeper,
+    tenancy: Tenancy,
     workload_backoff: Backoff,
     apply_backoff: Backoff,
     status_backoff: Backoff,
@@ -58,11 +60,19 @@ impl Reconciler {
     pub(crate) fn new(client: Client, catalogue: Catalogue, installation: Installation) -> Self {
         let (workload_backoff, apply_backoff, status_backoff) = Default::default();
         let keeper = Keeper::new(client.clone());
-        Self { client, catalogue, installation, keeper, workload_backoff, apply_backoff, status_backoff }
+        let tenancy = Tenancy::new(client.clone(), catalogue.clone());
+        Self { client, catalogue, installation, keeper, tenancy, workload_backoff, apply_backoff, status_backoff }
+    }
+
+    pub(crate) async fn run(self, scopes: &[Scope]) -> Infallible {
+        tokio::select! {
+            never = self.tenancy.run(scopes) => never,
+            never = self.keep_passing(scopes) => never,
+        }
     }
 
     /// The watches start here, so a leader never acts on a list that is older than its lead.
-    pub(crate) async fn run(self, scopes: &[Scope]) -> Infallible {
+    async fn keep_passing(&self, scopes: &[Scope]) -> Infallible {
         let mut watches = Watches::new(self.client.clone());
         let mirrors: Vec<_> = scopes.iter().map(|scope| watches.mirror(scope)).collect();
         loop {
@@ -145,7 +155,8 @@ impl Reconciler {
         inventory: &Result<Inventory, Verdict>,
     ) -> (Kind, Readiness) {
         let (key, metadata) = (&custom.key, custom.metadata());
-        let (verdict, old) = (judge(key, outcomes, inventory), custom.status().unwrap_or_default());
+        let verdict = self.tenancy.lock_on(&key.namespace).unwrap_or_else(|| judge(key, outcomes, inventory));
+        let old = custom.status().unwrap_or_default();
         let mut status = old.next(metadata.generation, &verdict, Timestamp::now());
         let item = inventory.as_ref().ok().and_then(|inventory| inventory.get(key));
         if let Some(item) = item.filter(|_| key.kind == Kind::ToolServer) {
