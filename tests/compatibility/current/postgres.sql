@@ -9,101 +9,81 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA cogwheel;
+CREATE TYPE cogwheel.new_blob AS (
+	id uuid,
+	name text,
+	media_type text,
+	data bytea
+);
+CREATE TYPE cogwheel.accept AS (
+	namespace text,
+	identity text,
+	end_user text,
+	name text,
+	run uuid,
+	agent text,
+	agent_is_assumed boolean,
+	needs_version bigint,
+	when_busy text,
+	max_queued bigint,
+	key text,
+	digest bytea,
+	trace_context text,
+	epilogue bytea,
+	replica uuid,
+	journal_version bigint,
+	opening_thread bigint,
+	opening_after bigint,
+	opening bytea,
+	message bytea,
+	parent uuid,
+	blobs cogwheel.new_blob[]
+);
 CREATE TYPE cogwheel.disturbed AS (
 	thread_id bigint,
 	owner uuid,
 	stop_run uuid,
 	stop_numbers bigint[]
 );
-CREATE FUNCTION cogwheel.accept(_namespace text, _identity text, _end_user text, _name text, _run uuid, _agent text, _agent_is_assumed boolean, _message bytea, _key text, _digest bytea, _when_busy text, _max_queued bigint, _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea, _trace_context text, OUT outcome text, OUT epoch bigint, OUT run uuid, OUT agent text, OUT disturbed cogwheel.disturbed) RETURNS record
-    LANGUAGE plpgsql
-    AS $$
-#variable_conflict use_column
-declare
-    t cogwheel.threads;
-    earlier record;
-    created boolean := false;
-    claims boolean;
-    starts boolean;
-    new_serial bigint;
-begin
-    -- A key spans threads, so the thread's lock alone would let two requests with one key both pass.
-    if _key is not null then
-        perform pg_advisory_xact_lock(hashtextextended(concat_ws('/', _namespace, _identity, _end_user, _key), 0));
-    end if;
-    loop
-        select * into t from cogwheel.threads
-        where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
-        select id, request_digest into earlier from cogwheel.runs where id = _run;
-        if not found and _key is not null then
-            select id, request_digest into earlier from cogwheel.runs
-            where namespace = _namespace and identity = _identity and end_user = _end_user and idempotency_key = _key;
-        end if;
-        if found then
-            outcome := case when earlier.id = _run or earlier.request_digest = _digest then 'repeat' else 'key_reused' end;
-            run := earlier.id;
-            return;
-        end if;
-        exit when t.id is not null;
-        if _agent_is_assumed and _agent <> 'default' then
-            outcome := 'other_agent';
-            agent := 'default';
-            return;
-        end if;
-        insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
-        values (_namespace, _identity, _end_user, _name, _agent, cogwheel.now_ms())
-        on conflict do nothing returning * into t;
-        created := found;
-        exit when created;
-    end loop;
-    if _agent_is_assumed and t.agent <> _agent then
-        outcome := 'other_agent';
-        agent := t.agent;
-        return;
-    elsif _when_busy = 'reject' and (t.active_run is not null or t.queued > 0) then
-        outcome := 'busy';
-        return;
-    elsif _when_busy = 'enqueue' and t.queued >= _max_queued then
-        outcome := 'queue_full';
-        return;
-    elsif _when_busy = 'interrupt' then
-        update cogwheel.runs set status = 'cancelled', ended_at = cogwheel.now_ms()
-        where thread_id = t.id and serial > t.started_through and status = 'queued';
-        t.queued := 0;
-        if t.active_run is not null then
-            perform cogwheel.request_cancel(t);
-        end if;
-    end if;
-    insert into cogwheel.work values (t.id, case when t.journal_version <= _journal_version then _replica end, cogwheel.now_ms())
-    on conflict do nothing;
-    claims := found and coalesce(t.journal_version <= _journal_version, false);
-    starts := claims and _opening is not null and _opening_after = t.position
-        and (created and _opening_thread is null or _opening_thread is not distinct from t.id);
-    insert into cogwheel.runs (id, thread_id, namespace, identity, end_user, agent, idempotency_key, request_digest,
-                               created_at, trace_context, status, first_position, message)
-    values (_run, t.id, _namespace, _identity, _end_user, _agent, _key, _digest, cogwheel.now_ms(), _trace_context,
-            case when starts then 'running' else 'queued' end, case when starts then t.position + 1 end,
-            case when not starts then _message end)
-    returning serial into new_serial;
-    if starts then
-        insert into cogwheel.journal values (t.id, t.position + 1, _opening);
-        update cogwheel.threads
-        set agent = _agent, updated_at = cogwheel.now_ms(), epoch = t.epoch + 1, position = t.position + 1,
-            journal_version = _journal_version, active_run = _run, started_through = new_serial
-        where id = t.id;
-    else
-        update cogwheel.threads
-        set agent = _agent, updated_at = cogwheel.now_ms(), epoch = t.epoch + claims::int, queued = t.queued + 1
-        where id = t.id;
-    end if;
-    outcome := case when starts then 'started' when claims then 'claimed' else 'queued' end;
-    epoch := t.epoch + 1;
-    if claims then
-        disturbed := (t.id, _replica, null::uuid, '{}'::bigint[]);
-    else
-        disturbed := cogwheel.disturbed(t, _when_busy = 'interrupt');
-    end if;
-end $$;
+CREATE TYPE cogwheel.accepted AS (
+	outcome text,
+	run uuid,
+	agent text,
+	thread bigint,
+	epoch bigint,
+	disturbed cogwheel.disturbed
+);
+CREATE TYPE cogwheel.open_call AS (
+	number bigint,
+	attempt bigint,
+	awaits text,
+	root_run uuid,
+	timeout bigint,
+	request bytea,
+	farewell bytea
+);
+CREATE TYPE cogwheel.append AS (
+	thread bigint,
+	epoch bigint,
+	after bigint,
+	journal_version bigint,
+	starts uuid,
+	ends text,
+	release_for bigint,
+	entry bytea,
+	consumed bigint[],
+	answered bigint[],
+	closed bigint[],
+	opened cogwheel.open_call[],
+	posts bytea[]
+);
+CREATE TYPE cogwheel."grant" AS (
+	run uuid,
+	number bigint,
+	attempt bigint,
+	proxy uuid,
+	lease bigint
+);
 CREATE FUNCTION cogwheel.accept_2(_namespace text, _identity text, _end_user text, _name text, _run uuid, _agent text, _agent_is_assumed boolean, _message bytea, _key text, _digest bytea, _when_busy text, _max_queued bigint, _replica uuid, _journal_version bigint, _opening_thread bigint, _opening_after bigint, _opening bytea, _trace_context text, _needs_version bigint, _epilogue bytea, OUT outcome text, OUT epoch bigint, OUT run uuid, OUT agent text, OUT disturbed cogwheel.disturbed) RETURNS record
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -198,6 +178,137 @@ begin
         disturbed := cogwheel.disturbed(t, _when_busy = 'interrupt');
     end if;
 end $$;
+CREATE FUNCTION cogwheel.accept_all(_accepts cogwheel.accept[], _wait boolean) RETURNS cogwheel.accepted[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    answers cogwheel.accepted[] := array_fill(null::cogwheel.accepted, array[cardinality(_accepts)]);
+    a cogwheel.accept;
+    t cogwheel.threads;
+    ids bigint[];
+    run_ids uuid[];
+    key_lock bigint;
+    key_locks bigint[];
+    held cogwheel.threads[];
+    parent cogwheel.threads;
+    working bigint[];
+    known_runs uuid[];
+    earlier uuid;
+    is_repeat boolean;
+    refusal text;
+    claims boolean;
+    starts boolean;
+    new_serial bigint;
+    changed cogwheel.threads[];
+    new_runs cogwheel.runs[];
+    new_work cogwheel.work[];
+    entries cogwheel.journal[];
+    with_blobs cogwheel.accept[] := '{}';
+begin
+    for i in 1..cardinality(_accepts) loop
+        a := _accepts[i];
+        run_ids[i] := a.run;
+        continue when a.key is null;
+        -- A key spans threads, so the thread's lock alone would let two requests with one key both pass.
+        key_lock := hashtextextended(concat_ws('/', a.namespace, a.identity, a.end_user, a.key), 0);
+        if _wait then
+            perform pg_advisory_xact_lock(key_lock);
+        end if;
+        if array_position(key_locks, key_lock) is null and pg_try_advisory_xact_lock(key_lock) then
+            key_locks[i] := key_lock;
+        end if;
+    end loop;
+    -- With no statistics, `name = n.name` may be looked for among all of an owner's threads. The order rules that out.
+    ids := array(select (
+        select id from cogwheel.threads
+        where (namespace, identity, end_user) = (n.namespace, n.identity, n.end_user) and name between n.name and n.name
+        order by name) from unnest(_accepts) n);
+    foreach t in array cogwheel.lock_threads(ids, _wait) loop
+        held[array_position(ids, t.id)] := t;
+    end loop;
+    select array(select thread_id from cogwheel.work where thread_id = any(ids)), array(select id from cogwheel.runs where id = any(run_ids))
+    into working, known_runs;
+    for i in 1..cardinality(_accepts) loop
+        a := _accepts[i];
+        t := held[i];
+        continue when t.id is distinct from ids[i] or a.key is not null and key_locks[i] is null;
+        is_repeat := a.run = any(known_runs);
+        earlier := case when is_repeat then a.run end;
+        if a.key is not null and not is_repeat then
+            select id, request_digest = a.digest into earlier, is_repeat from cogwheel.runs
+            where (namespace, identity, end_user, idempotency_key) = (a.namespace, a.identity, a.end_user, a.key);
+        end if;
+        if a.parent is not null then
+            -- With this lock, an erasure of the parent either comes first or finds the new thread.
+            parent := (cogwheel.lock_threads(array(select thread_id from cogwheel.runs where id = a.parent), _wait))[1];
+            continue when parent.id is null and not _wait;
+        end if;
+        refusal := case
+            when is_repeat then 'repeat'
+            when earlier is not null then 'key_reused'
+            when a.parent is not null and a.parent is distinct from parent.active_run then 'parent_gone'
+            when a.agent_is_assumed and a.agent <> coalesce(t.agent, 'default') then 'other_agent'
+            when a.when_busy = 'reject' and (t.active_run is not null or t.queued > 0) then 'busy'
+            when a.when_busy = 'enqueue' and coalesce(t.queued, 0) >= a.max_queued then 'queue_full' end;
+        if refusal is not null then
+            answers[i] := (refusal, earlier, coalesce(t.agent, 'default'), null, null, null)::cogwheel.accepted;
+            continue;
+        elsif t.id is null then
+            insert into cogwheel.threads (namespace, identity, end_user, name, agent, updated_at)
+            values (a.namespace, a.identity, a.end_user, a.name, a.agent, now) on conflict do nothing returning * into t;
+            continue when not found;
+        elsif a.when_busy = 'interrupt' and t.id = any(working) then
+            update cogwheel.runs set status = 'cancelled', ended_at = now
+            where thread_id = t.id and serial > t.started_through and status = 'queued';
+            t.queued := 0;
+            perform cogwheel.request_cancel(t) where t.active_run is not null;
+        end if;
+        claims := t.id <> all(working) and a.replica is not null and t.journal_version <= a.journal_version;
+        starts := claims and a.opening is not null and a.opening_after = t.position and a.opening_thread is not distinct from ids[i];
+        new_serial := nextval('cogwheel.runs_serial_seq');
+        t.agent := a.agent;
+        t.epoch := t.epoch + claims::int;
+        t.journal_version := greatest(t.journal_version, a.needs_version);
+        if starts then
+            t.position := t.position + 1;
+            t.active_run := a.run;
+            t.started_through := new_serial;
+            entries := entries || (t.id, t.position, a.opening)::cogwheel.journal;
+        else
+            t.queued := t.queued + 1;
+        end if;
+        changed := changed || t;
+        new_runs := new_runs || (
+            a.run, new_serial, t.id, case when starts then t.position end, null, now, null,
+            case when starts then 'running' else 'queued' end, a.namespace, a.identity, a.end_user, a.agent, a.key, a.digest,
+            a.trace_context, case when not starts then a.message end, a.epilogue)::cogwheel.runs;
+        if t.id <> all(working) then
+            new_work := new_work || (t.id, case when claims then a.replica end, now)::cogwheel.work;
+        end if;
+        if cardinality(a.blobs) > 0 then
+            with_blobs := with_blobs || a;
+        end if;
+        answers[i] := (case when starts then 'started' when claims then 'claimed' else 'queued' end, null, null, t.id, t.epoch,
+                       case when not claims then cogwheel.disturbed(t, a.when_busy = 'interrupt') end)::cogwheel.accepted;
+    end loop;
+    with recorded as (insert into cogwheel.runs overriding system value select * from unnest(new_runs)),
+         owned as (insert into cogwheel.work select * from unnest(new_work)),
+         journalled as (insert into cogwheel.journal select * from unnest(entries))
+    insert into cogwheel.threads overriding system value select * from unnest(changed)
+    on conflict (id) do update
+    set (agent, position, epoch, journal_version, active_run, queued, started_through, updated_at) = (
+        excluded.agent, excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.queued,
+        excluded.started_through, now);
+    foreach a in array with_blobs loop
+        perform cogwheel.put_blobs(a.run, a.blobs);
+    end loop;
+    return answers;
+end $$;
 CREATE FUNCTION cogwheel.append(_thread bigint, _epoch bigint, _after bigint, _entry bytea, _journal_version bigint, _starts uuid, _ends text, _release_for bigint, _grant_deadline bigint, _consumed bigint[], _answered bigint[], _closed bigint[], _opened bigint[], _attempts bigint[]) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -272,6 +383,119 @@ begin
     where id = _thread;
     return case when idle or _release_for is not null then 'released'
                 when has_mail or t.active_run is null then 'mail' else 'kept' end;
+end $$;
+CREATE FUNCTION cogwheel.append_all(_appends cogwheel.append[], _wait boolean) RETURNS text[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    now bigint := cogwheel.now_ms();
+    answers text[] := array_fill(case when _wait then 'fenced' end, array[cardinality(_appends)]);
+    a cogwheel.append;
+    t cogwheel.threads;
+    i int;
+    call cogwheel.open_call;
+    ids bigint[];
+    held cogwheel.threads[];
+    with_signals bigint[];
+    has_mail boolean;
+    changed cogwheel.threads[];
+    entries cogwheel.journal[];
+    opened cogwheel.calls[];
+    idle bigint[];
+    -- These have each run at the place of its write.
+    answering uuid[];
+    ending uuid[];
+begin
+    foreach a in array _appends loop
+        ids := ids || a.thread;
+    end loop;
+    held := cogwheel.lock_threads(ids, _wait);
+    with_signals := array(select thread_id from cogwheel.inbox where thread_id = any(ids));
+    foreach t in array held loop
+        i := array_position(ids, t.id);
+        a := _appends[i];
+        if t.epoch <> a.epoch or t.position <> a.after then
+            -- Only this epoch's holder can have written the next entry: this is a repeat of a commit whose reply was lost.
+            answers[i] := case when t.epoch = a.epoch and t.position = a.after + 1 and a.entry is not null then 'mail' else 'fenced' end;
+            continue;
+        elsif a.starts is not null then
+            update cogwheel.runs set status = 'running', first_position = a.after + 1, message = null
+            where id = a.starts and status = 'queued' returning id, serial, t.queued - 1 into t.active_run, t.started_through, t.queued;
+            answers[i] := 'run_gone';
+            continue when not found;
+        end if;
+        if a.entry is not null then
+            t.position := t.position + 1;
+            t.journal_version := greatest(t.journal_version, a.journal_version);
+            entries := entries || (t.id, t.position, a.entry)::cogwheel.journal;
+        end if;
+        has_mail := t.id = any(with_signals);
+        if cardinality(a.consumed) > 0 then
+            delete from cogwheel.inbox where thread_id = t.id and id = any(a.consumed);
+            has_mail := exists (select from cogwheel.inbox where thread_id = t.id);
+        end if;
+        if cardinality(a.answered) > 0 then
+            answering[i] := t.active_run;
+        end if;
+        if not a.closed <@ a.answered then
+            -- One that a proxy has stays for a day, so that its late result finds its thread.
+            update cogwheel.calls set closed = true, due_at = now + 86400000 where run_id = t.active_run and number = any(a.closed);
+            delete from cogwheel.calls where run_id = t.active_run and number = any(a.closed) and proxy is null;
+        end if;
+        foreach call in array a.opened loop
+            opened := opened || (
+                t.active_run, call.number, call.attempt, t.id, null, t.cancelling or call.awaits <> 'proxy', now + call.timeout,
+                call.awaits, nextval('cogwheel.calls_serial_seq'), now, call.root_run, t.namespace, call.request, call.farewell)::cogwheel.calls;
+        end loop;
+        if cardinality(a.posts) > 0 then
+            insert into cogwheel.outbox (run_id, namespace, post) select t.active_run, t.namespace, unnest(a.posts);
+        end if;
+        if a.ends is not null then
+            ending[i] := t.active_run;
+            t.active_run := null;
+            t.cancelling := false;
+        end if;
+        has_mail := has_mail or t.cancelling;
+        if not has_mail and t.active_run is null and t.queued = 0 then
+            idle := idle || t.id;
+            t.epoch := t.epoch + 1;
+        elsif a.release_for is not null then
+            update cogwheel.work set owner = null, wake_at = now + case when has_mail then 0 else a.release_for end where thread_id = t.id;
+            t.epoch := t.epoch + 1;
+        end if;
+        changed[i] := t;
+        answers[i] := case when t.epoch > a.epoch then 'released' when has_mail or t.active_run is null then 'mail' else 'kept' end;
+    end loop;
+    with journalled as (insert into cogwheel.journal select * from unnest(entries))
+    insert into cogwheel.threads overriding system value select * from unnest(changed) where id is not null
+    on conflict (id) do update
+    set (position, epoch, journal_version, active_run, cancelling, queued, started_through, updated_at) = (
+        excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.cancelling, excluded.queued,
+        excluded.started_through, now);
+    if answering is not null then
+        delete from cogwheel.calls where run_id = any(answering) and number = any((_appends[array_position(answering, run_id)]).answered);
+    end if;
+    if opened is not null then
+        insert into cogwheel.calls select * from unnest(opened)
+        on conflict (run_id, number) do update
+        set (attempt, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell) = (
+            excluded.attempt, null, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
+            excluded.namespace, excluded.request, excluded.farewell);
+    end if;
+    if ending is not null then
+        update cogwheel.runs
+        set status = (_appends[array_position(ending, id)]).ends, ended_at = now,
+            last_position = (changed[array_position(ids, thread_id)]).position
+        where id = any(ending);
+    end if;
+    if idle is not null then
+        delete from cogwheel.work where thread_id = any(idle);
+    end if;
+    return answers;
 end $$;
 CREATE FUNCTION cogwheel.append_many(_threads bigint[], _epochs bigint[], _afters bigint[], _journal_versions bigint[], _call_places bigint[], _call_numbers bigint[], _call_attempts bigint[], _entries bytea[], _ends text[], _grant_deadline bigint) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -367,9 +591,8 @@ CREATE FUNCTION cogwheel.cancel(_run uuid) RETURNS SETOF cogwheel.disturbed
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
-    t cogwheel.threads;
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
 begin
-    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
     if t.active_run = _run then
         perform cogwheel.request_cancel(t);
         return next cogwheel.disturbed(t, true);
@@ -394,6 +617,22 @@ begin
     select *, _based_on + 1 from unnest(_namespaces, _kinds, _names, _managers, _sealed) as r (a, b, c, d, sealed)
     where r.sealed is not null;
     return true;
+end $$;
+CREATE FUNCTION cogwheel.change_wait() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if tg_op = 'INSERT' then
+        insert into cogwheel.calls values (new.run_id, new.number, 1, new.thread_id, null, true, new.deadline, new.kind,
+                                           default, new.created_at, new.root_run, new.namespace, new.request, new.farewell);
+    elsif tg_op = 'DELETE' then
+        delete from cogwheel.calls where run_id = old.run_id and number = old.number;
+    elsif new.settled_by is null then
+        update cogwheel.calls set due_at = new.deadline where run_id = old.run_id and number = old.number and serial = old.serial;
+    elsif not cogwheel.take_answer(old.run_id, old.number, old.kind, new.settled_by) then
+        return null;
+    end if;
+    return coalesce(new, old);
 end $$;
 SET default_tablespace = '';
 SET default_table_access_method = heap;
@@ -431,7 +670,7 @@ begin
         select threads.* from cogwheel.work w join cogwheel.threads on threads.id = w.thread_id
         where journal_version <= _journal_version and namespace <> all(_except) and w.wake_at <= cogwheel.now_ms()
           and (w.thread_id = any(_strays) or not exists (select from cogwheel.replicas r where r.id = w.owner))
-        order by w.wake_at limit _limit for update of threads skip locked
+        order by w.wake_at, w.thread_id limit _limit for update of threads skip locked
     loop
         -- The row may have changed hands between that statement's start and its lock.
         stray := (t.id, t.epoch) in (select * from unnest(_strays, _stray_epochs));
@@ -477,51 +716,91 @@ end $$;
 CREATE FUNCTION cogwheel.erase(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
     AS $$
-declare
-    t cogwheel.threads;
 begin
-    select * into t from cogwheel.threads
-    where namespace = _namespace and identity = _identity and end_user = _end_user and name = _name for update;
-    if not found or t.id <> _id or t.clears <> _clears then
-        return;
-    end if;
-    perform cogwheel.request_cancel(t);
-    return next cogwheel.disturbed(t, true);
-    perform cogwheel.erase_contents(t.id);
-    if _clears is null then
-        delete from cogwheel.runs where thread_id = t.id;
-        delete from cogwheel.threads where id = t.id;
-        return;
-    end if;
-    update cogwheel.runs
-    set message = null, ended_at = coalesce(ended_at, cogwheel.now_ms()),
-        status = case when ended_at is null then 'cancelled' else status end
-    where thread_id = t.id and serial > t.cleared_through and (ended_at is null or message is not null);
-    -- An empty snapshot, past every entry, replaces whatever a replica still has in memory.
-    insert into cogwheel.snapshots values (t.id, t.position + 1, '');
-    update cogwheel.threads
-    set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
-        clears = t.clears + 1,
-        cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
-        updated_at = cogwheel.now_ms()
-    where id = t.id;
+    return query select * from cogwheel.erase_tree(_namespace, _identity, _end_user, _name, _id, _clears, null);
 end $$;
 CREATE FUNCTION cogwheel.erase_contents(_thread bigint) RETURNS void
     LANGUAGE plpgsql
     AS $$
+declare
+    its_runs uuid[] := array(select id from cogwheel.runs where thread_id = _thread);
 begin
+    insert into cogwheel.erasures select id, position, cogwheel.now_ms() from cogwheel.threads where id = _thread;
     delete from cogwheel.journal where thread_id = _thread;
     delete from cogwheel.snapshots where thread_id = _thread;
     delete from cogwheel.inbox where thread_id = _thread;
-    delete from cogwheel.calls where thread_id = _thread;
-    delete from cogwheel.waits where thread_id = _thread;
     delete from cogwheel.work where thread_id = _thread;
+    delete from cogwheel.calls where run_id = any(its_runs);
+    delete from cogwheel.receipts where run_id = any(its_runs);
+    delete from cogwheel.blobs where run_id = any(its_runs);
+    delete from cogwheel.titles where run_id = any(its_runs);
 end $$;
-CREATE FUNCTION cogwheel.expire(_age bigint, _max_threads bigint) RETURNS bigint
+CREATE FUNCTION cogwheel.erase_thread(t cogwheel.threads, _deletes boolean, _notice bytea) RETURNS SETOF cogwheel.disturbed
+    LANGUAGE plpgsql
+    AS $_$
+declare
+    its_runs text[] := array(select id::text from cogwheel.runs where thread_id = t.id);
+    children bigint[] := array(
+        select id from cogwheel.threads
+        where substr(name, strpos(name, '/') + 1, 32) = any(array(select replace(unnest(its_runs), '-', ''))) and name like '%/%-%'
+          -- As `is true`, so that no index by owner is used.
+          and (name ~ '^[^/]+/[0-9a-f]{32}-[0-9]+$' and (namespace, identity, end_user) = (t.namespace, t.identity, t.end_user)) is true
+        order by id + 0);
+    child bigint;
+begin
+    perform cogwheel.request_cancel(t);
+    return next cogwheel.disturbed(t, true);
+    perform cogwheel.erase_contents(t.id);
+    insert into cogwheel.outbox (run_id, namespace, post, thread)
+    select '00000000-0000-0000-0000-000000000000', t.namespace, _notice, t.name where _notice is not null;
+    delete from cogwheel.test_reports
+    where (namespace, identity, end_user) = (t.namespace, t.identity, t.end_user) and (
+        _deletes and position(convert_to('"thread":' || to_json(t.name), 'UTF8') in report) > 0
+        or its_runs && array(select (regexp_matches(encode(report, 'escape'), '"run_id":"([^"]*)', 'g'))[1]));
+    if _deletes then
+        delete from cogwheel.runs where thread_id = t.id;
+        delete from cogwheel.threads where id = t.id;
+    else
+        update cogwheel.runs
+        set message = null, ended_at = coalesce(ended_at, cogwheel.now_ms()),
+            status = case when ended_at is null then 'cancelled' else status end
+        where thread_id = t.id and serial > t.cleared_through and (ended_at is null or message is not null);
+        -- An empty snapshot, past every entry, replaces whatever a replica still has in memory.
+        insert into cogwheel.snapshots values (t.id, t.position + 1, '');
+        update cogwheel.threads
+        set position = t.position + 1, epoch = t.epoch + 1, active_run = null, cancelling = false, queued = 0,
+            clears = t.clears + 1,
+            cleared_through = (select coalesce(max(serial), 0) from cogwheel.runs where thread_id = t.id),
+            updated_at = cogwheel.now_ms()
+        where id = t.id;
+    end if;
+    foreach child in array children loop
+        select * into t from cogwheel.threads where id = child for update;
+        if found then
+            return query select * from cogwheel.erase_thread(t, _deletes, _notice);
+        end if;
+    end loop;
+end $_$;
+CREATE FUNCTION cogwheel.erase_tree(_namespace text, _identity text, _end_user text, _name text, _id bigint, _clears bigint, _notice bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
     SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads := (cogwheel.lock_threads(array[_id], true))[1];
+begin
+    if (t.namespace, t.identity, t.end_user, t.name, t.clears) = (_namespace, _identity, _end_user, _name, coalesce(_clears, t.clears)) then
+        return query select * from cogwheel.erase_thread(t, _clears is null, _notice);
+    end if;
+end $$;
+CREATE FUNCTION cogwheel.expire(_age bigint, _max_threads bigint, _post bytea DEFAULT NULL::bytea) RETURNS bigint
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
     cutoff bigint := greatest(cogwheel.now_ms() - _age, 0);
@@ -545,12 +824,16 @@ begin
         end if;
     end loop;
     for thread in select id from cogwheel.threads where id = any(due) for update skip locked loop
+        delete from cogwheel.calls where run_id = any(array(select id from cogwheel.runs where thread_id = thread and ended_at < cutoff));
         delete from cogwheel.runs where thread_id = thread and ended_at < cutoff;
         if exists (select from cogwheel.runs where thread_id = thread) then
             -- What the snapshot does not cover is still needed to load the thread.
             delete from cogwheel.journal where thread_id = thread
               and position <= (select position from cogwheel.snapshots where thread_id = thread)
               and position < (select coalesce(min(first_position), 9223372036854775807) from cogwheel.runs where thread_id = thread);
+            insert into cogwheel.outbox (run_id, namespace, post)
+            select id, namespace, _post from cogwheel.runs where thread_id = thread and _post is not null
+            order by serial desc limit 1;
         else
             perform cogwheel.erase_contents(thread);
             delete from cogwheel.threads where id = thread;
@@ -558,6 +841,32 @@ begin
         touched := touched + 1;
     end loop;
     return touched;
+end $$;
+CREATE FUNCTION cogwheel.grant_all(_grants cogwheel."grant"[], _wait boolean) RETURNS boolean[]
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    held tid[];
+    answers boolean[];
+begin
+    if _wait then
+        perform from cogwheel.calls where run_id = (_grants[1]).run and number = (_grants[1]).number for update;
+    end if;
+    held := array(select (
+        select ctid from cogwheel.calls
+        where run_id = g.run and number = g.number and attempt = g.attempt and not closed and (proxy is null or proxy = g.proxy)
+        for update skip locked) from unnest(_grants) g);
+    update cogwheel.calls
+    set proxy = (_grants[array_position(held, ctid)]).proxy, due_at = cogwheel.now_ms() + (_grants[array_position(held, ctid)]).lease
+    where ctid = any(held);
+    for i in 1..cardinality(held) loop
+        answers[i] := case when held[i] is not null and array_position(held, held[i]) = i then true when _wait then false end;
+    end loop;
+    return answers;
 end $$;
 CREATE FUNCTION cogwheel.grant_many(_runs uuid[], _proxies uuid[], _numbers bigint[], _attempts bigint[], _leases bigint[]) RETURNS bigint[]
     LANGUAGE plpgsql
@@ -581,6 +890,21 @@ begin
     end loop;
     return places;
 end $$;
+CREATE FUNCTION cogwheel.lock_thread_of(_run uuid, OUT t cogwheel.threads) RETURNS cogwheel.threads
+    LANGUAGE plpgsql
+    AS $$
+begin
+    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
+end $$;
+CREATE FUNCTION cogwheel.lock_threads(_ids bigint[], _wait boolean) RETURNS cogwheel.threads[]
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if _wait then
+        return array(select t from cogwheel.threads t where id = any(_ids) for update);
+    end if;
+    return array(select t from cogwheel.threads t where id = any(_ids) for update skip locked);
+end $$;
 CREATE FUNCTION cogwheel.now_ms() RETURNS bigint
     LANGUAGE sql STABLE
     RETURN ((EXTRACT(epoch FROM statement_timestamp()) * (1000)::numeric))::bigint;
@@ -597,6 +921,30 @@ CREATE FUNCTION cogwheel.post_farewell() RETURNS trigger
 begin
     insert into cogwheel.outbox (run_id, namespace, post) values (old.run_id, old.namespace, old.farewell);
     return null;
+end $$;
+CREATE FUNCTION cogwheel.put_blobs(_run uuid, _blobs cogwheel.new_blob[]) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if not exists (select from cogwheel.runs where id = _run and serial > t.cleared_through) then
+        return false;
+    end if;
+    insert into cogwheel.blobs select id, _run, name, media_type, data from unnest(_blobs) on conflict do nothing;
+    return true;
+end $$;
+CREATE FUNCTION cogwheel.receive(t cogwheel.threads, _signal bytea) RETURNS cogwheel.disturbed
+    LANGUAGE plpgsql
+    AS $$
+begin
+    insert into cogwheel.inbox (thread_id, signal) values (t.id, _signal);
+    perform cogwheel.wake(t.id);
+    return cogwheel.disturbed(t, false);
 end $$;
 CREATE FUNCTION cogwheel.renew(_replica uuid, _address text, _version text, _lease bigint, _proxy_lease bigint, _reap_runtimes boolean, _reap_proxies boolean, _proxies uuid[]) RETURNS void
     LANGUAGE plpgsql
@@ -618,15 +966,59 @@ begin
         for update skip locked);
     delete from cogwheel.calls where (run_id, number) in (
         select run_id, number from cogwheel.calls
-        where _reap_proxies and closed and due_at < cogwheel.now_ms() for update skip locked);
+        where _reap_proxies and awaits = 'proxy' and closed and due_at < cogwheel.now_ms() for update skip locked);
+    delete from cogwheel.erasures where ctid = any(array(
+        select ctid from cogwheel.erasures where erased_at < cogwheel.now_ms() - 30000 for update skip locked));
+end $$;
+CREATE FUNCTION cogwheel.replace_state(_thread bigint, _position bigint, _entry bytea) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+begin
+    perform from cogwheel.threads where id = _thread and position = _position for update;
+    if not found or exists (select from cogwheel.work where thread_id = _thread) then
+        return false;
+    end if;
+    update cogwheel.threads set position = _position + 1 where id = _thread;
+    insert into cogwheel.erasures values (_thread, _position, cogwheel.now_ms());
+    insert into cogwheel.snapshots values (_thread, _position + 1, _entry)
+    on conflict (thread_id) do update set position = excluded.position, entry = excluded.entry;
+    delete from cogwheel.journal where thread_id = _thread
+      and position < (select coalesce(min(first_position), _position + 1) from cogwheel.runs where thread_id = _thread);
+    return true;
 end $$;
 CREATE FUNCTION cogwheel.request_cancel(t cogwheel.threads) RETURNS void
     LANGUAGE plpgsql
     AS $$
 begin
     update cogwheel.threads set cancelling = true where id = t.id;
-    update cogwheel.calls set closed = true, due_at = cogwheel.now_ms() + 86400000 where run_id = t.active_run;
+    update cogwheel.calls set closed = true, due_at = cogwheel.now_ms() + 86400000 where run_id = t.active_run and awaits = 'proxy';
     perform cogwheel.wake(t.id);
+end $$;
+CREATE FUNCTION cogwheel.resolve(_run uuid, _number bigint, _signal bytea, _needs_version bigint, _by text, _id uuid, _attempt bigint) RETURNS SETOF cogwheel.disturbed
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $$
+declare
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
+begin
+    if _by = 'proxy' then
+        delete from cogwheel.calls where run_id = _run and number = _number and attempt = _attempt and proxy = _id;
+    elsif _by = 'overdue' then
+        update cogwheel.calls set closed = true, due_at = cogwheel.now_ms() + 86400000
+        where run_id = _run and number = _number and attempt = _attempt and proxy is not distinct from _id
+          and not closed and due_at < cogwheel.now_ms() and not exists (select from cogwheel.replicas where id = _id);
+    elsif t.active_run = _run and not t.cancelling then
+        found := cogwheel.take_answer(_run, _number, _by, _id);
+    end if;
+    if found then
+        update cogwheel.threads set journal_version = _needs_version where id = t.id and journal_version < _needs_version;
+        return next cogwheel.receive(t, _signal);
+    elsif exists (select from cogwheel.receipts where (run_id, number, id) = (_run, _number, _id)) then
+        return next cogwheel.disturbed(t, false);
+    end if;
 end $$;
 CREATE FUNCTION cogwheel.save_snapshot(_thread bigint, _position bigint, _entry bytea) RETURNS void
     LANGUAGE plpgsql
@@ -725,6 +1117,20 @@ begin
     select array_agg(i::bigint) || array_agg(id) || array_agg(epoch) into claims from started;
     return coalesce(claims, '{}');
 end $$;
+CREATE FUNCTION cogwheel.take_answer(_run uuid, _number bigint, _awaits text, _id uuid) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+begin
+    with answered as (
+        update cogwheel.calls set farewell = null
+        where run_id = _run and number = _number and awaits = _awaits and due_at > cogwheel.now_ms()
+          and not exists (select from cogwheel.receipts where (run_id, number, id) = (_run, _number, _id))
+        returning *)
+    insert into cogwheel.receipts (run_id, number, id, awaits, root_run, thread_id)
+    select run_id, number, _id, awaits, root_run, thread_id from answered;
+    delete from cogwheel.calls where found and run_id = _run and number = _number;
+    return found;
+end $$;
 CREATE FUNCTION cogwheel.tell(_run uuid, _signal bytea) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -733,13 +1139,10 @@ CREATE FUNCTION cogwheel.tell(_run uuid, _signal bytea) RETURNS SETOF cogwheel.d
     SET plan_cache_mode TO 'force_generic_plan'
     AS $$
 declare
-    t cogwheel.threads;
+    t cogwheel.threads := cogwheel.lock_thread_of(_run);
 begin
-    select * into t from cogwheel.threads where id = (select thread_id from cogwheel.runs where id = _run) for update;
     if t.active_run = _run then
-        insert into cogwheel.inbox (thread_id, signal) values (t.id, _signal);
-        perform cogwheel.wake(t.id);
-        return next cogwheel.disturbed(t, false);
+        return next cogwheel.receive(t, _signal);
     end if;
 end $$;
 CREATE FUNCTION cogwheel.wake(thread bigint) RETURNS void
@@ -749,6 +1152,31 @@ begin
     insert into cogwheel.work as w values (thread, null, cogwheel.now_ms())
     on conflict (thread_id) do update set wake_at = excluded.wake_at where w.wake_at > excluded.wake_at;
 end $$;
+CREATE TABLE cogwheel.audit (
+    serial bigint NOT NULL,
+    created_at bigint NOT NULL,
+    id uuid NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    identity text NOT NULL,
+    action text NOT NULL,
+    target text NOT NULL,
+    detail text
+);
+ALTER TABLE cogwheel.audit ALTER COLUMN serial ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME cogwheel.audit_serial_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+CREATE TABLE cogwheel.blobs (
+    id uuid NOT NULL,
+    run_id uuid NOT NULL,
+    name text NOT NULL,
+    media_type text NOT NULL,
+    data bytea NOT NULL
+);
 CREATE TABLE cogwheel.calls (
     run_id uuid NOT NULL,
     number bigint NOT NULL,
@@ -756,12 +1184,37 @@ CREATE TABLE cogwheel.calls (
     thread_id bigint NOT NULL,
     proxy uuid,
     closed boolean NOT NULL,
-    due_at bigint NOT NULL
+    due_at bigint NOT NULL,
+    awaits text DEFAULT 'proxy'::text NOT NULL,
+    serial bigint NOT NULL,
+    created_at bigint DEFAULT 0 NOT NULL,
+    root_run uuid,
+    namespace text COLLATE pg_catalog."C",
+    request bytea DEFAULT '\x'::bytea NOT NULL,
+    farewell bytea
 )
 WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
+ALTER TABLE cogwheel.calls ALTER COLUMN serial ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME cogwheel.calls_serial_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
 CREATE TABLE cogwheel.catalogue (
     revision bigint NOT NULL
 );
+CREATE TABLE cogwheel.ended_sessions (
+    id text NOT NULL COLLATE pg_catalog."C",
+    expires_at bigint NOT NULL
+);
+CREATE TABLE cogwheel.erasures (
+    thread_id bigint NOT NULL,
+    "position" bigint NOT NULL,
+    erased_at bigint NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
 CREATE TABLE cogwheel.inbox (
     thread_id bigint NOT NULL,
     id bigint NOT NULL,
@@ -786,13 +1239,19 @@ CREATE TABLE cogwheel.migrations (
     readable_by bigint NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
 );
+CREATE TABLE cogwheel.namespaces (
+    name text NOT NULL COLLATE pg_catalog."C",
+    owner text NOT NULL,
+    claimant text
+);
 CREATE TABLE cogwheel.outbox (
     id bigint NOT NULL,
     run_id uuid NOT NULL,
     due_at bigint DEFAULT 0 NOT NULL,
     attempt bigint DEFAULT 0 NOT NULL,
     namespace text NOT NULL COLLATE pg_catalog."C",
-    post bytea NOT NULL
+    post bytea NOT NULL,
+    thread text
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
 ALTER TABLE cogwheel.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
@@ -802,6 +1261,15 @@ ALTER TABLE cogwheel.outbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
+);
+CREATE TABLE cogwheel.receipts (
+    run_id uuid NOT NULL,
+    number bigint NOT NULL,
+    serial bigint NOT NULL,
+    root_run uuid NOT NULL,
+    thread_id bigint NOT NULL,
+    id uuid NOT NULL,
+    awaits text NOT NULL
 );
 CREATE TABLE cogwheel.replicas (
     id uuid NOT NULL,
@@ -880,22 +1348,41 @@ ALTER TABLE cogwheel.threads ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     NO MAXVALUE
     CACHE 1
 );
-CREATE TABLE cogwheel.waits (
-    run_id uuid NOT NULL,
-    number bigint NOT NULL,
-    serial bigint NOT NULL,
-    root_run uuid NOT NULL,
+CREATE TABLE cogwheel.titles (
     thread_id bigint NOT NULL,
-    created_at bigint NOT NULL,
-    deadline bigint NOT NULL,
-    settled_by uuid,
-    namespace text NOT NULL COLLATE pg_catalog."C",
-    kind text NOT NULL,
-    request bytea NOT NULL,
-    farewell bytea,
-    CONSTRAINT waits_kind_check CHECK ((kind = ANY (ARRAY['owner'::text, 'admin'::text, 'agent'::text])))
+    run_id uuid NOT NULL,
+    title text NOT NULL
 );
-ALTER TABLE cogwheel.waits ALTER COLUMN serial ADD GENERATED ALWAYS AS IDENTITY (
+CREATE VIEW cogwheel.waits AS
+ SELECT calls.run_id,
+    calls.number,
+    calls.serial,
+    calls.root_run,
+    calls.thread_id,
+    calls.created_at,
+    calls.due_at AS deadline,
+    NULL::uuid AS settled_by,
+    calls.namespace,
+    calls.awaits AS kind,
+    calls.request,
+    calls.farewell
+   FROM cogwheel.calls
+  WHERE (calls.awaits = ANY (ARRAY['owner'::text, 'admin'::text, 'agent'::text]))
+UNION ALL
+ SELECT receipts.run_id,
+    receipts.number,
+    receipts.serial,
+    receipts.root_run,
+    receipts.thread_id,
+    (0)::bigint AS created_at,
+    (0)::bigint AS deadline,
+    receipts.id AS settled_by,
+    NULL::text AS namespace,
+    receipts.awaits AS kind,
+    '\x'::bytea AS request,
+    NULL::bytea AS farewell
+   FROM cogwheel.receipts;
+ALTER TABLE cogwheel.receipts ALTER COLUMN serial ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME cogwheel.waits_serial_seq
     START WITH 1
     INCREMENT BY 1
@@ -909,66 +1396,86 @@ CREATE TABLE cogwheel.work (
     wake_at bigint NOT NULL
 )
 WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
-INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at) VALUES ('01a2cf16-dfc5-7069-a594-aa7ae1b1cc76', 1, 1, 4, '792bab87-9793-4ae2-af10-5c39e63baef0', false, 1798770716536);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (1, 1798785611293, 'c8d502f8-2fca-895c-bb21-af7cf3fa0b51', 'default', 'admin', 'resource.created', 'Model/main', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (2, 1798785611293, 'd801b233-1d77-88c7-b25b-a00c218d9606', 'default', 'admin', 'resource.created', 'ToolServer/bank', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (3, 1798785611293, '969a6ec6-818e-888f-a12d-462d72a5f961', 'default', 'admin', 'resource.created', 'Agent/default', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (4, 1798785611293, '8c391814-21bd-87b7-8f74-3a819df29f94', 'default', 'admin', 'resource.created', 'Agent/looper', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (5, 1798785611293, '20676c93-bac7-8c1e-9bef-f7d2263a8b68', 'default', 'admin', 'resource.created', 'ToolServer/vault', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (6, 1798785611293, 'c9c55fd6-15a4-8526-a976-b847690c8c5a', 'default', 'admin', 'resource.created', 'Agent/careful', NULL);
+INSERT INTO cogwheel.blobs (id, run_id, name, media_type, data) VALUES ('abdf8bf6-5222-8649-96ab-bc46398fd30b', '01a2cffa-369a-7752-8f70-cef13d07bec6', 'dot.png', 'image/png', '\x89504e470d0a1a0a20616e64206e6f206d6f7265');
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell) VALUES ('01a2cffa-370d-709b-afd2-2e0e12eaccd8', 1, 1, 4, '3ef18b39-381f-436d-a027-98dd45b0954f', false, 1798785615567, 'proxy', 4, 1798785611562, '01a2cffa-370d-709b-afd2-2e0e12eaccd8', 'default', '\x', NULL);
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell) VALUES ('01a2cffa-3739-751c-bc9c-bdd0f4659f8a', 1, 1, 5, NULL, true, 1830321611596, 'owner', 5, 1798785611596, '01a2cffa-3739-751c-bc9c-bdd0f4659f8a', 'default', '\x080118cac6adbda23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL);
 INSERT INTO cogwheel.catalogue (revision) VALUES (1);
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x0893bddbf8ac341a8b010a88010a1001a2cf16de7d725897624cc94007c711120c57686f20697320c38573613f1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08c4bddbf8ac3412086469726563746f721a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08debddbf8ac3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x08a7bedbf8ac34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132636631366465376437323538393736323463633934303037633731312d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x08b2bedbf8ac341aec010ae9010a1001a2cf16df3174daab278d3f34e42a53120c436f756e742074686573652e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a305225f0a2f0a086e6f74652e747874120a746578742f706c61696e2215c38573612070617973206f6e20467269646179732e28150a2c0a07646f742e706e671209696d6167652f706e671a1489504e470d0a1a0a20616e64206e6f206d6f726528141a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 2, '\x08c4bedbf8ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a83024280020abe01120c656d69745f616374696f6e731aad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d0a32120a62616e6b5f5f6563686f1a247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1209120773756d6d6172791a0b12090a077468696e6b65721ac3014ac00110011a0c656d69745f616374696f6e7322ad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d1a464a44080110021a0a62616e6b5f5f6563686f22247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d2a0c0a0462616e6b12046563686f1af1015aee010a10636f6e74726f6c732e656d697474656412d7015b7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d7d2c7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d7d5d18011a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a357d18011a215a1f0a11636f6e74726f6c732e70726f6772657373120a22656d697474696e67221a7a52780801120c656d69745f616374696f6e73180122647b2273686f776e223a22627574746f6e205c2255705c222028616374696f6e205c22696e635c22292c20627574746f6e205c22446f776e5c222028616374696f6e205c226465635c2229222c227661726961626c6573223a7b22636f756e74223a357d7d');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 3, '\x08f1bedbf8ac3412077468696e6b65721a3852360802120a62616e6b5f5f6563686f180122247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1a0f120d0a0b696e7465727072657465721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 4, '\x08f9bedbf8ac34120b696e7465727072657465721a0932070a05486572652e1a062204080b10071a8f015a8c010a0f636f6e74726f6c732e7461626c657312775b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636631362d646633312d373464612d616232372d386433663334653432613533227d5d18011a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721af502ba01f1020aee025b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636631362d646633312d373464612d616232372d386433663334653432613533227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a357d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a106a0e08011a0a08021016180e20022802');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 5, '\x089bbfdbf8ac341a210a1f0a1001a2cf16df8170f6918c798f6e6795af120b414354494f4e3a20696e631a0912070a05696e7075741a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a367d18011a205a1e0a11636f6e74726f6c732e70726f67726573731209226368616e676564221a1332110a0f636f756e74206973206e6f7720362e1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721af502ba01f1020aee025b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636631362d646633312d373464612d616232372d386433663334653432613533227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a367d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a066a0408011a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x08aabfdbf8ac341a85010a82010a1001a2cf16dfa7742e9660738a1a526c56120d54656c6c20612073746f72792e1a5f0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400148ffffffff0f5080a3051a0912070a05696e7075741a0912070a056167656e741a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08ccbfdbf8ac341a8a010a87010a1001a2cf16dfc57069a594aa7ae1b1cc76120b436861726765206865722e1a660a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3051a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08d3bfdbf8ac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x08dfbfdbf8ac341a730a710a1001a2cf16dfde73df937f65b794c30559120c4c6f6f6b206865722075702e1a4f0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080e7840f1a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x08f2bfdbf8ac3412086469726563746f721a495a470a0c6d656d6f72792e6e6f74657312375b7b226669656c6473223a7b7d2c226661637473223a5b2241736b732061626f757420c3857361225d2c22666f72676574223a5b5d7d5d1a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118f297a0b6a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2027-01-01 02:31:51.670412+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2027-01-01 02:31:51.728722+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2027-01-01 02:31:51.751012+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (4, 1, '2027-01-01 02:31:51.759074+00');
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('792bab87-9793-4ae2-af10-5c39e63baef0', 'proxy', '', '', 1798770716433);
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('ffb4c428-2206-4a96-96e2-6ae66768755b', 'runtime', '127.0.0.1:20543', '0.1.0', 1798770714433);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01276dca66bc90ae6a5dd0dff5cb5ce8a2c7a4e1428a003c022185ef7826064e206511e6089be7c284c3792d065a7fc922219b213bea14d31a1eecd26b7ce1689376d9332d3755aae565aa2e74e8f697bff0458d931b9af9db6d3a4b37a0746c9a7510bd0ca6b9bcbbd2f948208d87192fc53aa036a5b5e2c0a1a6114f764b1d9d6f13141bc54b398282dda8409c0d06166283677f190d657ef219618a9c6cb978b7aedb3ac47c9442b1d938ddfa36a6ce81b8434cd2bfa505fbb95425c903d29bded92e9e41d669a9a0a8a363919fcd8b5e4998d2068b5aa0b3d2aac29ed63a57', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01fcb78fa2f9d8ae105c49da264413df37a2fcaf738e5daad2d199644c3b9407f6f7f26587eda3455fa244345087d5cafe5e35ad697c9567314a332789679b085c06eef8f2ca38e484260806303c36c38f2e49b1f78af0c33b052ecd49b5a196d310d88b7c3653da8989b0b4c10d79b41054174ee5d7f31b719e154e7d2f0d3b26ca860ec2a57b67ad9f20770ec9371be63cba3c91bc52aa53604ed6078013ea5bcda24da4601cead1bd361e3cd50bd79b6d8d8ac4caf816e3655360bcc8e3ec0347', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x013241eff7a50bce8b8f44193508a1694eea6c1980e713de43fb4e3af5d8e18faa5b4bb938a0709ee6e95aed773ed349ee5245053625fbadff3cfb4c9a79f1334a404eee41ee80c4fdda2d2a257268b2ed91e2e33f952f6235a3984cb07408361e91a2dff47508095d638f943679dab88b1d1b07a834e7dcf35650eb1d6a7e7e40052682942e3b36c05a10fbe3212191d71b257c39b9ca5b18cde7fd3bc99396bf4895b5fc849544187ca96eb4ca39cefbc8b3b7d21ff3f194fac11c8254fbb726cd71d3287b708c06aa3b9c0c70d7b843f5ab7330', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x01c05d206c6bffb20be2649acad879bc69c1dc9da6b3793e7f64f75eedaf0c8512502083393d66378c7d3d7e44df684c0c9424113567688fbdd5a94434387cc706cb0af9f6b1fc69d2a4632897181a1a71e1d600c9f38b45aa169d5bd673cad81c86a1a9e3e94d2ba1a8518d0c24f8f0efd7695f6786a8f8205ee82c1949cc3f7dffa8ca17071773832142d2f60643ae05b12d7902fa0d989567b867436d6cb2d63fad67f2b92dcd2b40f06af6a1affaa8efe41c28b8f4c97d1d996cf9a692192be7', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x01b09a94db3f9af6ff57e76ef1dc2e35553c000d843383f400e42ae1057d74f2ba82d063b57aac7bcb3ae9aed03c03d73d35ec1f194c59d96943da427587c6ddd0e2c9e13b8cf1ee95d5ab09e2c7974b1950c5dd633265d0bc2914f827f01764d38d9d46be3565626debb514e0aff8efd36067617d284ef028e64fca0b9234891565e08a501c23f2af0cc0899f66de034ab22fa1c2c21e9c59619fa514d0', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x01ca381f46a332c5bf4be3edc1f3ffda3513b598ea619adfcfda2f151b027716554b0fd0e9cbcce03d1f37f6346a17e57d1b75fd45c1eaa4e5d39327ab9e29027bf09f6f01b9c82987ef3361ab3abdddaaee32f2e752d402f13a0474ef5eed8e5392220642e8c5137a6bb544e3b424d07caa00509b4578e778ab74ef0b304a41aaec588b074f1e54a395e32ea4ff92ff899171083da39b6d57f3f4c293633f595ce9abc5cb74846e0eded6fb749274f9f987f982dd245885a62a2c676b8960d7c31dca668e0702', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-de7d-7258-9762-4cc94007c711', 1, 1, 1, 4, 1798770712195, 1798770712364, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-df31-74da-ab27-8d3f34e42a53', 2, 2, 1, 4, 1798770712372, 1798770712445, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-df81-70f6-918c-798f6e6795af', 3, 2, 5, 5, 1798770712455, 1798770712477, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-dfa7-742e-9660-738a1a526c56', 4, 3, 1, NULL, 1798770712493, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-dfba-72d1-b40b-743d985e1ff0', 5, 3, NULL, NULL, 1798770712513, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\x416e6420616e6f746865722e', NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-dfc5-7069-a594-aa7ae1b1cc76', 6, 4, 1, NULL, 1798770712525, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-dfde-73df-937f-65b794c30559', 7, 5, 1, NULL, 1798770712544, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 1, NULL, false, 0, 1, 0, 0, 1798770712364);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'shown', 'default', 5, 4, 2, NULL, false, 0, 3, 0, 0, 1798770712477);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'looper', 'looper', 1, 1, 1, '01a2cf16-dfa7-742e-9660-738a1a526c56', false, 1, 4, 0, 0, 1798770712513);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 1, '01a2cf16-dfc5-7069-a594-aa7ae1b1cc76', false, 0, 6, 0, 0, 1798770712532);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2cf16-dfde-73df-937f-65b794c30559', false, 0, 7, 0, 0, 1798770712563);
-INSERT INTO cogwheel.waits (run_id, number, serial, root_run, thread_id, created_at, deadline, settled_by, namespace, kind, request, farewell) OVERRIDING SYSTEM VALUE VALUES ('01a2cf16-dfde-73df-937f-65b794c30559', 1, 1, '01a2cf16-dfde-73df-937f-65b794c30559', 5, 1798770712563, 1830306712563, NULL, 'default', 'owner', '\x080118f297a0b6a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, 'ffb4c428-2206-4a96-96e2-6ae66768755b', 1798770712493);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, 'ffb4c428-2206-4a96-96e2-6ae66768755b', 1798770712525);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1830306712563);
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08c6ece8ffac341a95020a92020a1001a2cffa362a76f28ecac6101d5af592120c57686f20697320c38573613f1aef010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08dfece8ffac3412086469726563746f721a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08efece8ffac3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x0893ede8ffac34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a062204080b10071a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132636666613336326137366632386563616336313031643561663539322d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a326a3008011a0a08021016180e2001280122207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x089cede8ffac341af2020aef020a1001a2cffa369a77528f70cef13d07bec6120c436f756e742074686573652e1aef010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01225b0a2f0a086e6f74652e747874120a746578742f706c61696e2215c38573612070617973206f6e20467269646179732e28150a280a07646f742e706e671209696d6167652f706e6728143210abdf8bf65222864996abbc46398fd30b1a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 2, '\x08a6ede8ffac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a83024280020abe01120c656d69745f616374696f6e731aad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d0a32120a62616e6b5f5f6563686f1a247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1209120773756d6d6172791a0b12090a077468696e6b65721ac3014ac00110011a0c656d69745f616374696f6e7322ad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d1af1015aee010a10636f6e74726f6c732e656d697474656412d7015b7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d7d2c7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d7d5d18011a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a357d18011a215a1f0a11636f6e74726f6c732e70726f6772657373120a22656d697474696e67221a7a52780801120c656d69745f616374696f6e73180122647b2273686f776e223a22627574746f6e205c2255705c222028616374696f6e205c22696e635c22292c20627574746f6e205c22446f776e5c222028616374696f6e205c226465635c2229222c227661726961626c6573223a7b22636f756e74223a357d7d1a464a44080110021a0a62616e6b5f5f6563686f22247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d2a0c0a0462616e6b12046563686f');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 3, '\x08b5ede8ffac3412077468696e6b65721a3852360802120a62616e6b5f5f6563686f180122247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1a0f120d0a0b696e7465727072657465721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 4, '\x08beede8ffac34120b696e7465727072657465721a0932070a05486572652e1a062204080b10071ab0015aad010a0f636f6e74726f6c732e7461626c65731297015b7b227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636666612d333639612d373735322d386637302d636566313364303762656336222c2263616c6c5f6964223a2230316132636666613336396137373532386637306365663133643037626563362d32227d5d18011a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636666612d333639612d373735322d386637302d636566313364303762656336222c2263616c6c5f6964223a2230316132636666613336396137373532386637306365663133643037626563362d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a357d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a106a0e08011a0a08021016180e20022802');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 5, '\x08d3ede8ffac341a210a1f0a1001a2cffa36c87378a1c90abc7584de63120b414354494f4e3a20696e631a0912070a05696e7075741a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a367d18011a205a1e0a11636f6e74726f6c732e70726f67726573731209226368616e676564221a1332110a0f636f756e74206973206e6f7720362e1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132636666612d333639612d373735322d386637302d636566313364303762656336222c2263616c6c5f6964223a2230316132636666613336396137373532386637306365663133643037626563362d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a367d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a066a0408011a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x08dfede8ffac341acf010acc010a1001a2cffa36dd73ba88c941f0f9cfd1cd120d54656c6c20612073746f72792e1aa8010a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400148ffffffff0f5080a3059a01460a110a05696e7075741a04080310011a0208010a130a056167656e7410021a04080210021a0208030a0d0a05746f6f6c7310031a0208010a0a0a066f7574707574100610cc011a0912070a05696e7075741a0912070a056167656e741a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x0891eee8ffac341a94020a91020a1001a2cffa370d709bafd22e0e12eaccd8120b436861726765206865722e1aef010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08a9eee8ffac3412086469726563746f721a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x08bbeee8ffac341afe010afb010a1001a2cffa3739751cbc9cbdd0f4659f8a120c4c6f6f6b206865722075702e1ad8010a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a1d0a046d61696e12016d18d5ecdad1baa4c3fe1d2080e807300540014801400248ffffffff0f5080e7840f9a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a021a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x08caeee8ffac3412086469726563746f721a495a470a0c6d656d6f72792e6e6f74657312375b7b226669656c6473223a7b7d2c226661637473223a5b2241736b732061626f757420c3857361225d2c22666f72676574223a5b5d7d5d1a062204080b10071a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118cac6adbda23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2027-01-01 06:40:10.92263+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2027-01-01 06:40:10.95064+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2027-01-01 06:40:10.967547+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (4, 1, '2027-01-01 06:40:10.980054+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (5, 4, '2027-01-01 06:40:10.98468+00');
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('2ea555b1-4ec9-4cb3-b341-4af48caaae53', 'runtime', '127.0.0.1:31784', '0.1.0', 1798785613597);
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('3ef18b39-381f-436d-a027-98dd45b0954f', 'proxy', '', '', 1798785615597);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x0118f3b5b9cdeafce7dd0c65231d7839c84519886240c092cadb457c4879c770fbe48d75bc652678bbdb893d637ce45f22171a29f6436090124ddfde6bf730789f3001902289413ba53acadb101821d39b290bff97351e892862b630c96928cd5a35d43ffd0f3d093bc610fbcdf673ba33b9e699d340b1b4a0467cb66ce755bbe417c3a05c6bc8710e103a21d59b76239066bd7cb9b559f332777bddc16052724c4f0d971533f9d973fda6267618dc56e54e14494528b23cfa0ff2b9d8eb67f41001978dec0ea0f65540eaafb52e9b9cd4427fecdd6d1f13fcc023b0499e0029dc', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x010164c44188bb08db90938c7769bb36a208d6dcf0bb900155f1c101c19466285570610955b73367edf0140300438571c9b627b37c9984f12998cd3745398640d4e069e2c1daea6ce6427120ff209d629df46de2ac241f48acac6724e637045f946594f0ee35bddf37e03e0ae5d61f8aa644c37a53dfa472fb3fefbb1b96acedf0c51fc06adafed504e1b0a601c160203fe7de2452654dc870117e316e6893e8f8d2a842f7fe7f81b3f4f79759bee0af18aca738272dd121a8c6445a43827e78ecef', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x0127d81723fc4d16e970755a0a6e3387a1b0d4807311296555f8f0559088fa42c7c3a82f2cb3d49f1400f04e0d8b0eac9af05772bf804c4dc05d9752a316cad7350aac09c2750a7250587d69154aa3a1f3209d9459d27b172cff5d0b7da226d30ccdcdea685a4c63ffe5cdfea9d9a6dbe838a4e9324b524c04969899add1c14b8cc686d72cf359b0a7b96b5aed70b44d1f7da4a5f7b80aa18934d286a60d56b419c1e1a7a99cd304ff0af63c87a15c87e059b0339e09ea758732dd313449b5c51772488a7ed99d2a224b29a97eebe123a74cfa8fd3', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x013d4628cfeb4e14061a7ad310ec2c07fe434c337a6ee77e793806f83a41ee4deee10ec564f3fb0ea797dfddf7154d4847622740877336527ea56d3bfbf5dba0f1ca4a4c117ceb8fa38aad923da6a0e3ce084136251b107ca5b2a829aef1e05b10da9bb789ae7d0f76ce02b4fede5ff47449ff75da51282a307e727a03121aeb62153fd29db8eb3547f62f33907d8ff5cd7df6946a7a5a0c255e4fabf8c4f31ee0efb0bc18847c4230e6785ee13ff367a5622cb16b3ee463388e50a094d04d858a33', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x0114c0caa50eaeb125aa5c66d235e246194ee30d160832cee5eab846c7b891fd5cfe1456be0b8197368abec46b2ecdc496db06b475e13d41a5850230af079beacb6f13a38aee3e45f8ab43f3e32c42332d479976dd9fb34029f4d417a0757551c5dc174e845c7b2d1c69130f07a40047694c268638010e0e40c40d2038503dc38d87198753d72ccbaf763c69f7be0fac14457d72695dab422de843e9d2e6', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x01b79a700d15411ec05ceb9b00e840b88ddb91ac1cf085674b7e18d16eb520cc70c03174946ada14e025c7c55ec6526f6470fcd1ddc3665f3efc46a6e48fc2922951a606a7ced68f3404ba46232dea04707a373193a08fff34bcc3481f65b78da0444b1885cefd0b3d06060f47d91647e6ed34ce08c6675e67c0e8eaa946cee68ae84b65e3761eaa21def07fa163eaea095ba04c9698b133b3bbf4e4add1c0b114db4b4b505b91df0eb620d45698934adb9981eeda648cb0abc2bd6baa410f762479d23cc2e50e', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-362a-76f2-8eca-c6101d5af592', 1, 1, 1, 4, 1798785611309, 1798785611413, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-369a-7752-8f70-cef13d07bec6', 2, 2, 1, 4, 1798785611422, 1798785611460, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-36c8-7378-a1c9-0abc7584de63', 3, 2, 5, 5, 1798785611471, 1798785611477, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-36dd-73ba-88c9-41f0f9cfd1cd', 4, 3, 1, NULL, 1798785611495, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-36fc-75a3-b35b-c02d02b7005d', 5, 3, NULL, NULL, 1798785611521, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\xff120c416e6420616e6f746865722e', NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-370d-709b-afd2-2e0e12eaccd8', 6, 4, 1, NULL, 1798785611543, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue) OVERRIDING SYSTEM VALUE VALUES ('01a2cffa-3739-751c-bc9c-bdd0f4659f8a', 7, 5, 1, NULL, 1798785611581, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 2, NULL, false, 0, 1, 0, 0, 1798785611413);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'shown', 'default', 5, 4, 3, NULL, false, 0, 3, 0, 0, 1798785611477);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'looper', 'looper', 1, 1, 2, '01a2cffa-36dd-73ba-88c9-41f0f9cfd1cd', false, 1, 4, 0, 0, 1798785611521);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 2, '01a2cffa-370d-709b-afd2-2e0e12eaccd8', false, 0, 6, 0, 0, 1798785611562);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2cffa-3739-751c-bc9c-bdd0f4659f8a', false, 0, 7, 0, 0, 1798785611596);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, '2ea555b1-4ec9-4cb3-b341-4af48caaae53', 1798785611495);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, '2ea555b1-4ec9-4cb3-b341-4af48caaae53', 1798785611543);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1830321611596);
+SELECT pg_catalog.setval('cogwheel.audit_serial_seq', 6, true);
+SELECT pg_catalog.setval('cogwheel.calls_serial_seq', 5, true);
 SELECT pg_catalog.setval('cogwheel.inbox_id_seq', 1, false);
 SELECT pg_catalog.setval('cogwheel.outbox_id_seq', 1, false);
 SELECT pg_catalog.setval('cogwheel.runs_serial_seq', 7, true);
 SELECT pg_catalog.setval('cogwheel.test_reports_serial_seq', 1, false);
 SELECT pg_catalog.setval('cogwheel.threads_id_seq', 5, true);
 SELECT pg_catalog.setval('cogwheel.waits_serial_seq', 1, true);
+ALTER TABLE ONLY cogwheel.audit
+    ADD CONSTRAINT audit_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY cogwheel.blobs
+    ADD CONSTRAINT blobs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.calls
     ADD CONSTRAINT calls_pkey PRIMARY KEY (run_id, number);
+ALTER TABLE ONLY cogwheel.ended_sessions
+    ADD CONSTRAINT ended_sessions_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.inbox
     ADD CONSTRAINT inbox_pkey PRIMARY KEY (thread_id, id);
 ALTER TABLE ONLY cogwheel.journal
     ADD CONSTRAINT journal_pkey PRIMARY KEY (thread_id, "position");
 ALTER TABLE ONLY cogwheel.migrations
     ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
+ALTER TABLE ONLY cogwheel.namespaces
+    ADD CONSTRAINT namespaces_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY cogwheel.outbox
     ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY cogwheel.receipts
+    ADD CONSTRAINT receipts_pkey PRIMARY KEY (run_id, number, id);
 ALTER TABLE ONLY cogwheel.replicas
     ADD CONSTRAINT replicas_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY cogwheel.resources
@@ -983,22 +1490,32 @@ ALTER TABLE ONLY cogwheel.threads
     ADD CONSTRAINT threads_namespace_identity_end_user_name_key UNIQUE (namespace, identity, end_user, name);
 ALTER TABLE ONLY cogwheel.threads
     ADD CONSTRAINT threads_pkey PRIMARY KEY (id);
-ALTER TABLE ONLY cogwheel.waits
-    ADD CONSTRAINT waits_pkey PRIMARY KEY (run_id, number);
+ALTER TABLE ONLY cogwheel.titles
+    ADD CONSTRAINT titles_pkey PRIMARY KEY (thread_id);
 ALTER TABLE ONLY cogwheel.work
     ADD CONSTRAINT work_pkey PRIMARY KEY (thread_id);
-CREATE INDEX approvals_by_namespace ON cogwheel.waits USING btree (namespace, serial) WHERE ((settled_by IS NULL) AND (kind <> 'agent'::text));
-CREATE INDEX approvals_by_root ON cogwheel.waits USING btree (root_run) WHERE ((settled_by IS NULL) AND (kind <> 'agent'::text));
+CREATE INDEX audit_by_namespace ON cogwheel.audit USING btree (namespace, serial);
+CREATE INDEX blobs_by_run ON cogwheel.blobs USING btree (run_id);
+CREATE INDEX calls_by_namespace ON cogwheel.calls USING btree (namespace, serial) WHERE (awaits <> 'proxy'::text);
+CREATE INDEX calls_by_root ON cogwheel.calls USING btree (root_run) WHERE (awaits <> 'proxy'::text);
+CREATE INDEX calls_of_proxies ON cogwheel.calls USING btree (run_id) WHERE (awaits = 'proxy'::text);
 CREATE INDEX outbox_by_due ON cogwheel.outbox USING btree (due_at);
+CREATE INDEX runs_by_end_user ON cogwheel.runs USING btree (namespace, end_user, serial) WHERE (end_user <> ''::text);
 CREATE UNIQUE INDEX runs_by_key ON cogwheel.runs USING btree (namespace, identity, end_user, idempotency_key) WHERE (idempotency_key IS NOT NULL);
 CREATE INDEX runs_by_namespace ON cogwheel.runs USING btree (namespace, serial);
 CREATE INDEX runs_by_owner ON cogwheel.runs USING btree (namespace, identity, end_user, serial);
 CREATE INDEX runs_by_thread ON cogwheel.runs USING btree (thread_id, serial);
 CREATE INDEX test_reports_by_namespace ON cogwheel.test_reports USING btree (namespace, serial);
 CREATE INDEX threads_by_owner ON cogwheel.threads USING btree (namespace, identity, end_user, id);
-CREATE INDEX waits_by_thread ON cogwheel.waits USING btree (thread_id);
+CREATE INDEX threads_by_parent ON cogwheel.threads USING btree (substr(name, (strpos(name, '/'::text) + 1), 32)) WHERE (name ~~ '%/%-%'::text);
+CREATE INDEX titles_by_run ON cogwheel.titles USING btree (run_id);
 CREATE INDEX work_by_wake ON cogwheel.work USING btree (wake_at);
+CREATE TRIGGER call_abandoned AFTER DELETE OR UPDATE OF attempt ON cogwheel.calls FOR EACH ROW WHEN ((old.farewell IS NOT NULL)) EXECUTE FUNCTION cogwheel.post_farewell();
+CREATE TRIGGER changed INSTEAD OF INSERT OR DELETE OR UPDATE ON cogwheel.waits FOR EACH ROW EXECUTE FUNCTION cogwheel.change_wait();
 CREATE TRIGGER run_ended AFTER DELETE OR UPDATE OF ended_at ON cogwheel.runs FOR EACH ROW WHEN (((old.epilogue IS NOT NULL) AND (old.ended_at IS NULL))) EXECUTE FUNCTION cogwheel.post_epilogue();
-CREATE TRIGGER wait_abandoned AFTER DELETE ON cogwheel.waits FOR EACH ROW WHEN (((old.farewell IS NOT NULL) AND (old.settled_by IS NULL))) EXECUTE FUNCTION cogwheel.post_farewell();
-ALTER TABLE ONLY cogwheel.waits
+ALTER TABLE ONLY cogwheel.blobs
+    ADD CONSTRAINT blobs_run_id_fkey FOREIGN KEY (run_id) REFERENCES cogwheel.runs(id) ON DELETE CASCADE;
+ALTER TABLE ONLY cogwheel.titles
+    ADD CONSTRAINT titles_run_id_fkey FOREIGN KEY (run_id) REFERENCES cogwheel.runs(id) ON DELETE CASCADE;
+ALTER TABLE ONLY cogwheel.receipts
     ADD CONSTRAINT waits_run_id_fkey FOREIGN KEY (run_id) REFERENCES cogwheel.runs(id) ON DELETE CASCADE;
