@@ -44,7 +44,8 @@ async function wholeTable() {
   await turn("List the debts.", [{ type: "text", text: JSON.stringify(rows) }]);
   await see(".result-table", "The download has all");
   await inspect("long-table");
-  for (const number of [1, 2, 3]) await turn(`List part ${number}.`, [{ type: "text", text: `[{"a": 0}, {"a": ${number}}]` }]);
+  for (const number of [1, 2, 3])
+    await turn(`List part ${number}.`, [{ type: "text", text: `[{"a": 0}, {"a": ${number}}]` }]);
 
   // The page itself has them, before any script fetches the older replies' steps.
   await page.route("**/reply", (route) => route.abort());
