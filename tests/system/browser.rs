@@ -2,7 +2,7 @@
 
 #[path = "../../services/tools/browser/src/tests/site.rs"]
 #[expect(dead_code, reason = "the crate's tests use the rest")]
-mod site;
+pub(crate) mod site;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

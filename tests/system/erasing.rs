@@ -9,6 +9,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::browser::site::Site;
+use crate::files::{PNG, image};
 use crate::harness::api::{Api, column};
 use crate::harness::bank::Bank;
 use crate::harness::cluster::{CLUSTER_TOKEN, Cluster, token};
@@ -31,10 +33,13 @@ enum Erasure {
     NewOwnerOfTheNamespace,
 }
 
-/// An agent that uses every place where text can stay, and a workspace with a folder for each thread.
+/// An agent that uses every place where text can stay, a workspace with a folder for each thread, and a browser.
 struct Office {
     workspace: Service,
     root: TempDir,
+    _browser: Service,
+    artifacts: TempDir,
+    site: Site,
 }
 
 impl Office {
@@ -42,7 +47,12 @@ impl Office {
         let root = TempDir::new().unwrap();
         let command = cogwheel(&["tools", "workspace", "--per-thread", "--root", root.path().to_str().unwrap()]);
         let workspace = Service::start("workspace", command).await;
+        let (artifacts, site) = (TempDir::new().unwrap(), Site::start().await);
+        let (folder, host) = (artifacts.path().to_str().unwrap(), site.address.to_string());
+        let flags = ["tools", "browser", "--allow-host", &host, "--page-timeout", "120", "--artifacts", folder];
+        let browser = Service::start("browser", cogwheel(&flags)).await;
         let resources = [
+            ("ToolServer", "web", json!({"url": format!("{}/mcp", browser.api.url)})),
             ("ToolServer", "files", json!({"url": format!("{}/mcp", workspace.api.url)})),
             ("ToolServer", "till", json!({"url": bank.url(), "tools": [{"name": "charge", "approval": "ask"}]})),
             (
@@ -50,17 +60,17 @@ impl Office {
                 "deputy",
                 json!({"model": "main", "graph": "tool-loop", "toolServers": ["files"], "agents": ["looper"]}),
             ),
-            ("Agent", "clerk", json!({"model": "main", "toolServers": ["files", "till"], "agents": ["deputy"]})),
+            ("Agent", "clerk", json!({"model": "main", "toolServers": ["files", "till", "web"], "agents": ["deputy"]})),
         ];
         let resources = resources.map(|(kind, name, spec)| {
             json!({"apiVersion": "cogwheel.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
         });
         admin.post("/api/apply", json!({"resources": resources})).await.json();
-        Self { workspace, root }
+        Self { workspace, root, _browser: browser, artifacts, site }
     }
 }
 
-fn respond(request: Request, marker: &str) {
+fn respond(request: Request, marker: &str, site: &Site) {
     let write = json!({"path": "note.txt", "content": marker});
     // With a picture, a message is a list of parts.
     let prompt = request.body["messages"].to_string();
@@ -73,6 +83,14 @@ fn respond(request: Request, marker: &str) {
             ]);
             request.plan(json!({"tool_sequence": steps, "memory": {"facts": [marker]}}));
         }
+        "director" if prompt.contains("Draw-a") => request.call("till__get_rate", json!({})),
+        // A check that fails leaves artifacts.
+        "director" if prompt.contains("Browse-for") && !prompt.contains("Result of") => {
+            request.plan(json!({"tool_sequence": [
+                {"tool": "web__navigate", "args": {"url": site.url("/sign-in")}},
+                {"tool": "web__finish", "args": {"predicate": {"exists": format!("text='{marker}'")}, "label": marker}},
+            ]}));
+        }
         "director" if prompt.contains("Pay-for") => {
             request.call("till__charge", json!({"customer": marker, "cents": 5}))
         }
@@ -84,7 +102,7 @@ fn respond(request: Request, marker: &str) {
 }
 
 /// Each way in has a thread of its own. Later features add theirs here.
-async fn plant(user: &Api, proxy: &Api, model: &Model, marker: &str) {
+async fn plant(user: &Api, proxy: &Api, model: &Model, bank: &Bank, office: &Office, marker: &str) {
     let planting = async {
         let file = |name, kind, start: &[u8]| json!({"name": name, "media_type": kind, "data": BASE64_STANDARD.encode([start, marker.as_bytes()].concat())});
         let attachments = [file("a.txt", "text/plain", b""), file("a.png", "image/png", b"\x89PNG\r\n\x1a\n")];
@@ -93,6 +111,13 @@ async fn plant(user: &Api, proxy: &Api, model: &Model, marker: &str) {
         user.response(&run).await;
         let checks = json!([{"status": "FAIL", "detail": marker, "run_id": run}]);
         assert_eq!(user.post("/api/test/status", json!({"event": "step_result", "checks": checks})).await.status, 204);
+
+        let drawing = user.send_with(json!({"text": "Draw-a chart.", "thread": "draws", "agent": "clerk"})).await;
+        bank.call().await.finish(json!({"content": [image(&[PNG, marker.as_bytes()].concat())]}));
+        assert_eq!(user.ended(&drawing).await["files"].as_array().unwrap().len(), 1);
+
+        user.ask(json!({"text": "Browse-for it.", "thread": "browses", "agent": "clerk"})).await;
+        assert!(count_in_files(office.artifacts.path(), marker) > 0);
 
         let waiting =
             user.send_with(json!({"text": format!("Pay-for {marker}"), "thread": "waits", "agent": "clerk"})).await;
@@ -120,7 +145,7 @@ async fn plant(user: &Api, proxy: &Api, model: &Model, marker: &str) {
             assert!(reply.text.contains(&format!("Noted: {marker}")), "{reply:?}");
         }
     };
-    model.responding(|request| respond(request, marker), planting).await;
+    model.responding(|request| respond(request, marker, &office.site), planting).await;
 }
 
 fn count_in_files(path: &Path, marker: &str) -> usize {
@@ -182,9 +207,9 @@ async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbo
     let cluster = Cluster::with_runtimes(2).await;
     let (admin, app) = (&cluster.api, cluster.api_as(token::APP));
     let mut office = Office::open(admin, &cluster.bank).await;
-    let plant_for = async |name: &str, marker: &str| {
+    let plant_for = async |office: &Office, name: &str, marker: &str| {
         let proxy = cluster.proxies[0].api.with_token(token::APP).with_header(USER, name);
-        plant(&app.with_header(USER, name), &proxy, &cluster.model, marker).await;
+        plant(&app.with_header(USER, name), &proxy, &cluster.model, &cluster.bank, office, marker).await;
     };
     let abroad = cluster.api_as(token::OTHER_ADMIN).with_header(USER, "ada");
     cluster
@@ -192,7 +217,7 @@ async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbo
         .await
         .success();
     cluster.model.answering("Noted.", abroad.ask(json!({"text": "from-abroad"}))).await;
-    plant_for("bob", "of-the-neighbour").await;
+    plant_for(&office, "bob", "of-the-neighbour").await;
     let (ada, bob) = (app.with_header(USER, "ada"), app.with_header(USER, "bob"));
     let neighbours = replies(&bob, admin).await;
     assert!(!claim(&cluster, "first", Inherit::Unspecified).await);
@@ -200,7 +225,7 @@ async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbo
     use Erasure::*;
     for erasure in [Clear, Delete, UserByItsApp, UserByAnAdmin, Namespace, NewOwnerOfTheNamespace] {
         let (marker, cached_before) = (&format!("secret-{erasure:?}"), cached_threads(&cluster).await);
-        plant_for("ada", marker).await;
+        plant_for(&office, "ada", marker).await;
         if erasure == UserByAnAdmin {
             cluster.model.answering("Noted.", admin.with_header(USER, "ada").ask(json!({"text": marker}))).await;
         }
@@ -232,12 +257,15 @@ async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbo
             cluster.database.number("select count(*) from cogwheel.outbox").await == 0
         })
         .await;
-        assert_eq!(count_in_files(office.root.path(), marker), 0, "{erasure:?}");
+        for folder in [&office.root, &office.artifacts] {
+            assert_eq!(count_in_files(folder.path(), marker), 0, "{erasure:?}");
+        }
         assert!(!replies(&ada, admin).await.contains(marker), "{erasure:?}");
         assert_eq!(threads_of(&ada).await.is_empty(), erasure != Clear, "{erasure:?}");
 
         let takes_all = matches!(erasure, Namespace | NewOwnerOfTheNamespace);
         assert_eq!(count_in_files(office.root.path(), "of-the-neighbour"), if takes_all { 0 } else { 2 });
+        assert_eq!(count_in_files(office.artifacts.path(), "of-the-neighbour") > 0, !takes_all, "{erasure:?}");
         assert_eq!(replies(&bob, admin).await == neighbours, !takes_all, "{erasure:?}");
         assert_eq!(dump.contains("of-the-neighbour"), !takes_all, "{erasure:?}");
         assert_eq!(abroad.history("default").await, ["from-abroad", "Noted."]);
@@ -247,14 +275,14 @@ async fn each_way_of_erasing_leaves_nothing_of_any_way_in_and_spares_the_neighbo
 #[tokio::test]
 async fn nothing_erased_stays_in_the_files_of_dev() {
     let dev = Dev::start().await;
-    let _office = Office::open(&dev.api, &dev.bank).await;
+    let office = Office::open(&dev.api, &dev.bank).await;
     let (ada, bob) = (dev.api.with_header(USER, "ada"), dev.api.with_header(USER, "bob"));
-    plant(&bob, &bob, &dev.model, "of-the-neighbour").await;
+    plant(&bob, &bob, &dev.model, &dev.bank, &office, "of-the-neighbour").await;
     let neighbours = replies(&bob, &dev.api).await;
 
     for erasure in [Erasure::Clear, Erasure::Delete, Erasure::UserByAnAdmin] {
         let marker = &format!("secret-{erasure:?}");
-        plant(&ada, &ada, &dev.model, marker).await;
+        plant(&ada, &ada, &dev.model, &dev.bank, &office, marker).await;
         assert!(count_in_files(dev.folder.path(), marker) > 0);
         match erasure {
             Erasure::UserByAnAdmin => assert_eq!(dev.api.delete("/api/users/ada").await.status, 204),
