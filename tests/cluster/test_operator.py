@@ -274,7 +274,7 @@ class Operator(unittest.TestCase):
         self.apply(*(resource("ToolServer", name, {"url": f"http://{host}/mcp"}) for name, host in hosts.items()))
 
         def is_refused(name: str) -> bool:
-            words = "only its own namespace" if name.startswith("their") else "Cogwheel's own"
+            words = "is a tool server" if name.startswith("their") else "Cogwheel's own"
             return words in json.dumps(release.get(f"toolserver/{name}").get("status"))
 
         wait_until("each is refused", lambda: all(map(is_refused, hosts)))
