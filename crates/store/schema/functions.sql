@@ -11,16 +11,17 @@ end if;
 if to_regtype('cogwheel.accept') is null then
     -- `writes.rs` explains these, and `postgres/transactions.rs` fills them in this order.
     create type cogwheel.new_blob as (id uuid, name text, media_type text, data bytea);
+    create type cogwheel.open_call as (
+        number bigint, attempt bigint, awaits text, root_run uuid, timeout bigint, proxy uuid, request bytea, farewell bytea,
+        is_undo boolean);
     create type cogwheel.accept as (
         namespace text, identity text, end_user text, name text, run uuid, agent text, agent_is_assumed boolean,
         needs_version bigint, when_busy text, max_queued bigint, key text, digest bytea, trace_context text, epilogue bytea,
-        replica uuid, journal_version bigint, opening_thread bigint, opening_after bigint, opening bytea, message bytea,
-        parent uuid, root uuid, max_sub_agents bigint, blobs cogwheel.new_blob[],
+        replica uuid, journal_version bigint, opening_thread bigint, opening_after bigint, opening bytea,
+        opened cogwheel.open_call[], message bytea, parent uuid, root uuid, max_sub_agents bigint, blobs cogwheel.new_blob[],
         timer uuid, timer_due_at bigint, timer_revision bigint, timer_next_at bigint, follows uuid, steering bytea,
         revision text, stand_in text, trial text, is_owed boolean, held bigint, scopes uuid[], has_new_id boolean);
     create type cogwheel.accepted as (outcome text, run uuid, agent text, thread bigint, epoch bigint, disturbed cogwheel.disturbed);
-    create type cogwheel.open_call as (
-        number bigint, attempt bigint, awaits text, root_run uuid, timeout bigint, request bytea, farewell bytea, is_undo boolean);
     create type cogwheel.new_memory as (id uuid, is_note boolean, from_user boolean, digest bytea, words bytea, text text);
     create type cogwheel.charge as (
         namespace text, identity text, end_user text, day bigint, month bigint, path text, agent text, model text,
@@ -67,6 +68,15 @@ create or replace function cogwheel.wake(thread bigint) returns void language pl
 begin
     insert into cogwheel.work as w values (thread, null, cogwheel.now_ms())
     on conflict (thread_id) do update set wake_at = excluded.wake_at where w.wake_at > excluded.wake_at;
+end $$;
+
+create or replace function cogwheel.call_row(t cogwheel.threads, c cogwheel.open_call, now bigint) returns cogwheel.calls
+language plpgsql as $$
+declare
+    closed boolean := t.cancelling and not c.is_undo or c.awaits <> 'proxy';
+begin
+    return (t.active_run, c.number, c.attempt, t.id, case when not closed then c.proxy end, closed, now + c.timeout, c.awaits,
+            nextval('cogwheel.calls_serial_seq'), now, c.root_run, t.namespace, c.request, c.farewell, c.is_undo)::cogwheel.calls;
 end $$;
 
 -- Closing the rows settles any race with a grant: from here on, `proxy` says whether each call started.
@@ -179,6 +189,8 @@ declare
     new_runs cogwheel.runs[];
     new_work cogwheel.work[];
     entries cogwheel.journal[];
+    call cogwheel.open_call;
+    opened cogwheel.calls[];
     with_blobs cogwheel.accept[] := '{}';
 begin
     for i in 1..cardinality(_accepts) loop
@@ -283,6 +295,9 @@ begin
             t.active_run := a.run;
             t.started_through := new_serial;
             entries := entries || (t.id, t.position, a.opening)::cogwheel.journal;
+            foreach call in array a.opened loop
+                opened := opened || cogwheel.call_row(t, call, now);
+            end loop;
         else
             t.queued := t.queued + 1;
         end if;
@@ -319,6 +334,9 @@ begin
     set (agent, position, epoch, journal_version, active_run, queued, started_through, updated_at) = (
         excluded.agent, excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.queued,
         excluded.started_through, now);
+    if opened is not null then
+        insert into cogwheel.calls select * from unnest(opened);
+    end if;
     foreach a in array with_blobs loop
         perform cogwheel.put_blobs(a.run, a.blobs);
     end loop;
@@ -394,10 +412,7 @@ begin
         end if;
         t.cancelling := t.cancelling and not a.takes_cancel;
         foreach call in array a.opened loop
-            opened := opened || (
-                t.active_run, call.number, call.attempt, t.id, null, t.cancelling and not call.is_undo or call.awaits <> 'proxy',
-                now + call.timeout, call.awaits, nextval('cogwheel.calls_serial_seq'), now, call.root_run, t.namespace, call.request,
-                call.farewell, call.is_undo)::cogwheel.calls;
+            opened := opened || cogwheel.call_row(t, call, now);
         end loop;
         if cardinality(a.posts) > 0 then
             insert into cogwheel.outbox (run_id, namespace, post) select t.active_run, t.namespace, unnest(a.posts);
@@ -440,7 +455,7 @@ begin
         insert into cogwheel.calls select * from unnest(opened)
         on conflict (run_id, number) do update
         set (attempt, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) = (
-            excluded.attempt, null, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
+            excluded.attempt, excluded.proxy, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
             excluded.namespace, excluded.request, excluded.farewell, excluded.is_undo);
     end if;
     if ending is not null then

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::{Owner, ReplicaId, RunRecord};
+use crate::{Claim, Owner, ReplicaId, RunRecord};
 
 /// How long a call waits for a proxy to take it.
 pub const GRANT_DEADLINE: Duration = Duration::from_secs(120);
@@ -49,8 +49,10 @@ pub struct OpenCall {
     pub awaits: Awaits,
     /// The run that a client started. It shows the approvals of all its sub-agents.
     pub root_run: Uuid,
-    /// For the grant, or for the party's answer.
+    /// For the grant, or for the party's answer. With `proxy`, it is the lease of the grant.
     pub timeout: Duration,
+    /// It is granted to this one in the same commit, unless the run is being cancelled.
+    pub proxy: Option<ReplicaId>,
     /// What an approver is shown.
     pub request: Bytes,
     /// Posted if the wait ends, in whatever way, without the party's answer.
@@ -62,7 +64,8 @@ pub struct OpenCall {
 impl OpenCall {
     pub fn for_proxy(number: u32, attempt: u32, root_run: Uuid) -> Self {
         let (awaits, timeout) = (Awaits::Proxy, GRANT_DEADLINE);
-        Self { number, attempt, awaits, root_run, timeout, request: Bytes::new(), farewell: None, is_undo: false }
+        let (proxy, request, farewell) = Default::default();
+        Self { number, attempt, awaits, root_run, timeout, proxy, request, farewell, is_undo: false }
     }
 }
 
@@ -88,6 +91,27 @@ pub struct CallAttempt {
     pub run: Uuid,
     pub number: u32,
     pub attempt: u32,
+}
+
+/// A call that a proxy has been told of before the commit which opens it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Offer {
+    pub call: CallAttempt,
+    /// These two are that commit's.
+    pub claim: Claim,
+    pub after: u64,
+}
+
+/// What has become of an offer, for a proxy that took it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The commit may yet come, and grant the call.
+    Undecided,
+    Granted,
+    /// The call was committed as it was offered, and this proxy does not have it.
+    Open,
+    /// The thread has changed hands, so a call with this id may be another.
+    Void,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
+use crate::queries::Lookup;
 use crate::*;
 
 #[async_trait]
@@ -22,6 +23,10 @@ pub trait Sql: Send + Sync {
 
     /// `sql` is written for Postgres, in the subset that SQLite shares.
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>>;
+
+    async fn look_up(&self, lookup: Lookup, params: Vec<Value>) -> Result<Vec<Row>> {
+        self.query(&lookup.sql(), params).await
+    }
 
     /// Removes what has been deleted from the files too, where that is ours to do.
     async fn scrub(&self) -> Result<()> {
@@ -60,7 +65,14 @@ macro_rules! values {
 pub(crate) use values;
 
 pub(crate) fn owned_by(owner: &Owner, then: Vec<Value>) -> Vec<Value> {
-    [values![&owner.namespace, &owner.identity, &owner.end_user], then].concat()
+    joined([values![&owner.namespace, &owner.identity, &owner.end_user], then])
+}
+
+/// Unlike `concat`, it copies no text.
+pub(crate) fn joined<const N: usize>(parts: [Vec<Value>; N]) -> Vec<Value> {
+    let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.into_iter().for_each(|mut part| all.append(&mut part));
+    all
 }
 
 macro_rules! parameters {

@@ -94,6 +94,7 @@ pub struct Opening {
     pub thread: Option<ThreadId>,
     pub after: u64,
     pub entry: Bytes,
+    pub opened: Vec<OpenCall>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -42,6 +42,7 @@ struct State {
 struct Attached {
     id: ReplicaId,
     version: String,
+    takes_offers: bool,
     outbox: mpsc::Sender<RuntimeMessage>,
     since: Instant,
     heard_at: Instant,
@@ -82,7 +83,7 @@ impl Proxies {
         }
     }
 
-    /// Says whether there was a proxy to offer it to.
+    /// Says whether there was a proxy to send it to.
     pub(crate) fn dispatch(&self, dispatch: v1::Dispatch) -> bool {
         match dispatch.answers.as_ref().map(|answers| answers.turn) {
             None => self.send_in_turn(runtime_message::Kind::Dispatch(dispatch)),
@@ -115,7 +116,10 @@ impl Proxies {
         let mut state = self.state.lock();
         let in_turn = state.attached.range(state.last_used + 1..).chain(&state.attached);
         let mut usable = in_turn.filter(|(_, proxy)| proxy.is_usable());
-        let Some((&connection, proxy)) = usable.next() else { return false };
+        let is_offer = matches!(&message, runtime_message::Kind::Dispatch(dispatch) if dispatch.offer.is_some());
+        let Some((&connection, proxy)) = usable.next().filter(|(_, proxy)| proxy.takes_offers || !is_offer) else {
+            return false;
+        };
         proxy.send(message);
         state.last_used = connection;
         true
@@ -151,10 +155,10 @@ impl Proxies {
     }
 
     /// Gives the connection's number, and what the proxy must be sent. That ends when it must attach again.
-    pub(crate) fn attach(&self, id: ReplicaId, version: String) -> Result<(u64, mpsc::Receiver<RuntimeMessage>)> {
+    pub(crate) fn attach(&self, id: ReplicaId, hello: &v1::Hello) -> Result<(u64, mpsc::Receiver<RuntimeMessage>)> {
         let (outbox, messages) = mpsc::channel(QUEUE_LENGTH);
-        let now = Instant::now();
-        let proxy = Attached { id, version, outbox, since: now, heard_at: now, accepting: false };
+        let (now, version, takes_offers) = (Instant::now(), hello.version.clone(), hello.takes_offers);
+        let proxy = Attached { id, version, takes_offers, outbox, since: now, heard_at: now, accepting: false };
         let mut state = self.state.lock();
         if state.closed {
             return Err(Error::shutting_down());

@@ -18,6 +18,8 @@ pub(crate) enum Defect {
     None,
     SkipsEpochCheck,
     GrantsEveryCall,
+    /// It says that an offer is void while its commit may yet come.
+    VoidsOffersEarly,
     /// A clear or a delete only says that it has happened.
     ErasesNothing,
     /// A repeat of one erases again.
@@ -214,7 +216,12 @@ forward!(CallQueries {
     fn approvals(of: ApprovalsOf<'_>, after: i64, limit: u32) -> Vec<Approval>;
     fn concerns_staff(run: Uuid) -> bool;
     fn spend(ancestor: Uuid, run: Uuid, tokens: u64) -> u64;
-} {});
+} {
+    async fn fate(&self, offer: Offer, proxy: ReplicaId) -> Result<Fate> {
+        let fate = self.read(self.world.ask("fate", |store| store.fate(offer, proxy))).await?;
+        Ok(if fate == Fate::Undecided && self.world.defect == Defect::VoidsOffersEarly { Fate::Void } else { fate })
+    }
+});
 
 forward!(ClusterQueries {
     fn evict(replica: ReplicaId) -> ();

@@ -295,6 +295,11 @@ fn it_catches_a_store_that_grants_every_call() {
 }
 
 #[test]
+fn it_catches_a_store_that_voids_an_offer_too_early() {
+    find_violation(&storms(Workload::Talk, 1000), Defect::VoidsOffersEarly).expect("the defect went unnoticed");
+}
+
+#[test]
 fn it_catches_a_store_that_erases_too_little_or_too_much() {
     for (defect, complaint) in
         [(Defect::ErasesNothing, "is still in the journal"), (Defect::ErasesAnyVersion, "a later message")]

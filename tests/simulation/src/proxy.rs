@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_mcp_proxy::executor::{Asker, Executor, Ledger, NoAnswer, Outcome, Permission, Tools};
-use cogwheel_proto::v1::{self, CallAttempt, CallStatus, Dispatch, ProxyMessage, proxy_message, runtime_message};
+use cogwheel_proto::v1::{
+    self, CallAttempt, CallStatus, Dispatch, Offer, ProxyMessage, Verdict, proxy_message, runtime_message,
+};
 use cogwheel_runtime::Error;
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -50,6 +52,14 @@ impl Ledger for Outside {
         let grant =
             |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.calls.grant(request)).await };
         self.ask("ask for the grant", via, |runtime| grant(runtime, request.clone()).boxed()).await
+    }
+
+    async fn take(&self, call: &CallAttempt, offer: Offer, via: Option<&Arc<Runtime>>) -> Result<Verdict, NoAnswer> {
+        let request =
+            v1::TakeRequest { call: Some(call.clone()), proxy_id: self.process.id.to_string(), offer: Some(offer) };
+        let take =
+            |runtime: Arc<Runtime>, request| async move { runtime.call(runtime.replica.calls.take(request)).await };
+        self.ask("take the offer", via, |runtime| take(runtime, request.clone()).boxed()).await
     }
 
     async fn report(&self, call: &CallAttempt, outcome: &Outcome, via: Option<&Arc<Runtime>>) -> Result<(), NoAnswer> {
@@ -113,7 +123,7 @@ async fn attach_to_all(outside: &Outside, calls: &Arc<Calls>) {
 
 async fn stay_attached(outside: Outside, calls: Arc<Calls>, runtime: Arc<Runtime>) -> Result<(), Error> {
     let Outside { world, process } = &outside;
-    let hello = v1::Hello { proxy_id: process.id.to_string(), ..Default::default() };
+    let hello = v1::Hello { proxy_id: process.id.to_string(), takes_offers: true, ..Default::default() };
     let (link, mut messages) = runtime.call(async { runtime.replica.calls.attach(&hello) }).await?;
     let send = async |kind| {
         process.awake().await;

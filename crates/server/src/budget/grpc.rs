@@ -36,7 +36,7 @@ enum Shortage {
 /// A runtime's middleware. It gives each call a hold, which has room for the request once a handler is called.
 pub async fn keep(State(budget): State<Budget>, request: Request, next: Next) -> Response {
     // These streams last as long as the replicas at their ends.
-    if ["/Attach", "/Watch"].iter().any(|method| request.uri().path().ends_with(method)) {
+    if ["/Attach", "/Exchange", "/Watch"].iter().any(|method| request.uri().path().ends_with(method)) {
         return next.run(request).await;
     }
     let namespace = request.headers().get(NAMESPACE_HEADER).and_then(|name| name.to_str().ok());
@@ -64,7 +64,7 @@ impl Service<http::Request<tonic::body::Body>> for Metered {
         let hold = Hold::current();
         request.headers_mut().extend(HeaderValue::try_from(hold.namespace()).map(|name| (NAMESPACE_HEADER, name)));
         let shortage = match request.uri().path().rsplit('/').next() {
-            Some("Attach" | "Watch" | "Relay") => return self.0.call(request).boxed(),
+            Some("Attach" | "Exchange" | "Watch" | "Relay") => return self.0.call(request).boxed(),
             // The reply tells of something that has been done, or that a client is waiting for.
             Some("Send" | "SendAndWait" | "GetResult" | "Follow" | "Cancel" | "Decide" | "Apply") => Shortage::Wait,
             _ => Shortage::Refuse,

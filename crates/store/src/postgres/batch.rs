@@ -56,10 +56,11 @@ impl Batches {
         Self { pool, queue }
     }
 
-    pub(super) async fn write<T: Column>(&self, kind: Kind, row: Value) -> Result<T> {
-        let (function, began) = (kind.function(), Instant::now());
+    pub(super) async fn write<T: Column>(&self, kind: Kind, mut row: Value) -> Result<T> {
+        let (function, began, bytes) = (kind.function(), Instant::now(), size(&row));
         let mut answer = None;
-        if size(&row) <= MAX_WRITE_BYTES {
+        if bytes <= MAX_WRITE_BYTES {
+            row = row.encoded(bytes).map_err(|_| mismatch())?;
             let (answered, reply) = oneshot::channel();
             let batched = async {
                 self.queue.send((kind, row.clone(), answered)).await.ok()?;
@@ -78,18 +79,32 @@ impl Batches {
     }
 }
 
+/// At most what it takes in a statement.
 fn size(value: &Value) -> usize {
-    match value {
-        Value::Bytes(bytes) => bytes.len(),
-        Value::Text(text) => text.len(),
-        Value::Array(values) | Value::Composite(values) => values.iter().map(size).sum(),
-        _ => 0,
-    }
+    const FRAME_BYTES: usize = 28;
+    FRAME_BYTES
+        + match value {
+            Value::Bytes(bytes) => bytes.len(),
+            Value::Text(text) => text.len(),
+            Value::Array(values) | Value::Composite(values) => values.iter().map(size).sum(),
+            _ => 0,
+        }
 }
 
 async fn commit_all(pool: Pool, mut queued: mpsc::Receiver<Queued>) {
-    let mut batch = Vec::new();
+    let tune = |name: &str, default: u64| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default);
+    let (crowd, linger, enough) = (tune("X_CROWD", 8) as usize, tune("X_LINGER", 1), tune("X_ENOUGH", 32) as usize);
+    let (mut batch, mut last_length) = (Vec::new(), 0);
     while queued.recv_many(&mut batch, MAX_WRITES).await > 0 {
+        if last_length >= crowd {
+            let filling = async {
+                while let room @ 1.. = enough.saturating_sub(batch.len()).min(1) * (MAX_WRITES - batch.len())
+                    && queued.recv_many(&mut batch, room).await > 0
+                {}
+            };
+            _ = timeout(Duration::from_micros(linger), filling).await;
+        }
+        last_length = batch.len();
         let (is_full, pool) = (batch.len() == MAX_WRITES, pool.clone());
         batch.sort_by(|(one, ..), (other, ..)| one.cmp(other));
         let (writes, waiters): (Vec<_>, Vec<_>) =

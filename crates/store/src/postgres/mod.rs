@@ -4,6 +4,7 @@ mod batch;
 mod connect;
 mod connector;
 mod indexes;
+mod lookups;
 pub(crate) mod migrate;
 mod pool;
 mod servers;
@@ -21,6 +22,7 @@ pub use connect::ConnectOptions;
 use self::batch::Batches;
 use self::connector::Connector;
 use self::pool::Pool;
+use crate::queries::Lookup;
 use crate::sql::{Row, Sql, Value};
 use crate::{Error, Migration, Result, Source, check_readable};
 
@@ -82,7 +84,12 @@ impl Postgres {
         }
         drop(connection);
         let needed = self.first("select max(readable_by) from cogwheel.migrations", Vec::new()).await?;
-        check_readable(MIGRATIONS, needed.unwrap_or(0))
+        check_readable(MIGRATIONS, needed.unwrap_or(0))?;
+        let connection = self.pool.for_setup().await?;
+        for creation in lookups::creations() {
+            connection.client.batch_execute(creation).await.map_err(|error| classify(&error))?;
+        }
+        Ok(())
     }
 }
 
@@ -95,6 +102,10 @@ impl Sql for Postgres {
 
     async fn query(&self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
         self.pool.request(STATEMENT_TIMEOUT, sql, &params).await
+    }
+
+    async fn look_up(&self, lookup: Lookup, params: Vec<Value>) -> Result<Vec<Row>> {
+        lookups::call(self, lookup, params).await
     }
 }
 

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::batch::Kind;
 use super::{Postgres, RENEWAL_TIMEOUT};
 use crate::queries::{CLUSTER, read_cluster};
-use crate::sql::{Record, Row, Sql, Value, mismatch, owned_by, values};
+use crate::sql::{Record, Row, Sql, Value, joined, mismatch, owned_by, values};
 use crate::*;
 
 #[async_trait]
@@ -173,11 +173,11 @@ impl From<Accept> for Value {
         let (replica, version) = claimant.as_ref().map(|claimant| (claimant.replica, claimant.journal_version)).unzip();
         let opening = claimant.and_then(|claimant| claimant.opening);
         let known_id = opening.as_ref().and_then(|opening| opening.thread);
-        let (after, entry) = opening.map(|opening| (opening.after, opening.entry)).unzip();
+        let (after, entry, opened) = opening.map(|it| (Some(it.after), Some(it.entry), it.opened)).unwrap_or_default();
         let fields = [
             values![&thread.name, run, &agent, agent_is_assumed, needs_version, when_busy, max_queued],
             values![key.as_ref(), digest, accept.trace_context.as_ref(), accept.epilogue],
-            values![replica, version, known_id, after, entry, accept.message],
+            values![replica, version, known_id, after, entry, opened, accept.message],
             accept.ancestry.map_or(vec![Value::Null; 3], |it| values![it.parent, it.root, it.max_sub_agents]),
             values![accept.blobs],
             accept.timer.map_or(vec![Value::Null; 4], TimerStep::values),
@@ -185,7 +185,7 @@ impl From<Accept> for Value {
             values![accept.revision.as_ref(), accept.stand_in.as_ref(), accept.trial.as_ref(), accept.is_owed],
             accept.arrival.map_or(vec![Value::Null; 3], |it| values![it.held, it.scopes, it.has_new_id]),
         ];
-        Self::Composite(owned_by(&thread.owner, fields.concat()))
+        Self::Composite(owned_by(&thread.owner, joined(fields)))
     }
 }
 
@@ -202,9 +202,12 @@ impl From<Append> for Value {
         let MemoryChanges { drops_messages, forgotten, added } = append.memories;
         let added = Self::Array(added.into_iter().map(|memory| Self::Composite(memory.values())).collect());
         let usage = values![append.charges, append.settles, append.tally, append.has_problems];
-        Self::Composite(
-            [run, calls, values![drops_messages, forgotten, added, append.revision.as_ref()], usage].concat(),
-        )
+        Self::Composite(joined([
+            run,
+            calls,
+            values![drops_messages, forgotten, added, append.revision.as_ref()],
+            usage,
+        ]))
     }
 }
 
@@ -215,8 +218,9 @@ impl From<Charge> for Value {
 }
 
 impl From<OpenCall> for Value {
-    fn from(OpenCall { number, attempt, awaits, root_run, timeout, request, farewell, is_undo }: OpenCall) -> Self {
-        Self::Composite(values![number, attempt, awaits, root_run, timeout, request, farewell, is_undo])
+    fn from(call: OpenCall) -> Self {
+        let OpenCall { number, attempt, awaits, root_run, timeout, proxy, request, farewell, is_undo } = call;
+        Self::Composite(values![number, attempt, awaits, root_run, timeout, proxy, request, farewell, is_undo])
     }
 }
 

@@ -26,6 +26,13 @@ impl Value {
         }
     }
 
+    /// As an item of an array, these bytes stand for it, and cost nothing to clone.
+    pub(super) fn encoded(&self, capacity: usize) -> Coded<Self> {
+        let mut out = BytesMut::with_capacity(capacity);
+        self.to_sql(&Type::UNKNOWN, &mut out)?;
+        Ok(Self::Bytes(out.freeze()))
+    }
+
     fn put_with_length(&self, out: &mut BytesMut) -> Coded<()> {
         let start = out.len();
         out.put_i32(-1);

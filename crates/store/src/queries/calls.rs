@@ -25,6 +25,8 @@ pub trait CallQueries: Send + Sync {
     async fn call(&self, run: Uuid, number: u32) -> Result<Option<Call>>;
     /// Ends the time of a wait for a party. Once this returns, an answer is either in the inbox or will be refused.
     async fn close_wait(&self, run: Uuid, number: u32) -> Result<()>;
+    /// Every answer but [`Fate::Undecided`] is final, as the offer's commit has then been made or fenced.
+    async fn fate(&self, offer: Offer, proxy: ReplicaId) -> Result<Fate>;
     /// Calls whose proxy has no lease, or that no proxy has taken in time.
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>>;
     /// The calls that wait for a person, oldest first. `after` is a [`Call::serial`].
@@ -52,6 +54,20 @@ impl<T: Sql> CallQueries for T {
     async fn close_wait(&self, run: Uuid, number: u32) -> Result<()> {
         let sql = "update cogwheel.calls set due_at = 0 where run_id = $1 and number = $2 and awaits <> 'proxy'";
         self.execute(sql, values![run, number]).await
+    }
+
+    async fn fate(&self, Offer { call, claim, after }: Offer, proxy: ReplicaId) -> Result<Fate> {
+        let sql = "
+            select exists (select 1 from cogwheel.calls
+                           where run_id = $1 and number = $2 and attempt = $3 and proxy = $4 and not closed),
+                   (select position from cogwheel.threads where id = $5 and epoch = $6)";
+        let params = values![call.run, call.number, call.attempt, proxy, claim.thread, claim.epoch];
+        Ok(match self.first::<(bool, Option<u64>)>(sql, params).await?.ok_or_else(mismatch)? {
+            (true, _) => Fate::Granted,
+            (false, Some(position)) if position == after => Fate::Undecided,
+            (false, Some(position)) if position > after => Fate::Open,
+            (false, _) => Fate::Void,
+        })
     }
 
     async fn overdue_calls(&self) -> Result<Vec<OverdueCall>> {

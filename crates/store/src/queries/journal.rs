@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::listed;
-use crate::sql::{Sql, mismatch, records, values};
+use super::{Lookup, listed};
+use crate::sql::{Sql, mismatch, read_all, records, values};
 use crate::*;
 
 records! {
@@ -16,9 +16,11 @@ records! {
 
 const PAGE_BYTES: i64 = 4 << 20;
 const PAGE_ENTRIES: u32 = 512;
+/// A [`Lookup`] copies its rows a few more times than a plain statement does.
+const MAX_LOOKUP_BYTES: u64 = 256 << 10;
 
 /// One statement, so that a result is never missed between being in `calls` and being in `inbox`.
-const MAIL: &str = "
+pub(super) const MAIL: &str = "
     with thread as (select * from cogwheel.threads where id = $1 and epoch = $2)
     select 'thread', position, cancelling, cast(null as uuid), '', cast(null as bytea), cast(0 as bigint) from thread
     union all select * from (
@@ -34,6 +36,15 @@ const MAIL: &str = "
         where r.thread_id = $1 and r.status = 'queued'
           and r.serial > (select started_through from thread where active_run is null and queued > 0)
         order by r.serial limit 1) next_run";
+
+pub(super) const SURVEY: &str = "
+    select t.position,
+           coalesce(length(s.entry), 0) + (select coalesce(sum(length(entry)), 0) from cogwheel.journal
+                                           where thread_id = t.id and position > coalesce(s.position, 0)),
+           coalesce(d.deaths, 0), coalesce(d.was_loaded, true)
+    from cogwheel.threads t left join cogwheel.snapshots s on s.thread_id = t.id
+    left join cogwheel.suspects d on d.thread_id = t.id and d.position = t.position
+    where t.id = $1 and t.epoch = $2";
 
 #[async_trait]
 pub trait JournalQueries: Send + Sync {
@@ -93,7 +104,9 @@ impl<T: Sql> JournalQueries for T {
     }
 
     async fn mail(&self, claim: Claim, room: u64) -> Result<Option<Mail>> {
-        let rows = self.query(MAIL, values![claim.thread, claim.epoch, Mail::MAX_SIGNALS as u64, room]).await?;
+        let params = values![claim.thread, claim.epoch, Mail::MAX_SIGNALS as u64, room];
+        let rows = if room <= MAX_LOOKUP_BYTES { self.look_up(Lookup::Mail, params) } else { self.query(MAIL, params) }
+            .await?;
         let mut mail: Option<Mail> = None;
         for mut row in rows {
             let (kind, number, flag): (String, i64, bool) = (row.take()?, row.take()?, row.take()?);
@@ -113,15 +126,7 @@ impl<T: Sql> JournalQueries for T {
     }
 
     async fn survey(&self, claim: Claim) -> Result<Option<Survey>> {
-        let sql = "
-            select t.position,
-                   coalesce(length(s.entry), 0) + (select coalesce(sum(length(entry)), 0) from cogwheel.journal
-                                                   where thread_id = t.id and position > coalesce(s.position, 0)),
-                   coalesce(d.deaths, 0), coalesce(d.was_loaded, true)
-            from cogwheel.threads t left join cogwheel.snapshots s on s.thread_id = t.id
-            left join cogwheel.suspects d on d.thread_id = t.id and d.position = t.position
-            where t.id = $1 and t.epoch = $2";
-        self.first(sql, values![claim.thread, claim.epoch]).await
+        Ok(read_all(self.look_up(Lookup::Survey, values![claim.thread, claim.epoch]).await?)?.pop())
     }
 
     async fn suspect(&self, thread: ThreadId, deaths: u32, was_loaded: bool) -> Result<()> {

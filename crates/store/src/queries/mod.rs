@@ -51,6 +51,34 @@ impl<T> Queries for T where
 {
 }
 
+/// The frequent reads of a few small rows that take Postgres far longer to plan than to answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lookup {
+    Run,
+    Mail,
+    Survey,
+}
+
+impl Lookup {
+    pub(crate) const ALL: [Self; 3] = [Self::Run, Self::Mail, Self::Survey];
+
+    pub(crate) fn sql(self) -> String {
+        match self {
+            Self::Run => threads::run_by_id(),
+            Self::Mail => journal::MAIL.into(),
+            Self::Survey => journal::SURVEY.into(),
+        }
+    }
+
+    pub(crate) fn parameters(self) -> &'static [&'static str] {
+        match self {
+            Self::Run => &["uuid"],
+            Self::Mail => &["bigint"; 4],
+            Self::Survey => &["bigint"; 2],
+        }
+    }
+}
+
 /// The rest of a list, each item after a comma, as parameters that follow those given. It is padded, so that a few
 /// statements serve lists of every length.
 pub(crate) fn listed<T: Copy + Into<Value>>(mut params: Vec<Value>, items: &[T]) -> (String, Vec<Value>) {

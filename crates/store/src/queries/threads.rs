@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::listed;
-use crate::sql::{Record, Row, Sql, Value, owned_by, records, values};
+use super::{Lookup, listed};
+use crate::sql::{Record, Row, Sql, Value, owned_by, read_all, records, values};
 use crate::*;
 
 records! {
@@ -43,6 +43,10 @@ pub(crate) const RUN_TABLES: &str = "
 /// SQLite uses a partial index only if its condition is spelt out.
 const AWAITS_PERSON: &str = "(r.status = 'running' and not t.cancelling and exists (
     select 1 from cogwheel.calls a where a.root_run = r.id and a.awaits <> 'proxy' and a.awaits in ('owner', 'admin')))";
+
+pub(super) fn run_by_id() -> String {
+    format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where r.id = $1")
+}
 
 #[async_trait]
 pub trait ThreadQueries: Send + Sync {
@@ -93,8 +97,7 @@ impl<T: Sql> ThreadQueries for T {
     }
 
     async fn run(&self, id: Uuid) -> Result<Option<RunRecord>> {
-        self.first(&format!("select {RUN_COLUMNS}, {AWAITS_PERSON} from {RUN_TABLES} where r.id = $1"), values![id])
-            .await
+        Ok(read_all(self.look_up(Lookup::Run, values![id]).await?)?.pop())
     }
 
     async fn runs(

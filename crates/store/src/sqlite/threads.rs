@@ -110,6 +110,20 @@ impl Thread {
         Ok(true)
     }
 
+    fn open_calls(&self, db: Db<'_>, calls: Vec<OpenCall>) -> Result<()> {
+        for OpenCall { number, attempt, awaits, root_run, timeout, proxy, request, farewell, is_undo } in calls {
+            let sql = "
+                insert into calls (run_id, thread_id, namespace, created_at, number, attempt, awaits, root_run, due_at, request,
+                                   farewell, closed, proxy, is_undo)
+                select id, thread_id, namespace, now_ms(), ?2, ?3, ?4, ?5, now_ms() + ?6, ?7, ?8, ?9, iif(?9, null, ?10), ?11
+                from runs where id = ?1";
+            let is_closed = self.cancelling && !is_undo || awaits != Awaits::Proxy;
+            let call = values![self.active_run, number, attempt, awaits, root_run, timeout, request, farewell];
+            db.execute(sql, [call, values![is_closed, proxy, is_undo]].concat())?;
+        }
+        Ok(())
+    }
+
     fn write(&mut self, db: Db<'_>, entry: Bytes, version: u32) -> Result<()> {
         (self.position, self.version) = (self.position + 1, self.version.max(version));
         db.execute("insert into journal values (?1, ?2, ?3)", values![self.id, self.position, entry]).map(drop)
@@ -203,6 +217,7 @@ pub(super) fn accept(db: Db<'_>, accept: Accept) -> Result<Accepted> {
                 Some(opening) => {
                     thread.start(db, run, accept.revision.as_ref())?;
                     thread.write(db, opening.entry, accept.needs_version)?;
+                    thread.open_calls(db, opening.opened)?;
                     Accepted::Started(claim)
                 }
             }
@@ -261,16 +276,7 @@ pub(super) fn append(db: Db<'_>, append: Append) -> Result<Appended> {
         db.execute("delete from calls where run_id = ?1 and number = ?2", values![run, number])?;
     }
     thread.cancelling &= !append.takes_cancel;
-    for OpenCall { number, attempt, awaits, root_run, timeout, request, farewell, is_undo } in append.opened {
-        let sql = "
-            insert into calls (run_id, thread_id, namespace, created_at, number, attempt, awaits, root_run, due_at, request, farewell, closed, is_undo)
-            select id, thread_id, namespace, now_ms(), ?2, ?3, ?4, ?5, now_ms() + ?6, ?7, ?8, ?9 and not ?10 or ?4 <> 'proxy', ?10
-            from runs where id = ?1";
-        db.execute(
-            sql,
-            values![run, number, attempt, awaits, root_run, timeout, request, farewell, thread.cancelling, is_undo],
-        )?;
-    }
+    thread.open_calls(db, append.opened)?;
     super::memories::change(db, id, run, append.memories)?;
     append.charges.iter().try_for_each(|charge| super::usage::add(db, charge))?;
     if append.settles {

@@ -12,12 +12,12 @@ async fn open_one() -> (String, Postgres) {
 }
 
 fn opener(replica: ReplicaId, thread: &str) -> Accept {
-    let opening = Some(Opening { thread: None, after: 0, entry: "first".into() });
+    let opening = Some(Opening { thread: None, after: 0, entry: "first".into(), opened: Vec::new() });
     Accept { claimant: Some(Claimant { replica, journal_version: 1, opening }), ..message(thread) }
 }
 
 fn continuing(accept: Accept, thread: ThreadId, after: u64) -> Accept {
-    let opening = Some(Opening { thread: Some(thread), after, entry: "next".into() });
+    let opening = Some(Opening { thread: Some(thread), after, entry: "next".into(), opened: Vec::new() });
     Accept { claimant: accept.claimant.clone().map(|claimant| Claimant { opening, ..claimant }), ..accept }
 }
 
@@ -196,6 +196,8 @@ async fn a_turn_reads_no_more_rows_as_the_tables_grow() {
             store.append(Append { opened, ..entry(claim, 1) }).await.unwrap();
             assert!(store.grant(CallAttempt { run, number: 1, attempt: 1 }, replica, LONG).await.unwrap());
             assert!(answer(&store, run, 2, Awaits::Owner, 1).await);
+            assert!(store.run(run).await.unwrap().is_some() && store.survey(claim).await.unwrap().is_some());
+            assert_eq!(store.mail(claim, 1000).await.unwrap().unwrap().granted, [1]);
             store.append(Append { answered: vec![1], closed: vec![1, 2], ..ending(claim, 2) }).await.unwrap();
         };
         let rows_read = async || {

@@ -10,6 +10,9 @@ on_both!(
     a_call_opened_after_a_cancel_is_never_granted,
     a_lost_proxys_call_is_given_up_and_still_takes_its_result,
     a_reopened_call_ignores_its_earlier_attempt,
+    an_offer_is_decided_by_its_commit_or_by_a_fence,
+    an_offer_that_meets_a_cancel_is_not_granted,
+    a_runs_opening_opens_its_calls,
 );
 
 fn proxy() -> ReplicaId {
@@ -98,4 +101,50 @@ async fn a_reopened_call_ignores_its_earlier_attempt(store: &dyn Store) {
     assert!(!store.grant(first, proxy, LONG).await.unwrap());
     assert!(store.grant(CallAttempt { attempt: 2, ..first }, proxy, LONG).await.unwrap());
     assert!(!report(store, first, proxy, "stale").await);
+}
+
+async fn an_offer_is_decided_by_its_commit_or_by_a_fence(store: &dyn Store) {
+    let (runtime, taker, other) = (join(store).await, proxy(), proxy());
+    let (claim, run) = start(store, runtime, "t").await;
+    let offer = |number, after| Offer { call: CallAttempt { run, number, attempt: 1 }, claim, after };
+    let fates =
+        async |offers: [Offer; 2], proxy| join_all(offers.map(|it| store.fate(it, proxy))).await.into_iter().flatten();
+    let (taken, untaken) = (offer(1, 1), offer(2, 1));
+    assert!(fates([taken, untaken], taker).await.eq([Fate::Undecided; 2]));
+
+    let opened = vec![OpenCall { proxy: Some(taker), ..tool_call(1, 1) }, tool_call(2, 1)];
+    store.append(Append { opened, ..entry(claim, 1) }).await.unwrap();
+    assert!(fates([taken, untaken], taker).await.eq([Fate::Granted, Fate::Open]));
+    assert!(!store.grant(taken.call, other, LONG).await.unwrap());
+    assert_eq!(store.mail(claim, ANY_SIZE).await.unwrap().unwrap().granted, [1]);
+
+    // The next owner opens a call with the id of one that the last had only offered.
+    store.append(Append { release: Release::For(Duration::ZERO), ..Append::new(claim, 2) }).await.unwrap();
+    let next = claim_all(store, runtime).await[0];
+    store.append(Append { opened: vec![tool_call(3, 1)], ..entry(next, 2) }).await.unwrap();
+    assert!(fates([taken, offer(3, 2)], taker).await.eq([Fate::Granted, Fate::Void]));
+}
+
+async fn an_offer_that_meets_a_cancel_is_not_granted(store: &dyn Store) {
+    let ((claim, run), taker) = (start(store, join(store).await, "t").await, proxy());
+    store.cancel(run).await.unwrap();
+    let opened = vec![OpenCall { proxy: Some(taker), ..tool_call(1, 1) }];
+    let appended = store.append(Append { opened, ..entry(claim, 1) }).await.unwrap();
+
+    let call = CallAttempt { run, number: 1, attempt: 1 };
+    assert_eq!(appended, Appended::Kept { has_mail: true });
+    assert_eq!(store.fate(Offer { call, claim, after: 1 }, taker).await.unwrap(), Fate::Open);
+    assert!(!store.grant(call, taker, LONG).await.unwrap());
+    assert_eq!(store.mail(claim, ANY_SIZE).await.unwrap().unwrap().granted, [0; 0]);
+}
+
+async fn a_runs_opening_opens_its_calls(store: &dyn Store) {
+    for (thread, after, starts) in [("right", 0, true), ("stale", 7, false)] {
+        let opening = Some(Opening { thread: None, after, entry: "first".into(), opened: vec![tool_call(1, 1)] });
+        let claimant = Some(Claimant { replica: join(store).await, journal_version: 1, opening });
+        let accept = Accept { claimant, ..message(thread) };
+        let call = CallAttempt { run: accept.run, number: 1, attempt: 1 };
+        assert_eq!(matches!(store.accept(accept).await.unwrap(), Accepted::Started(_)), starts);
+        assert_eq!(store.grant(call, proxy(), LONG).await.unwrap(), starts);
+    }
 }

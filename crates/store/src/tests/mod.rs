@@ -150,7 +150,7 @@ async fn claim_all(store: &dyn Store, replica: ReplicaId) -> Vec<Claim> {
 
 /// A new thread whose first run has written entry 1.
 async fn start(store: &dyn Store, replica: ReplicaId, thread: &str) -> (Claim, Uuid) {
-    let opening = Some(Opening { thread: None, after: 0, entry: "first".into() });
+    let opening = Some(Opening { thread: None, after: 0, entry: "first".into(), opened: Vec::new() });
     let accept = Accept { claimant: Some(Claimant { replica, journal_version: 1, opening }), ..message(thread) };
     let run = accept.run;
     let Accepted::Started(claim) = store.accept(accept).await.unwrap() else { panic!("it did not start") };
@@ -172,16 +172,7 @@ fn tool_call(number: u32, attempt: u32) -> OpenCall {
 
 fn wait(number: u32, awaits: Awaits, root_run: Uuid) -> OpenCall {
     let farewell = Some(format!("farewell {number}").into());
-    OpenCall {
-        number,
-        attempt: 1,
-        awaits,
-        root_run,
-        timeout: LONG,
-        request: "request".into(),
-        farewell,
-        is_undo: false,
-    }
+    OpenCall { awaits, timeout: LONG, request: "request".into(), farewell, ..OpenCall::for_proxy(number, 1, root_run) }
 }
 
 async fn resolve(store: &dyn Store, run: Uuid, number: u32, by: Resolver, signal: &'static str) -> bool {

@@ -38,7 +38,8 @@ const EVERYTHING: &str = "
     union all
     select format('trigger %s: %s', relname, pg_get_triggerdef(g.oid)) from tables t join pg_trigger g on tgrelid = t.oid where not tgisinternal
     union all
-    select format('function %s: %s', proname, pg_get_functiondef(oid)) from pg_proc where pronamespace = 'cogwheel'::regnamespace";
+    select format('function %s: %s', proname, pg_get_functiondef(oid)) from pg_proc
+    where pronamespace = 'cogwheel'::regnamespace and proname not like 'lookup\\_%'";
 
 /// What SQLite can have in common with Postgres. It keys some tables by their serial instead, as that is how it counts.
 const SHARED_ON_POSTGRES: &str = "

@@ -13,7 +13,7 @@ on_both!(
 );
 
 async fn child(store: &dyn Store, root: Uuid, parent: Uuid, number: u32, by: Option<ReplicaId>) -> (Accepted, Uuid) {
-    let opening = Some(Opening { thread: None, after: 0, entry: "first".into() });
+    let opening = Some(Opening { thread: None, after: 0, entry: "first".into(), opened: Vec::new() });
     let claimant = by.map(|replica| Claimant { replica, journal_version: 1, opening });
     let ancestry = Some(Ancestry { parent, root, max_sub_agents: Some(3) });
     let accept = Accept { ancestry, claimant, ..message(&format!("helper/{}-{number}", parent.simple())) };

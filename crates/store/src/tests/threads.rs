@@ -40,7 +40,7 @@ async fn a_stale_opening_is_not_written(store: &dyn Store) {
     let (first, _) = start(store, replica, "t").await;
     store.append(ending(first, 1)).await.unwrap();
 
-    let opening = Some(Opening { thread: Some(first.thread), after: 1, entry: "stale".into() });
+    let opening = Some(Opening { thread: Some(first.thread), after: 1, entry: "stale".into(), opened: Vec::new() });
     let accept = Accept { claimant: Some(Claimant { replica, journal_version: 1, opening }), ..message("t") };
     let Accepted::Claimed(second) = store.accept(accept.clone()).await.unwrap() else { panic!("not just claimed") };
     assert!(second.epoch > first.epoch);

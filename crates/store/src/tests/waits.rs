@@ -197,7 +197,7 @@ async fn an_epilogue_is_posted_once_however_the_run_ends(store: &dyn Store) {
     let replica = join(store).await;
     let mut runs = Vec::new();
     for name in ["cancelled", "cleared", "deleted", "done"] {
-        let opening = Some(Opening { thread: None, after: 0, entry: "first".into() });
+        let opening = Some(Opening { thread: None, after: 0, entry: "first".into(), opened: Vec::new() });
         let claimant = (name == "done").then_some(Claimant { replica, journal_version: 1, opening });
         let accept = Accept { epilogue: Some(name.into()), claimant, ..message(name) };
         runs.push(accept.run);

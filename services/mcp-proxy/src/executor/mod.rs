@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use cogwheel_api::Shape;
 use cogwheel_api::limits::MAX_JSON_VALUES;
-use cogwheel_proto::v1::{Answers, CallAttempt, CallStatus, Challenge, Dispatch, Elicitation, File};
+use cogwheel_proto::v1::{Answers, CallAttempt, CallStatus, Challenge, Dispatch, Elicitation, File, Offer, Verdict};
 use cogwheel_server::{Backoff, Hold, Share};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -47,6 +47,14 @@ pub trait Ledger: Send + Sync + 'static {
         call: &CallAttempt,
         via: Option<&Self::Replica>,
     ) -> impl Future<Output = Result<bool, NoAnswer>> + Send;
+
+    /// Asks the same of a call that was not committed when it was sent.
+    fn take(
+        &self,
+        call: &CallAttempt,
+        offer: Offer,
+        via: Option<&Self::Replica>,
+    ) -> impl Future<Output = Result<Verdict, NoAnswer>> + Send;
 
     /// Has the replica `via`, or any, commit the outcome. From then on the attempt is never granted again.
     fn report(
@@ -281,7 +289,15 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
             arguments.add((shape.weight() - shape.bytes) * ARGUMENT_COPIES).await;
         }
         // Not even a cancel ends the asking: a try whose reply was lost may have made the call ours to report.
-        if insist(call, from, |via| self.ledger.grant(call, via)).await {
+        let verdict = match dispatch.offer {
+            Some(offer) => insist(call, from, |via| self.ledger.take(call, offer, via)).await,
+            None => Verdict::Open,
+        };
+        let is_granted = match verdict {
+            Verdict::Open => insist(call, from, |via| self.ledger.grant(call, via)).await,
+            verdict => verdict == Verdict::Granted,
+        };
+        if is_granted {
             let outcome = if fits { self.run(&dispatch, line, cancel).await } else { Outcome::too_many_values() };
             drop((dispatch, arguments));
             Hold::current().set(outcome.bytes() * OUTCOME_COPIES);

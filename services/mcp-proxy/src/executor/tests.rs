@@ -14,6 +14,7 @@ const ASKING: &str = "asking";
 #[derive(Debug)]
 enum Ask {
     Grant(Option<&'static str>, oneshot::Sender<bool>),
+    Take(Option<&'static str>, oneshot::Sender<Verdict>),
     Run(oneshot::Sender<Outcome>),
     Report(Option<&'static str>, Outcome, oneshot::Sender<()>),
 }
@@ -37,6 +38,10 @@ impl Ledger for World {
 
     async fn grant(&self, _: &CallAttempt, via: Option<&&'static str>) -> Result<bool, NoAnswer> {
         self.ask(|reply| Ask::Grant(via.copied(), reply)).await
+    }
+
+    async fn take(&self, _: &CallAttempt, _: Offer, via: Option<&&'static str>) -> Result<Verdict, NoAnswer> {
+        self.ask(|reply| Ask::Take(via.copied(), reply)).await
     }
 
     async fn report(&self, _: &CallAttempt, outcome: &Outcome, via: Option<&&'static str>) -> Result<(), NoAnswer> {
@@ -306,4 +311,23 @@ fn an_error_is_news_whenever_its_text_changes() {
     let mut last = String::new();
     let news = ["down", "down", "refused", "down"].map(|text| is_news(&mut last, &NoAnswer(text.to_owned())));
     assert_eq!(news, [true, false, true, true]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_offer_is_never_granted_as_a_call_until_it_is_known_to_be_committed() {
+    for verdict in [Verdict::Void, Verdict::Open, Verdict::Granted] {
+        let mut rig = Rig::new(8);
+        let offer =
+            Dispatch { call: Some(CallAttempt::default()), offer: Some(Offer::default()), ..Dispatch::default() };
+        rig.executor.dispatch(offer, "owner");
+        assert!(matches!(rig.next().await, Ask::Take(OWNER, _)));
+        let Ask::Take(None, reply) = rig.next().await else { panic!("it did not ask the other runtimes") };
+        reply.send(verdict).unwrap();
+        match verdict {
+            Verdict::Void => rig.assert_silent().await,
+            Verdict::Open => drop(rig.run().await),
+            Verdict::Granted => assert!(matches!(rig.next().await, Ask::Run(_))),
+        }
+        assert_eq!(rig.executor.load().borrow().idle, verdict == Verdict::Void);
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
+use std::future::pending;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,17 +12,20 @@ use cogwheel_proto::v1::runtime_message::Kind as Incoming;
 use cogwheel_proto::v1::{Hello, Listing, ProxyHeartbeat, ProxyMessage};
 use cogwheel_server::runtimes::refusal;
 use cogwheel_server::{Link, Runtimes};
+use futures::FutureExt;
+use futures::future::maybe_done;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::error::SendError;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, interval, sleep};
+use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 use uuid::Uuid;
 
 use self::election::Election;
-use self::ledger::RuntimeLedger;
+use self::exchange::Exchange;
+use self::ledger::{Attachment, RuntimeLedger};
 use crate::catalogue::{Catalogue, Server};
 use crate::executor::Executor;
 use crate::forget::forget;
@@ -28,6 +33,7 @@ use crate::upstream::Offer;
 use crate::{Budgets, meta, metrics};
 
 mod election;
+mod exchange;
 mod ledger;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -102,11 +108,14 @@ impl Links {
 
     async fn attach(&self, link: &Link) -> Result<(), Status> {
         let (outbox, outgoing) = mpsc::channel(1);
+        let runtime = Arc::new(Attachment { link: link.clone(), exchange: Exchange::default() });
+        // Without it each request is a call of its own, which is all that an earlier release takes.
+        let mut exchange = pin!(maybe_done(runtime.exchange.keep_open(link)));
         let listen = async {
             let mut incoming = link.calls().attach(ReceiverStream::new(outgoing)).await?.into_inner();
             let mut forgetting = JoinSet::new();
             while let Some(message) = incoming.message().await? {
-                self.receive(message.kind, link, &outbox, &mut forgetting);
+                self.receive(message.kind, &runtime, &outbox, &mut forgetting);
             }
             Ok(())
         };
@@ -115,29 +124,33 @@ impl Links {
             let Err(SendError(_)) = self.speak(&outbox).await;
             sleep(HEARTBEAT).await;
         };
-        tokio::select! {
+        let ending = tokio::select! {
             ending = listen => ending,
             () = speak => Ok(()),
-        }
+            never = exchange.as_mut().then(|()| pending()) => never,
+        };
+        // A runtime that stops ends both streams, and its last replies may come second.
+        _ = timeout(RECONNECT_PAUSE, exchange).await;
+        ending
     }
 
     fn receive(
         &self,
         message: Option<Incoming>,
-        link: &Link,
+        runtime: &Arc<Attachment>,
         outbox: &Sender<ProxyMessage>,
         forgetting: &mut JoinSet<()>,
     ) {
         match message {
             Some(Incoming::Catalogue(catalogue)) => {
                 let mut election = self.election.lock();
-                if let Some(catalogue) = election.offer(link.address(), catalogue) {
+                if let Some(catalogue) = election.offer(runtime.link.address(), catalogue) {
                     self.catalogue.replace(catalogue);
                 }
                 metrics::attached_runtimes(election.voters());
             }
             Some(Incoming::Dispatch(dispatch) | Incoming::Continuation(dispatch)) => {
-                self.executor.dispatch(dispatch, link.clone())
+                self.executor.dispatch(dispatch, runtime.clone())
             }
             Some(Incoming::Cancel(cancel)) => self.executor.cancel(&cancel.call_id),
             Some(Incoming::Forget(request)) => {
@@ -157,7 +170,8 @@ impl Links {
 
     async fn speak(&self, outbox: &Sender<ProxyMessage>) -> Result<Infallible, SendError<ProxyMessage>> {
         let send = |kind| outbox.send(ProxyMessage { kind: Some(kind) });
-        let hello = Hello { proxy_id: self.proxy_id.clone(), version: env!("CARGO_PKG_VERSION").to_owned() };
+        let version = env!("CARGO_PKG_VERSION").to_owned();
+        let hello = Hello { proxy_id: self.proxy_id.clone(), version, takes_offers: true };
         send(Outgoing::Hello(hello)).await?;
 
         let mut load = self.executor.load();

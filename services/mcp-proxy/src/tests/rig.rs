@@ -82,6 +82,7 @@ pub(super) struct Runtime {
 
 #[tonic::async_trait]
 impl Calls for Runtime {
+    type ExchangeStream = BoxStream<'static, Result<v1::CallReply, Status>>;
     type AttachStream = BoxStream<'static, Result<v1::RuntimeMessage, Status>>;
 
     async fn attach(
@@ -107,6 +108,14 @@ impl Calls for Runtime {
 
     async fn grant(&self, _: Request<v1::GrantRequest>) -> Result<Response<v1::GrantReply>, Status> {
         Ok(Response::new(v1::GrantReply { granted: true }))
+    }
+
+    async fn take(&self, _: Request<v1::TakeRequest>) -> Result<Response<v1::TakeReply>, Status> {
+        Err(Status::unimplemented("It makes no offers."))
+    }
+
+    async fn exchange(&self, _: Request<Streaming<v1::CallRequest>>) -> Result<Response<Self::ExchangeStream>, Status> {
+        Err(Status::unimplemented("It is of the release before."))
     }
 
     async fn report(&self, request: Request<v1::ReportRequest>) -> Result<Response<v1::Empty>, Status> {

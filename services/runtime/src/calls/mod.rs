@@ -6,8 +6,13 @@ use std::sync::Arc;
 
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::{self, CallReported, signal};
-use cogwheel_proto::v1::{self, GrantRequest, ProxyMessage, ReportRequest, RuntimeMessage, proxy_message};
-use cogwheel_store::{Blob, CallAttempt, GRANT_DEADLINE, OverdueCall, ReplicaId, Resolver};
+use cogwheel_proto::v1::{
+    self, CallReply, CallRequest, GrantRequest, ProxyMessage, ReportRequest, RuntimeMessage, TakeRequest, Verdict,
+    call_request, proxy_message,
+};
+use cogwheel_store::{
+    Blob, CallAttempt, Claim, Fate, GRANT_DEADLINE, Offer, OverdueCall, ReplicaId, Resolver, ThreadId,
+};
 use tokio::sync::mpsc;
 
 use crate::catalogue::Catalogue;
@@ -30,7 +35,7 @@ pub struct Calls {
 impl Calls {
     /// The receiver gives what the proxy must be sent, and ends when it must attach again.
     pub fn attach(&self, hello: &v1::Hello) -> Result<(ProxyLink, mpsc::Receiver<RuntimeMessage>)> {
-        let (connection, messages) = self.proxies.attach(parse_id(&hello.proxy_id)?, hello.version.clone())?;
+        let (connection, messages) = self.proxies.attach(parse_id(&hello.proxy_id)?, hello)?;
         Ok((ProxyLink { calls: self.clone(), connection }, messages))
     }
 
@@ -39,6 +44,41 @@ impl Calls {
         self.membership.ensure_connected()?;
         let (call, proxy) = identify(request.call, &request.proxy_id)?;
         Ok(self.host.store.grant(call, proxy, self.host.tuning.proxy_lease()).await?)
+    }
+
+    /// What the proxy is to do with a call that it was offered. Any verdict is final.
+    pub async fn take(&self, request: TakeRequest) -> Result<Verdict> {
+        let (call, proxy) = identify(request.call, &request.proxy_id)?;
+        let v1::Offer { thread_id, epoch, after } = request.offer.unwrap_or_default();
+        let offer = Offer { call, claim: Claim { thread: ThreadId(thread_id), epoch }, after };
+        let fate = match self.scheduler.take_offer(offer, proxy).await {
+            Some(fate) => fate,
+            None => {
+                self.membership.ensure_connected()?;
+                self.host.store.fate(offer, proxy).await?
+            }
+        };
+        match fate {
+            Fate::Undecided => Err(Error::Unavailable("the call is not committed yet".into())),
+            Fate::Granted => Ok(Verdict::Granted),
+            Fate::Open => Ok(Verdict::Open),
+            Fate::Void => Ok(Verdict::Void),
+        }
+    }
+
+    pub(crate) async fn answer(self, CallRequest { id, kind }: CallRequest) -> CallReply {
+        let verdict = match kind {
+            Some(call_request::Kind::Grant(request)) => {
+                self.grant(request).await.map(|is_granted| if is_granted { Verdict::Granted } else { Verdict::Void })
+            }
+            Some(call_request::Kind::Take(request)) => self.take(request).await,
+            Some(call_request::Kind::Report(request)) => self.report(request).await.map(|()| Verdict::default()),
+            None => Err(Error::invalid("That request is of a later release.")),
+        };
+        match verdict {
+            Ok(verdict) => CallReply { id, verdict: verdict.into(), error: None },
+            Err(error) => CallReply { id, error: Some(error.to_string()), ..CallReply::default() },
+        }
     }
 
     /// Returns once the result is committed, or is no longer wanted.

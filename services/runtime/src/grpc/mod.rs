@@ -23,7 +23,7 @@ use cogwheel_proto::v1::{self, Empty, proxy_message};
 use cogwheel_server::{Budget, ClusterToken, Hold, budget};
 use cogwheel_store::{ReplicaId, ThreadId};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -208,7 +208,9 @@ serve!(Accounts by api {
 serve!(Calls by calls {
     grant(GrantRequest) -> v1::GrantReply as |granted| v1::GrantReply { granted };
     report(ReportRequest) -> Empty as empty;
+    take(TakeRequest) -> v1::TakeReply as |verdict| v1::TakeReply { verdict: verdict.into() };
 } and {
+    type ExchangeStream = Outbound<v1::CallReply>;
     type AttachStream = Outbound<v1::RuntimeMessage>;
 
     async fn attach(&self, request: Request<Streaming<v1::ProxyMessage>>) -> Reply<Self::AttachStream> {
@@ -219,6 +221,13 @@ serve!(Calls by calls {
         let (link, messages) = self.0.calls.attach(&hello)?;
         self.0.host.spawn(listen(link, inbound));
         Ok(Response::new(ReceiverStream::new(messages).map(Ok).boxed()))
+    }
+
+    async fn exchange(&self, request: Request<Streaming<v1::CallRequest>>) -> Reply<Self::ExchangeStream> {
+        const REQUESTS_AT_ONCE: usize = 4096;
+        let (calls, halted) = (self.0.calls.clone(), self.0.host.halted.clone().cancelled_owned());
+        let answers = request.into_inner().take_until(halted).map_ok(move |request| calls.clone().answer(request).map(Ok));
+        Ok(Response::new(answers.try_buffer_unordered(REQUESTS_AT_ONCE).boxed()))
     }
 });
 

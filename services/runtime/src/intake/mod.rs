@@ -247,12 +247,7 @@ impl Intake {
         let in_queue = Progress::default();
         let (name, queued_version) = (agent.name.clone(), version_of_agent(&agent).max(version_of_message(message)));
         let slot = self.scheduler.try_slot(&key.owner.namespace, held_by(&loaded.state) + message.bytes());
-        let decision = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded));
-        let opening = decision.as_ref().map(|decision| Opening {
-            thread: loaded.id,
-            after: loaded.position,
-            entry: decision.entry.encode_to_vec().into(),
-        });
+        let (decision, opening) = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded)).unzip();
         let revision = match loaded.state.agent().filter(|_| decision.is_some() && submission.ties.own_agent.is_none())
         {
             Some(used) => Some(self.catalogue.keep_revision(&key.owner.namespace, used).await?),
@@ -331,7 +326,7 @@ impl Intake {
     }
 
     /// Starts the run on a copy of what the thread is believed to be. Nothing comes of it unless the store agrees.
-    fn open_ahead(&self, submission: &Submission, agent: Agent, loaded: &mut Loaded) -> Option<Decision> {
+    fn open_ahead(&self, submission: &Submission, agent: Agent, loaded: &mut Loaded) -> Option<(Decision, Opening)> {
         let namespace = &submission.key.owner.namespace;
         let has_text_in_blob = |file: &Attachment| file.text.is_some() && !file.blob_id.is_empty();
         let mut files = submission.message.extras.iter().flat_map(|extras| &extras.attachments);
@@ -350,8 +345,9 @@ impl Intake {
         };
         let env = Env { now_ms: self.host.now_ms(), toolbox: &toolbox, user: submission.key.owner.user() };
         let decision = self.host.engine.step(&mut loaded.state, [input], env);
-        // An opening only starts a run. One that also opens a call, or ends the run, takes the ordinary way.
-        loaded.state.run().filter(|run| run.turn.rounds.is_empty()).map(|_| decision)
+        let opened = Scheduler::calls_of_opening(&decision, loaded.state.run()?)?;
+        let entry = decision.entry.encode_to_vec().into();
+        Some((decision, Opening { thread: loaded.id, after: loaded.position, entry, opened }))
     }
 
     async fn agent_for(&self, submission: &Submission, name: &str) -> Result<Agent> {

@@ -23,7 +23,6 @@ use crate::memories::entries;
 use crate::retry::persist;
 use crate::stored;
 
-const DISPATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A run that waits for longer lets go of its thread, and holds no memory meanwhile.
 const LONGEST_WAIT_IN_MEMORY: Duration = Duration::from_secs(10);
 /// The same between two tries of a model, because an outage makes all runs wait at once.
@@ -101,6 +100,7 @@ impl Task {
                 heavy::run(namespace, 4 * bytes, move || entries::of_changes(&key, &commit, changes)).await;
         }
         append.release = release.map_or(Release::IfIdle, Release::For);
+        let offered = self.offer_calls(&mut decision, &mut append).await;
         let is_busy = self.loaded.state.run().is_some() && release.is_none();
         let appended = if is_busy
             && append.entry.is_none()
@@ -112,6 +112,12 @@ impl Task {
         } else {
             persist(|| scheduler.host.store.append(append.clone())).await.map_err(Over::Stuck)?
         };
+        if let Some(offered) = offered {
+            self.dispatches = Dispatches::soon();
+            if appended == (Appended::Kept { has_mail: false }) {
+                offered.committed(&append);
+            }
+        }
         // A held call that is closed may leave a farewell.
         if !append.posts.is_empty()
             || (was_held && !append.closed.is_empty())
@@ -156,7 +162,7 @@ impl Task {
         if !entry.events.is_empty() {
             self.loaded.position += 1;
             self.loaded.tail_bytes += entry.encoded_len();
-            self.observer.committed(&entry, self.loaded.state.agent());
+            self.observer.observe(self.loaded.position, &entry, self.loaded.state.agent());
             if run_id.is_none() {
                 self.rest();
                 let waiter = self.ending.take().filter(|waiter| !waiter.is_closed());
@@ -211,9 +217,17 @@ impl Task {
     }
 
     fn dispatch(&self, call: ToolCall) -> Dispatches {
+        if self.scheduler.proxies.dispatch(self.dispatch_of(call)) {
+            Dispatches::soon()
+        } else {
+            Dispatches::AwaitProxy
+        }
+    }
+
+    pub(super) fn dispatch_of(&self, call: ToolCall) -> v1::Dispatch {
         let ToolCall { id, attempt, target, args_json, approved_by, may_ask, answers, .. } = call;
         let owner = &self.key.owner;
-        let dispatch = v1::Dispatch {
+        v1::Dispatch {
             call: Some(v1::CallAttempt { call_id: id.to_string(), attempt }),
             namespace: owner.namespace.clone(),
             server: target.server,
@@ -229,11 +243,7 @@ impl Task {
             end_user: owner.end_user.clone(),
             has_no_user: self.loaded.state.run().is_some_and(|run| run.has_no_user()),
             context_json: self.loaded.state.run().map(|run| run.context_json().into()).unwrap_or_default(),
-        };
-        if self.scheduler.proxies.dispatch(dispatch) {
-            Dispatches::CheckAt(Instant::now() + DISPATCH_INTERVAL)
-        } else {
-            Dispatches::AwaitProxy
+            offer: None,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use cogwheel_engine::memories::Changes;
 use cogwheel_engine::state::{Run, Stage};
 use cogwheel_engine::{Decision, ToolCall, UserMessage, carry, graph, version_needed};
 use cogwheel_proto::Person;
@@ -57,6 +58,17 @@ impl Scheduler {
             || self.agent_has(namespace, &run.agent.name, |spec| spec.webhook.is_some() || !spec.inbound.is_empty())
     }
 
+    /// The calls that a run's first entry opens. `None` if it does more than an accept can commit.
+    pub(crate) fn calls_of_opening(decision: &Decision, run: &Run) -> Option<Vec<OpenCall>> {
+        let Decision { effects, charges, .. } = decision;
+        let are_proxys = effects.waiting.iter().all(|call| call.stage == Stage::Executing(Executor::Proxy));
+        let only_calls_tools =
+            are_proxys && !effects.waiting.is_empty() && charges.is_empty() && effects.memories == Changes::default();
+        let open = |call: &ToolCall| OpenCall::for_proxy(call.id.number, call.attempt, run.root());
+        (run.turn.rounds.is_empty() || only_calls_tools && !run.is_halted())
+            .then(|| effects.waiting.iter().map(open).collect())
+    }
+
     /// `run` is the thread's, with the entry folded in.
     pub(super) fn add_decision(&self, append: &mut Append, decision: &Decision, namespace: &str, run: Option<&Run>) {
         let Decision { entry, effects, .. } = decision;
@@ -100,16 +112,8 @@ impl Scheduler {
             duties.extend(duty);
             let (timeout, request) = (until(held.deadline_ms, entry.at_ms), held.encode_to_vec().into());
             let farewell = farewell.map(|duty| stored::encode_post([duty]));
-            append.opened.push(OpenCall {
-                number,
-                attempt: 1,
-                awaits,
-                root_run: run.root(),
-                timeout,
-                request,
-                farewell,
-                is_undo: false,
-            });
+            let first_attempt = OpenCall::for_proxy(number, 1, run.root());
+            append.opened.push(OpenCall { awaits, timeout, request, farewell, ..first_attempt });
         }
         append.posts = duties.into_iter().map(|duty| stored::encode_post([duty])).collect();
     }

@@ -9,6 +9,7 @@ mod live;
 mod loading;
 mod model_span;
 mod observer;
+mod offers;
 mod outages;
 mod slots;
 mod task;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 
 use cogwheel_engine::CallId;
 use cogwheel_proto::journal::CallReported;
-use cogwheel_store::{Claim, Disturbed, ThreadId};
+use cogwheel_store::{Claim, Disturbed, Fate, Offer, ReplicaId, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot};
 use uuid::Uuid;
@@ -66,6 +67,7 @@ pub(crate) struct Scheduler {
     pub(crate) posts_due: Arc<Notify>,
     pub(crate) spending: Arc<Spending>,
     tasks: Mutex<Tasks>,
+    offers: offers::Offers,
     slots: slots::Slots,
     outages: outages::Outages,
     /// Threads whose owners keep dying go on one at a time, so that none is blamed for another's doing.
@@ -98,6 +100,7 @@ impl Scheduler {
             posts_due: posts_due.clone(),
             spending,
             tasks: Mutex::default(),
+            offers: Default::default(),
             slots: slots::Slots::new(&host.tuning),
             outages: Default::default(),
             suspects_turn: Default::default(),
@@ -140,6 +143,11 @@ impl Scheduler {
         if let Some(handle) = self.tasks.lock().by_thread.get(&thread) {
             handle.has_mail.notify_one();
         }
+    }
+
+    /// `None` unless a task here has made the offer, and knows what its commit did.
+    pub(crate) async fn take_offer(&self, offer: Offer, proxy: ReplicaId) -> Option<Fate> {
+        self.offers.take(offer, proxy).await
     }
 
     /// Says whether a task here has committed the result.

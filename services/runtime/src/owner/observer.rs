@@ -1,4 +1,4 @@
-//! Turns a thread's committed entries into metrics and spans, which is why the engine need not know of either.
+//! Turns a thread's entries into metrics and spans, which is why the engine need not know of either.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +18,8 @@ use crate::metrics::METRICS;
 pub(super) struct Observer {
     namespace: String,
     pub(super) thread: ThreadId,
+    /// Of the latest entry that it has seen.
+    position: u64,
     request: Span,
     run_id: Uuid,
     started_at_ms: i64,
@@ -34,8 +36,8 @@ struct Call {
 
 impl Observer {
     pub(super) fn new(namespace: String, thread: ThreadId) -> Self {
-        let (request, run, node) = Default::default();
-        Self { namespace, thread, request, run_id: Uuid::nil(), started_at_ms: 0, run, node, calls: BTreeMap::new() }
+        let (position, request, run_id, started_at_ms, run, node, calls) = Default::default();
+        Self { namespace, thread, position, request, run_id, started_at_ms, run, node, calls }
     }
 
     /// The request that sent the run which starts or is resumed next.
@@ -67,8 +69,11 @@ impl Observer {
         }
     }
 
-    /// `agent` is the thread's, with the entry folded in.
-    pub(super) fn committed(&mut self, entry: &Entry, agent: Option<&Agent>) {
+    /// `agent` is the thread's, with the entry folded in. An entry counts once, however often it is shown.
+    pub(super) fn observe(&mut self, position: u64, entry: &Entry, agent: Option<&Agent>) {
+        if std::mem::replace(&mut self.position, position) == position {
+            return;
+        }
         for event in entry.events.iter().filter_map(|event| event.kind.as_ref()) {
             match event {
                 Kind::RunStarted(started) => {

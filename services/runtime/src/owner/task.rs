@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::{CallId, Decision, Input, callers};
@@ -26,6 +27,7 @@ use crate::spending::Meter;
 use crate::stored;
 use crate::threads::Loaded;
 
+const DISPATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// As many as a run has calls at once.
 const REPORT_QUEUE: usize = 16;
 const SMALL_MAIL_BYTES: u64 = 128 << 10;
@@ -62,6 +64,12 @@ pub(super) enum Dispatches {
     Granted,
     CheckAt(Instant),
     AwaitProxy,
+}
+
+impl Dispatches {
+    pub(super) fn soon() -> Self {
+        Self::CheckAt(Instant::now() + DISPATCH_INTERVAL)
+    }
 }
 
 /// How a run ended. It is given up if the run waits for someone or leaves this task, and the database then has the news.
