@@ -144,6 +144,9 @@ impl Reader<'_> {
     }
 
     fn read_json_string(&mut self, quoted: &str, wrappings: usize) {
+        if !quoted.contains('\\') {
+            return self.read(quoted.trim_matches('"'), wrappings + 1);
+        }
         match serde_json::from_str::<String>(quoted) {
             Ok(text) => self.read(&text, wrappings + 1),
             // Half a surrogate pair.
@@ -169,7 +172,8 @@ impl Reader<'_> {
         match self.role {
             Role::Source { .. } => self.count_rows(text),
             // In code, as in `SELECT 7,250`, a comma separates two numbers.
-            Role::Echo => self.add_figures(&text.replace(',', ", ")),
+            Role::Echo if text.contains(',') => self.add_figures(&text.replace(',', ", ")),
+            Role::Echo => {}
         }
     }
 
@@ -191,6 +195,9 @@ impl Reader<'_> {
 
     /// Adds the length of each Markdown table and bulleted list.
     fn count_rows(&mut self, text: &str) {
+        if !text.contains('\n') {
+            return;
+        }
         let (mut rows, mut items) = (0, 0);
         for line in text.lines().map(str::trim_start).chain([""]) {
             let (is_row, is_item) = (line.starts_with('|'), line.starts_with("- ") || line.starts_with("* "));
@@ -275,11 +282,7 @@ impl Reader<'_> {
 
 /// The length, with both quotes, of the JSON string that `text` starts with.
 fn string_length(text: &str) -> usize {
-    let mut escaped = false;
-    let end = text.bytes().skip(1).position(|byte| {
-        let closes = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        closes
-    });
-    end.map_or(text.len(), |end| end + 2)
+    let is_escaped = |at: usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1;
+    let mut quotes = text.match_indices('"').skip(1);
+    quotes.find(|&(at, _)| !is_escaped(at)).map_or(text.len(), |(at, _)| at + 1)
 }

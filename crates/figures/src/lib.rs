@@ -18,4 +18,4 @@ mod tests;
 
 pub use holdback::Holdback;
 pub use source::Source;
-pub use sources::{Finding, Sources, has_figure};
+pub use sources::{Finding, Sources, check_lazily};

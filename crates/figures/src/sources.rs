@@ -31,9 +31,24 @@ pub struct Finding {
     pub source: Option<String>,
 }
 
-/// It reads no further than the first.
-pub fn has_figure(answer: &str) -> bool {
-    scan::figures(answer).next().is_some()
+/// Like [`Sources::check`] on `all`, for sources that are costly to gather. `nearest` is empty or starts as `all` does.
+///
+/// Neither is called for an answer without figures, and `all` only for a figure that the first source lacks.
+pub fn check_lazily<'a>(
+    answer: &str,
+    nearest: impl Fn() -> &'a Sources,
+    all: impl Fn() -> &'a Sources,
+) -> Vec<Finding> {
+    findings(answer, |readings| nearest().label_of_first(readings).or_else(|| all().label(readings)))
+}
+
+fn findings<'a>(answer: &str, label: impl Fn(&[Reading]) -> Option<&'a str>) -> Vec<Finding> {
+    let finding = |figure: scan::Figure| Finding {
+        text: answer[figure.range.clone()].to_owned(),
+        source: label(&figure.readings).map(str::to_owned),
+        range: figure.range,
+    };
+    scan::figures(answer).map(finding).collect()
 }
 
 /// The better match is the lesser.
@@ -64,12 +79,7 @@ impl Sources {
 
     /// Every figure in the answer, in order.
     pub fn check(&self, answer: &str) -> Vec<Finding> {
-        let finding = |figure: scan::Figure| Finding {
-            text: answer[figure.range.clone()].to_owned(),
-            source: self.label(&figure.readings).map(str::to_owned),
-            range: figure.range,
-        };
-        scan::figures(answer).map(finding).collect()
+        findings(answer, |readings| self.label(readings))
     }
 
     /// Names the source of a figure's best reading. A reading is as good as its worst claim.
@@ -77,7 +87,20 @@ impl Sources {
         let worst = |reading: &Reading| {
             reading.iter().try_fold(None, |worst, claim| Some(worst.max(Some(self.find(claim)?))))?
         };
-        readings.iter().filter_map(worst).min().map(|best: Match| self.labels[best.source].as_str())
+        self.label_of_first(readings)
+            .or_else(|| readings.iter().filter_map(worst).min().map(|best: Match| self.labels[best.source].as_str()))
+    }
+
+    /// Nothing beats a reading that the first source has as it is written, so then no other source need be read.
+    fn label_of_first(&self, readings: &[Reading]) -> Option<&str> {
+        let first = self.list.all().first()?.index();
+        let has = |claim: &Claim| match claim {
+            Claim::Key(key) => first.has_key(key),
+            Claim::Amount(Amount { value, sign, .. }) => {
+                first.has_number(*sign, &(value.magnitude()..=value.magnitude()))
+            }
+        };
+        readings.iter().any(|reading| !reading.is_empty() && reading.iter().all(has)).then(|| self.labels[0].as_str())
     }
 
     fn find(&self, claim: &Claim) -> Option<Match> {

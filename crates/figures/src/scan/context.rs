@@ -104,6 +104,10 @@ impl Context {
         };
     }
 
+    pub(super) fn after_space(&mut self) {
+        (self.attached, self.within_word) = (false, false);
+    }
+
     /// `escaped` tells a quote within a JSON string from the one that ends it.
     pub(super) fn after_symbol(&mut self, symbol: char, escaped: bool, ahead: Cursor) {
         self.follow_json(symbol, escaped, ahead);
@@ -112,7 +116,7 @@ impl Context {
         self.within_word = symbol != '大' && (is_ideograph(symbol) || is_hangul(symbol));
         self.attached = matches!(symbol, '-' | ')' | '%');
         match symbol {
-            ' ' | '\u{a0}' | '*' | '_' | '.' => {}
+            '\u{a0}' | '*' | '_' | '.' => {}
             '~' | '≈' => self.lead.hedge = Some(Hedge::About),
             // Not the end of "予約" or "계약".
             '約' | '约' | '약' if !within_word => self.lead.hedge = Some(Hedge::About),
@@ -127,7 +131,7 @@ impl Context {
             (_, '\n') => Line::Start,
             (_, '"') if self.in_json_string && !escaped => Line::Start,
             (Line::Start, '|') => Line::FirstCell,
-            (Line::Start, '\t' | '#' | '>' | '-' | '(' | '\u{feff}') | (_, ' ' | '*') => self.line,
+            (Line::Start, '\t' | '#' | '>' | '-' | '(' | '\u{feff}') | (_, '*') => self.line,
             (Line::FirstCell, '#') => {
                 self.last_rank = Some(0);
                 Line::Rest

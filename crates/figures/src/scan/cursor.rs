@@ -6,7 +6,7 @@ use std::cell::Cell;
 use super::cldr::digits;
 
 /// No step of the scanner looks further, which keeps its cost linear. A longer identifier is checked in pieces.
-const MAX_FIGURE_BYTES: usize = 256;
+pub(super) const MAX_FIGURE_BYTES: usize = 256;
 
 /// Stands for every space that does not break, as between groups of digits.
 pub(super) const FIXED_SPACE: char = '\u{a0}';
@@ -90,8 +90,10 @@ impl<'a> Cursor<'a> {
         self.attempt(|ahead| ahead.take().filter(|&next| wanted(next)))
     }
 
+    #[inline]
     pub(super) fn one_of(&mut self, wanted: &str) -> Option<char> {
-        self.take_if(|next| wanted.contains(next))
+        // `str::contains` is made for long texts.
+        self.take_if(|next| wanted.chars().any(|one| one == next))
     }
 
     pub(super) fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> Cow<'a, str> {
@@ -139,16 +141,23 @@ impl<'a> Cursor<'a> {
 
     /// Letters and digits, with the punctuation that joins them in an identifier or an e-mail address.
     pub(super) fn token(&mut self) -> Cow<'a, str> {
+        let start = self.at;
         let mut token = self.take_while(is_alphanumeric);
         while let Some(joiner) = self.attempt(|ahead| ahead.one_of("-_.@+").filter(|_| ahead.sees(is_alphanumeric))) {
-            token.to_mut().push(joiner);
-            token += self.take_while(is_alphanumeric);
+            let part = self.take_while(is_alphanumeric);
+            let written = &self.text[start..self.at];
+            match (&token, &part) {
+                (Cow::Borrowed(_), Cow::Borrowed(_)) if written.len() == token.len() + 1 + part.len() => {
+                    token = written.into();
+                }
+                _ => token.to_mut().extend([joiner].into_iter().chain(part.chars())),
+            }
         }
         token
     }
 }
 
-fn stands_for_itself(byte: u8) -> bool {
+pub(super) fn stands_for_itself(byte: u8) -> bool {
     byte.is_ascii() && byte != b'\\'
 }
 
@@ -166,8 +175,14 @@ pub(super) fn is_digit(next: char) -> bool {
 
 /// A letter that joins a digit into an identifier. Scripts such as Hebrew, Thai and Chinese set words right beside a
 /// number, and so have none.
+#[inline]
 pub(super) fn is_letter(next: char) -> bool {
-    next.is_alphabetic() && matches!(next, ..'\u{590}' | '\u{1e00}'..'\u{2000}') && !matches!(next, 'º' | 'ª')
+    match next {
+        ..'\u{80}' => next.is_ascii_alphabetic(),
+        'º' | 'ª' => false,
+        '\u{80}'..'\u{590}' | '\u{1e00}'..'\u{2000}' => next.is_alphabetic(),
+        _ => false,
+    }
 }
 
 /// A letter or a vowel sign of a script that ends each word with a space.

@@ -7,11 +7,13 @@ pub(super) struct Lexicon<T> {
     meaning: Option<T>,
     /// Sorted.
     longer: Vec<(char, Self)>,
+    /// A bit for each of those characters, by its remainder. Most words are no name, and leave without a search.
+    sieve: u64,
 }
 
 impl<T> Default for Lexicon<T> {
     fn default() -> Self {
-        Self { meaning: None, longer: Vec::new() }
+        Self { meaning: None, longer: Vec::new(), sieve: 0 }
     }
 }
 
@@ -22,6 +24,7 @@ impl<T> Lexicon<T> {
                 node.longer.insert(place, (next, Self::default()));
                 place
             });
+            node.sieve |= bit_of(next);
             &mut node.longer[place].1
         });
         &mut end.meaning
@@ -40,7 +43,9 @@ impl<T> Lexicon<T> {
         let (mut node, mut ahead, mut longest) = (self, *cursor, None);
         while !node.longer.is_empty()
             && let Some(last) = ahead.take()
-            && let Ok(place) = node.place_of(folded(last))
+            && let next = folded(last)
+            && node.sieve & bit_of(next) != 0
+            && let Ok(place) = node.place_of(next)
         {
             node = &node.longer[place].1;
             let goes_on = || is_word_part(last) && ahead.sees(is_word_part) || is_digit(last) && ahead.sees(is_digit);
@@ -64,6 +69,11 @@ impl<T> Lexicon<T> {
     }
 }
 
+fn bit_of(next: char) -> u64 {
+    1 << (u32::from(next) % u64::BITS)
+}
+
+#[inline]
 fn folded(next: char) -> char {
     match next {
         ..'\u{80}' => next.to_ascii_lowercase(),

@@ -21,6 +21,32 @@ const PARTS: &[(&str, u128)] = &[
     ("milliarden", 1_000_000_000),
 ];
 
+/// By the first two bytes of a name, a bit for the third. Every word of a text is tried, and nearly all fail here.
+static STARTS: [[u32; 32]; 32] = {
+    let (mut starts, mut place) = ([[0; 32]; 32], 0);
+    while place < PARTS.len() {
+        let name = PARTS[place].0.as_bytes();
+        starts[in_alphabet(name[0])][in_alphabet(name[1])] |= 1 << in_alphabet(name[2]);
+        place += 1;
+    }
+    starts
+};
+
+/// The same for both cases of a letter, in ASCII and for an umlaut.
+const fn in_alphabet(byte: u8) -> usize {
+    byte as usize % 32
+}
+
+/// Never false for a text whose first word is a number.
+pub(super) fn may_start_number(text: &str) -> bool {
+    let &[first, second, third, ..] = text.as_bytes() else { return false };
+    STARTS[in_alphabet(first)][in_alphabet(second)] >> in_alphabet(third) & 1 == 1
+}
+
+pub(super) fn is_number(word: &str) -> bool {
+    may_start_number(word) && Sum::default().add_word(&word.to_lowercase()).is_some()
+}
+
 /// A number as far as it has been read.
 #[derive(Clone, Copy, Default)]
 struct Sum {
@@ -89,7 +115,7 @@ pub(super) fn suggests_number(word: &str) -> bool {
         || Sum::default().add_word(word).is_some_and(|sum| sum.closed + sum.open >= SMALLEST_FIGURE)
 }
 
-/// Every word of a text meets every name, and nearly all differ from the first letter on.
+/// A word meets every name, and nearly all differ from the first letter on.
 fn starts_with(word: &str, start: &str) -> bool {
     word.as_bytes().first() == start.as_bytes().first() && word.starts_with(start)
 }

@@ -5,6 +5,7 @@ mod fuzz;
 mod hostile;
 mod languages;
 mod round_trip;
+mod shortcuts;
 mod streaming;
 
 use crate::Sources;

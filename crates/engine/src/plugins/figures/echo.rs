@@ -44,6 +44,7 @@ fn is_date_or_time(text: &str) -> bool {
 /// Such as `ORD-2041`, for a user who wrote "order 2041".
 fn is_users_identifier(text: &str, said: &[&String]) -> bool {
     let digits = text.trim_start_matches(|c: char| c.is_alphabetic() || matches!(c, '-' | '_' | '#'));
+    let is_number = (1..text.len()).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
     let has_them = |message: &&String| message.split(|c: char| !c.is_ascii_digit()).any(|number| number == digits);
-    text.len() <= MAX_IDENTIFIER_BYTES && (1..text.len()).contains(&digits.len()) && said.iter().any(has_them)
+    text.len() <= MAX_IDENTIFIER_BYTES && is_number && said.iter().any(has_them)
 }

@@ -93,6 +93,17 @@ impl Evidence {
     }
 }
 
+/// The first of [`Evidence::sources`]. Most answers need no others, and those grow with the thread.
+pub(super) fn results_of_run(view: &View<'_>) -> Sources {
+    let (turn, history) = (&view.run.turn, view.thread.history.iter().rev());
+    let said: Vec<_> = said_in(turn).chain(history.flat_map(|turn| said_in(turn))).take(RECENT_MESSAGES).collect();
+    let mut sources = Sources::default();
+    for call in calls_in(turn).filter(|call| !call.is_calculation) {
+        add_result(&mut sources, &Answered { is_of_this_run: true, ..call }, &said);
+    }
+    sources
+}
+
 fn as_source(memory: &Memory) -> String {
     format!("{}\n{}\n", memory.date(), if memory.origin == Origin::Assistant { "" } else { &memory.text })
 }

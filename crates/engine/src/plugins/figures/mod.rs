@@ -5,8 +5,10 @@ mod evidence;
 mod kept;
 mod operands;
 
+use std::cell::LazyCell;
+
 use cogwheel_api::events::{EventKind, Figure};
-use cogwheel_figures::{Finding, Holdback, Sources, has_figure};
+use cogwheel_figures::{Finding, Holdback, Sources, check_lazily};
 use cogwheel_proto::journal;
 
 use crate::content::text::excerpt;
@@ -55,8 +57,8 @@ pub(crate) fn all_have_sources(view: &View<'_>, text: &str) -> bool {
 }
 
 fn findings(view: &View<'_>, text: &str) -> Vec<Finding> {
-    // Finding that there is no figure is cheap, and reading the sources is not.
-    if has_figure(text) { Evidence::of(view).sources().check(text) } else { Vec::new() }
+    let (nearest, all) = (LazyCell::new(|| evidence::results_of_run(view)), LazyCell::new(|| Evidence::of(view)));
+    check_lazily(text, || &*nearest, || all.sources())
 }
 
 fn screen(view: &View<'_>) -> Option<Box<dyn Screen>> {
