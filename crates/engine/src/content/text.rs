@@ -8,9 +8,14 @@ pub(crate) fn prefix(text: &str, limit: usize) -> &str {
 
 pub(crate) fn paragraphs<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     let mut text = String::new();
-    for part in parts.into_iter().filter(|part| !part.as_ref().trim().is_empty()) {
-        text.push_str(if text.is_empty() { "" } else { "\n\n" });
-        text.push_str(part.as_ref());
-    }
+    parts.into_iter().for_each(|part| add_paragraph(&mut text, part.as_ref()));
     text
+}
+
+pub(crate) fn add_paragraph(text: &mut String, part: &str) {
+    if !part.trim_start().is_empty() {
+        let gap = if text.is_empty() { "" } else { "\n\n" };
+        text.reserve(gap.len() + part.len());
+        text.extend([gap, part]);
+    }
 }

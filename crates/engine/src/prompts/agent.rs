@@ -38,22 +38,23 @@ struct Native;
 
 impl Style for Native {
     fn round(&self, round: &Round, detail: Detail, shown: &Shown) -> Vec<Message> {
-        let calls: Vec<_> = round.steps.iter().map(replayable_call).collect();
-        let mut results = Vec::with_capacity(calls.len());
-        for (step, call) in round.steps.iter().zip(&calls) {
+        let (aside, text, reasoning) = match &round.source {
+            Source::Native(it) => (&*it.aside, it.preamble.clone(), reasoning(&it.reasoning_origin, &it.reasoning)),
+            Source::Director(_) | Source::Own(_) => ("", String::new(), None),
+        };
+        let mut messages = Vec::with_capacity(round.steps.len() + 2);
+        messages.extend(said_again(aside));
+        messages.push(Message::Assistant { text, calls: round.steps.iter().map(replayable_call).collect(), reasoning });
+        for step in &round.steps {
             let mut content = match result_of(step, detail) {
                 ("ok", content) => content,
                 (status, content) => format!("[{status}] {content}"),
             };
             let (files, is_error) = (shown.returned(step, &mut content), !step.succeeded());
-            results.push(Message::ToolResult { call_id: String::new(), tool: call.name.clone(), content, is_error });
-            results.extend(files);
+            messages.push(Message::ToolResult { call_id: String::new(), tool: plain_name(step), content, is_error });
+            messages.extend(files);
         }
-        let (aside, text, reasoning) = match &round.source {
-            Source::Native(it) => (&*it.aside, it.preamble.clone(), reasoning(&it.reasoning_origin, &it.reasoning)),
-            Source::Director(_) | Source::Own(_) => ("", String::new(), None),
-        };
-        said_again(aside).into_iter().chain([Message::Assistant { text, calls, reasoning }]).chain(results).collect()
+        messages
     }
 
     fn answer(&self, text: &str) -> Message {
@@ -80,11 +81,16 @@ fn said_again(aside: &str) -> Option<Message> {
 fn replayable_call(step: &Step) -> ToolCall {
     let is_object = step.planned_args.trim_start().starts_with('{')
         && serde_json::from_str::<IgnoredAny>(&step.planned_args).is_ok();
-    let name: String = step.tool.chars().map(|c| if is_plain(c) { c } else { '_' }).take(64).collect();
-    ToolCall {
-        id: step.id.clone(),
-        name: if name.is_empty() { "unnamed".into() } else { name },
-        arguments: if is_object { step.planned_args.clone() } else { "{}".into() },
+    let arguments = if is_object { step.planned_args.clone() } else { "{}".into() };
+    ToolCall { id: step.id.clone(), name: plain_name(step), arguments }
+}
+
+fn plain_name(step: &Step) -> String {
+    const LONGEST: usize = 64;
+    match step.tool.as_str() {
+        "" => "unnamed".into(),
+        name if name.len() <= LONGEST && name.chars().all(is_plain) => name.into(),
+        name => name.chars().map(|c| if is_plain(c) { c } else { '_' }).take(LONGEST).collect(),
     }
 }
 
@@ -94,8 +100,8 @@ fn is_plain(c: char) -> bool {
 
 /// Gives each result its call's id: the provider's own, unless it sent none, or the same one every time.
 fn make_call_ids_unique(messages: &mut [Message]) {
-    let mut taken = HashSet::new();
-    let mut awaited = Vec::new().into_iter();
+    let mut taken = HashSet::with_capacity(messages.len() / 2);
+    let mut awaited = std::slice::Iter::<'_, ToolCall>::default();
     for message in messages {
         match message {
             Message::Assistant { calls, .. } => {
@@ -110,9 +116,11 @@ fn make_call_ids_unique(messages: &mut [Message]) {
                         serial += 1;
                     }
                 }
-                awaited = calls.iter().map(|call| call.id.clone()).collect::<Vec<_>>().into_iter();
+                awaited = calls.iter();
             }
-            Message::ToolResult { call_id, .. } => *call_id = awaited.next().unwrap_or_default(),
+            Message::ToolResult { call_id, .. } => {
+                *call_id = awaited.next().map(|call| call.id.clone()).unwrap_or_default()
+            }
             Message::User(_) | Message::File(_) => {}
         }
     }

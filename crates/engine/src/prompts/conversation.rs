@@ -7,7 +7,7 @@ use cogwheel_chat::{ErrorKind, Message, Request};
 use cogwheel_proto::journal::Ending;
 
 use super::{Detail, Layout, Shown, missing_servers, paragraphs, with_attached_text};
-use crate::content::text::excerpt;
+use crate::content::text::{add_paragraph, excerpt};
 use crate::plugin::{Place, View};
 use crate::state::{Round, Turn};
 use crate::wording::failed_with;
@@ -39,12 +39,14 @@ pub(crate) fn append(
     closing: String,
 ) -> Request {
     let (layout, current, pageable) = (Layout::of(view), &view.run.turn, !view.is_small_model());
-    request.system = paragraphs([request.system, notes.system]);
+    add_paragraph(&mut request.system, &notes.system);
     let turns = &view.thread.history;
     let shown = Shown::of(view, &layout, turns.iter().rev().map(AsRef::as_ref));
     let remark = |round: &Round| (!round.remark.is_empty()).then(|| Message::User(round.remark.clone()));
     let show = |round: &Round, detail| -> Vec<_> {
-        style.round(round, detail, &shown).into_iter().chain(remark(round)).collect()
+        let mut messages = style.round(round, detail, &shown);
+        messages.extend(remark(round));
+        messages
     };
     let round = |round: &Round| show(round, Detail { limit: layout.result_limit(round.steps.len()), pageable });
     // Its results were cut when its turn ended, and are cut again only if the room is known to be short.
@@ -80,8 +82,10 @@ pub(crate) fn append(
             return withheld(turn, style);
         }
         style.abridged(turn).unwrap_or_else(|| {
-            let rounds = rounds.iter().flat_map(past_round);
-            said(turn, false).into_iter().chain(rounds).chain(style.conclusion(turn)).collect()
+            let mut messages = said(turn, false);
+            rounds.iter().for_each(|round| messages.append(&mut past_round(round)));
+            messages.append(&mut style.conclusion(turn));
+            messages
         })
     };
     let mut history: Vec<_> =
@@ -95,7 +99,10 @@ pub(crate) fn append(
     let early = if view.is_small_model() { std::mem::take(&mut notes.conversation) } else { String::new() };
     let note = |text: String| (!text.is_empty()).then_some(Message::User(text));
     let messages = &mut request.messages;
-    messages.extend(note(notes.session).into_iter().chain(history.into_iter().rev().flatten()).chain(note(early)));
+    messages.reserve(history.iter().chain(&kept).map(Vec::len).sum());
+    messages.extend(note(notes.session));
+    history.iter_mut().rev().for_each(|turn| messages.append(turn));
+    messages.extend(note(early));
     // What the user said is never left out, even if the round before it is.
     let remarks = current.rounds[..current.rounds.len() - kept.len()].iter().filter_map(remark);
     messages.extend(said(current, pageable).into_iter().chain(remarks).chain(kept.into_iter().rev().flatten()));

@@ -1,6 +1,5 @@
 //! The director's request.
 
-use std::fmt::Write;
 use std::sync::LazyLock;
 
 use cogwheel_api::events::PlanStep;
@@ -13,7 +12,7 @@ use super::conversation::{self, Notes, Style};
 use super::{
     ADMIT, DISCRETION, Detail, Shown, output_instruction, paragraphs, result_of, standing_instructions, tools,
 };
-use crate::content::text::excerpt;
+use crate::content::text::{add_paragraph, excerpt};
 use crate::plugin::View;
 use crate::problems::needs_admission;
 use crate::state::MAX_REPLANS;
@@ -39,34 +38,30 @@ const MAX_DESCRIPTION_BYTES: usize = 16 << 10;
 
 pub(crate) fn director(view: &View<'_>) -> Request {
     let tools: Vec<_> = view.offered_tools().collect();
-    let system = paragraphs([
-        INSTRUCTIONS,
-        DISCRETION,
-        &standing_instructions(view),
-        &tools_as_text(view, &tools),
-        &examples_as_text(view),
-    ]);
+    let mut system = paragraphs([INSTRUCTIONS, DISCRETION, &standing_instructions(view)]);
+    system.push_str("\n\nTools:");
+    list_tools(&mut system, view, &tools);
+    add_paragraph(&mut system, &examples_as_text(view));
     let request = Request { system, output_schema: Some(full_schema(&tools)), ..Request::default() };
     let notes = Notes::for_planning(view, output_instruction(view.run, "The text of `response`, if you give one,"));
     conversation::append(request, view, &Plans, notes, closing(view))
 }
 
-fn tools_as_text(view: &View<'_>, tools: &[&Signature]) -> String {
-    let mut text = String::from("Tools:");
+fn list_tools(text: &mut String, view: &View<'_>, tools: &[&Signature]) {
     let describe = |text: &mut String, tool: &ToolSpec, schema_json: &str| {
         let description = excerpt(tool.description.trim(), MAX_DESCRIPTION_BYTES);
-        _ = write!(text, "\n- {}: {description}\n  args: {schema_json}", tool.name);
+        text.extend(["\n- ", &tool.name, ": ", &description, "\n  args: ", schema_json]);
     };
     let Some(mut room) = tools::room_left(view, tools) else {
-        tools::shortened(view, tools).iter().for_each(|tool| describe(&mut text, tool, &tool.input_schema.to_string()));
-        return text;
+        tools::shortened(view, tools).iter().for_each(|tool| describe(text, tool, &tool.input_schema.to_string()));
+        return;
     };
+    text.reserve(tools.iter().map(|tool| tool.bytes).sum());
     let mut fits = |schema: &&String| room.checked_sub(schema.len()).map(|left| room = left).is_some();
     for tool in tools {
-        describe(&mut text, &tool.spec, &tool.schema_json);
+        describe(text, &tool.spec, &tool.schema_json);
         text.extend(tool.output_schema_json.as_ref().filter(&mut fits).into_iter().flat_map(|it| ["\n  result: ", it]));
     }
-    text
 }
 
 fn examples_as_text(view: &View<'_>) -> String {

@@ -22,8 +22,8 @@ pub(crate) use reviewer::reviewer;
 pub(crate) use step::step;
 
 use crate::content::pages::{Text, first_page};
-use crate::content::text::excerpt;
 pub(crate) use crate::content::text::paragraphs;
+use crate::content::text::{add_paragraph, excerpt};
 use crate::layout::Layout;
 use crate::plugin::View;
 use crate::state::{Budget, Run, Step, Turn};
@@ -49,7 +49,9 @@ pub(crate) fn with_attached_text(turn: &Turn, limit: usize, pageable: bool) -> S
         let text = first_page(file.text.as_ref()?, limit, pageable.then_some(Text::Attachment(number)));
         Some(format!("The attached file {:?}:\n{text}", file.name))
     });
-    paragraphs([turn.text.clone()].into_iter().chain(files))
+    let mut text = paragraphs([&turn.text]);
+    files.for_each(|file| add_paragraph(&mut text, &file));
+    text
 }
 
 /// The agent's prompt, what the message adds to it, and what tool servers do, in that order.
