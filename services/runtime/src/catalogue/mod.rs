@@ -78,8 +78,8 @@ pub(crate) struct Entry {
     pub(crate) resource: std::result::Result<Resource, String>,
     /// Of an agent that another calls.
     as_tool: OnceLock<Arc<Tool>>,
-    /// Of an agent: the revision that this replica last stored.
-    stored_revision: RwLock<String>,
+    /// Of an agent: the form that this replica last stored, and its revision. Comparing costs less than hashing.
+    stored_revision: RwLock<Option<Box<(Agent, String)>>>,
 }
 
 pub(crate) fn key(namespace: &str, kind: Kind, name: &str) -> ResourceKey {

@@ -22,12 +22,17 @@ pub(crate) fn revision_of(agent: &Agent) -> String {
 impl Catalogue {
     /// Gives its revision. Only a replica's first run after a change writes anything.
     pub(crate) async fn keep_revision(&self, namespace: &str, agent: &Agent) -> cogwheel_store::Result<String> {
-        let (key, revision) = (key(namespace, Kind::Agent, &agent.name), revision_of(agent));
-        let entry = self.current().entries.get(&key).cloned();
-        if let Some(entry) = entry.filter(|entry| *entry.stored_revision.read() != revision) {
+        let key = key(namespace, Kind::Agent, &agent.name);
+        let Some(entry) = self.current().entries.get(&key).cloned() else { return Ok(revision_of(agent)) };
+        let stored = entry.stored_revision.read().as_deref().map(|(form, revision)| (form == agent, revision.clone()));
+        if let Some((true, revision)) = stored {
+            return Ok(revision);
+        }
+        let revision = revision_of(agent);
+        if stored.is_none_or(|(_, stored)| stored != revision) {
             let applied = Agent { inherited_guard: String::new(), ..agent.clone() };
             self.host.store.add_revision(&key, &revision, applied.encode_to_vec().into(), REVISIONS_KEPT).await?;
-            entry.stored_revision.write().clone_from(&revision);
+            *entry.stored_revision.write() = Some(Box::new((agent.clone(), revision.clone())));
         }
         Ok(revision)
     }
