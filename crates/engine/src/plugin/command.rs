@@ -22,8 +22,8 @@ pub struct StateCommand {
     pub(crate) effects: Vec<Effect>,
 }
 
-/// Gives a key's new value, or nothing if it stays the same.
-type Change = Box<dyn FnOnce(Option<&Value>) -> Option<Value>>;
+/// Gives a key's new value as JSON, or nothing if it stays the same.
+type Change = Box<dyn FnOnce(Option<&str>) -> Option<String>>;
 
 pub(crate) struct Update {
     pub(crate) key: &'static str,
@@ -38,11 +38,11 @@ impl StateCommand {
     }
 
     pub fn update<K: StateKey>(mut self, update: K::Update) -> Self {
-        let change = Box::new(move |stored: Option<&Value>| {
+        let change = Box::new(move |stored: Option<&str>| {
             let mut value = decode::<K>(stored);
-            let before = serde_json::to_value(&value).ok();
+            let before = serde_json::to_string(&value).unwrap_or_default();
             K::apply(&mut value, update);
-            serde_json::to_value(&value).ok().filter(|after| Some(after) != before.as_ref())
+            serde_json::to_string(&value).ok().filter(|after| !is_same_value(&before, after))
         });
         self.updates.push(Update { key: K::NAME, scope: K::SCOPE, merge: K::MERGE, change });
         self
@@ -73,6 +73,12 @@ impl StateCommand {
     pub(crate) fn exclusive_keys(&self) -> impl Iterator<Item = &'static str> {
         self.updates.iter().filter(|update| update.merge == Merge::Exclusive).map(|update| update.key)
     }
+}
+
+/// The order of an object's fields does not count.
+fn is_same_value(one: &str, other: &str) -> bool {
+    let parse = |json: &str| json.parse::<Value>().ok();
+    one == other || (one.len() == other.len() && parse(one).is_some_and(|one| Some(one) == parse(other)))
 }
 
 #[derive(Clone, Serialize, Deserialize)]

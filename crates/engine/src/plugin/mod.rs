@@ -269,7 +269,7 @@ impl View<'_> {
         self.toolbox.get(name).map(|tool| &tool.signature).or_else(built_in)
     }
 
-    pub(crate) fn raw(&self, key: &str, scope: Scope) -> Option<&Value> {
+    pub(crate) fn raw(&self, key: &str, scope: Scope) -> Option<&str> {
         match scope {
             Scope::Run => self.run.keys.get(key),
             Scope::Thread => self.thread.keys.get(key),
@@ -278,6 +278,9 @@ impl View<'_> {
 }
 
 /// A value that cannot be read counts as unset, so that it can never wedge its thread.
-pub(crate) fn decode<K: StateKey>(stored: Option<&Value>) -> K::Value {
-    stored.and_then(|value| serde::Deserialize::deserialize(value).ok()).unwrap_or_default()
+pub(crate) fn decode<K: StateKey>(stored: Option<&str>) -> K::Value {
+    // From text, a tagged enum or a flattened field refuses a fraction.
+    let by_way_of_value = |json: &str| serde_json::from_value::<K::Value>(json.parse().ok()?).ok();
+    let read = |json: &str| serde_json::from_str::<K::Value>(json).ok().or_else(|| by_way_of_value(json));
+    stored.and_then(read).unwrap_or_default()
 }

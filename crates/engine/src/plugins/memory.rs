@@ -153,7 +153,7 @@ impl Plugin for Memorizer {
 
 /// The memorizer's fields as a JSON object, or empty if nothing is remembered.
 pub fn json(thread: &Thread) -> String {
-    thread.keys.get(MemoryKey::NAME).map(Value::to_string).unwrap_or_default()
+    thread.keys.get(MemoryKey::NAME).unwrap_or_default().into()
 }
 
 fn merge_notes(view: &View<'_>) -> StateCommand {

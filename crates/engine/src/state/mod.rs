@@ -25,7 +25,6 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{
     Agent, Bookmark, Compacted, Ending, Entry, Errand, History, PastMessage, RunEnded, RunStarted, StateChanged,
 };
-use serde_json::Value;
 use uuid::Uuid;
 
 pub(crate) use budget::{BYTES_PER_TOKEN, Budget, SMALLEST_SHARE};
@@ -44,40 +43,25 @@ pub(crate) use workflow::{Lane, Progress, Workflow};
 /// However large a context a Model claims to have.
 const MAX_HISTORY_BYTES: usize = 16 << 20;
 
-/// The values of plugins' keys, by name.
+/// The values of plugins' keys, by name. Each stays JSON text until it is read, as parsed it takes many times the room.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Keys(BTreeMap<String, Stored>);
-
-#[derive(Clone, Debug)]
-struct Stored {
-    value: Arc<Value>,
-    /// Of its JSON.
-    bytes: usize,
-}
-
-/// A snapshot may spell the same value at another length.
-impl PartialEq for Stored {
-    fn eq(&self, other: &Self) -> bool {
-        self.value == other.value
-    }
-}
+pub(crate) struct Keys(BTreeMap<String, Arc<str>>);
 
 impl Keys {
-    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).map(|stored| &*stored.value)
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|json| &**json)
     }
 
-    pub(crate) fn shared(&self, key: &str) -> Option<Arc<Value>> {
-        self.0.get(key).map(|stored| stored.value.clone())
+    pub(crate) fn shared(&self, key: &str) -> Option<Arc<str>> {
+        self.0.get(key).cloned()
     }
 
     fn set(&mut self, change: &StateChanged) {
-        let value = Arc::new(serde_json::from_str(&change.value_json).unwrap_or_default());
-        self.0.insert(change.key.clone(), Stored { value, bytes: change.value_json.len() });
+        self.0.insert(change.key.clone(), change.value_json.as_str().into());
     }
 
     fn weight(&self) -> usize {
-        self.0.values().map(|stored| stored.bytes).sum()
+        self.0.values().map(|json| json.len()).sum()
     }
 }
 

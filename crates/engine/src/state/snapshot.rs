@@ -48,12 +48,8 @@ impl Thread {
                 ..CallClosed::default()
             })
         }));
-        events.extend(self.keys.0.iter().map(|(key, stored)| {
-            Kind::StateChanged(StateChanged {
-                key: key.clone(),
-                value_json: stored.value.to_string(),
-                thread_scoped: true,
-            })
+        events.extend(self.keys.0.iter().map(|(key, json)| {
+            Kind::StateChanged(StateChanged { key: key.clone(), value_json: json.to_string(), thread_scoped: true })
         }));
         Some(Entry { events: events.into_iter().map(|kind| Event { kind: Some(kind) }).collect(), ..Entry::default() })
     }

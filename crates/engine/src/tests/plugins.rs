@@ -202,3 +202,35 @@ fn a_thread_weighs_the_latest_value_of_each_key() {
         assert_eq!(thread.weight(), empty + bytes);
     }
 }
+
+#[test]
+fn a_key_keeps_its_fractions_and_is_not_stored_again_for_another_order() {
+    #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Discount {
+        #[default]
+        Nothing,
+        Share {
+            share: f64,
+            terms: Value,
+        },
+    }
+    impl StateKey for Discount {
+        const NAME: &'static str = "discount";
+        const SCOPE: Scope = Scope::Thread;
+        const MERGE: Merge = Merge::Exclusive;
+        type Value = Self;
+        type Update = Self;
+
+        fn apply(discount: &mut Self, new: Self) {
+            *discount = new;
+        }
+    }
+    let stored = Some(r#"{"kind":"Share","share":0.25,"terms":{"a":1,"b":2}}"#);
+    let discount = |terms| Discount::Share { share: 0.25, terms };
+    let change = |terms| (StateCommand::new().update::<Discount>(discount(terms)).updates.remove(0).change)(stored);
+
+    assert_eq!(decode::<Discount>(stored), discount(json!({"a": 1, "b": 2})));
+    assert_eq!(change(json!({"b": 2, "a": 1})), None);
+    assert_eq!(change(json!({"a": 1, "b": 3})).unwrap(), r#"{"kind":"Share","share":0.25,"terms":{"a":1,"b":3}}"#);
+}

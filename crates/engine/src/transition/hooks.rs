@@ -29,13 +29,9 @@ impl Transition<'_> {
 
     pub(crate) fn commit_command(&mut self, command: StateCommand) {
         for update in command.updates {
-            if let Some(value) = (update.change)(self.view().raw(update.key, update.scope)) {
+            if let Some(value_json) = (update.change)(self.view().raw(update.key, update.scope)) {
                 let thread_scoped = update.scope == Scope::Thread;
-                self.emit(Kind::StateChanged(StateChanged {
-                    key: update.key.into(),
-                    value_json: value.to_string(),
-                    thread_scoped,
-                }));
+                self.emit(Kind::StateChanged(StateChanged { key: update.key.into(), value_json, thread_scoped }));
             }
         }
         command.events.iter().for_each(|event| self.note(event));

@@ -50,7 +50,7 @@ pub fn shown_json(thread: &Thread) -> Option<String> {
 }
 
 pub(crate) fn variables_json(thread: &Thread) -> String {
-    panel::variables(thread).map(Value::to_string).unwrap_or_default()
+    panel::variables(thread).unwrap_or_default().into()
 }
 
 /// For a message `ACTION: name` that needs no model: the reply, which names the new value or state, and the change.

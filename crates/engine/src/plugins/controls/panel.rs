@@ -117,7 +117,7 @@ pub(super) struct Panel {
 
 /// Tells, without reading them, that a thread's controls have not been stored again.
 #[derive(Default)]
-pub struct Stamp([Option<Arc<Value>>; 6]);
+pub struct Stamp([Option<Arc<str>>; 6]);
 
 impl Stamp {
     pub fn of(thread: &Thread) -> Self {
@@ -127,7 +127,7 @@ impl Stamp {
 
     pub fn is_same_as(&self, other: &Self) -> bool {
         let mut pairs = self.0.iter().zip(&other.0);
-        pairs.all(|(ours, theirs)| ours.as_ref().map(Arc::as_ptr) == theirs.as_ref().map(Arc::as_ptr))
+        pairs.all(|(ours, theirs)| ours.as_deref().map(str::as_ptr) == theirs.as_deref().map(str::as_ptr))
     }
 }
 
@@ -142,7 +142,7 @@ pub(super) fn drop_expired_tables(view: &View<'_>) -> StateCommand {
     StateCommand::new().update::<Tables>(tables)
 }
 
-pub(super) fn variables(thread: &Thread) -> Option<&Value> {
+pub(super) fn variables(thread: &Thread) -> Option<&str> {
     thread.keys.get(Variables::NAME)
 }
 
