@@ -53,7 +53,7 @@ impl Transition<'_> {
         }
         self.accept_reply(text, shown, reply.usage)?;
         commands.into_iter().for_each(|command| self.commit_command(command));
-        self.show_tables(&tables::for_answer(&self.view()));
+        self.show_tables(tables::for_answer(&self.view()));
         Ok(Some(Author::Model))
     }
 
@@ -92,7 +92,7 @@ impl Transition<'_> {
             (sentences::unsourced(&view, value.map(Table::first_row)), tables)
         };
         self.write(text);
-        self.show_tables(&tables);
+        self.show_tables(tables);
     }
 
     /// For an answer that is one step's result, and passes over what else was planned.
@@ -117,9 +117,9 @@ impl Transition<'_> {
         }
     }
 
-    fn show_tables(&mut self, tables: &[Table]) {
+    fn show_tables(&mut self, tables: Vec<Table>) {
         if !tables.is_empty() {
-            self.notify(Notice::Tables(&tables.iter().map(Table::to_control).collect::<Vec<_>>()));
+            self.notify(Notice::Tables(&tables.into_iter().map(Table::into_control).collect::<Vec<_>>()));
         }
     }
 }

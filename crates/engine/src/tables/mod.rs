@@ -14,6 +14,8 @@ use crate::problems;
 use crate::state::Step;
 
 pub(crate) const MAX_TABLES: usize = 8;
+/// Such a result is quickly read again, so its run keeps no second copy of the rows.
+const SHORT_RESULT_BYTES: usize = 64 << 10;
 
 /// The rows that a plan asked to have shown and, unless the run has fallen short, every result that is a plain list.
 pub(crate) fn for_answer(view: &View<'_>) -> Vec<Table> {
@@ -48,8 +50,12 @@ pub(crate) fn matching(view: &View<'_>, wanted: impl Fn(&Table) -> bool) -> Vec<
 pub(crate) fn of_step(step: &Step) -> Option<Table> {
     let outcome = step.outcome().filter(|_| step.succeeded())?;
     let forms = outcome.structured_json.iter().chain([&outcome.content]);
-    let forms = outcome.derived(|| Vec::from_iter(forms.filter_map(|text| Abridged::of(text))));
-    let mut table = forms.iter().find_map(Table::read)?;
+    let mut forms = forms.filter_map(|text| Abridged::of(text));
+    let mut table = if outcome.bytes() <= SHORT_RESULT_BYTES {
+        forms.find_map(|form| Table::read(&form))?
+    } else {
+        outcome.derived(|| Vec::from_iter(forms)).iter().find_map(Table::read)?
+    };
     if !step.title.is_empty() {
         table.title.clone_from(&step.title);
     }

@@ -22,8 +22,8 @@ pub(crate) struct Table {
     pub(super) is_part_of_a_record: bool,
     /// No two are the same.
     columns: Vec<String>,
-    /// The first rows only.
-    rows: Vec<Vec<Value>>,
+    /// The first rows only. Each has all the columns, in order.
+    rows: Vec<Map<String, Value>>,
     row_count: usize,
     /// The tool had more than it returned.
     truncated: bool,
@@ -33,8 +33,8 @@ pub(crate) struct Table {
 impl Table {
     /// Reads `{columns, rows}`, or a list of records, alone or as the one such list of an object.
     pub(super) fn read(abridged: &Abridged) -> Option<Self> {
-        let result = &abridged.value()?;
-        let (name, rows) = find_rows(result)?;
+        let result = abridged.value()?;
+        let (name, rows) = find_rows(&result)?;
         let columns = match result.get("columns") {
             Some(columns) => columns.as_array()?.iter().map(column_name).collect::<Option<_>>()?,
             None => fields_of(rows)?,
@@ -51,15 +51,22 @@ impl Table {
             }
             unique.push(name);
         }
-        Some(Self {
+        let head = Self {
             title: title(name, &columns),
-            is_part_of_a_record: !name.is_empty() && !WRAPPERS.contains(&name) && names_a_thing(result),
-            rows: rows.iter().map(|row| cells(row, &columns).cloned().collect()).collect(),
+            is_part_of_a_record: !name.is_empty() && !WRAPPERS.contains(&name) && names_a_thing(&result),
+            rows: Vec::new(),
             columns: unique,
             row_count: abridged.length_of(name),
             truncated: result.get("truncated").is_some_and(|truncated| *truncated == true),
             call_id: String::new(),
-        })
+        };
+        let (name, given): (String, Vec<String>) = (name.into(), columns.into_iter().map(str::to_owned).collect());
+        let record = |row: Value| match row {
+            Value::Object(fields) if fields.keys().eq(&given) => fields,
+            row => head.columns.iter().cloned().zip(cells(&row, &given).cloned()).collect(),
+        };
+        let rows = take_rows(result, &name)?.into_iter().map(record).collect();
+        Some(Self { rows, ..head })
     }
 
     pub(crate) fn of_record(record: &Value) -> Option<Self> {
@@ -72,7 +79,7 @@ impl Table {
 
     /// A sum over no rows gives one row of nulls.
     pub(crate) fn is_empty(&self) -> bool {
-        self.row_count <= 1 && self.rows.iter().flatten().all(Value::is_null)
+        self.row_count <= 1 && self.rows.iter().flat_map(Map::values).all(Value::is_null)
     }
 
     pub(crate) fn is_list(&self) -> bool {
@@ -103,15 +110,20 @@ impl Table {
 
     pub(crate) fn first_cells(&self) -> impl Iterator<Item = String> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        self.rows.first().into_iter().flatten().map(move |value| excerpt(&text(value), MAX_CELL_BYTES).into_owned())
+        self.rows
+            .first()
+            .into_iter()
+            .flat_map(Map::values)
+            .map(move |value| excerpt(&text(value), MAX_CELL_BYTES).into_owned())
     }
 
-    pub(crate) fn to_control(&self) -> Value {
-        let row = |cells: &Vec<Value>| self.columns.iter().cloned().zip(cells.iter().cloned()).collect::<Map<_, _>>();
-        let data: Vec<_> = self.rows.iter().map(row).collect();
-        let Self { title, columns, call_id, .. } = self;
-        let truncated = self.truncated || self.row_count > self.rows.len();
-        json!({"title": title, "columns": columns, "data": data, "truncated": truncated, "call_id": call_id})
+    pub(crate) fn into_control(self) -> Value {
+        let Self { title, columns, rows, row_count, truncated, call_id, .. } = self;
+        let truncated = truncated || row_count > rows.len();
+        let mut control = json!({"title": title, "columns": columns, "truncated": truncated, "call_id": call_id});
+        // The macro would copy them.
+        control["data"] = rows.into();
+        control
     }
 }
 
@@ -144,6 +156,13 @@ fn find_rows(result: &Value) -> Option<(&str, &[Value])> {
     // Records that hold more records are a document, which no table shows well.
     let is_flat = |record: &Value| record.as_object().is_some_and(|fields| !fields.values().any(is_records));
     Some((name, list.as_array().filter(|records| records.iter().all(is_flat))?))
+}
+
+/// Those that [`find_rows`] found under `name`.
+fn take_rows(mut result: Value, name: &str) -> Option<Vec<Value>> {
+    let name = if result["rows"].is_array() { "rows" } else { name };
+    let list = if result.is_array() { &mut result } else { result.get_mut(name)? };
+    list.as_array_mut().map(std::mem::take)
 }
 
 /// Beside a plain list stand only counts, cursors and the like.

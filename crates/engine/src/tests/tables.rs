@@ -99,3 +99,17 @@ fn an_agent_can_keep_its_rows_to_itself() {
         assert_eq!(shown(bench.reply("France.")), []);
     }
 }
+
+#[test]
+fn a_table_is_written_as_the_api_writes_it() {
+    let result = r#"[{"n": 1.10, "city": "K\u00f6ln"}, {"city": {"a": [1]}, "n": 18446744073709551616}]"#;
+    let mut bench = Bench::new("tool-loop");
+    bench.say("Which?").use_tool("bank__look", json!({})).report(CallStatus::Ok, result).reply("These.");
+
+    let written = bench.conclusion().controls_json.unwrap();
+    let rows = r#""data":[{"n":1.10,"city":"Köln"},{"n":18446744073709551616,"city":{"a":[1]}}]"#;
+    assert!(written.contains(rows), "{written}");
+    let controls: Vec<cogwheel_api::Control> = serde_json::from_str(&written).unwrap();
+    assert!(matches!(&controls[..], [cogwheel_api::Control::Table(table)] if !table.call_id.is_empty()));
+    assert_eq!(serde_json::to_string(&controls).unwrap(), written);
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cogwheel_api::controls::ControlType;
 use serde_json::{Value, json};
 
-use super::panel::Panel;
+use super::panel::{Panel, Shown};
 use super::read::{control_type, field, plain};
 use crate::content::text::excerpt;
 use crate::plugin::View;
@@ -17,7 +17,7 @@ const MAX_NAME_BYTES: usize = 200;
 pub(crate) fn describe(view: &View<'_>, dashboard_json: Option<&str>) -> String {
     let mut panel = Panel::of(view);
     // As JSON, because a client's report of a control need not have all of its fields.
-    let shown: Vec<_> = panel.take_shown().iter().map(|control| json!(control)).collect();
+    let shown: Vec<_> = panel.take_shown().iter().map(outline).collect();
     let machines = panel.machines.definitions.iter().map(|machine| {
         let states = machine.state_names().collect::<Vec<_>>().join(", ");
         format!("{} is in the state {} (of {states})", machine.id, panel.machines.current(machine))
@@ -34,6 +34,17 @@ pub(crate) fn describe(view: &View<'_>, dashboard_json: Option<&str>) -> String 
     }
     lines.retain(|line| !line.is_empty());
     lines.join("\n")
+}
+
+/// A table's rows are only counted.
+fn outline(shown: &Shown) -> Value {
+    match shown {
+        Shown::Table(table) => {
+            let rows = vec![Value::Null; table.data.len()];
+            json!({"type": "table", "columns": table.columns, "data": rows})
+        }
+        Shown::Other(control) => json!(control),
+    }
 }
 
 fn line(heading: &str, items: impl Iterator<Item = String>) -> String {

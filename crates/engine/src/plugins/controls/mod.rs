@@ -81,10 +81,12 @@ fn click(view: &View<'_>) -> Option<(String, StateCommand)> {
 fn show_tables(view: &View<'_>, tables: &[Value]) -> StateCommand {
     let mut panel = Panel::of(view);
     for given in tables {
-        let Ok(table) = table::read(given, view) else { continue };
+        let Ok(mut table) = table::read(given, view) else { continue };
         // With its call, a download has all the rows, and a guard sees only those that are shown.
-        let call_id = if view.run.guarding.holds_answer { String::new() } else { read::plain(&given["call_id"]) };
-        panel.show_table(cogwheel_api::controls::Table { call_id, ..table });
+        if !view.run.guarding.holds_answer {
+            table.call_id = read::plain(&given["call_id"]);
+        }
+        panel.show_table(table);
     }
     panel.save(None).unwrap_or_default()
 }

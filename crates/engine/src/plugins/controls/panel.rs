@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cogwheel_api::controls::{Button, Label, Table};
+use cogwheel_api::controls::{Button, Label};
 use cogwheel_api::{Control, EventKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::machine::{Machine, Machines};
 use super::read::{self, json_bytes};
+use super::table::Table;
 use super::variables::Binding;
 use super::{control, table};
 use crate::plugin::{Merge, Registry, Scope, StateCommand, StateKey, View, decode};
@@ -103,6 +104,15 @@ enum Progress {
     Changed,
     /// It has put away the set of an earlier run, and adds to its own.
     Emitting,
+}
+
+/// Has the JSON of a [`Control`].
+#[derive(PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Shown {
+    Table(Table),
+    #[serde(untagged)]
+    Other(Control),
 }
 
 pub(super) struct Panel {
@@ -296,10 +306,10 @@ impl Panel {
     }
 
     /// All that is shown, as clients get it. The tables are moved out, since they may be large.
-    pub(super) fn take_shown(&mut self) -> Vec<Control> {
+    pub(super) fn take_shown(&mut self) -> Vec<Shown> {
         let controls = self.controls();
         let tables =
             table::fit(std::mem::take(&mut self.tables), MAX_SHOWN_BYTES.saturating_sub(json_bytes(&controls)));
-        tables.into_iter().map(Control::Table).chain(controls).collect()
+        tables.into_iter().map(Shown::Table).chain(controls.into_iter().map(Shown::Other)).collect()
     }
 }

@@ -43,6 +43,16 @@ pub(super) fn bounded(value: Option<&Value>) -> Value {
     }
 }
 
+/// [`bounded`] leaves such a value as it is.
+pub(super) fn is_short_scalar(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(_) => true,
+        Value::Number(number) => number.as_str().len() <= MAX_TEXT_BYTES,
+        Value::String(text) => text.len() <= MAX_TEXT_BYTES,
+        Value::Array(_) | Value::Object(_) => false,
+    }
+}
+
 fn is_nested(value: &Value) -> bool {
     const MAX_DEPTH: usize = 8;
     fn deeper_than(value: &Value, depth: usize) -> bool {

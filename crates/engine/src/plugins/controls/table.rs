@@ -1,6 +1,8 @@
 //! Tables, which take whatever room the other controls leave.
 
-use cogwheel_api::controls::Table;
+use cogwheel_api::controls::LaterFields;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::read::{self, json_bytes};
@@ -8,6 +10,48 @@ use crate::plugin::View;
 
 const MAX_COLUMNS: usize = 100;
 const MAX_ROWS: usize = 1000;
+
+/// Has the JSON of [`cogwheel_api::controls::Table`].
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Table {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    title: String,
+    pub(super) columns: Vec<String>,
+    pub(super) data: Vec<Row>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+    pub(super) run_id: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) call_id: String,
+    #[serde(flatten)]
+    later: LaterFields,
+}
+
+/// A JSON object. It is written once, and from then on only measured and copied.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Row(Box<RawValue>);
+
+impl Row {
+    fn of(given: &Value, columns: &[String]) -> Option<Self> {
+        let given = given.as_object()?;
+        if given.keys().eq(columns) && given.values().all(read::is_short_scalar) {
+            return to_raw_value(given).ok().map(Self);
+        }
+        let cells: Map<_, _> = columns.iter().map(|name| (name.clone(), read::bounded(given.get(name)))).collect();
+        to_raw_value(&cells).ok().map(Self)
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.get().len()
+    }
+}
+
+impl PartialEq for Row {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
 
 pub(super) fn read(table: &Value, view: &View<'_>) -> Result<Table, String> {
     let malformed = || "A table needs `columns`, which are names, and `data`, which are objects.".to_owned();
@@ -21,9 +65,8 @@ pub(super) fn read(table: &Value, view: &View<'_>) -> Result<Table, String> {
             truncated = true;
             break;
         }
-        let row = row.as_object().ok_or_else(malformed)?;
-        let row: Map<_, _> = columns.iter().map(|name| (name.clone(), read::bounded(row.get(name)))).collect();
-        bytes += json_bytes(&row);
+        let row = Row::of(row, &columns).ok_or_else(malformed)?;
+        bytes += row.bytes();
         data.push(row);
     }
     let (title, run_id) = (read::text(table.get("title")), view.run.turn.run_id.to_string());
@@ -40,7 +83,7 @@ fn cut_to(mut table: Table, room: usize) -> Option<(usize, Table)> {
     let rows = std::mem::take(&mut table.data);
     table.truncated = true;
     let mut left = room.checked_sub(size(&table))?;
-    let fits = |row: &Map<_, _>| left.checked_sub(json_bytes(row) + 1).map(|rest| left = rest).is_some();
+    let fits = |row: &Row| left.checked_sub(row.bytes() + 1).map(|rest| left = rest).is_some();
     table.data = rows.into_iter().take_while(fits).collect();
     Some((size(&table), table))
 }
