@@ -182,10 +182,28 @@ impl<'de> Deserialize<'de> for Control {
 }
 
 impl From<Value> for Control {
-    fn from(json: Value) -> Self {
+    fn from(mut json: Value) -> Self {
+        let rows = take_rows(&mut json);
         // By way of text, because from a `Value` a tagged enum refuses integers of 20 to 39 digits.
-        Self::deserialize(&mut serde_json::Deserializer::from_str(&json.to_string())).unwrap_or(Self::Other(json))
+        match (Self::deserialize(&mut serde_json::Deserializer::from_str(&json.to_string())), rows) {
+            (Ok(Self::Table(table)), Some(data)) => Self::Table(Table { data, ..table }),
+            (Ok(known), _) => known,
+            (Err(_), None) => Self::Other(json),
+            (Err(_), Some(rows)) => {
+                json["data"] = rows.into();
+                Self::Other(json)
+            }
+        }
     }
+}
+
+/// Empties a table, whose rows are many and need no reading.
+fn take_rows(control: &mut Value) -> Option<Vec<JsonObject>> {
+    if control["type"] != "table" {
+        return None;
+    }
+    let rows = control.get_mut("data")?.as_array_mut().filter(|rows| rows.iter().all(Value::is_object))?;
+    Some(rows.drain(..).filter_map(|mut row| row.as_object_mut().map(std::mem::take)).collect())
 }
 
 impl Control {
@@ -287,6 +305,10 @@ mod tests {
 
         let display = carried(r#"{"type":"display","display_type":"dial","label":"","value":1}"#);
         assert!(matches!(display, Control::Other(_)) && display.type_name() == "display");
+        for (rows, run_id) in [(r#"[{"n":1}]"#, "7"), (r#"[{"n":1},2]"#, r#""r""#)] {
+            let table = format!(r#"{{"type":"table","columns":["n"],"data":{rows},"run_id":{run_id}}}"#);
+            assert!(matches!(carried(&table), Control::Other(_)), "{table}");
+        }
         assert_eq!(carried("7").type_name(), "");
     }
 }
