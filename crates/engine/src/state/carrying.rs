@@ -12,7 +12,7 @@ impl Thread {
 
     pub(super) fn forget_replaced(&mut self, carried: &Carried) {
         if self.ends_with_replaced(carried) {
-            self.history_bytes -= self.history.pop_back().map_or(0, |turn| turn.weight());
+            self.take_latest();
         }
     }
 }

@@ -76,6 +76,7 @@ pub struct Thread {
     /// The latest ended runs, as many as the model's context can use. The rest stay in the journal only.
     pub(crate) history: VecDeque<Arc<Turn>>,
     pub(crate) history_bytes: usize,
+    history_file_bytes: u64,
     pub(crate) keys: Keys,
     bookmarks: BTreeMap<String, Bookmark>,
     held_past: Option<Arc<HeldPast>>,
@@ -141,11 +142,7 @@ impl Thread {
 
     /// The size of the images and PDFs that its next model request may have to load.
     pub fn file_bytes(&self) -> u64 {
-        let of = |turn: &Turn| {
-            let attached = turn.attachments.iter().filter(|file| file.text.is_none()).map(|file| file.size);
-            attached.chain(turn.steps().flat_map(Step::files).map(|file| file.size)).sum::<u64>()
-        };
-        self.conversation().chain(self.run().map(|run| &run.turn)).map(of).sum()
+        self.history_file_bytes + self.run().map_or(0, |run| run.turn.file_bytes())
     }
 
     pub(crate) fn apply(&mut self, event: &Kind, at_ms: i64) {
@@ -191,7 +188,7 @@ impl Thread {
     }
 
     fn import(&mut self, history: &History) {
-        (self.summary, self.history, self.history_bytes) = Default::default();
+        (self.summary, self.history, self.history_bytes, self.history_file_bytes) = Default::default();
         for turn in history.messages.chunk_by(|earlier, later| earlier.from_user || !later.from_user) {
             self.remember(Self::past_turn(turn));
         }
@@ -233,6 +230,7 @@ impl Thread {
         let room = room.min(MAX_HISTORY_BYTES);
         turn.shrink_to(budget, room / 2);
         self.history_bytes += turn.weight();
+        self.history_file_bytes += turn.file_bytes();
         self.history.push_back(Arc::new(turn));
         while self.history_bytes > room && self.history.len() > 1 {
             self.forget_oldest();
@@ -240,6 +238,17 @@ impl Thread {
     }
 
     fn forget_oldest(&mut self) {
-        self.history_bytes -= self.history.pop_front().map_or(0, |oldest| oldest.weight());
+        if let Some(oldest) = self.history.pop_front() {
+            self.deduct(&oldest);
+        }
+    }
+
+    fn take_latest(&mut self) -> Option<Arc<Turn>> {
+        self.history.pop_back().inspect(|latest| self.deduct(latest))
+    }
+
+    fn deduct(&mut self, turn: &Turn) {
+        self.history_bytes -= turn.weight();
+        self.history_file_bytes -= turn.file_bytes();
     }
 }

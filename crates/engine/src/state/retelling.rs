@@ -18,8 +18,7 @@ impl Thread {
     }
 
     pub(super) fn retell(&mut self, turn: &History) {
-        let Some(known) = self.history.pop_back() else { return };
-        self.history_bytes -= known.weight();
+        let Some(known) = self.take_latest() else { return };
         (self.keys, self.bookmarks) = Default::default();
         self.remember(Turn { run_id: known.run_id, ..Self::past_turn(&turn.messages) });
     }

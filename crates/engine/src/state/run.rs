@@ -85,6 +85,7 @@ pub struct Run {
     pub(crate) rejection: Option<String>,
     pub(crate) calls_opened: u32,
     pub(crate) workflow: Workflow,
+    step_cost: usize,
     /// Owners that died since the run last made progress.
     pub(crate) crashes: u32,
     /// The calls of sub-agents whose wait for a person has been announced. One may wait again, with a new deadline.
@@ -121,6 +122,7 @@ impl Run {
         workflow.set_payload(started.extras.as_ref().map_or("", |extras| &extras.input_json));
         Self {
             turn,
+            step_cost: super::steps::step_cost(&agent),
             agent,
             guarding,
             workflow,
@@ -186,7 +188,8 @@ impl Run {
     /// Roughly how much of it one step may have to read.
     pub fn bytes_to_read(&self) -> usize {
         self.turn.weight()
-            + self.workflow_cost()
+            + self.workflow.bytes
+            + self.step_cost
             + self.callers_bytes()
             + self.extras.output_schema_json.as_deref().map_or(0, OutputSchema::cost)
     }

@@ -14,6 +14,17 @@ use crate::graph;
 /// Expressions are bounded, but a commit may work out hundreds.
 const COST_OF_LOOPS: usize = 1 << 20;
 
+/// What the dearest of the agent's steps may take to work out, as a number of bytes to read.
+pub(super) fn step_cost(agent: &Agent) -> usize {
+    let cost = |node: &Node| {
+        let step = node.step.as_ref()?;
+        let calls_functions = [&step.when, &step.text, &step.args_json].iter().any(|it| it.contains('('));
+        let loops = if calls_functions || node.kind() == NodeKind::ForEach { COST_OF_LOOPS } else { 0 };
+        Some(loops + step.output_schema_json.as_deref().map_or(0, OutputSchema::cost))
+    };
+    agent.pinned_graph.iter().flat_map(|graph| &graph.nodes).filter_map(cost).max().unwrap_or(0)
+}
+
 impl Run {
     /// Whether it has failed or been cancelled, and goes on only to undo its steps.
     pub fn is_halted(&self) -> bool {
@@ -50,16 +61,6 @@ impl Run {
 
     pub(crate) fn node_named(&self, id: &str) -> Option<&Node> {
         self.nodes().iter().find(|node| node.id == id)
-    }
-
-    pub(super) fn workflow_cost(&self) -> usize {
-        let cost = |node: &Node| {
-            let step = node.step.as_ref()?;
-            let calls_functions = [&step.when, &step.text, &step.args_json].iter().any(|it| it.contains('('));
-            let loops = if calls_functions || node.kind() == NodeKind::ForEach { COST_OF_LOOPS } else { 0 };
-            Some(loops + step.output_schema_json.as_deref().map_or(0, OutputSchema::cost))
-        };
-        self.workflow.bytes + self.nodes().iter().filter_map(cost).max().unwrap_or(0)
     }
 
     pub(super) fn start_workflow_step(&mut self, started: &StepStarted) {

@@ -206,6 +206,12 @@ impl Turn {
         2 * FRAMING_BYTES + self.text.len() + attachments + rounds + replay + self.response.len()
     }
 
+    /// Of the files that its state does not hold.
+    pub(super) fn file_bytes(&self) -> u64 {
+        let attached = self.attachments.iter().filter(|file| file.text.is_none()).map(|file| file.size);
+        attached.chain(self.steps().flat_map(Step::files).map(|file| file.size)).sum()
+    }
+
     /// Cuts its results and attachments just as its own requests did, so that later ones repeat those word for word.
     pub(super) fn keep_first_pages(&mut self, budget: Budget, result_bytes: Option<u64>, pageable: bool) {
         let limit = budget.share(self.attachments.len());
