@@ -5,7 +5,6 @@
 //! the journal with its cursor.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_api::stream::{Cursor, InvalidCursor, Projected, Projector};
@@ -21,7 +20,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::Api;
 use crate::error::{Error, Result};
 use crate::membership::EventStream;
-use crate::owner::Live;
+use crate::owner::{Live, Seat};
 use crate::stored;
 use crate::threads::{Reader, results};
 
@@ -50,7 +49,7 @@ pub(super) enum Interest {
 
 enum Source {
     Journal,
-    Task(Arc<Live>),
+    Task(Seat),
     Relay(Peer, EventStream),
 }
 
@@ -192,7 +191,7 @@ impl Follower {
 
     async fn advance(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.source, Source::Journal) {
-            Source::Task(live) => self.read_task(live).await,
+            Source::Task(seat) => self.read_task(seat).await,
             Source::Relay(peer, events) => self.read_relay(peer, events).await,
             Source::Journal => self.find_source().await,
         }
@@ -202,7 +201,7 @@ impl Follower {
         let own = self.run.replica == Some(self.api.host.id);
         let live = self.api.scheduler.live(self.run.thread).filter(|_| own && !self.run.status.has_ended());
         if let Some(live) = live.as_ref().filter(|live| self.can_read(live)) {
-            self.source = Source::Task(live.clone());
+            self.source = Source::Task(Seat::at(live.clone()));
             return Ok(());
         }
         if self.read_journal().await? {
@@ -291,7 +290,8 @@ impl Follower {
         !live.closed && self.wanted_entry().is_none_or(|wanted| wanted >= oldest)
     }
 
-    async fn read_task(&mut self, live: Arc<Live>) -> Result<()> {
+    async fn read_task(&mut self, seat: Seat) -> Result<()> {
+        let live = seat.live.clone();
         let (changed, text_grew) = (live.changed.notified(), live.text_grew.notified());
         let Some(mut wanted) = self.wanted_entry() else {
             // Only the run's row tells whether it has started, or was cancelled in the queue.
@@ -303,6 +303,7 @@ impl Follower {
             return Ok(());
         };
         let (wants_text, now) = (matches!(self.interest, Interest::Everything | Interest::Answer), Instant::now());
+        let first_wanted = wanted;
         let (usable, delta) = {
             let state = live.read();
             for (position, entry) in &state.recent {
@@ -318,6 +319,9 @@ impl Follower {
             }
             (caught_up && !state.closed, delta)
         };
+        if wanted > first_wanted {
+            seat.has_read_up_to(wanted - 1);
+        }
         if let Some(delta) = delta {
             let gathering = GATHERING_PER_THREAD.saturating_mul(self.api.scheduler.thread_count());
             self.next_delta_at = now + gathering.clamp(SHORTEST_GATHERING, LONGEST_GATHERING);
@@ -335,7 +339,7 @@ impl Follower {
                 () = sleep_until(self.next_delta_at), if is_gathering => {}
             }
         }
-        self.source = Source::Task(live.clone());
+        self.source = Source::Task(seat);
         Ok(())
     }
 

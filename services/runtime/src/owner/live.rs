@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cogwheel_engine::Thread;
-use cogwheel_engine::plugins::controls::{self, Stamp};
+use cogwheel_engine::plugins::controls::Stamp;
 use cogwheel_proto::journal::Entry;
 use cogwheel_server::heavy::HEAVY_BYTES;
 use parking_lot::{Mutex, MutexGuard};
@@ -17,6 +17,8 @@ use crate::threads::Progress;
 
 /// A reader that is further behind reads the database, and so does one that lacks a large entry.
 const RECENT_ENTRIES: usize = 4;
+/// A smaller entry stays after it has been read, for readers who come later.
+const BULKY_BYTES: usize = 8 << 10;
 
 #[derive(Default)]
 pub(crate) struct Live {
@@ -24,6 +26,33 @@ pub(crate) struct Live {
     /// For everything but text.
     pub(crate) changed: Notify,
     pub(crate) text_grew: Notify,
+    /// Only its count of owners matters.
+    seats: Arc<()>,
+}
+
+/// A reader holds one, so that each knows whether there are others.
+pub(crate) struct Seat {
+    pub(crate) live: Arc<Live>,
+    seats: Arc<()>,
+}
+
+impl Seat {
+    pub(crate) fn at(live: Arc<Live>) -> Self {
+        Self { seats: live.seats.clone(), live }
+    }
+
+    /// A tool's result would otherwise be held twice for as long as the answer streams.
+    pub(crate) fn has_read_up_to(&self, last: u64) {
+        // The other owner is `live` itself.
+        if Arc::strong_count(&self.seats) > 2 {
+            return;
+        }
+        let mut state = self.live.read();
+        let bulky = state.recent.iter().rposition(|(at, entry)| *at <= last && entry.encoded_len() >= BULKY_BYTES);
+        if let Some(index) = bulky {
+            state.recent.drain(..=index);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -48,12 +77,12 @@ impl Live {
 
     pub(super) fn publish(&self, position: u64, entry: Option<Entry>, thread: &Thread) {
         let stamp = Stamp::of(thread);
-        let unchanged = {
-            let state = self.read();
-            state.controls.is_same_as(&stamp).then(|| state.progress.controls_json.clone())
-        };
-        let progress = Progress::with_controls(thread, unchanged.unwrap_or_else(|| controls::shown_json(thread)));
+        let is_unchanged = self.read().controls.is_same_as(&stamp);
+        let mut progress = if is_unchanged { Progress::with_controls(thread, None) } else { Progress::of(thread) };
         self.update(|state| {
+            if is_unchanged {
+                progress.controls_json = state.progress.controls_json.take();
+            }
             (state.position, state.progress, state.controls) = (position, progress, stamp);
             match entry {
                 Some(entry) if entry.encoded_len() >= HEAVY_BYTES => state.recent.clear(),
@@ -88,7 +117,8 @@ impl Live {
 
 #[cfg(test)]
 mod tests {
-    use cogwheel_proto::journal::{Event, StateChanged, event::Kind};
+    use cogwheel_engine::plugins::controls;
+    use cogwheel_proto::journal::{Event, OutputWritten, StateChanged, event::Kind};
 
     use super::*;
 
@@ -106,5 +136,28 @@ mod tests {
             assert_eq!(live.read().progress.controls_json, controls::shown_json(&thread));
         }
         assert!(live.read().progress.controls_json.as_ref().is_some_and(|json| json.contains(r#""title":"c""#)));
+    }
+
+    #[test]
+    fn a_bulky_entry_goes_once_its_only_reader_has_it() {
+        let live = Arc::new(Live::default());
+        for (position, bytes) in [(1, 10), (2, BULKY_BYTES), (3, 10)] {
+            let kind = Some(Kind::OutputWritten(OutputWritten { text: "x".repeat(bytes) }));
+            live.publish(
+                position,
+                Some(Entry { events: vec![Event { kind }], ..Entry::default() }),
+                &Thread::default(),
+            );
+        }
+        let (seat, other) = (Seat::at(live.clone()), Seat::at(live.clone()));
+        let kept_after = |last| {
+            seat.has_read_up_to(last);
+            Vec::from_iter(live.read().recent.iter().map(|(position, _)| *position))
+        };
+
+        assert_eq!(kept_after(3), [1, 2, 3]);
+        drop(other);
+        assert_eq!(kept_after(1), [1, 2, 3]);
+        assert_eq!(kept_after(3), [3]);
     }
 }

@@ -26,7 +26,7 @@ use uuid::Uuid;
 
 pub(crate) use effects::Ties;
 pub(crate) use inference::load_files;
-pub(crate) use live::Live;
+pub(crate) use live::{Live, Seat};
 use slots::Slot;
 pub(crate) use slots::held_by;
 pub(crate) use task::Ending;
