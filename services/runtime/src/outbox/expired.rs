@@ -61,7 +61,9 @@ impl Attempt<'_> {
                     match &mut event.kind {
                         Some(Kind::Compacted(it)) => has_changed |= !std::mem::take(&mut it.summary).is_empty(),
                         // The compactor's own reply.
-                        Some(Kind::Exchanged(it)) if has_changed => (it.before, it.after) = Default::default(),
+                        Some(Kind::Exchanged(it)) if has_changed => {
+                            (it.before, it.after, it.packed) = Default::default()
+                        }
                         _ => {}
                     }
                 }
