@@ -25,7 +25,6 @@ use cogwheel_proto::journal::event::Kind;
 use cogwheel_proto::journal::{
     Agent, Bookmark, Compacted, Ending, Entry, Errand, History, PastMessage, RunEnded, RunStarted, StateChanged,
 };
-use serde_json::Value;
 use uuid::Uuid;
 
 pub(crate) use budget::{BYTES_PER_TOKEN, Budget, SMALLEST_SHARE};
@@ -44,40 +43,25 @@ pub(crate) use workflow::{Lane, Progress, Workflow};
 /// However large a context a Model claims to have.
 const MAX_HISTORY_BYTES: usize = 16 << 20;
 
-/// The values of plugins' keys, by name.
+/// The values of plugins' keys, by name. Each stays JSON text until it is read, as parsed it takes many times the room.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Keys(BTreeMap<String, Stored>);
-
-#[derive(Clone, Debug)]
-struct Stored {
-    value: Arc<Value>,
-    /// Of its JSON.
-    bytes: usize,
-}
-
-/// A snapshot may spell the same value at another length.
-impl PartialEq for Stored {
-    fn eq(&self, other: &Self) -> bool {
-        self.value == other.value
-    }
-}
+pub(crate) struct Keys(BTreeMap<String, Arc<str>>);
 
 impl Keys {
-    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).map(|stored| &*stored.value)
+    pub(crate) fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|json| &**json)
     }
 
-    pub(crate) fn shared(&self, key: &str) -> Option<Arc<Value>> {
-        self.0.get(key).map(|stored| stored.value.clone())
+    pub(crate) fn shared(&self, key: &str) -> Option<Arc<str>> {
+        self.0.get(key).cloned()
     }
 
     fn set(&mut self, change: &StateChanged) {
-        let value = Arc::new(serde_json::from_str(&change.value_json).unwrap_or_default());
-        self.0.insert(change.key.clone(), Stored { value, bytes: change.value_json.len() });
+        self.0.insert(change.key.clone(), change.value_json.as_str().into());
     }
 
     fn weight(&self) -> usize {
-        self.0.values().map(|stored| stored.bytes).sum()
+        self.0.values().map(|json| json.len()).sum()
     }
 }
 
@@ -92,6 +76,7 @@ pub struct Thread {
     /// The latest ended runs, as many as the model's context can use. The rest stay in the journal only.
     pub(crate) history: VecDeque<Arc<Turn>>,
     pub(crate) history_bytes: usize,
+    history_file_bytes: u64,
     pub(crate) keys: Keys,
     bookmarks: BTreeMap<String, Bookmark>,
     held_past: Option<Arc<HeldPast>>,
@@ -157,11 +142,7 @@ impl Thread {
 
     /// The size of the images and PDFs that its next model request may have to load.
     pub fn file_bytes(&self) -> u64 {
-        let of = |turn: &Turn| {
-            let attached = turn.attachments.iter().filter(|file| file.text.is_none()).map(|file| file.size);
-            attached.chain(turn.steps().flat_map(Step::files).map(|file| file.size)).sum::<u64>()
-        };
-        self.conversation().chain(self.run().map(|run| &run.turn)).map(of).sum()
+        self.history_file_bytes + self.run().map_or(0, |run| run.turn.file_bytes())
     }
 
     pub(crate) fn apply(&mut self, event: &Kind, at_ms: i64) {
@@ -207,7 +188,7 @@ impl Thread {
     }
 
     fn import(&mut self, history: &History) {
-        (self.summary, self.history, self.history_bytes) = Default::default();
+        (self.summary, self.history, self.history_bytes, self.history_file_bytes) = Default::default();
         for turn in history.messages.chunk_by(|earlier, later| earlier.from_user || !later.from_user) {
             self.remember(Self::past_turn(turn));
         }
@@ -249,6 +230,7 @@ impl Thread {
         let room = room.min(MAX_HISTORY_BYTES);
         turn.shrink_to(budget, room / 2);
         self.history_bytes += turn.weight();
+        self.history_file_bytes += turn.file_bytes();
         self.history.push_back(Arc::new(turn));
         while self.history_bytes > room && self.history.len() > 1 {
             self.forget_oldest();
@@ -256,6 +238,17 @@ impl Thread {
     }
 
     fn forget_oldest(&mut self) {
-        self.history_bytes -= self.history.pop_front().map_or(0, |oldest| oldest.weight());
+        if let Some(oldest) = self.history.pop_front() {
+            self.deduct(&oldest);
+        }
+    }
+
+    fn take_latest(&mut self) -> Option<Arc<Turn>> {
+        self.history.pop_back().inspect(|latest| self.deduct(latest))
+    }
+
+    fn deduct(&mut self, turn: &Turn) {
+        self.history_bytes -= turn.weight();
+        self.history_file_bytes -= turn.file_bytes();
     }
 }

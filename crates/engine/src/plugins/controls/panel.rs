@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cogwheel_api::controls::{Button, Label, Table};
+use cogwheel_api::controls::{Button, Label};
 use cogwheel_api::{Control, EventKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::machine::{Machine, Machines};
 use super::read::{self, json_bytes};
+use super::table::Table;
 use super::variables::Binding;
 use super::{control, table};
 use crate::plugin::{Merge, Registry, Scope, StateCommand, StateKey, View, decode};
@@ -105,6 +106,15 @@ enum Progress {
     Emitting,
 }
 
+/// Has the JSON of a [`Control`].
+#[derive(PartialEq, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Shown {
+    Table(Table),
+    #[serde(untagged)]
+    Other(Control),
+}
+
 pub(super) struct Panel {
     emitted: Vec<Control>,
     tables: Vec<Table>,
@@ -117,7 +127,7 @@ pub(super) struct Panel {
 
 /// Tells, without reading them, that a thread's controls have not been stored again.
 #[derive(Default)]
-pub struct Stamp([Option<Arc<Value>>; 6]);
+pub struct Stamp([Option<Arc<str>>; 6]);
 
 impl Stamp {
     pub fn of(thread: &Thread) -> Self {
@@ -127,7 +137,7 @@ impl Stamp {
 
     pub fn is_same_as(&self, other: &Self) -> bool {
         let mut pairs = self.0.iter().zip(&other.0);
-        pairs.all(|(ours, theirs)| ours.as_ref().map(Arc::as_ptr) == theirs.as_ref().map(Arc::as_ptr))
+        pairs.all(|(ours, theirs)| ours.as_deref().map(str::as_ptr) == theirs.as_deref().map(str::as_ptr))
     }
 }
 
@@ -142,7 +152,7 @@ pub(super) fn drop_expired_tables(view: &View<'_>) -> StateCommand {
     StateCommand::new().update::<Tables>(tables)
 }
 
-pub(super) fn variables(thread: &Thread) -> Option<&Value> {
+pub(super) fn variables(thread: &Thread) -> Option<&str> {
     thread.keys.get(Variables::NAME)
 }
 
@@ -296,10 +306,10 @@ impl Panel {
     }
 
     /// All that is shown, as clients get it. The tables are moved out, since they may be large.
-    pub(super) fn take_shown(&mut self) -> Vec<Control> {
+    pub(super) fn take_shown(&mut self) -> Vec<Shown> {
         let controls = self.controls();
         let tables =
             table::fit(std::mem::take(&mut self.tables), MAX_SHOWN_BYTES.saturating_sub(json_bytes(&controls)));
-        tables.into_iter().map(Control::Table).chain(controls).collect()
+        tables.into_iter().map(Shown::Table).chain(controls.into_iter().map(Shown::Other)).collect()
     }
 }
