@@ -57,9 +57,14 @@ static REQUESTS: LazyLock<prometheus::Result<HistogramVec>> = LazyLock::new(|| {
 ///
 /// The label is the route's pattern, never its path, so that clients cannot add labels.
 pub async fn measure(request: Request, next: Next) -> Response {
+    measured(request, |request| next.run(request)).await
+}
+
+/// As [`measure`], for one step of a larger middleware.
+pub async fn measured<F: Future<Output = Response>>(request: Request, serve: impl FnOnce(Request) -> F) -> Response {
     let route = request.extensions().get::<MatchedPath>().cloned();
     let start = Instant::now();
-    let response = next.run(request).await;
+    let response = serve(request).await;
     if let Ok(requests) = &*REQUESTS {
         let route = route.as_ref().map_or("unknown", MatchedPath::as_str);
         requests.with_label_values(&[route, response.status().as_str()]).observe(start.elapsed().as_secs_f64());

@@ -35,7 +35,7 @@ pub(crate) fn allow_origins(routes: Router, access: &Access) -> Router {
 }
 
 /// Replies are private and hold text from users and models: no cache may keep one, and no browser take it for a page.
-pub(crate) async fn keep_as_data(mut response: Response) -> Response {
+pub(crate) fn keep_as_data(mut response: Response) -> Response {
     let headers = response.headers_mut();
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

@@ -17,7 +17,9 @@ mod sse;
 use std::time::Duration;
 
 use axum::Router;
-use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
 use cogwheel_gateway::Gateway;
 use cogwheel_server::access::SignInArgs;
 use cogwheel_server::{
@@ -115,11 +117,15 @@ pub fn router(runtimes: Runtimes, access: Access, drain: Drain, memory: usize, o
         send_wait: options.send_wait,
         keep_unstored: options.keep_unstored,
     };
-    let routes = routes::all(api).layer(map_response(browsers::keep_as_data));
-    let routes = browsers::allow_origins(routes, &access).merge(console);
-    let routes = access.guard(routes.layer(from_fn(cogwheel_console::guide_strays)));
-    let routes = routes.layer(from_fn_with_state(Budget::within(memory), budget::keep));
-    routes.layer(from_fn(health::measure)).layer(from_fn(trace::requests::http))
+    let routes = browsers::allow_origins(routes::all(api), &access).merge(console);
+    access.guard(routes).layer(from_fn_with_state(Budget::within(memory), attend))
+}
+
+/// What every request passes, outermost first. It is one layer, because each layer clones all those within it.
+async fn attend(budget: State<Budget>, request: Request, next: Next) -> Response {
+    let kept = move |request| budget::keep(budget, request, next);
+    let guided = move |request| cogwheel_console::guide_strays(request, kept);
+    trace::requests::http(request, move |request| health::measured(request, guided)).await
 }
 
 #[cfg(test)]

@@ -1,51 +1,85 @@
 //! Refuses a query parameter that its route does not have. An ignored filter would list what it was meant to hide,
 //! and an ignored `dry_run` would change what it was meant to spare.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use axum::extract::{FromRequestParts, MatchedPath, Request, State};
-use axum::middleware::Next;
-use axum::response::Response;
+use axum::extract::{FromRequestParts, MatchedPath};
 use cogwheel_api::Problem;
 use cogwheel_api::text::excerpt;
 use http::Method;
-use serde_json::Value;
+use http::request::Parts;
+use utoipa::openapi::path::{self, ParameterIn, PathItem};
+use utoipa::openapi::{OpenApi, RefOr};
 
 use crate::extract::{Auth, Query};
 use crate::{Api, openai};
 
 /// The API's parameters are those of its OpenAPI document, so a new route cannot be forgotten.
-pub(crate) async fn refuse_unknown(
-    State((api, document)): State<(Api, Arc<Value>)>,
-    route: MatchedPath,
-    request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    if request.uri().query().is_none() || route.as_str() == openai::OTHER_ROUTES {
-        return Ok(next.run(request).await);
-    }
-    let (mut parts, body) = request.into_parts();
-    let method = if parts.method == Method::HEAD { "get".into() } else { parts.method.as_str().to_lowercase() };
-    let path = &document["paths"][route.as_str()];
-    let operation = &path[method];
-    let declared = operation["parameters"].as_array().into_iter().flatten().filter(|it| it["in"] == "query");
-    let known: Vec<_> =
-        declared.filter_map(|it| it["name"].as_str()).chain(of_protocol(route.as_str()).iter().copied()).collect();
+pub(crate) struct Parameters {
+    api: Api,
+    by_route: HashMap<String, Vec<Operation>>,
+}
 
-    let Query::<Vec<(String, String)>>(given) = Query::from_request_parts(&mut parts, &api).await?;
-    let is_known = |name: &String| match path.is_null() {
-        true => known.iter().any(|known| known.eq_ignore_ascii_case(name)),
-        false => operation.is_null() || known.contains(&name.as_str()),
-    };
-    let Some((unknown, _)) = given.iter().find(|(name, _)| !is_known(name)) else {
-        return Ok(next.run(Request::from_parts(parts, body)).await);
-    };
-    // Where a token is needed, its lack is the first thing to tell.
-    if operation.is_object() && operation["security"].is_null() {
-        Auth::from_request_parts(&mut parts, &api).await?;
+struct Operation {
+    method: Method,
+    names: Vec<String>,
+    needs_token: bool,
+}
+
+impl Parameters {
+    pub(crate) fn of(document: &OpenApi, api: Api) -> Self {
+        let by_route = document.paths.paths.iter().map(|(route, item)| (route.clone(), operations(item))).collect();
+        Self { api, by_route }
     }
-    let remedy = if known.is_empty() { "It takes none".into() } else { format!("It takes `{}`", known.join("`, `")) };
-    Err(Problem::invalid(format!("This route has no parameter `{}`. {remedy}.", excerpt(unknown, 200))))
+
+    pub(crate) async fn refuse_unknown(&self, parts: &mut Parts) -> Result<(), Problem> {
+        let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+        if parts.uri.query().is_none() || route == openai::OTHER_ROUTES {
+            return Ok(());
+        }
+        let method = if parts.method == Method::HEAD { Method::GET } else { parts.method.clone() };
+        let path = self.by_route.get(route);
+        let operation = path.and_then(|operations| operations.iter().find(|operation| operation.method == method));
+        let mut known: Vec<&str> = of_protocol(route).to_vec();
+        if let Some(operation) = operation {
+            known.extend(operation.names.iter().map(String::as_str));
+        }
+
+        let Query::<Vec<(String, String)>>(given) = Query::from_request_parts(parts, &self.api).await?;
+        let is_known = |name: &String| match path {
+            None => known.iter().any(|known| known.eq_ignore_ascii_case(name)),
+            Some(_) => operation.is_none() || known.contains(&name.as_str()),
+        };
+        let Some((unknown, _)) = given.iter().find(|(name, _)| !is_known(name)) else { return Ok(()) };
+        // Where a token is needed, its lack is the first thing to tell.
+        if operation.is_some_and(|operation| operation.needs_token) {
+            Auth::from_request_parts(parts, &self.api).await?;
+        }
+        let remedy =
+            if known.is_empty() { "It takes none".into() } else { format!("It takes `{}`", known.join("`, `")) };
+        Err(Problem::invalid(format!("This route has no parameter `{}`. {remedy}.", excerpt(unknown, 200))))
+    }
+}
+
+fn operations(item: &PathItem) -> Vec<Operation> {
+    let by_method = [
+        (Method::GET, &item.get),
+        (Method::POST, &item.post),
+        (Method::PUT, &item.put),
+        (Method::PATCH, &item.patch),
+        (Method::DELETE, &item.delete),
+    ];
+    by_method.into_iter().filter_map(|(method, declared)| Some(Operation::of(method, declared.as_ref()?))).collect()
+}
+
+impl Operation {
+    fn of(method: Method, declared: &path::Operation) -> Self {
+        let names = declared.parameters.iter().flatten().filter_map(|parameter| match parameter {
+            RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter.name.clone()),
+            _ => None,
+        });
+        Self { method, names: names.collect(), needs_token: declared.security.is_none() }
+    }
 }
 
 /// The other protocols are not in the document.

@@ -15,24 +15,46 @@ mod threads;
 mod triggers;
 mod usage;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use axum::middleware::from_fn_with_state;
-use axum::response::IntoResponse;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router};
 use cogwheel_api::Problem;
 use http::Method;
+use http::header::CONTENT_TYPE;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::{Api, a2a, agui, callback, openai, openapi, parameters};
+use crate::parameters::Parameters;
+use crate::{Api, a2a, agui, browsers, callback, openai, openapi};
 
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub(crate) const LAST_EVENT_ID: &str = "last-event-id";
 
+/// It is made when it is first asked for: that takes megabytes, and most replicas never are.
+static DOCUMENT: LazyLock<String> = LazyLock::new(|| openapi::complete(documented().split_for_parts().1).to_string());
+
 pub(crate) fn all(api: Api) -> Router {
-    let (routes, declared) = OpenApiRouter::new()
+    let (routes, declared) = documented().split_for_parts();
+    let parameters = Arc::new(Parameters::of(&declared, api.clone()));
+    drop(declared);
+    routes
+        .route("/api/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], DOCUMENT.as_str())))
+        .merge(a2a::routes())
+        .merge(agui::routes())
+        .merge(openai::routes())
+        .method_not_allowed_fallback(wrong_method)
+        .merge(callback::routes())
+        .route_layer(from_fn_with_state(parameters, admit))
+        .fallback(no_route)
+        .with_state(api)
+}
+
+fn documented() -> OpenApiRouter<Api> {
+    OpenApiRouter::new()
         .routes(routes!(runs::check))
         .routes(routes!(runs::send))
         .routes(routes!(runs::result))
@@ -84,19 +106,19 @@ pub(crate) fn all(api: Api) -> Router {
         .routes(routes!(triggers::list_reminders))
         .routes(routes!(triggers::cancel_reminder))
         .routes(routes!(hooks::deliver))
-        .split_for_parts();
-    let document = Arc::new(openapi::complete(declared));
-    let only_known_parameters = from_fn_with_state((api.clone(), Arc::clone(&document)), parameters::refuse_unknown);
-    routes
-        .route("/api/openapi.json", get(move || std::future::ready(Json(&*document).into_response())))
-        .merge(a2a::routes())
-        .merge(agui::routes())
-        .merge(openai::routes())
-        .method_not_allowed_fallback(wrong_method)
-        .merge(callback::routes())
-        .route_layer(only_known_parameters)
-        .fallback(async || Problem::new(404, "route_not_found", "No such route. See /api/openapi.json."))
-        .with_state(api)
+}
+
+async fn admit(State(parameters): State<Arc<Parameters>>, request: Request, next: Next) -> Response {
+    let (mut parts, body) = request.into_parts();
+    browsers::keep_as_data(match parameters.refuse_unknown(&mut parts).await {
+        Ok(()) => next.run(Request::from_parts(parts, body)).await,
+        Err(problem) => problem.into_response(),
+    })
+}
+
+async fn no_route() -> Response {
+    let problem = Problem::new(404, "route_not_found", "No such route. See /api/openapi.json.");
+    browsers::keep_as_data(problem.into_response())
 }
 
 async fn wrong_method(method: Method) -> Problem {

@@ -36,13 +36,16 @@ pub(crate) async fn finish(State(console): State<Console>, request: Request, nex
 }
 
 /// For the whole server: a browser that asks for a path which nothing serves gets a page, and not the API's JSON.
-pub async fn guide_strays(request: Request, next: Next) -> Response {
+pub async fn guide_strays<F: Future<Output = Response>>(
+    request: Request,
+    serve: impl FnOnce(Request) -> F,
+) -> Response {
     let accepted = request.headers().get(ACCEPT).and_then(|accepted| accepted.to_str().ok());
     if request.method() != Method::GET || !accepted.is_some_and(|accepted| accepted.starts_with("text/html")) {
-        return next.run(request).await;
+        return serve(request).await;
     }
     let (uri, is_routed) = (request.uri().clone(), request.extensions().get::<MatchedPath>().is_some());
-    let response = next.run(request).await;
+    let response = serve(request).await;
     if is_routed || response.status() != StatusCode::NOT_FOUND || uri.path().starts_with("/api/") {
         return response;
     }
