@@ -132,7 +132,8 @@ impl Follower {
                 Some(source) => source,
                 None => {
                     self.hold.clear();
-                    self.open(STREAM_HOLD.max(self.gateway.runtimes.hold())).await?
+                    // Boxed, or every stream would keep room for it, and move that for each event.
+                    Box::pin(self.open(STREAM_HOLD.max(self.gateway.runtimes.hold()))).await?
                 }
             };
             match source.events.message().await {

@@ -149,7 +149,14 @@ impl Server {
     async fn connection(self: Arc<Self>, stream: TcpStream) {
         // Without this, a small write waits for the previous one's acknowledgement. It fails only on a dead socket.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.exchange(stream, Admits::Everything).await };
+        match &self.tls {
+            // Boxed, or a connection in the clear would keep room for the state of TLS too.
+            Some(tls) => Box::pin(self.secure(stream, tls)).await,
+            None => self.exchange(stream, Admits::Everything).await,
+        }
+    }
+
+    async fn secure(self: &Arc<Self>, stream: TcpStream, tls: &ServerTls) {
         let handshake = async {
             let mut first = [0];
             stream.peek(&mut first).await?;

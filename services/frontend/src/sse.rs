@@ -1,6 +1,7 @@
 //! Writes a run's events as server-sent events, so that they pass promptly through proxies.
 
 use std::convert::Infallible;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -10,7 +11,7 @@ use cogwheel_api::{Problem, RunEvent};
 use cogwheel_gateway::EventStream;
 use cogwheel_server::Drain;
 use futures::{Stream, StreamExt, stream};
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until};
 
 /// The longest silence on a stream. It is well below the read time-outs of proxies.
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -38,29 +39,49 @@ pub(crate) fn with_heartbeats(
     frames: impl Stream<Item = Bytes> + Send + 'static,
     interval: Duration,
 ) -> impl Stream<Item = Bytes> + Send + 'static {
-    stream::unfold(frames.boxed(), move |mut frames| async move {
-        let frame = match timeout(interval, frames.next()).await {
-            Ok(frame) => frame?,
-            Err(_) => Bytes::from_static(b": heartbeat\n\n"),
+    let (mut frames, mut due) = (frames.boxed(), Instant::now() + interval);
+    // A frame leaves the timer alone, so it is set once in each interval, and not once for each frame.
+    let mut timer = Box::pin(sleep_until(due));
+    stream::poll_fn(move |context| {
+        let frame = match frames.poll_next_unpin(context) {
+            Poll::Ready(frame) => frame,
+            Poll::Pending => loop {
+                ready!(timer.as_mut().poll(context));
+                if timer.deadline() >= due {
+                    break Some(Bytes::from_static(b": heartbeat\n\n"));
+                }
+                timer.as_mut().reset(due);
+            },
         };
-        Some((frame, frames))
+        due = Instant::now() + interval;
+        Poll::Ready(frame)
     })
 }
 
 fn frame(item: Result<RunEvent, Problem>) -> Bytes {
-    // In JSON a line break can only be white space. Here it would end the field.
-    let line = |text: &str| text.replace(['\r', '\n'], " ");
     match item {
-        Ok(event) => format!("id: {}\nevent: {}\ndata: {}\n\n", line(&event.id), line(&event.name), line(&event.json)),
+        Ok(event) => fields(&[("id: ", &*event.id), ("event: ", &*event.name), ("data: ", &*event.json)]),
         // The status has been sent. The client reconnects, and is then told properly.
-        Err(problem) => format!(": {}\n\n", line(&problem.to_string())),
+        Err(problem) => fields(&[(": ", &*problem.to_string())]),
     }
-    .into()
+}
+
+fn fields(lines: &[(&str, &str)]) -> Bytes {
+    let bytes: usize = lines.iter().map(|(label, value)| label.len() + value.len() + 1).sum();
+    let mut frame: Vec<u8> = Vec::with_capacity(bytes + 1);
+    for (label, value) in lines {
+        frame.extend_from_slice(label.as_bytes());
+        // In JSON a line break can only be white space. Here it would end the field.
+        frame.extend(value.bytes().map(|byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }));
+        frame.push(b'\n');
+    }
+    frame.push(b'\n');
+    frame.into()
 }
 
 #[cfg(test)]
 mod tests {
-    use tokio::time::Instant;
+    use tokio::time::sleep;
 
     use super::*;
 
@@ -77,6 +98,17 @@ mod tests {
         assert_eq!(start.elapsed(), 3 * HEARTBEAT);
         drain.begin();
         assert!(body.next().await.is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_frame_puts_off_the_next_heartbeat() {
+        let late = stream::iter([3, 4]).then(|seconds| async move {
+            sleep(Duration::from_secs(seconds)).await;
+            Bytes::from_static(b"frame")
+        });
+        let (start, frames) = (Instant::now(), with_heartbeats(late.chain(stream::pending()), HEARTBEAT));
+        let times: Vec<_> = frames.map(|_| start.elapsed().as_secs()).take(4).collect().await;
+        assert_eq!(times, [3, 7, 12, 17]);
     }
 
     #[test]
