@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     .map(|name| format!("cogwheel/v1/{name}.proto"));
     let services = protox::compile(files, ["."])?;
     #[cfg(feature = "grpc")]
-    tonic_prost_build::configure().out_dir(&out).compile_fds(services)?;
+    tonic_prost_build::configure().codec_path("crate::codec::SmallBuffers").out_dir(&out).compile_fds(services)?;
     #[cfg(not(feature = "grpc"))]
     prost_build::Config::new().out_dir(&out).compile_fds(services)?;
     Ok(())

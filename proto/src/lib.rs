@@ -19,6 +19,8 @@ pub mod v1 {
 }
 
 #[cfg(feature = "grpc")]
+mod codec;
+#[cfg(feature = "grpc")]
 mod problem;
 
 /// The largest gRPC message that any service sends or accepts.
