@@ -351,7 +351,9 @@ impl Tools for Arc<Catalogue> {
         let (relay, asides) = Relay::for_agent(json!([call.identity, provenance.user]).to_string(), call.may_ask);
         // A list that came during the wait could have said that an argument needs approval.
         let wait = if offer.tools.is_empty() { Wait::none() } else { wait };
-        let calling = server.call(account.as_ref(), elicitation::params(call, arguments), provenance, relay, wait);
+        let params = elicitation::params(call, arguments);
+        // Boxed, or each future around it would keep room for it and copy it.
+        let calling = Box::pin(server.call(account.as_ref(), params, provenance, relay, wait));
         let calling = Span::restored(&call.trace_context).scope(calling);
         let calling = elicitation::attend(calling, asides, call.may_ask.then_some(&asker), began + self.limited(limit));
         // The executor times the call only by the longest of the tool's rules.

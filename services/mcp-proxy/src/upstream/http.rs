@@ -33,7 +33,7 @@ use super::outage::{Outage, nobody_listens};
 use super::redact::Redactor;
 use super::relay::divert_logs;
 use super::target::Remote;
-use super::{Failure, MAX_REPLY_BYTES, too_large};
+use super::{Failure, MAX_REPLY_BYTES, reply, too_large};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -181,7 +181,8 @@ impl Http {
             ));
         }
         let body = inflow.admit(read_reply(response, &inflow).await?).await;
-        let (message, body) = self.hold.heavy(body.len(), move || (serde_json::from_str(&body), body)).await;
+        let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
+        let (message, body) = self.hold.heavy(body.len(), move || (reply::parse(&body, is_call), body)).await;
         // Some servers leave the id out of an error, but the body of a POST can only answer its own request.
         let reply = match message {
             Ok(ServerJsonRpcMessage::Response(reply)) => ServerJsonRpcMessage::response(reply.result, request.id),

@@ -42,6 +42,7 @@ mod outage;
 mod redact;
 mod relay;
 mod repair;
+mod reply;
 mod session;
 mod sieve;
 mod sse;
@@ -233,6 +234,9 @@ impl Upstream {
     /// As [`Self::first_offer`], for a call. A proxy that started while the server was away or slow has no list to
     /// judge it by.
     pub(crate) async fn offer_after(&self, wait: Wait) -> Arc<Offer> {
+        if let Some(offer) = self.offer().filter(|offer| !offer.tools.is_empty()) {
+            return offer;
+        }
         let has_started =
             |state: &State| state.offer.as_ref().is_some_and(|it| !it.is_starting || !it.tools.is_empty());
         let mut states = self.shared.state.subscribe();
