@@ -27,7 +27,11 @@ pub(crate) fn admit(
     is_approved: bool,
 ) -> Admission {
     let mut arguments = Value::Object(arguments);
-    let policy = rules.apply(&mut arguments, principal).map_err(denied)?;
+    let policy = if rules.are_plain() {
+        rules.default_policy()
+    } else {
+        rules.apply(&mut arguments, principal).map_err(denied)?
+    };
     match arguments {
         Value::Object(arguments) if permits(policy, is_approved) => Ok((arguments, policy.timeout)),
         _ if policy.approval == Approval::Deny => Err(denied("The tool's policy denies this call.")),
