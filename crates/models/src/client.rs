@@ -105,7 +105,7 @@ impl Model for Client {
 
     fn body(&self, request: &Request, form: u32) -> Vec<u8> {
         let written = self.write(request, &mut Negotiation::new(FeatureSet(form)));
-        written.map_or_else(|_| crate::plain::body(request), |(_, body)| body.to_json())
+        written.map_or_else(|_| crate::plain::body(request), |(_, body)| body.json)
     }
 
     async fn embed(&self, texts: &[String]) -> Result<(Vec<Vec<f32>>, cogwheel_chat::Usage), ModelError> {
@@ -231,8 +231,7 @@ impl Client {
         if let Some(beta) = body.beta {
             headers.append("anthropic-beta", HeaderValue::from_static(beta));
         }
-        let json = body.to_json();
-        drop(body);
+        let json = body.json;
         traces.sent.checksum = crate::checksum(&json);
         if let Some(audience) = &self.endpoint.audience {
             traces.tokens.extend(identity::sign(audience, &target.url, &json, &mut headers).await?);

@@ -97,16 +97,16 @@ impl Complaint {
 
     /// Finds an error in a frame of a response whose status was 200.
     pub(crate) fn in_frame(frame: &Value) -> Option<Self> {
-        let is_error = frame["type"] == "error" || frame["object"] == "error";
+        let [kind, object, error, response, choices] =
+            crate::api::pick(frame, ["type", "object", "error", "response", "choices"]);
+        let is_error = kind == "error" || object == "error";
         let is_set = |error: &&Value| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty());
-        let error = [&frame["error"], &frame["response"]["error"], &frame["choices"][0]["error"]]
-            .into_iter()
-            .find(is_set)
-            .or(is_error.then_some(frame))?;
+        let error =
+            [error, &response["error"], &choices[0]["error"]].into_iter().find(is_set).or(is_error.then_some(frame))?;
         let text = words(error);
         let stated = error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
         let status = stated.filter(|status| (400..600).contains(&status.as_u16())).unwrap_or_else(|| {
-            let code = frame["response"]["error"]["code"].as_str();
+            let code = response["error"]["code"].as_str();
             let is_final = code.is_some_and(|code| !PASSING.iter().any(|word| code.contains(word)));
             implied(&text).unwrap_or(if is_final { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR })
         });

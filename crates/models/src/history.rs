@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::VecDeque};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cogwheel_chat::{File, Message, Request, ToolCall};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -115,22 +116,30 @@ impl Attachment<'_> {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     /// Broken arguments would fail every later request of the thread, so they are sent as none.
     pub(crate) fn arguments(&self) -> Map<String, Value> {
         serde_json::from_str(self.arguments).unwrap_or_default()
     }
 
     /// The model's own spelling, which keeps the server's prompt cache valid.
-    pub(crate) fn arguments_text(&self) -> &str {
-        if self.arguments().is_empty() { "{}" } else { self.arguments }
+    pub(crate) fn arguments_text(&self) -> &'a str {
+        let text = self.arguments;
+        // Skipping over JSON is quick, but lets half of a surrogate pair pass.
+        let has_fields = if text.contains("\\u") {
+            !self.arguments().is_empty()
+        } else {
+            text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'))
+                && serde_json::from_str::<IgnoredAny>(text).is_ok()
+        };
+        if has_fields { text } else { "{}" }
     }
 }
 
-impl CallResult<'_> {
+impl<'a> CallResult<'a> {
     /// The content, for a format that has no flag for errors.
-    pub(crate) fn labelled(&self) -> Cow<'_, str> {
-        if self.is_error { format!("Error: {}", self.content).into() } else { self.content.as_ref().into() }
+    pub(crate) fn labelled(&self) -> Cow<'a, str> {
+        if self.is_error { format!("Error: {}", self.content).into() } else { self.content.clone() }
     }
 }
 
@@ -146,12 +155,12 @@ impl Turn<'_> {
     }
 
     /// All its text, for a format that has one string a message.
-    pub(crate) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> Cow<'_, str> {
         let texts = self.parts.iter().filter_map(|part| match part {
-            Part::Text(text, _) => Some(text.as_ref()),
+            Part::Text(text, _) => Some(Cow::Borrowed(&**text)),
             _ => None,
         });
-        texts.collect::<Vec<_>>().join("\n\n")
+        texts.reduce(|all, next| Cow::Owned(all.into_owned() + "\n\n" + &*next)).unwrap_or_default()
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = Attachment<'_>> {
@@ -200,7 +209,7 @@ impl<'a> History<'a> {
                     (Role::Assistant, reasoning::restore(own.map(|own| own.data.as_str()), text, calls))
                 }
                 Message::ToolResult { call_id, tool, content, is_error } => {
-                    let content = if content.trim().is_empty() { "(empty)" } else { content }.into();
+                    let content = if content.trim_start().is_empty() { "(empty)" } else { content }.into();
                     let (call_id, is_error) = (call_id.into(), *is_error);
                     let result = CallResult { call_id, tool, content, is_error, files: Vec::new() };
                     (Role::User, vec![Part::Result(result)])
@@ -210,7 +219,7 @@ impl<'a> History<'a> {
                 parts = parts.into_iter().map(Part::in_words).collect();
             }
             let says_something = |part: &Part| match part {
-                Part::Text(text, _) => !text.trim().is_empty(),
+                Part::Text(text, _) => !text.trim_start().is_empty(),
                 Part::Block(_) => false,
                 Part::File(_) | Part::Call(_) | Part::Result(_) => true,
             };
@@ -232,7 +241,7 @@ impl<'a> History<'a> {
         if turns.first().is_none_or(|turn| turn.role != Role::User) {
             turns.insert(0, filler());
         }
-        let mut system = Some(request.system.as_str()).filter(|system| !system.trim().is_empty());
+        let mut system = Some(request.system.as_str()).filter(|system| !system.trim_start().is_empty());
         if let Some(instructions) = system.take_if(|_| !features.allows(Feature::SystemRole)) {
             turns[0].parts.insert(0, Part::text(instructions));
         }

@@ -3,12 +3,13 @@
 use cogwheel_chat::{ModelError, ToolCall};
 use serde_json::{Value, json};
 
-use super::{Body, Decoder, Progress, Prompt, arguments, cache, count, items, set, string, tokens};
+use super::json::{Json, object};
+use super::{Body, Decoder, Progress, Prompt, arguments, cache, count, items, string, tokens};
 use crate::{
     Effort,
     draft::{self, Draft, Finish, MAX_CALLS},
     features::Feature,
-    history::{History, Part, Role},
+    history::{CallResult, History, Part, Role},
     reasoning::Extra,
     schema,
     size::weight,
@@ -23,86 +24,82 @@ const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.alternate();
-    let mut messages: Vec<Value> = Vec::new();
+    let mut messages = Vec::with_capacity(history.turns.len());
     for turn in history.turns {
-        let mut message = json!({"role": if turn.role == Role::User { "user" } else { "assistant" }});
-        message["content"] = turn.parts.into_iter().map(block).collect();
-        messages.push(message);
+        let role = if turn.role == Role::User { "user" } else { "assistant" };
+        messages.push(object! {"role": role, "content": Json::from_iter(turn.parts.into_iter().map(block))});
     }
-    let mut system = history.system.map(|system| json!([{"type": "text", "text": system}]));
+    let mut system = history.system.map(|system| Json::List(vec![object! {"type": "text", "text": system}]));
     cache::mark_for_claude(system.as_mut(), &mut messages, history.changing_parts, prompt);
 
     let max_tokens = max_tokens(prompt);
     let mut body = match prompt.endpoint.is_vertex() {
-        true => json!({"anthropic_version": VERTEX_VERSION, "stream": true, "max_tokens": max_tokens}),
-        false => json!({"model": prompt.endpoint.model, "stream": true, "max_tokens": max_tokens}),
+        true => object! {"anthropic_version": VERTEX_VERSION, "stream": true, "max_tokens": max_tokens},
+        false => object! {"model": &prompt.endpoint.model, "stream": true, "max_tokens": max_tokens},
     };
     let wants_none = prompt.endpoint.effort == Some(Effort::None);
     match prompt.effort() {
         None => {}
-        Some(Effort::None) => body["thinking"] = json!({"type": "disabled"}),
+        Some(Effort::None) => body["thinking"] = object! {"type": "disabled"},
         Some(_) if wants_none && prompt.features.allows(Feature::ThinkingBetweenTools) => {
-            body["thinking"] = json!({"type": "between_tools"});
+            body["thinking"] = object! {"type": "between_tools"};
         }
         Some(effort) if prompt.features.allows(Feature::EffortLevel) => {
-            body["thinking"] = json!({"type": "adaptive"});
-            set(
-                &mut body["thinking"],
-                "display",
-                prompt.features.allows(Feature::ThinkingSummary).then_some("summarized"),
-            );
+            body["thinking"] = object! {"type": "adaptive"};
+            body["thinking"].set("display", prompt.features.allows(Feature::ThinkingSummary).then_some("summarized"));
             body["output_config"]["effort"] =
                 (if effort == Effort::Minimal { Effort::Low } else { effort }).name().into();
         }
         Some(effort) if may_think_on_a_budget(&messages) => {
             let budget = effort.budget().min(max_tokens / 2).max(Effort::Low.budget());
-            body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            body["thinking"] = object! {"type": "enabled", "budget_tokens": budget};
         }
         Some(_) => {}
     }
     let beta = let_stale_thinking_go(&mut body, &messages, prompt);
-    set(&mut body, "system", system);
-    set(&mut body, "messages", Some(messages));
+    body.set("system", system);
+    body.set("messages", Some(messages));
     let tools = prompt.tools(|tool, mut parameters| {
         schema::describe_unfit_properties(&mut parameters, is_property_name);
         json!({"name": tool.name, "description": tool.description, "input_schema": parameters})
     });
-    set(&mut body, "temperature", prompt.endpoint.temperature);
+    body.set("temperature", prompt.endpoint.temperature);
     // The API takes only closed objects, and closing an open one would change what the model can say.
     if let Some(schema) =
         prompt.output_schema().filter(|it| it.is_closed && prompt.features.allows(Feature::JsonSchema))
     {
-        body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema.for_claude()});
+        body["output_config"]["format"] = object! {"type": "json_schema", "schema": schema.for_claude()};
     }
-    let mut body = Body::new(body).with("tools", tools);
-    body.beta = beta;
-    body
+    Body { beta, ..Body::new(body, tools) }
 }
 
 /// Newer models refuse thinking whose preceding messages have changed, as they do in a compaction. Once a model has said
 /// so, it is told to drop only that thinking. Older models would refuse the setting.
-fn let_stale_thinking_go(body: &mut Value, messages: &[Value], prompt: &mut Prompt<'_>) -> Option<&'static str> {
-    let mut blocks = messages.iter().flat_map(|message| items(&message["content"]));
-    let has_thinking = blocks.any(|block| string(&block["type"]).ends_with("thinking"));
-    let takes_setting = matches!(string(&body["thinking"]["type"]), "" | "adaptive" | "enabled");
+fn let_stale_thinking_go(body: &mut Json<'_>, messages: &[Json<'_>], prompt: &mut Prompt<'_>) -> Option<&'static str> {
+    let mut blocks = messages.iter().flat_map(|message| message["content"].as_list().unwrap_or_default());
+    let has_thinking = blocks.any(|block| block["type"].text().ends_with("thinking"));
+    let takes_setting = matches!(body["thinking"]["type"].text(), "" | "adaptive" | "enabled");
     if !(has_thinking && takes_setting)
         || prompt.features.allows(Feature::BoundThinking)
         || !prompt.features.allows(Feature::DroppingStaleThinking)
     {
         return None;
     }
-    if body["thinking"].is_null() {
-        body["thinking"] = json!({"type": "adaptive"});
+    if matches!(body["thinking"], Json::Null) {
+        body["thinking"] = object! {"type": "adaptive"};
     }
-    body["thinking"]["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
+    body["thinking"]["block_binding"] = object! {"prefix_mismatch_behavior": "drop_block"};
     Some(BINDING_BETA)
 }
 
 /// With a budget, the API refuses to go on with tool calls that began without thinking, as another model's did.
-fn may_think_on_a_budget(messages: &[Value]) -> bool {
-    let opens_with = |message: &Value, kinds: &[&str]| kinds.contains(&string(&message["content"][0]["type"]));
+fn may_think_on_a_budget(messages: &[Json<'_>]) -> bool {
+    let opens_with = |message: &Json<'_>, kinds: &[&str]| {
+        let first = message["content"].as_list().and_then(<[_]>::first);
+        first.is_some_and(|block| kinds.contains(&block["type"].text()))
+    };
     let asked =
-        messages.iter().rposition(|message| message["role"] == "user" && !opens_with(message, &["tool_result"]));
+        messages.iter().rposition(|message| message["role"].text() == "user" && !opens_with(message, &["tool_result"]));
     let first_reply = asked.and_then(|at| messages.get(at + 1));
     first_reply.is_none_or(|reply| opens_with(reply, &["thinking", "redacted_thinking"]))
 }
@@ -118,29 +115,30 @@ fn is_property_name(name: &str) -> bool {
     (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }
 
-fn block(part: Part<'_>) -> Value {
+fn block(part: Part<'_>) -> Json<'_> {
     match part {
-        Part::Text(text, _) => json!({"type": "text", "text": text}),
+        Part::Text(text, _) => object! {"type": "text", "text": text},
         Part::File(file) => {
-            let source = json!({"type": "base64", "media_type": file.0.media_type, "data": file.base64()});
+            let source = object! {"type": "base64", "media_type": &file.0.media_type, "data": file.base64()};
             if file.is_image() {
-                json!({"type": "image", "source": source})
+                object! {"type": "image", "source": source}
             } else {
-                json!({"type": "document", "source": source, "title": file.0.name})
+                object! {"type": "document", "source": source, "title": &file.0.name}
             }
         }
-        Part::Block(thinking) => thinking,
-        Part::Call(call) => json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments()}),
-        Part::Result(result) => {
-            let content = match result.files.is_empty() {
-                true => Value::from(result.content),
-                false => [Part::text(result.content)]
-                    .into_iter()
-                    .chain(result.files.into_iter().map(Part::File))
-                    .map(block)
-                    .collect(),
+        Part::Block(thinking) => thinking.into(),
+        Part::Call(call) => {
+            let input = call.arguments();
+            object! {"type": "tool_use", "id": call.id, "name": call.name, "input": input}
+        }
+        Part::Result(CallResult { call_id, content, is_error, files, .. }) => {
+            let content = match files.is_empty() {
+                true => Json::Text(content),
+                false => {
+                    [Part::text(content)].into_iter().chain(files.into_iter().map(Part::File)).map(block).collect()
+                }
             };
-            json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content, "is_error": result.is_error})
+            object! {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": is_error}
         }
     }
 }
@@ -161,9 +159,10 @@ struct OpenBlock {
 
 impl OpenBlock {
     fn append(&mut self, field: &str, delta: &Value) {
-        match self.block.get_mut(field) {
+        let Value::Object(fields) = &mut self.block else { return };
+        match fields.get_mut(field) {
             Some(Value::String(text)) => text.push_str(string(&delta[field])),
-            _ => set(&mut self.block, field, Some(string(&delta[field]))),
+            _ => _ = fields.insert(field.to_owned(), string(&delta[field]).into()),
         }
     }
 

@@ -4,59 +4,25 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cogwheel_chat::ToolSpec;
-use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
 
+use super::json::{Json, Written};
 use crate::schema::Dialect;
 
 /// Each agent of a model has its own.
 const REMEMBERED_LISTS: usize = 16;
 
-/// JSON that is already text.
-pub(super) type Written = Arc<RawValue>;
-
-pub(super) fn write(value: &impl Serialize) -> Written {
-    to_raw_value(value).unwrap_or_default().into()
-}
-
 pub(crate) struct Body {
-    /// An object.
-    fields: Value,
-    written: Vec<(&'static str, Written)>,
+    pub(crate) json: Vec<u8>,
     /// What `anthropic-beta` must name for the body to be taken.
     pub(crate) beta: Option<&'static str>,
 }
 
 impl Body {
-    pub(super) fn new(fields: Value) -> Self {
-        Self { fields, written: Vec::new(), beta: None }
-    }
-
-    pub(super) fn with(mut self, field: &'static str, value: Option<Written>) -> Self {
-        self.written.extend(value.map(|value| (field, value)));
-        self
-    }
-
-    pub(crate) fn to_json(&self) -> Vec<u8> {
-        let written: usize = self.written.iter().map(|(_, value)| value.get().len()).sum();
-        let mut json = Vec::with_capacity(written + 1024);
-        // Neither JSON values nor a vector can fail.
-        _ = serde_json::to_writer(&mut json, self);
-        json
-    }
-}
-
-impl Serialize for Body {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object = serializer.serialize_map(None)?;
-        for (field, value) in self.fields.as_object().into_iter().flatten() {
-            object.serialize_entry(field, value)?;
-        }
-        for (field, value) in &self.written {
-            object.serialize_entry(field, value)?;
-        }
-        object.end()
+    /// The tools go last.
+    pub(super) fn new(mut fields: Json<'_>, tools: Option<Written>) -> Self {
+        fields.set("tools", tools);
+        Self { json: fields.to_bytes(), beta: None }
     }
 }
 
@@ -77,7 +43,7 @@ impl ToolLists {
         if let Some((.., written)) = lists().iter().find(|list| list.0 == dialect && same_tools(&list.1, tools)) {
             return written.clone();
         }
-        let written = write(&adapt());
+        let written = Written::from(adapt().to_string());
         let mut lists = lists();
         lists.truncate(REMEMBERED_LISTS - 1);
         lists.push_front((dialect, tools.to_vec(), written.clone()));
@@ -115,7 +81,7 @@ mod tests {
         let text = |description: &str, kind: &str, dialect, fresh: u8| {
             let input_schema = json!({"properties": {"id": {"type": kind}}});
             let tools = [ToolSpec { name: "find".into(), description: description.into(), input_schema }.into()];
-            lists.get_or_write(&tools, dialect, || fresh.into()).get().to_owned()
+            lists.get_or_write(&tools, dialect, || fresh.into()).to_string()
         };
         assert_eq!(text("Finds.", "string", Dialect::Common, 1), "1");
         assert_eq!(text("Finds.", "number", Dialect::Common, 2), "2");

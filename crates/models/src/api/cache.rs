@@ -3,25 +3,26 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use cogwheel_chat::Message;
-use serde_json::{Value, json};
 
-use super::{Prompt, set, string};
+use super::Prompt;
+use super::json::{Json, object};
 use crate::features::Feature;
 
 /// Claude caches only up to marked blocks. Writing to the cache costs extra, so only what will be repeated is marked.
 pub(super) fn mark_for_claude(
-    system: Option<&mut Value>,
-    messages: &mut [Value],
+    system: Option<&mut Json<'_>>,
+    messages: &mut [Json<'_>],
     changing_parts: Option<usize>,
     prompt: &mut Prompt<'_>,
 ) {
+    fn mark(content: &mut Json<'_>, at: usize) -> bool {
+        let block = block_of(content, at, "text").filter(|block| !block["type"].text().ends_with("thinking"));
+        block.map(|block| block["cache_control"] = object! {"type": "ephemeral"}).is_some()
+    }
+
     if !prompt.features.allows(Feature::PromptCache) {
         return;
     }
-    let mark = |content: &mut Value, at: usize| {
-        let block = block_of(content, at, "text").filter(|block| !string(&block["type"]).ends_with("thinking"));
-        block.map(|block| set(block, "cache_control", Some(json!({"type": "ephemeral"})))).is_some()
-    };
     if let Some(system) = system {
         mark(system, 0);
     }
@@ -29,33 +30,30 @@ pub(super) fn mark_for_claude(
 }
 
 /// From GPT-5.6 on, OpenAI caches only up to marks, and its own is at the request's end, after what changes.
-pub(super) fn mark_for_gpt(items: &mut [Value], changing_parts: Option<usize>, prompt: &mut Prompt<'_>) {
+pub(super) fn mark_for_gpt(items: &mut [Json<'_>], changing_parts: Option<usize>, prompt: &mut Prompt<'_>) {
     let version = prompt.endpoint.model.split_once("gpt-").and_then(|(_, name)| name.split('-').next()?.parse().ok());
     let takes_marks = version.is_some_and(|version: f64| (5.6..30.0).contains(&version));
     if !(takes_marks && changing_parts.is_some() && prompt.features.allows(Feature::CacheBreakpoint)) {
         return;
     }
     mark_ends(items, changing_parts, |item, at| {
-        let field = if item["role"] == "user" { "content" } else { "output" };
+        let field = if item["role"].text() == "user" { "content" } else { "output" };
         // An item is one part, though a result's files are blocks after its text.
         let block = item.get_mut(field).and_then(|content| {
-            let last = content.as_array().map_or(at, |blocks| blocks.len().saturating_sub(1));
+            let last = content.as_list().map_or(at, |blocks| blocks.len().saturating_sub(1));
             block_of(content, last, "input_text")
         });
-        block.map(|block| set(block, "prompt_cache_breakpoint", Some(json!({"mode": "explicit"})))).is_some()
+        block.map(|block| block["prompt_cache_breakpoint"] = object! {"mode": "explicit"}).is_some()
     });
 }
 
 /// Marks the end of what is stable, and the end of the request before. A hit is sought only so far back from a mark, and
 /// a round may add more. `mark` is given a message and a place in its content, and says whether that can be marked.
-fn mark_ends(messages: &mut [Value], changing_parts: Option<usize>, mark: impl Fn(&mut Value, usize) -> bool) {
+fn mark_ends(messages: &mut [Json<'_>], changing_parts: Option<usize>, mark: impl Fn(&mut Json<'_>, usize) -> bool) {
     let Some(mut changing) = changing_parts else { return };
     let mut earlier = messages.iter_mut().rev();
-    let is_models = |message: &Value| {
-        !(message["role"] == "user" || message["role"] == "tool" || message["type"] == "function_call_output")
-    };
     let end = earlier.by_ref().find_map(|message| {
-        let blocks = message["content"].as_array().map_or(1, Vec::len);
+        let blocks = message["content"].as_list().map_or(1, <[_]>::len);
         let stable = blocks.saturating_sub(changing);
         changing = changing.saturating_sub(blocks);
         (0..stable).rev().any(|at| mark(message, at)).then(|| is_models(message))
@@ -66,17 +64,23 @@ fn mark_ends(messages: &mut [Value], changing_parts: Option<usize>, mark: impl F
         has_passed_reply && !is_models(message)
     });
     if let Some(message) = previous_end {
-        let blocks = message["content"].as_array().map_or(1, Vec::len);
+        let blocks = message["content"].as_list().map_or(1, <[_]>::len);
         mark(message, blocks.saturating_sub(1));
     }
 }
 
+fn is_models(message: &Json<'_>) -> bool {
+    !(matches!(message["role"].text(), "user" | "tool") || message["type"].text() == "function_call_output")
+}
+
 /// A text that is marked becomes a list of one block.
-fn block_of<'a>(content: &'a mut Value, at: usize, text_type: &str) -> Option<&'a mut Value> {
-    if content.is_string() {
-        *content = json!([{"type": text_type, "text": content.take()}]);
+fn block_of<'a, 'b>(content: &'a mut Json<'b>, at: usize, text_type: &'static str) -> Option<&'a mut Json<'b>> {
+    if matches!(content, Json::Text(_)) {
+        let text = std::mem::take(content);
+        *content = Json::List(vec![object! {"type": text_type, "text": text}]);
     }
-    content.get_mut(at)
+    let Json::List(blocks) = content else { return None };
+    blocks.get_mut(at)
 }
 
 /// The key leads the requests of one conversation to the machine that has their start.

@@ -3,7 +3,8 @@
 use cogwheel_chat::{ModelError, ToolCall, ToolSpec, Usage};
 use serde_json::{Map, Value, json};
 
-use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, set, string, tokens, with_extra};
+use super::json::{Json, object};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, extra, items, string, tokens};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -20,17 +21,17 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
         history.move_files_out_of_results();
     }
     history.alternate_but_keep_results_apart();
-    let mut body = json!({});
-    set(&mut body, "systemInstruction", history.system.map(|system| json!({"parts": [{"text": system}]})));
+    let mut body = object! {};
+    body.set("systemInstruction", history.system.map(|system| object! {"parts": vec![object! {"text": system}]}));
     let has_calls = history.turns.iter().flat_map(|turn| &turn.parts).any(|part| matches!(part, Part::Call(_)));
     let with_ids = has_calls && prompt.features.allows(Feature::CallIds);
     body["contents"] = history.turns.into_iter().map(|turn| content(turn, with_ids)).collect();
     let declare = |tool: &ToolSpec, parameters: Map<String, Value>| json!({"name": wire_name(&tool.name), "description": tool.description, "parametersJsonSchema": parameters});
     let tools = prompt.tools_within(declare, |declarations| json!([{"functionDeclarations": declarations}]));
 
-    let mut config = json!({});
-    set(&mut config, "temperature", prompt.endpoint.temperature);
-    set(&mut config, "maxOutputTokens", prompt.endpoint.max_output_tokens);
+    let mut config = object! {};
+    config.set("temperature", prompt.endpoint.temperature);
+    config.set("maxOutputTokens", prompt.endpoint.max_output_tokens);
     let thinking = prompt.effort().map(|effort| match effort {
         Effort::None => json!({"thinkingBudget": 0}),
         _ if prompt.features.allows(Feature::EffortLevel) => {
@@ -39,47 +40,50 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
         }
         _ => json!({"thinkingBudget": effort.budget(), "includeThoughts": true}),
     });
-    set(&mut config, "thinkingConfig", thinking);
+    config.set("thinkingConfig", thinking);
     if let Some(output) = prompt.json_output() {
         config["responseMimeType"] = "application/json".into();
         if let JsonOutput::Schema(schema) = output {
-            config["responseJsonSchema"] = schema;
+            config["responseJsonSchema"] = schema.into();
         }
     }
     body["generationConfig"] = config;
-    Body::new(body).with("tools", tools)
+    Body::new(body, tools)
 }
 
-fn content(turn: Turn<'_>, with_ids: bool) -> Value {
+fn content(turn: Turn<'_>, with_ids: bool) -> Json<'_> {
     let mut is_first_call = true;
     let parts = turn.parts.into_iter().map(|part| match part {
-        Part::Text(text, extra) => with_extra(json!({"text": text}), &extra),
+        Part::Text(text, extra) => {
+            let part = object! {"text": text};
+            part.with(extra)
+        }
         Part::File(file) => inline_data(file),
-        Part::Block(thought) => thought,
+        Part::Block(thought) => Json::from(thought),
         Part::Call(mut call) => {
             if std::mem::take(&mut is_first_call) {
                 call.extra.entry(SIGNATURE).or_insert(NO_SIGNATURE.into());
             }
-            let mut function = json!({"name": wire_name(call.name), "args": call.arguments()});
-            set(&mut function, "id", with_ids.then_some(call.id));
-            with_extra(json!({"functionCall": function}), &call.extra)
+            let mut function = object! {"name": wire_name(call.name), "args": call.arguments()};
+            function.set("id", with_ids.then_some(call.id));
+            let part = object! {"functionCall": function};
+            part.with(call.extra)
         }
         Part::Result(result) => {
-            let response = json!({(if result.is_error { "error" } else { "output" }): result.content});
-            let mut function = json!({"name": wire_name(result.tool), "response": response});
-            set(&mut function, "id", with_ids.then_some(result.call_id));
+            let mut function = object! {"name": wire_name(result.tool)};
+            function["response"][if result.is_error { "error" } else { "output" }] = result.content.into();
+            function.set("id", with_ids.then_some(result.call_id));
             let files: Vec<_> = result.files.into_iter().map(inline_data).collect();
-            set(&mut function, "parts", Some(files).filter(|files| !files.is_empty()));
-            json!({"functionResponse": function})
+            function.set("parts", Some(files).filter(|files| !files.is_empty()));
+            object! {"functionResponse": function}
         }
     });
-    let mut content = json!({"role": if turn.role == Role::User { "user" } else { "model" }});
-    content["parts"] = parts.collect();
-    content
+    let role = if turn.role == Role::User { "user" } else { "model" };
+    object! {"role": role, "parts": Json::from_iter(parts)}
 }
 
-fn inline_data(file: Attachment<'_>) -> Value {
-    json!({"inlineData": {"mimeType": file.0.media_type, "data": file.base64()}})
+fn inline_data(file: Attachment<'_>) -> Json<'_> {
+    object! {"inlineData": object! {"mimeType": &file.0.media_type, "data": file.base64()}}
 }
 
 /// A name must start with a letter or an underscore. Names that start with an underscore get one too, so that taking

@@ -6,6 +6,7 @@ mod anthropic;
 mod body;
 mod cache;
 mod gemini;
+mod json;
 mod ollama;
 mod openai;
 mod responses;
@@ -16,8 +17,8 @@ use std::sync::Arc;
 use cogwheel_chat::{ErrorKind, Message, ModelError, Receipt, Request, ToolSpec};
 use serde_json::{Map, Value};
 
-use self::body::Written;
 pub(crate) use self::body::{Body, ToolLists};
+use self::json::Written;
 pub(crate) use self::text_frames::text_in;
 use crate::{
     Api, Effort, Endpoint,
@@ -143,25 +144,23 @@ impl Prompt<'_> {
     }
 }
 
-/// Sets a field of the object `target`, if there is a value.
-fn set(target: &mut Value, field: &str, value: Option<impl Into<Value>>) {
-    if let (Value::Object(target), Some(value)) = (target, value) {
-        target.insert(field.to_owned(), value.into());
-    }
-}
-
-/// Gives `object` with the provider's own fields back on it.
-fn with_extra(mut object: Value, extra: &Extra) -> Value {
-    if let Value::Object(fields) = &mut object {
-        fields.extend(extra.clone());
-    }
-    object
-}
-
 /// Picks a field that the provider wants back.
 fn extra(object: &Value, field: &str) -> Extra {
     let value = object.get(field).filter(|value| !value.is_null());
     value.map(|value| (field.to_owned(), value.clone())).into_iter().collect()
+}
+
+/// These fields of an object, with null for any that it lacks. A frame has few, so one pass beats hashing each name.
+pub(crate) fn pick<'a, const N: usize>(object: &'a Value, names: [&str; N]) -> [&'a Value; N] {
+    static NULL: Value = Value::Null;
+
+    let mut picked = [&NULL; N];
+    for (name, value) in object.as_object().into_iter().flatten() {
+        if let Some(at) = names.iter().position(|wanted| *wanted == name.as_str()) {
+            picked[at] = value;
+        }
+    }
+    picked
 }
 
 fn string(value: &Value) -> &str {
@@ -177,18 +176,19 @@ fn tokens(usage: &Value, fields: &[&str]) -> u64 {
     fields.iter().filter_map(|field| usage[field].as_u64()).fold(0, u64::saturating_add)
 }
 
-/// The first of the counts at these JSON Pointers that is not 0. Servers have several names for each.
-fn count(usage: &Value, pointers: &[&str]) -> u64 {
-    pointers.iter().filter_map(|pointer| usage.pointer(pointer)?.as_u64()).find(|count| *count > 0).unwrap_or(0)
+/// The first of the counts at these paths that is not 0. Servers have several names for each.
+fn count(usage: &Value, paths: &[&str]) -> u64 {
+    let at = |path: &str| path.split('/').skip(1).fold(usage, |value, field| &value[field]).as_u64();
+    paths.iter().copied().filter_map(at).find(|count| *count > 0).unwrap_or(0)
 }
 
 /// Notes how the provider names its reply and its model. Every format says so in its first frames.
 pub(crate) fn read_receipt(frame: &Value, receipt: &mut Receipt) {
     const MAX_NAME_BYTES: usize = 256;
 
-    let whole = [&frame["response"], &frame["message"], frame];
+    let [response, message] = pick(frame, ["response", "message"]);
     for (name, fields) in [(&mut receipt.id, ["id", "responseId"]), (&mut receipt.model, ["model", "modelVersion"])] {
-        let mut candidates = whole.iter().flat_map(|whole| fields.map(|field| string(&whole[field])));
+        let mut candidates = [response, message, frame].into_iter().flat_map(|whole| pick(whole, fields)).map(string);
         if let Some(found) = candidates.find(|found| (1..=MAX_NAME_BYTES).contains(&found.len())) {
             found.clone_into(name);
         }

@@ -3,7 +3,8 @@
 use cogwheel_chat::{ModelError, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, set, string, tokens, with_extra};
+use super::json::{Json, object};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, items, openai, string, tokens};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -15,51 +16,52 @@ use crate::{
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     // Not every model's template shows the images of a tool's message.
     history.move_files_out_of_results();
-    let mut messages = Vec::from_iter(history.system.map(|system| json!({"role": "system", "content": system})));
+    let mut messages = Vec::from_iter(history.system.map(|system| object! {"role": "system", "content": system}));
     messages.extend(history.turns.iter().map(message));
 
-    let mut options = json!({"num_ctx": prompt.endpoint.context_tokens});
-    set(&mut options, "num_predict", prompt.endpoint.max_output_tokens);
-    set(&mut options, "temperature", prompt.endpoint.temperature);
+    let mut options = object! {"num_ctx": prompt.endpoint.context_tokens};
+    options.set("num_predict", prompt.endpoint.max_output_tokens);
+    options.set("temperature", prompt.endpoint.temperature);
+    let model = &prompt.endpoint.model;
     // Left to itself, Ollama drops the start of a conversation that is too long, and says nothing.
-    let mut body =
-        json!({"model": prompt.endpoint.model, "stream": true, "truncate": false, "shift": false, "options": options});
-    set(&mut body, "messages", Some(messages));
+    let mut body = object! {"model": model, "stream": true, "truncate": false, "shift": false, "options": options};
+    body.set("messages", Some(messages));
     let think = prompt.endpoint.effort.map(|effort| match effort {
         Effort::None => Value::Bool(false),
         _ if prompt.features.allows(Feature::EffortLevel) => effort.name().into(),
         _ => Value::Bool(true),
     });
-    set(&mut body, "think", think);
+    body.set("think", think);
     let format = prompt.json_output().map(|output| match output {
         JsonOutput::Schema(schema) => schema,
         JsonOutput::AnyObject => "json".into(),
     });
-    set(&mut body, "format", format);
-    Body::new(body).with("tools", prompt.tools(openai::function_tool))
+    body.set("format", format);
+    Body::new(body, prompt.tools(openai::function_tool))
 }
 
-fn message(turn: &Turn<'_>) -> Value {
-    let mut message =
-        json!({"role": if turn.role == Role::User { "user" } else { "assistant" }, "content": turn.text()});
-    let images: Vec<String> = turn.files().map(Attachment::base64).collect();
-    set(&mut message, "images", Some(images).filter(|images| !images.is_empty()));
+fn message<'a>(turn: &'a Turn<'_>) -> Json<'a> {
+    let role = if turn.role == Role::User { "user" } else { "assistant" };
+    let mut message = object! {"role": role, "content": turn.text()};
+    let images: Vec<_> = turn.files().map(Attachment::base64).map(Json::from).collect();
+    message.set("images", Some(images).filter(|images| !images.is_empty()));
     let mut calls = Vec::new();
     for part in &turn.parts {
         match part {
             // Turns are not joined for Ollama, so a result is alone in its turn.
             Part::Result(result) => {
-                let (id, tool, content) = (&result.call_id, result.tool, result.labelled());
-                return json!({"role": "tool", "tool_call_id": id, "tool_name": tool, "content": content});
+                let (id, tool, content) = (&*result.call_id, result.tool, result.labelled());
+                return object! {"role": "tool", "tool_call_id": id, "tool_name": tool, "content": content};
             }
             Part::Call(call) => {
-                calls.push(json!({"id": call.id, "function": {"name": call.name, "arguments": call.arguments()}}));
+                let function = object! {"name": call.name, "arguments": call.arguments()};
+                calls.push(object! {"id": &*call.id, "function": function});
             }
-            Part::Block(Value::Object(fields)) => message = with_extra(message, fields),
+            Part::Block(Value::Object(fields)) => message = message.with(fields.clone()),
             _ => {}
         }
     }
-    set(&mut message, "tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
+    message.set("tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
     message
 }
 

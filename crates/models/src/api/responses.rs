@@ -3,9 +3,8 @@
 use cogwheel_chat::{ModelError, ToolCall, Usage};
 use serde_json::{Value, json};
 
-use super::{
-    Body, Decoder, JsonOutput, Progress, Prompt, arguments, cache, count, extra, items, set, string, tokens, with_extra,
-};
+use super::json::{Json, object};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, arguments, cache, count, extra, items, string, tokens};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -17,35 +16,35 @@ use crate::{
 pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.turns.iter_mut().for_each(|turn| mark_as_final(turn, prompt));
     let parts = history.turns.into_iter().flat_map(|turn| turn.parts.into_iter().map(move |part| (turn.role, part)));
-    let mut body = json!({"model": prompt.endpoint.model, "stream": true, "store": false});
-    set(&mut body, "instructions", history.system);
-    let mut input: Vec<Value> = parts.map(|(role, part)| item(role, part)).collect();
+    let mut body = object! {"model": &prompt.endpoint.model, "stream": true, "store": false};
+    body.set("instructions", history.system);
+    let mut input: Vec<_> = parts.map(|(role, part)| item(role, part)).collect();
     cache::mark_for_gpt(&mut input, history.changing_parts, prompt);
     body["input"] = input.into();
     // Strict is the default here, and it would make every optional parameter required.
     let tools = prompt.tools(|tool, parameters| {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": parameters, "strict": false})
     });
-    set(&mut body, "temperature", prompt.endpoint.temperature);
-    set(&mut body, "max_output_tokens", prompt.endpoint.max_output_tokens);
-    set(&mut body, "prompt_cache_key", cache::key(prompt));
+    body.set("temperature", prompt.endpoint.temperature);
+    body.set("max_output_tokens", prompt.endpoint.max_output_tokens);
+    body.set("prompt_cache_key", cache::key(prompt));
     if let Some(effort) = prompt.effort() {
-        body["reasoning"] = json!({"effort": effort.name()});
+        body["reasoning"] = object! {"effort": effort.name()};
         // An organisation that is not verified is refused summaries.
         let summarise = effort != Effort::None && prompt.features.allows(Feature::ThinkingSummary);
-        set(&mut body["reasoning"], "summary", summarise.then_some("auto"));
+        body["reasoning"].set("summary", summarise.then_some("auto"));
     }
     if prompt.features.allows(Feature::EncryptedReasoning) {
-        body["include"] = json!(["reasoning.encrypted_content"]);
+        body["include"] = Json::List(vec!["reasoning.encrypted_content".into()]);
     }
     let format = prompt.json_output().map(|output| match output {
         JsonOutput::Schema(schema) => {
-            json!({"type": "json_schema", "name": "reply", "strict": false, "schema": schema})
+            object! {"type": "json_schema", "name": "reply", "strict": false, "schema": schema}
         }
-        JsonOutput::AnyObject => json!({"type": "json_object"}),
+        JsonOutput::AnyObject => object! {"type": "json_object"},
     });
-    set(&mut body, "text", format.map(|format| json!({"format": format})));
-    Body::new(body).with("tools", tools)
+    body.set("text", format.map(|format| object! {"format": format}));
+    Body::new(body, tools)
 }
 
 /// A model that does not see which of its past messages were answers may take its commentary for one, and stop early.
@@ -57,33 +56,35 @@ fn mark_as_final(turn: &mut Turn<'_>, prompt: &mut Prompt<'_>) {
     }
 }
 
-fn item(role: Role, part: Part<'_>) -> Value {
+fn item(role: Role, part: Part<'_>) -> Json<'_> {
     match part {
         Part::Text(text, extra) => {
             let role = if role == Role::User { "user" } else { "assistant" };
-            with_extra(json!({"type": "message", "role": role, "content": text}), &extra)
+            let message = object! {"type": "message", "role": role, "content": text};
+            message.with(extra)
         }
-        Part::File(file) => json!({"type": "message", "role": "user", "content": [file_part(file)]}),
-        Part::Block(reasoning) => reasoning,
+        Part::File(file) => object! {"type": "message", "role": "user", "content": vec![file_part(file)]},
+        Part::Block(reasoning) => reasoning.into(),
         Part::Call(call) => {
-            json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments_text()})
+            let arguments = call.arguments_text();
+            object! {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
         }
         Part::Result(result) => {
-            let mut output = Value::from(result.labelled());
+            let mut output = Json::Text(result.labelled());
             if !result.files.is_empty() {
-                let text = json!({"type": "input_text", "text": output});
+                let text = object! {"type": "input_text", "text": output};
                 output = [text].into_iter().chain(result.files.iter().copied().map(file_part)).collect();
             }
-            json!({"type": "function_call_output", "call_id": result.call_id, "output": output})
+            object! {"type": "function_call_output", "call_id": result.call_id, "output": output}
         }
     }
 }
 
-fn file_part(file: Attachment<'_>) -> Value {
+fn file_part(file: Attachment<'_>) -> Json<'_> {
     if file.is_image() {
-        json!({"type": "input_image", "image_url": file.data_url(), "detail": "auto"})
+        object! {"type": "input_image", "image_url": file.data_url(), "detail": "auto"}
     } else {
-        json!({"type": "input_file", "filename": file.0.name, "file_data": file.data_url()})
+        object! {"type": "input_file", "filename": &file.0.name, "file_data": file.data_url()}
     }
 }
 

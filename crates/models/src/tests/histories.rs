@@ -93,3 +93,16 @@ async fn a_name_that_gemini_refuses_is_changed_and_changed_back() {
     let reply = provider.call(&request, [ok(provider.wire(&[frame]))]).await.unwrap();
     assert_eq!([&reply.calls[0].name, &reply.calls[1].name], ["1pass__get", "_1pass__get"]);
 }
+
+#[tokio::test]
+async fn only_an_object_with_fields_keeps_its_spelling() {
+    let provider = Provider::new(Api::OpenAi).await;
+    let kept = [" {\n\"a\" : 1.0}", r#"{"a":"\u00e5"}"#].map(|text| (text, text));
+    let dropped = ["{ }", "[1]", r#"{"a":1}}"#, r#"{"a":"\ud83e"}"#].map(|text| (text, "{}"));
+    for (written, sent) in kept.into_iter().chain(dropped) {
+        let body = provider.body_of(&after_calls(vec![call("a", "get_a", written)])).await;
+        let mut messages = body["messages"].as_array().unwrap().iter();
+        let found = messages.find_map(|message| message["tool_calls"][0]["function"]["arguments"].as_str());
+        assert_eq!(found, Some(sent));
+    }
+}

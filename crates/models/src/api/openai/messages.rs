@@ -1,50 +1,11 @@
-//! A conversation as `messages`. They borrow its text, since all of a thread's history is written for each request.
+//! A conversation as `messages`.
 
-use std::borrow::Cow;
+use serde_json::Value;
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
+use crate::api::json::{Json, object};
 use crate::features::{Feature, Negotiation};
 use crate::history::{Attachment, History, Part, Role, Turn};
 use crate::reasoning::Extra;
-
-#[derive(Serialize)]
-#[serde(tag = "role", rename_all = "lowercase")]
-pub(super) enum Message<'a> {
-    System {
-        content: &'a str,
-    },
-    User {
-        content: Value,
-    },
-    Assistant {
-        content: Option<String>,
-        #[serde(flatten)]
-        extra: Extra,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Call<'a>>,
-    },
-    Tool {
-        tool_call_id: &'a str,
-        content: Cow<'a, str>,
-    },
-}
-
-#[derive(Serialize)]
-pub(super) struct Call<'a> {
-    id: &'a str,
-    r#type: &'static str,
-    function: Function<'a>,
-    #[serde(flatten)]
-    extra: &'a Extra,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: &'a str,
-    arguments: &'a str,
-}
 
 /// How the texts of one message from the user are sent.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,8 +16,9 @@ pub(super) enum Texts {
     Apart,
 }
 
-pub(super) fn of<'a>(history: &'a History<'_>, texts: Texts, features: &mut Negotiation) -> Vec<Message<'a>> {
-    let mut messages = Vec::from_iter(history.system.map(|content| Message::System { content }));
+pub(super) fn of<'a>(history: &'a History<'_>, texts: Texts, features: &mut Negotiation) -> Vec<Json<'a>> {
+    let mut messages = Vec::with_capacity(history.turns.len() + 1);
+    messages.extend(history.system.map(|system| object! {"role": "system", "content": system}));
     for turn in &history.turns {
         match turn.role {
             Role::User => add_user_turn(turn, texts, &mut messages, features),
@@ -66,48 +28,49 @@ pub(super) fn of<'a>(history: &'a History<'_>, texts: Texts, features: &mut Nego
     messages
 }
 
-fn add_user_turn<'a>(turn: &'a Turn<'_>, texts: Texts, messages: &mut Vec<Message<'a>>, features: &mut Negotiation) {
+fn add_user_turn<'a>(turn: &'a Turn<'_>, texts: Texts, messages: &mut Vec<Json<'a>>, features: &mut Negotiation) {
     for part in &turn.parts {
         if let Part::Result(result) = part {
-            messages.push(Message::Tool { tool_call_id: &result.call_id, content: result.labelled() });
+            messages.push(object! {"role": "tool", "tool_call_id": &*result.call_id, "content": result.labelled()});
         }
     }
     if texts == Texts::Apart {
         let parts = turn.parts.iter().filter_map(|part| match part {
-            Part::Text(text, _) => Some(json!({"type": "text", "text": text})),
+            Part::Text(text, _) => Some(object! {"type": "text", "text": &**text}),
             Part::File(file) => Some(file_part(*file, features)),
             _ => None,
         });
-        let parts: Vec<Value> = parts.collect();
-        return messages.extend((!parts.is_empty()).then(|| Message::User { content: parts.into() }));
+        let parts: Vec<_> = parts.collect();
+        return messages.extend((!parts.is_empty()).then(|| object! {"role": "user", "content": parts}));
     }
     let text = turn.text();
-    let mut parts: Vec<Value> = turn.files().map(|file| file_part(file, features)).collect();
+    let mut parts: Vec<_> = turn.files().map(|file| file_part(file, features)).collect();
     if !parts.is_empty() {
-        parts.extend((!text.is_empty()).then(|| json!({"type": "text", "text": text})));
-        messages.push(Message::User { content: parts.into() });
+        parts.extend((!text.is_empty()).then(|| object! {"type": "text", "text": text}));
+        messages.push(object! {"role": "user", "content": parts});
     } else if !text.is_empty() {
-        messages.push(Message::User { content: text.into() });
+        messages.push(object! {"role": "user", "content": text});
     }
 }
 
-fn file_part(file: Attachment<'_>, features: &mut Negotiation) -> Value {
+fn file_part<'a>(file: Attachment<'a>, features: &mut Negotiation) -> Json<'a> {
     if file.is_image() {
-        json!({"type": "image_url", "image_url": {"url": file.data_url()}})
+        object! {"type": "image_url", "image_url": object! {"url": file.data_url()}}
     } else if features.allows(Feature::FileParts) {
-        json!({"type": "file", "file": {"filename": file.0.name, "file_data": file.data_url()}})
+        object! {"type": "file", "file": object! {"filename": &file.0.name, "file_data": file.data_url()}}
     } else {
-        json!({"type": "document_url", "document_url": file.data_url(), "document_name": file.0.name})
+        object! {"type": "document_url", "document_url": file.data_url(), "document_name": &file.0.name}
     }
 }
 
-fn assistant_message<'a>(turn: &'a Turn<'_>, features: &mut Negotiation) -> Message<'a> {
-    let (mut extra, mut tool_calls) = (Extra::new(), Vec::new());
+fn assistant_message<'a>(turn: &'a Turn<'_>, features: &mut Negotiation) -> Json<'a> {
+    let (mut extra, mut calls) = (Extra::new(), Vec::new());
     for part in &turn.parts {
         match part {
             Part::Call(call) => {
-                let function = Function { name: call.name, arguments: call.arguments_text() };
-                tool_calls.push(Call { id: &call.id, r#type: "function", function, extra: &call.extra });
+                let function = object! {"name": call.name, "arguments": call.arguments_text()};
+                let written = object! {"id": &*call.id, "type": "function", "function": function};
+                calls.push(written.with(call.extra.clone()));
             }
             Part::Block(Value::Object(fields)) => extra.extend(fields.clone()),
             _ => {}
@@ -117,5 +80,8 @@ fn assistant_message<'a>(turn: &'a Turn<'_>, features: &mut Negotiation) -> Mess
     if !extra.contains_key("reasoning_content") && !features.allows(Feature::AnswersWithoutReasoning) {
         extra.insert("reasoning_content".into(), " ".into());
     }
-    Message::Assistant { content: Some(turn.text()).filter(|text| !text.is_empty()), extra, tool_calls }
+    let content = Some(turn.text()).filter(|text| !text.is_empty()).map_or(Json::Null, Json::Text);
+    let mut message = object! {"role": "assistant", "content": content}.with(extra);
+    message.set("tool_calls", Some(calls).filter(|calls| !calls.is_empty()));
+    message
 }

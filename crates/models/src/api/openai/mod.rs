@@ -9,7 +9,7 @@ use cogwheel_chat::{ModelError, ToolSpec, Usage};
 use serde_json::{Map, Value, json};
 
 use self::{calls::Calls, messages::Texts};
-use super::{Body, Decoder, JsonOutput, Progress, Prompt, body::write, cache, count, items, set, string, tokens};
+use super::{Body, Decoder, JsonOutput, Progress, Prompt, cache, count, items, json::object, pick, string, tokens};
 use crate::{
     Effort,
     draft::{Draft, Finish},
@@ -23,25 +23,20 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     history.part_results_from_user_if_needed(prompt.features);
     history.alternate_if_needed(prompt.features);
     let is_claude = prompt.endpoint.model.to_lowercase().contains("claude");
-    let messages = messages::of(&history, if is_claude { Texts::Apart } else { Texts::Joined }, prompt.features);
-    let mut body = json!({"model": prompt.endpoint.model, "stream": true});
-    let messages = if is_claude {
+    let mut messages = messages::of(&history, if is_claude { Texts::Apart } else { Texts::Joined }, prompt.features);
+    let mut body = object! {"model": &prompt.endpoint.model, "stream": true};
+    if is_claude {
         // Gateways pass the marks on.
-        let mut messages: Vec<_> = messages.iter().map(|message| json!(message)).collect();
         let (system, conversation) = messages.split_at_mut(usize::from(history.system.is_some()));
         let system = system.first_mut().map(|system| &mut system["content"]);
         cache::mark_for_claude(system, conversation, history.changing_parts, prompt);
-        write(&messages)
-    } else {
-        if prompt.endpoint.base_url.as_ref().is_none_or(|url| url.host_str() == Some("api.openai.com")) {
-            set(&mut body, "prompt_cache_key", cache::key(prompt));
-        }
-        write(&messages)
-    };
-    set(&mut body, "reasoning_effort", prompt.effort().map(Effort::name));
-    set(&mut body, "temperature", prompt.endpoint.temperature);
+    } else if prompt.endpoint.base_url.as_ref().is_none_or(|url| url.host_str() == Some("api.openai.com")) {
+        body.set("prompt_cache_key", cache::key(prompt));
+    }
+    body.set("reasoning_effort", prompt.effort().map(Effort::name));
+    body.set("temperature", prompt.endpoint.temperature);
     if prompt.features.allows(Feature::StreamUsage) {
-        body["stream_options"] = json!({"include_usage": true});
+        body["stream_options"] = object! {"include_usage": true};
     }
     if let Some(limit) = prompt.endpoint.max_output_tokens {
         // The old name goes first: a server that does not know the new one ignores it, while OpenAI says what it wants.
@@ -50,14 +45,13 @@ pub(super) fn body(mut history: History<'_>, prompt: &mut Prompt<'_>) -> Body {
     }
     let format = prompt.json_output().map(|output| match output {
         JsonOutput::Schema(schema) => {
-            let mut format = json!({"type": "json_schema", "json_schema": {"name": "reply", "strict": false}});
-            format["json_schema"]["schema"] = schema;
-            format
+            object! {"type": "json_schema", "json_schema": object! {"name": "reply", "strict": false, "schema": schema}}
         }
-        JsonOutput::AnyObject => json!({"type": "json_object"}),
+        JsonOutput::AnyObject => object! {"type": "json_object"},
     });
-    set(&mut body, "response_format", format);
-    Body::new(body).with("messages", Some(messages)).with("tools", prompt.tools(function_tool))
+    body.set("response_format", format);
+    body["messages"] = messages.into();
+    Body::new(body, prompt.tools(function_tool))
 }
 
 pub(super) fn function_tool(tool: &ToolSpec, parameters: Map<String, Value>) -> Value {
@@ -77,6 +71,37 @@ impl<'a> Reader<'a> {
     pub(super) fn new(tools: &'a [Arc<ToolSpec>]) -> Self {
         let calls = Calls::new(tools);
         Self { calls, refusal: String::new(), reasoning_content: String::new(), reasoning_details: Vec::new() }
+    }
+
+    fn read_delta(&mut self, delta: &Value, is_whole: bool, draft: &mut Draft<'_>) -> Result<(), ModelError> {
+        let [content, refusal, reasoning_content, reasoning, details, calls, function_call] = pick(
+            delta,
+            [
+                "content",
+                "refusal",
+                "reasoning_content",
+                "reasoning",
+                "reasoning_details",
+                "tool_calls",
+                "function_call",
+            ],
+        );
+        draft.add_text(string(content));
+        for part in items(content).iter().filter(|part| part["type"] == "text") {
+            draft.add_text(string(&part["text"]));
+        }
+        add_thinking([reasoning_content, reasoning], details, content, draft);
+        draft.hold(string(refusal).len() + string(reasoning_content).len());
+        self.refusal.push_str(string(refusal));
+        self.reasoning_content.push_str(string(reasoning_content));
+        items(details).iter().for_each(|detail| self.add_reasoning_detail(detail, draft));
+        for fragment in items(calls) {
+            self.calls.add(fragment, is_whole, draft)?;
+        }
+        if function_call.is_object() && items(calls).is_empty() {
+            self.calls.add(&json!({"function": function_call}), is_whole, draft)?;
+        }
+        Ok(())
     }
 
     /// A detail's text comes in pieces, and its signature last.
@@ -125,46 +150,31 @@ fn read_usage(usage: &Value) -> Usage {
 }
 
 /// Some servers send the same thought under several names.
-fn add_thinking(delta: &Value, draft: &mut Draft<'_>) {
-    let plain = [&delta["reasoning_content"], &delta["reasoning"]].map(string).into_iter().find(|it| !it.is_empty());
-    if let Some(thought) = plain {
+fn add_thinking(plain: [&Value; 2], details: &Value, content: &Value, draft: &mut Draft<'_>) {
+    if let Some(thought) = plain.map(string).into_iter().find(|it| !it.is_empty()) {
         return draft.thinking.push(thought);
     }
-    let details = items(&delta["reasoning_details"]).iter().flat_map(|detail| [&detail["text"], &detail["summary"]]);
+    let details = items(details).iter().flat_map(|detail| [&detail["text"], &detail["summary"]]);
     // Mistral's are parts of the content.
-    let parts = items(&delta["content"]).iter().flat_map(|part| items(&part["thinking"])).map(|part| &part["text"]);
+    let parts = items(content).iter().flat_map(|part| items(&part["thinking"])).map(|part| &part["text"]);
     details.chain(parts).for_each(|thought| draft.thinking.push(string(thought)));
 }
 
 impl Decoder for Reader<'_> {
     fn read(&mut self, frame: &Value, draft: &mut Draft<'_>) -> Result<Progress, ModelError> {
-        let usage = [&frame["usage"], &frame["x_groq"]["usage"]].into_iter().find(|it| it["prompt_tokens"].is_u64());
-        if let Some(usage) = usage {
+        let [usage, groq, choices] = pick(frame, ["usage", "x_groq", "choices"]);
+        if let Some(usage) = [usage, &groq["usage"]].into_iter().find(|it| it["prompt_tokens"].is_u64()) {
             draft.usage = read_usage(usage);
         }
-        if !frame["choices"].is_array() {
+        if !choices.is_array() {
             return Ok(Progress::Foreign);
         }
 
-        let choice = &frame["choices"][0];
+        let choice = &choices[0];
         // A server that does not stream answers with one whole message.
-        let is_whole = !choice["delta"].is_object() && choice["message"].is_object();
-        let delta = if is_whole { &choice["message"] } else { &choice["delta"] };
-        draft.add_text(string(&delta["content"]));
-        for part in items(&delta["content"]).iter().filter(|part| part["type"] == "text") {
-            draft.add_text(string(&part["text"]));
-        }
-        add_thinking(delta, draft);
-        draft.hold(string(&delta["refusal"]).len() + string(&delta["reasoning_content"]).len());
-        self.refusal.push_str(string(&delta["refusal"]));
-        self.reasoning_content.push_str(string(&delta["reasoning_content"]));
-        items(&delta["reasoning_details"]).iter().for_each(|detail| self.add_reasoning_detail(detail, draft));
-        for fragment in items(&delta["tool_calls"]) {
-            self.calls.add(fragment, is_whole, draft)?;
-        }
-        if delta["function_call"].is_object() && items(&delta["tool_calls"]).is_empty() {
-            self.calls.add(&json!({"function": delta["function_call"]}), is_whole, draft)?;
-        }
+        let delta = &choice["delta"];
+        let is_whole = !delta.is_object() && choice["message"].is_object();
+        self.read_delta(if is_whole { &choice["message"] } else { delta }, is_whole, draft)?;
 
         let reason = string(&choice["finish_reason"]);
         // A later `stop` must not hide that the reply was cut.
