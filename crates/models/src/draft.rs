@@ -77,6 +77,9 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn add_text(&mut self, piece: &str) {
+        if self.think.is_done() {
+            return self.append(piece);
+        }
         let text = self.think.push(piece, |thought| self.thinking.push(thought));
         self.append(&text);
     }

@@ -7,7 +7,7 @@ use std::{borrow::Cow, collections::VecDeque};
 
 use serde_json::Value;
 
-use crate::{Api, api::text_in, size::Scan};
+use crate::{Api, api::TextFrames, size::Scan};
 
 pub(crate) const MAX_FRAME_BYTES: usize = 16 << 20;
 /// Responses echoes the schemas of all tools, so there may be many.
@@ -31,9 +31,10 @@ pub(crate) enum Frame {
 
 #[derive(Default)]
 pub(crate) struct Framer {
-    /// The format whose frames of text it knows.
-    api: Option<Api>,
+    text_frames: Option<TextFrames>,
     values: usize,
+    /// Whether a frame has named the reply and its model already.
+    is_named: bool,
     /// Bytes, as a chunk may end inside a character.
     line: Vec<u8>,
     after_cr: bool,
@@ -48,7 +49,7 @@ pub(crate) struct Framer {
 
 impl Framer {
     pub(crate) fn new(api: Api) -> Self {
-        Self { api: Some(api), ..Self::default() }
+        Self { text_frames: Some(TextFrames::new(api)), ..Self::default() }
     }
 
     pub(crate) fn push(&mut self, mut chunk: &[u8]) {
@@ -56,8 +57,7 @@ impl Framer {
             let rest_of_crlf = self.after_cr && end == 0 && chunk[end] == b'\n';
             self.after_cr = chunk[end] == b'\r';
             if !rest_of_crlf {
-                self.line.extend_from_slice(&chunk[..end]);
-                self.end_line();
+                self.end_line(&chunk[..end]);
             }
             chunk = &chunk[end + 1..];
         }
@@ -70,7 +70,7 @@ impl Framer {
 
     /// Takes what is left when the body has ended.
     pub(crate) fn finish(&mut self) {
-        self.end_line();
+        self.end_line(&[]);
         self.end_value();
     }
 
@@ -78,15 +78,20 @@ impl Framer {
         self.frames.pop_front()
     }
 
-    fn end_line(&mut self) {
+    fn end_line(&mut self, rest: &[u8]) {
+        if self.line.is_empty() {
+            return self.read_line(rest);
+        }
         let mut bytes = std::mem::take(&mut self.line);
-        self.read_line(&encoding_rs::UTF_8.decode_with_bom_removal(&bytes).0);
+        bytes.extend_from_slice(rest);
+        self.read_line(&bytes);
         bytes.clear();
         bytes.shrink_to(KEPT_LINE_BYTES);
         self.line = bytes;
     }
 
-    fn read_line(&mut self, line: &str) {
+    fn read_line(&mut self, bytes: &[u8]) {
+        let line: &str = &encoding_rs::UTF_8.decode_with_bom_removal(bytes).0;
         match line.split_once(':') {
             Some((field @ ("data" | "error"), data)) => {
                 self.in_event = true;
@@ -111,15 +116,17 @@ impl Framer {
             match text {
                 "" => return,
                 "[DONE]" => return self.frames.push_back(Frame::Done),
-                _ if let Some(piece) = self.text_in(text) => return self.emit_text(&piece),
-                // Nearly every value is on one line, and need not wait for a blank one.
-                _ => match self.parse(text) {
-                    Some(value) => return self.emit(value),
-                    None if !self.in_event && text.starts_with('{') && text.ends_with('}') => {
-                        return self.frames.push_back(Frame::Garbage(text.to_owned()));
-                    }
-                    None => {}
-                },
+                _ => {}
+            }
+            if let Some(piece) = self.text_in(text) {
+                return self.emit_text(&piece);
+            }
+            // Nearly every value is on one line, and need not wait for a blank one.
+            if let Some(value) = self.parse(text) {
+                return self.emit(value);
+            }
+            if !self.in_event && text.starts_with('{') && text.ends_with('}') {
+                return self.frames.push_back(Frame::Garbage(text.to_owned()));
             }
         }
         self.value.push_str(text);
@@ -127,17 +134,20 @@ impl Framer {
     }
 
     fn end_value(&mut self) {
+        if self.value.is_empty() {
+            return;
+        }
         let text = std::mem::take(&mut self.value);
         match self.parse(&text) {
             Some(value) => self.emit(value),
-            None if text.is_empty() => {}
             None if self.in_error_event => self.emit(Value::String(text)),
             None => self.frames.push_back(Frame::Garbage(text)),
         }
     }
 
-    fn text_in<'a>(&self, frame: &'a str) -> Option<Cow<'a, str>> {
-        text_in(self.api.filter(|_| self.values >= FRAMES_WITH_RECEIPT && !self.in_error_event)?, frame)
+    fn text_in<'a>(&mut self, frame: &'a str) -> Option<Cow<'a, str>> {
+        let may_be_skimmed = (self.is_named || self.values >= FRAMES_WITH_RECEIPT) && !self.in_error_event;
+        self.text_frames.as_mut().filter(|_| may_be_skimmed)?.read(frame)
     }
 
     fn emit_text(&mut self, piece: &str) {
@@ -149,6 +159,9 @@ impl Framer {
 
     fn emit(&mut self, value: Value) {
         self.values += 1;
+        if self.values < FRAMES_WITH_RECEIPT {
+            self.is_named = ["id", "model"].iter().all(|field| value[field].as_str().is_some_and(|it| !it.is_empty()));
+        }
         match value {
             // Gemini without server-sent events, and its errors.
             Value::Array(values) => self.frames.extend(values.into_iter().map(Frame::Json)),

@@ -58,6 +58,11 @@ impl ThinkFilter {
         if self.state == State::Answering { std::mem::take(&mut self.held) } else { String::new() }
     }
 
+    /// Whether every piece from now on is text as it stands.
+    pub(crate) fn is_done(&self) -> bool {
+        self.state == State::Answering
+    }
+
     /// Gives what was held back because it looked like the start of a tag.
     pub(crate) fn finish(&mut self) -> String {
         if self.state == State::Start { std::mem::take(&mut self.held) } else { String::new() }
@@ -77,7 +82,8 @@ pub(crate) enum Opening {
 /// Where the first closing tag of `text` starts and ends. The first `searched` bytes are known to hold none.
 pub(crate) fn closing_tag(text: &str, searched: usize) -> Option<(usize, usize)> {
     let from = text.floor_char_boundary(searched.saturating_sub(CLOSE.len()));
-    text[from..].find(CLOSE).map(|at| (from + at, from + at + CLOSE.len()))
+    let mut starts = memchr::memchr_iter(b'<', &text.as_bytes()[from..]).map(|at| from + at);
+    starts.find(|at| text[*at..].starts_with(CLOSE)).map(|at| (at, at + CLOSE.len()))
 }
 
 /// Whether a closing tag after this text ends a thought, rather than being spoken of.

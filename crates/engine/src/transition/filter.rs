@@ -20,6 +20,9 @@ pub(crate) enum Part {
 impl TextFilter {
     /// Appends what may be shown of the next piece.
     pub fn push(&mut self, piece: &str, shown: &mut String) {
+        if matches!(self.part, Part::Everything) && self.screens.is_empty() {
+            return shown.push_str(piece);
+        }
         let mut text = String::new();
         match &mut self.part {
             Part::Everything => text.push_str(piece),

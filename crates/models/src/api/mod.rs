@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::body::{Body, ToolLists};
 use self::json::Written;
-pub(crate) use self::text_frames::text_in;
+pub(crate) use self::text_frames::TextFrames;
 use crate::{
     Api, Effort, Endpoint,
     draft::Draft,

@@ -9,7 +9,47 @@ use serde::Deserialize;
 
 use crate::Api;
 
-pub(crate) fn text_in(api: Api, frame: &str) -> Option<Cow<'_, str>> {
+/// A frame with more than this around its text is not worth keeping.
+const MAX_WRAPPING_BYTES: usize = 1 << 10;
+
+/// Reads the frames of one stream.
+pub(crate) struct TextFrames {
+    api: Api,
+    /// What came before and after the JSON string in the last frame of text. Many servers change nothing else.
+    wrapping: Option<(Box<str>, Box<str>)>,
+}
+
+impl TextFrames {
+    pub(crate) fn new(api: Api) -> Self {
+        Self { api, wrapping: None }
+    }
+
+    pub(crate) fn read<'a>(&mut self, frame: &'a str) -> Option<Cow<'a, str>> {
+        if let Some(text) = self.text_in_known_wrapping(frame) {
+            return Some(text);
+        }
+        let text = text_in(self.api, frame)?;
+        if let Cow::Borrowed(text) = &text {
+            self.wrapping = wrapping(frame, text);
+        }
+        Some(text)
+    }
+
+    fn text_in_known_wrapping<'a>(&self, frame: &'a str) -> Option<Cow<'a, str>> {
+        let (before, after) = self.wrapping.as_ref()?;
+        let Text(text) = serde_json::from_str(frame.strip_prefix(&**before)?.strip_suffix(&**after)?).ok()?;
+        Some(text)
+    }
+}
+
+/// What is outside the quotes around `text`, which is a slice of `frame`.
+fn wrapping(frame: &str, text: &str) -> Option<(Box<str>, Box<str>)> {
+    let (before, rest) = frame.split_at_checked(text.as_ptr().addr().checked_sub(frame.as_ptr().addr())?)?;
+    let (before, after) = (before.strip_suffix('"')?, rest.get(text.len()..)?.strip_prefix('"')?);
+    (before.len() + after.len() <= MAX_WRAPPING_BYTES).then(|| (before.into(), after.into()))
+}
+
+fn text_in(api: Api, frame: &str) -> Option<Cow<'_, str>> {
     match api {
         Api::OpenAi => {
             let Chunk { choices: [choice], object, .. } = serde_json::from_str(frame).ok()?;
@@ -80,6 +120,17 @@ mod tests {
 
     fn text(api: Api, frame: &Value) -> Option<String> {
         text_in(api, &frame.to_string()).map(Cow::into_owned)
+    }
+
+    #[test]
+    fn only_a_string_is_taken_for_text_in_a_known_wrapping() {
+        let frame = |inner: &str| format!(r#"{{"id":"a","choices":[{{"delta":{{"content":{inner}}}}}]}}"#);
+        let mut frames = TextFrames::new(Api::OpenAi);
+        assert_eq!(frames.read(&frame(r#""a""#)).as_deref(), Some("a"));
+        assert_eq!(frames.text_in_known_wrapping(&frame(r#""b\n""#)).as_deref(), Some("b\n"));
+        for inner in [r#""b","reasoning_content":"Hm.""#, "null", r#""\ud83e""#, ""] {
+            assert_eq!(frames.read(&frame(inner)), None, "{inner}");
+        }
     }
 
     #[test]
