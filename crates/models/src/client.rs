@@ -1,6 +1,6 @@
 //! Makes one call over HTTP, whatever the provider.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, pin::Pin, time::Duration};
 
 use async_trait::async_trait;
 use cogwheel_chat::{ErrorKind, ModelError, Reply, Request, Sent};
@@ -8,7 +8,7 @@ use reqwest::{
     Response,
     header::{HeaderMap, HeaderValue},
 };
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 use url::Url;
 
 use crate::{
@@ -278,7 +278,7 @@ impl Client {
         response: Response,
         began: Instant,
     ) -> Result<(), Failure> {
-        let mut body = Body { response, framer: Framer::new(target.endpoint.api), bytes: 0, has_ended: false };
+        let mut body = Body::new(response, target.endpoint.api);
         let tools = request.tools.clone();
         let mut decoder = api::decoder(&target.endpoint, &tools);
         let (mut has_begun, mut frames) = (false, 0);
@@ -354,6 +354,8 @@ impl Client {
 struct Body {
     response: Response,
     framer: Framer,
+    /// One timer for the whole stream, as putting it off is much cheaper than starting another.
+    silence: Pin<Box<Sleep>>,
     bytes: usize,
     has_ended: bool,
 }
@@ -364,6 +366,13 @@ enum BodyError {
 }
 
 impl Body {
+    fn new(mut response: Response, api: Api) -> Self {
+        // They are slices of the connection's first read buffer, and would keep all of it for as long as the stream.
+        *response.headers_mut() = HeaderMap::new();
+        let silence = Box::pin(sleep(Duration::MAX));
+        Self { response, framer: Framer::new(api), silence, bytes: 0, has_ended: false }
+    }
+
     async fn next(&mut self, patience: Duration) -> Result<Option<Frame>, BodyError> {
         loop {
             if self.bytes > MAX_STREAM_BYTES {
@@ -373,7 +382,17 @@ impl Body {
             if frame.is_some() || self.has_ended {
                 return Ok(frame);
             }
-            let chunk = timeout(patience, self.response.chunk()).await.map_err(|_| BodyError::Stalled)?;
+            let stall = async {
+                if let Some(deadline) = Instant::now().checked_add(patience) {
+                    self.silence.as_mut().reset(deadline);
+                }
+                self.silence.as_mut().await;
+            };
+            let chunk = tokio::select! {
+                biased;
+                chunk = self.response.chunk() => chunk,
+                () = stall => return Err(BodyError::Stalled),
+            };
             match chunk.map_err(|error| BodyError::Broken(failure::causes(error)))? {
                 Some(chunk) => {
                     self.bytes += chunk.len();
@@ -388,9 +407,10 @@ impl Body {
     }
 
     /// A connection is used again only if its body was read to the end. The caller need not wait for that.
-    fn release(mut self) {
-        if !self.has_ended {
-            tokio::spawn(async move { read_rest(&mut self.response).await });
+    fn release(self) {
+        let Self { mut response, has_ended, .. } = self;
+        if !has_ended {
+            tokio::spawn(async move { read_rest(&mut response).await });
         }
     }
 }
