@@ -29,6 +29,11 @@ BETWEEN_TURNS = 0.01
 SETTLING_SECONDS = 600
 
 
+def rehearse(name: str, tenant: Tenant, prepared: str) -> None:
+    """Starting the clients' process and making their payloads takes half a second, in which nothing is sent."""
+    next(flood for flood in FLOODS if flood.name == name).request(tenant, prepared, "")
+
+
 async def flood(name: str, tenant: Tenant, prepared: str, seconds: float) -> Counter[int]:
     """Counts the replies by status. Each client sends again at once, or when it is told to."""
     request, numbers = next(flood.request for flood in FLOODS if flood.name == name), itertools.count()
@@ -75,6 +80,7 @@ def measure(binary: Path, case: Flood, seconds: float) -> bool:
         asyncio.run(p99_of_turns(quiet, 1))
         before = asyncio.run(p99_of_turns(quiet, seconds))
         with other_process() as elsewhere:
+            elsewhere.submit(rehearse, case.name, noisy, prepared).result()
             flooding = elsewhere.submit(run_at, ELSEWHERE, flood, case.name, noisy, prepared, seconds)
             during = asyncio.run(p99_of_turns(quiet, seconds))
             statuses = flooding.result()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -44,10 +45,18 @@ def head_of(head: bytes) -> tuple[list[str], dict[str, str]]:
     return first.split(), {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def give_way() -> None:
+    """Linux weighs a priority only within a session, and each of Postgres's processes has its own. So one that wakes
+    would wait for the next tick behind a noisy client, whose work belongs on another machine."""
+    if os.sched_getscheduler(0) == os.SCHED_IDLE:
+        os.sched_yield()
+
+
 async def write(writer: asyncio.StreamWriter, parts: Sequence[bytes]) -> None:
     for part in parts:
         for start in range(0, len(part), PIECE):
             writer.write(memoryview(part)[start : start + PIECE])
+            give_way()
             await writer.drain()
 
 
@@ -68,6 +77,7 @@ async def send(request: Request) -> Reply:
         kept = b""
         while piece := await reader.read(PIECE):
             kept += piece[: KEPT - len(kept)]
+            give_way()
         return Reply(int(words[1]), reply_headers, kept)
     except (OSError, asyncio.IncompleteReadError):
         return Reply(0, {}, b"")
