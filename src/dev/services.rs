@@ -45,6 +45,9 @@ pub(super) struct ServiceArgs {
     memory: cogwheel_server::MemoryArgs,
 
     #[command(flatten)]
+    throttle: cogwheel_server::ThrottleArgs,
+
+    #[command(flatten)]
     drain: DrainArgs,
 }
 
@@ -84,6 +87,7 @@ impl Services {
         data: &DataFolder,
         models: Arc<dyn Models>,
     ) -> anyhow::Result<Self> {
+        args.throttle.apply();
         let timeout = args.drain.drain_timeout.unwrap_or(drain::DEFAULT_TIMEOUT);
         let edge_drain = Drain::manual(args.drain.drain_delay, timeout);
         let runtime_drain = Drain::manual(Duration::ZERO, timeout);

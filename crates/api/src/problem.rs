@@ -72,7 +72,7 @@
 //! - 429 `queue_full`: The thread has `--max-queued` messages waiting.
 //! - 429 `rate_limited`: The identity is over this replica's `--rate-limit`. Wait for `Retry-After`.
 //! - 429 `too_many_replays`: The runtime has no room for another run of this namespace. Wait for `Retry-After`.
-//! - 429 `too_much_in_flight`: There is no memory for a large request or reply now, and nothing was done. Wait for
+//! - 429 `too_much_in_flight`: There is no room for a large request or reply now, and nothing was done. Wait for
 //!   `Retry-After`.
 //! - 500 `internal`: This is a fault in Cogwheel. Look at the service's log.
 //! - 500 `journal_damaged`: The thread's stored history was damaged in the database.

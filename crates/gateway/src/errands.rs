@@ -3,6 +3,7 @@
 use cogwheel_api::limits::{self, MAX_WAIT};
 use cogwheel_api::{Caller, ImportRequest, Problem, RunStatus, StateRequest, ThreadRequest, ThreadState, history};
 use cogwheel_proto::v1::{self, Errand};
+use cogwheel_server::Hold;
 
 use crate::Gateway;
 
@@ -21,6 +22,7 @@ impl Gateway {
         thread: String,
         request: ImportRequest,
     ) -> Result<ThreadState, Problem> {
+        Hold::current().charge_for_messages(request.messages.len());
         let message = v1::UserMessage {
             thread: limits::name("thread", thread)?,
             agent: limits::optional_name("agent", request.agent)?,

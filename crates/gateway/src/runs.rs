@@ -98,6 +98,7 @@ impl Gateway {
         let idempotency_key = limits::optional_name("idempotency_key", request.idempotency_key.take())?;
         let (title, events) = (limits::optional_name("title", request.title.take())?, request.events);
         let skips_canary = request.skip_canary == Some(true);
+        Hold::current().charge_for_messages(preamble.history.as_ref().map_or(0, Vec::len));
         let history = preamble.history.map(history::to_wire).transpose()?;
         let message = v1::UserMessage { history, instructions: preamble.instructions, ..message(request).await? };
         let run_id = preamble.run_id.map(|id| id.to_string()).unwrap_or_default();

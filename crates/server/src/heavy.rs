@@ -14,7 +14,7 @@ use crate::{Shares, Throttle};
 /// Below this, handing the work to a thread would cost about as much as doing it.
 pub const HEAVY_BYTES: usize = 256 << 10;
 
-/// Beside another namespace, the next payload waits for this many times as long as the work took.
+/// Beside another namespace, the next large read waits for this many times as long as the work took.
 const RESTS: u32 = 2;
 
 static CORES: LazyLock<Shares> = LazyLock::new(|| Shares::new(thread::available_parallelism().map_or(1, usize::from)));
@@ -31,16 +31,17 @@ pub async fn run<T: Send + 'static>(namespace: &str, bytes: usize, work: impl Fn
         lower_priority();
         let began = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        Throttle::of_process().charge(turn.namespace(), began.elapsed() * RESTS);
+        Throttle::of_reads().lengthen_rest(turn.namespace(), began.elapsed() * RESTS);
         drop(turn);
         _ = done.send(outcome);
     });
     outcome.await.unwrap_or_else(|error| Err(Box::new(error))).unwrap_or_else(|panic| resume_unwind(panic))
 }
 
-/// For rare work that borrows, and whose cost its size does not tell. Its own task waits, and the others move on.
+/// For work that borrows, and whose cost its size does not tell. Its own task waits, and the others move on.
 pub fn in_place<T>(work: impl FnOnce() -> T) -> T {
-    if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread { block_in_place(work) } else { work() }
+    let has_workers = Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
+    if has_workers { block_in_place(work) } else { work() }
 }
 
 /// Only on Linux is the priority the thread's, and not the whole process's.

@@ -34,7 +34,7 @@ pub use seconds::parse_seconds;
 pub use secret::{KeyList, Secret};
 pub use serve::{bind, serve, serve_with_tls};
 pub use shares::{Room, Share, Shares};
-pub use throttle::{Throttle, Turn};
+pub use throttle::{Throttle, ThrottleArgs, Turn};
 pub use tls::{ClientTlsArgs, ServerTls, ServerTlsArgs};
 
 /// Why a server cannot start. The text names the setting and the remedy, and never holds a secret.

@@ -1,29 +1,65 @@
 //! Spaces out a namespace's large payloads while another namespace is at work in this process.
 //!
-//! Memory is not all that they take. Each is copied on the workers that serve everyone, and is written to or read from
-//! the one database, so a steady flood would leave small requests waiting at every hop. A namespace that is alone is
-//! never held back, and nor is a payload that follows no other.
+//! Memory is not all that they take. Each is copied and parsed on the cores that serve everyone, and is written to or
+//! read from the one database, so a steady flood would leave small requests waiting at every hop. A payload is paid for
+//! afterwards, with a rest. So a namespace that is alone is never held back, and nor is a payload that follows no other.
+//!
+//! Requests, tool results and reads each have a throttle of their own, so that a payload does not wait for itself.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
 use std::time::Duration;
 
+use clap::value_parser;
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
-const BYTES_PER_SECOND_AND_CORE: usize = 16 << 20;
+use crate::budget::PATIENCE;
+
+const DEFAULT_MIB_PER_SECOND: u32 = 4;
 /// A namespace counts as being at work for this long after a request of its own.
 const PRESENCE: Duration = Duration::from_secs(10);
-/// It is less than a waiter's patience, so that the first in a queue is always served.
-const LONGEST_REST: Duration = Duration::from_secs(2);
+const LONGEST_REST: Duration = Duration::from_secs(30);
 
-static PROCESS: LazyLock<Throttle> =
-    LazyLock::new(|| Throttle::new(BYTES_PER_SECOND_AND_CORE * available_parallelism().map_or(1, usize::from)));
+/// A tool server does not keep its reply for ever, so results that have waited this long follow each other closely.
+const RESULT_PATIENCE: Duration = Duration::from_secs(30);
+const OVERDUE_GAP: Duration = Duration::from_secs(1);
 
+/// A read costs the database no log and no index.
+const READS_PER_WRITE: usize = 2;
+/// What has just been stored is often read twice, as an event and as a result.
+const READ_CREDIT: Duration = Duration::from_secs(2);
+/// The few reads that have room must all be served before their callers try another replica.
+const LONGEST_READ_GAP: Duration = Duration::from_secs(2);
+
+static MIB_PER_SECOND: AtomicU32 = AtomicU32::new(DEFAULT_MIB_PER_SECOND);
+static READS: LazyLock<Throttle> = LazyLock::new(Throttle::default);
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct ThrottleArgs {
+    /// The MiB a second of large requests, and of large tool results, that a namespace may bring while another is at
+    /// work. It may read twice as much
+    #[arg(long, env = "COGWHEEL_PAYLOAD_RATE", value_name = "MIB")]
+    #[arg(default_value_t = DEFAULT_MIB_PER_SECOND, value_parser = value_parser!(u32).range(1..))]
+    pub payload_rate: u32,
+}
+
+impl ThrottleArgs {
+    /// For the whole process.
+    pub fn apply(self) {
+        MIB_PER_SECOND.store(self.payload_rate.max(1), Ordering::Relaxed);
+    }
+}
+
+fn rest_for(bytes: usize) -> Duration {
+    let mib = bytes as f64 / f64::from(1_u32 << 20);
+    Duration::from_secs_f64(mib / f64::from(MIB_PER_SECOND.load(Ordering::Relaxed)))
+}
+
+#[derive(Default)]
 pub struct Throttle {
-    bytes_per_second: usize,
     state: Mutex<State>,
 }
 
@@ -36,23 +72,19 @@ struct State {
 }
 
 struct Account {
+    /// The first to ask is served first.
     queue: Arc<Queue<()>>,
     rests_until: Mutex<Instant>,
+    /// The rests that will follow the requests in the queue.
+    promised: Mutex<Duration>,
 }
 
-/// While it lasts, its namespace's next payload waits.
-pub struct Turn<'a> {
-    throttle: &'a Throttle,
-    held: Option<(Arc<Account>, OwnedMutexGuard<()>)>,
-}
+/// While it lasts, its namespace's next read waits.
+pub struct Turn(Option<(Arc<Account>, OwnedMutexGuard<()>)>);
 
 impl Throttle {
-    pub fn of_process() -> &'static Self {
-        &PROCESS
-    }
-
-    fn new(bytes_per_second: usize) -> Self {
-        Self { bytes_per_second, state: Mutex::default() }
+    pub fn of_reads() -> &'static Self {
+        &READS
     }
 
     /// Says that `namespace` has work here.
@@ -69,27 +101,70 @@ impl Throttle {
     }
 
     pub(crate) fn has_neighbour(&self, namespace: &str) -> bool {
-        self.state.lock().seen.iter().flatten().any(|(name, at)| &**name != namespace && at.elapsed() < PRESENCE)
+        self.alone_at(namespace) > Instant::now()
     }
 
-    /// The first to ask is served first. The caller bounds the wait.
-    pub async fn turn(&self, namespace: &str) -> Turn<'_> {
-        let Some(account) = self.account(namespace) else { return Turn { throttle: self, held: None } };
+    /// For a request, which can be refused. The error tells how long all that is ahead of it will take.
+    pub(crate) async fn admit(&self, namespace: &str, bytes: usize) -> Result<(), Duration> {
+        let Some(account) = self.account(namespace) else { return Ok(()) };
+        if account.backlog() > PATIENCE {
+            return Err(account.backlog());
+        }
+        let waiting = async {
+            let _promise = Promise::make(&account, rest_for(bytes));
+            let _place = account.queue.lock().await;
+            self.await_rest(namespace, || account.rest_ends()).await;
+            account.rest(rest_for(bytes));
+        };
+        timeout(PATIENCE, waiting).await.map_err(|_| account.backlog())
+    }
+
+    /// For a tool's result, which cannot be refused. It is charged only once it has passed.
+    pub(crate) async fn pass(&self, namespace: &str, bytes: usize) {
+        let Some(account) = self.account(namespace) else { return };
+        let overdue_at = Instant::now() + RESULT_PATIENCE;
+        let _place = account.queue.lock().await;
+        let latest = overdue_at.max(Instant::now() + OVERDUE_GAP);
+        self.await_rest(namespace, || account.rest_ends().min(latest)).await;
+        account.rest(rest_for(bytes));
+    }
+
+    /// For a read, whose size is known only afterwards.
+    pub async fn turn(&self, namespace: &str) -> Turn {
+        let Some(account) = self.account(namespace) else { return Turn(None) };
         let place = account.queue.clone().lock_owned().await;
+        let until = Instant::now() + account.rest_left().saturating_sub(READ_CREDIT).min(LONGEST_READ_GAP);
+        self.await_rest(namespace, || until).await;
+        Turn(Some((account, place)))
+    }
+
+    /// What the namespace brings next waits as if it had brought `bytes` more.
+    pub(crate) fn charge(&self, namespace: &str, bytes: usize) {
+        self.lengthen_rest(namespace, rest_for(bytes));
+    }
+
+    pub(crate) fn lengthen_rest(&self, namespace: &str, time: Duration) {
+        if let Some(account) = self.account(namespace) {
+            account.rest(time);
+        }
+    }
+
+    /// The rest may grow meanwhile. It also ends when the namespace is left alone.
+    async fn await_rest(&self, namespace: &str, ends: impl Fn() -> Instant) {
         loop {
-            let until = *account.rests_until.lock();
-            if until <= Instant::now() || !self.has_neighbour(namespace) {
-                return Turn { throttle: self, held: Some((account, place)) };
+            let until = ends().min(self.alone_at(namespace));
+            if until <= Instant::now() {
+                return;
             }
             sleep_until(until).await;
         }
     }
 
-    /// For work that has been done without a turn. What the namespace brings next waits for this much longer.
-    pub(crate) fn charge(&self, namespace: &str, time: Duration) {
-        if let Some(account) = self.account(namespace) {
-            account.rest(time);
-        }
+    /// Unless another namespace comes by before.
+    fn alone_at(&self, namespace: &str) -> Instant {
+        let state = self.state.lock();
+        let other = state.seen.iter().flatten().find(|(name, _)| &**name != namespace);
+        other.map_or_else(Instant::now, |(_, at)| *at + PRESENCE)
     }
 
     /// Absent while the namespace is alone.
@@ -98,8 +173,9 @@ impl Throttle {
             return None;
         }
         let (accounts, now) = (&mut self.state.lock().accounts, Instant::now());
-        accounts.retain(|_, account| Arc::strong_count(account) > 1 || *account.rests_until.lock() > now);
-        let new = || Arc::new(Account { queue: Arc::default(), rests_until: Mutex::new(now) });
+        accounts.retain(|_, account| Arc::strong_count(account) > 1 || account.rest_ends() > now);
+        let new =
+            || Arc::new(Account { queue: Arc::default(), rests_until: Mutex::new(now), promised: Mutex::default() });
         Some(accounts.entry(namespace.into()).or_insert_with(new).clone())
     }
 }
@@ -109,63 +185,45 @@ impl Account {
         let (mut until, now) = (self.rests_until.lock(), Instant::now());
         *until = ((*until).max(now) + time).min(now + LONGEST_REST);
     }
+
+    fn rest_ends(&self) -> Instant {
+        *self.rests_until.lock()
+    }
+
+    fn rest_left(&self) -> Duration {
+        self.rest_ends().saturating_duration_since(Instant::now())
+    }
+
+    fn backlog(&self) -> Duration {
+        self.rest_left() + *self.promised.lock()
+    }
 }
 
-impl Turn<'_> {
+struct Promise<'a> {
+    account: &'a Account,
+    rest: Duration,
+}
+
+impl<'a> Promise<'a> {
+    fn make(account: &'a Account, rest: Duration) -> Self {
+        *account.promised.lock() += rest;
+        Self { account, rest }
+    }
+}
+
+impl Drop for Promise<'_> {
+    fn drop(&mut self) {
+        *self.account.promised.lock() -= self.rest;
+    }
+}
+
+impl Turn {
     pub fn spend(self, bytes: usize) {
-        if let Some((account, _place)) = self.held {
-            account.rest(Duration::from_secs_f64(bytes as f64 / self.throttle.bytes_per_second as f64));
+        if let Some((account, _place)) = self.0 {
+            account.rest(rest_for(bytes / READS_PER_WRITE));
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use futures::future::join_all;
-    use tokio::time::sleep;
-
-    use super::*;
-
-    /// After how many milliseconds each is let through, if all ask at once. A byte takes a millisecond.
-    async fn waits(throttle: &Throttle, payloads: &[(&str, usize)]) -> Vec<u128> {
-        let began = Instant::now();
-        let pass = async |&(namespace, bytes): &(&str, usize)| {
-            throttle.turn(namespace).await.spend(bytes);
-            began.elapsed().as_millis()
-        };
-        join_all(payloads.iter().map(pass)).await
-    }
-
-    fn beside(namespaces: &[&str]) -> Throttle {
-        let throttle = Throttle::new(1000);
-        namespaces.iter().for_each(|namespace| throttle.note(namespace));
-        throttle
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_namespace_is_held_back_only_while_another_is_at_work() {
-        let flood = [("noisy", 500); 3];
-        assert_eq!(waits(&beside(&["noisy", "noisy"]), &flood).await, [0, 0, 0]);
-
-        let throttle = beside(&["quiet", "noisy", "noisy"]);
-        assert_eq!(waits(&throttle, &flood).await, [0, 500, 1000]);
-        sleep(PRESENCE).await;
-        assert_eq!(waits(&throttle, &flood).await, [0, 0, 0]);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_flood_delays_no_payload_of_another_namespace() {
-        let payloads = [("noisy", 500), ("noisy", 500), ("quiet", 500), ("noisy", 500)];
-        assert_eq!(waits(&beside(&["quiet", "noisy"]), &payloads).await, [0, 500, 0, 1000]);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn heavy_work_lengthens_the_rest_up_to_a_limit_and_then_nothing_is_kept() {
-        let throttle = beside(&["quiet", "noisy"]);
-        throttle.charge("noisy", Duration::from_secs(3600));
-        assert_eq!(waits(&throttle, &[("noisy", 0)]).await, [LONGEST_REST.as_millis()]);
-
-        drop(throttle.turn("quiet").await);
-        assert!(!throttle.state.lock().accounts.contains_key("noisy"));
-    }
-}
+mod tests;

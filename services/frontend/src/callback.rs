@@ -109,7 +109,7 @@ async fn admit<T: DeserializeOwned + Send + 'static>(
         api.access.count(&sender)?;
     }
     // A reply's namespace is not known here, so each peer has a part of the budget to itself.
-    Hold::current().belongs_to(&format!("peer {}", fingerprint(&credentials.secret)));
+    Hold::current().belongs_to(&format!("(peer {})", fingerprint(&credentials.secret)));
     let Body(body) = Body::from_request(Request::from_parts(parts, body), api).await?;
     Ok((credentials, body))
 }

@@ -22,7 +22,7 @@ use cogwheel_gateway::Gateway;
 use cogwheel_server::access::SignInArgs;
 use cogwheel_server::{
     Access, AccessArgs, Budget, ClusterTokenArgs, Drain, DrainArgs, MemoryArgs, RuntimeArgs, Runtimes, StartError,
-    bind, budget, drain, health, parse_seconds, serve, trace,
+    ThrottleArgs, bind, budget, drain, health, parse_seconds, serve, trace,
 };
 
 /// The flags of `cogwheel serve frontend`.
@@ -50,6 +50,9 @@ pub struct Config {
 
     #[command(flatten)]
     pub memory: MemoryArgs,
+
+    #[command(flatten)]
+    pub throttle: ThrottleArgs,
 
     #[command(flatten)]
     pub drain: DrainArgs,
@@ -82,6 +85,7 @@ struct Api {
 
 /// Serves until a signal comes and the drain is over.
 pub async fn run(config: Config) -> Result<(), StartError> {
+    config.throttle.apply();
     let token = config.cluster_token.token()?;
     let access = config.access.with_tokens()?;
     let drain = config.drain.on_signals(drain::DEFAULT_TIMEOUT)?;

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
-use cogwheel_server::{AccessArgs, ClusterTokenArgs, DrainArgs, MemoryArgs, ReachArgs, RuntimeArgs};
+use cogwheel_server::{AccessArgs, ClusterTokenArgs, DrainArgs, MemoryArgs, ReachArgs, RuntimeArgs, ThrottleArgs};
 
 const DEFAULT_MAX_TOOL_SECONDS: NonZeroU32 = NonZeroU32::new(3600).unwrap();
 const DEFAULT_MAX_TOOL_CALLS: NonZeroU32 = NonZeroU32::new(1024).unwrap();
@@ -41,6 +41,9 @@ pub struct Config {
 
     #[command(flatten)]
     pub memory: MemoryArgs,
+
+    #[command(flatten)]
+    pub throttle: ThrottleArgs,
 
     #[command(flatten)]
     pub drain: DrainArgs,

@@ -56,6 +56,7 @@ pub enum Error {
 
 /// Serves until SIGTERM or SIGINT, and then drains.
 pub async fn run(config: Config) -> Result<(), Error> {
+    config.throttle.apply();
     let token = config.cluster_token.token()?;
     let access = config.access.with_tokens()?;
     let programs = if config.allow_commands { Programs::allowed()? } else { Programs::Refused };

@@ -7,7 +7,7 @@ use clap::value_parser;
 use cogwheel_proto::journal::Consent;
 use cogwheel_resources::Spec;
 use cogwheel_server::{
-    ClusterTokenArgs, DrainArgs, MemoryArgs, Reach, ReachArgs, Secret, ServerTlsArgs, parse_seconds,
+    ClusterTokenArgs, DrainArgs, MemoryArgs, Reach, ReachArgs, Secret, ServerTlsArgs, ThrottleArgs, parse_seconds,
 };
 use tokio::sync::mpsc;
 use url::Url;
@@ -64,6 +64,9 @@ pub struct Config {
 
     #[command(flatten)]
     pub memory: MemoryArgs,
+
+    #[command(flatten)]
+    pub throttle: ThrottleArgs,
 
     #[command(flatten)]
     pub tuning: Tuning,

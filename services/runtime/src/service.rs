@@ -60,6 +60,7 @@ pub async fn run(config: Config) -> Result<(), StartError> {
 
 /// As [`run`], for a program that brings plugins of its own. Every replica must have the same ones.
 pub async fn run_with_plugins(config: Config, plugins: &[&dyn Plugin]) -> Result<(), StartError> {
+    config.throttle.apply();
     let cluster_token = config.cluster_token.token()?;
     let tls = config.tls.load(&config.cluster_token.tls)?;
     let sealing_keys = KeyList::parse("COGWHEEL_SEALING_KEY", config.sealing_key.as_ref())?;

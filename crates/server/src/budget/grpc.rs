@@ -106,6 +106,7 @@ impl<B> Meter<B> {
             self.left = u32::from_be_bytes(length) as usize;
             // A longer one is refused by the decoder.
             if (SMALL_BYTES + 1..=MAX_MESSAGE_BYTES).contains(&self.left) {
+                self.hold.note_payload();
                 self.room = Some(find_room(self.hold.clone(), self.left * self.copies, self.shortage).boxed());
                 // The prefix's last byte is scanned again, as if it were the message's first.
                 self.left += 1;

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::pace::{CLIENT_GRACE, Pace};
 use super::{Hold, SMALL_BYTES, busy};
-use crate::{Problem, Throttle};
+use crate::Problem;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// Many clients read no reply until they have sent everything, and would see a broken pipe instead of a refusal. So a
@@ -23,7 +23,7 @@ const MAX_DISCARDED_BYTES: usize = 4 * MAX_BODY_BYTES;
 const DISCARD_SILENCE: Duration = Duration::from_secs(5);
 /// While another namespace is at work, all refused bodies together get this much, and then a pause.
 const DISCARD_STRIDE: usize = 256 << 10;
-const DISCARD_PAUSE: Duration = Duration::from_millis(1);
+const DISCARD_PAUSE: Duration = Duration::from_millis(4);
 
 /// How a route takes bodies.
 #[derive(Debug, Clone, Copy)]
@@ -57,6 +57,7 @@ impl Intake {
         hold.set(body.len() * self.copies);
         let (shape, body) = hold.heavy(body.len(), move || (Shape::of(&body), body)).await;
         shape.check_values()?;
+        hold.charge(shape.weight() - shape.bytes);
         hold.add_soon((shape.weight() - shape.bytes) * self.copies).await?;
         Ok((body, shape))
     }
@@ -77,7 +78,7 @@ impl Intake {
             Err(problem) => return Err(problem),
         };
         hold.clear();
-        tokio::spawn(timeout(BODY_TIMEOUT, discard(chunks, hold.namespace().to_owned())));
+        tokio::spawn(timeout(BODY_TIMEOUT, discard(chunks, hold.clone())));
         Err(problem)
     }
 
@@ -121,13 +122,13 @@ fn too_slow_for_now() -> Problem {
     Problem { detail: detail.to_owned(), ..busy() }
 }
 
-async fn discard(mut chunks: BodyDataStream, namespace: String) {
+async fn discard(mut chunks: BodyDataStream, hold: Hold) {
     static PAUSING: Mutex<()> = Mutex::const_new(());
     let (mut discarded, mut strides) = (0, 0);
     while discarded <= MAX_DISCARDED_BYTES
         && let Ok(Some(Ok(chunk))) = timeout(DISCARD_SILENCE, chunks.next()).await
     {
-        if discarded / DISCARD_STRIDE >= strides && Throttle::of_process().has_neighbour(&namespace) {
+        if discarded / DISCARD_STRIDE >= strides && hold.0.budget.throttle.has_neighbour(hold.namespace()) {
             let _alone = PAUSING.lock().await;
             sleep(DISCARD_PAUSE).await;
             strides = discarded / DISCARD_STRIDE + 1;

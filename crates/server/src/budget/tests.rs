@@ -145,3 +145,54 @@ async fn a_large_grpc_message_needs_room_wherever_its_prefix_is_cut() {
         assert_eq!(to_bytes(response.into_body(), 16).await.unwrap(), expected.to_string());
     }
 }
+
+/// The seconds that a request of `noisy` is told to wait, after it has sent `body` beside another namespace.
+async fn rest_after(body: String, messages: usize) -> Option<u32> {
+    let budget = Budget::new(1024 * MIB);
+    let (_quiet, hold) = (budget.hold("quiet"), budget.hold("noisy"));
+    let began = Instant::now();
+    let pieces = Vec::from_iter(body.as_bytes().chunks(MIB / 2).map(Bytes::copy_from_slice));
+    let body = Body::from_stream(stream::iter(pieces).map(Ok::<_, Infallible>));
+    hold.scope(Intake::API.read(Request::new(body))).await.unwrap();
+    assert_eq!(began.elapsed(), Duration::ZERO, "a payload waited for its own first part");
+    hold.charge_for_messages(messages);
+    budget.hold("noisy").admit(MIB, 1).await.err()?.retry_after_seconds
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_payload_is_charged_for_its_values_and_messages_and_a_small_one_never() {
+    assert!(rest_after(format!("[{}0]", "0,".repeat(499_000)), 0).await >= Some(8));
+    assert!(rest_after(" ".repeat(MIB), 12_000).await >= Some(6));
+    assert_eq!(rest_after("{}".to_owned(), 12_000).await, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sender_whose_namespace_is_not_known_is_no_neighbour() {
+    let budget = Budget::new(1024 * MIB);
+    let _hook = budget.hold("(webhooks)");
+    for _ in 0..3 {
+        assert_eq!(budget.hold("shop").admit(20 * MIB, 1).await, Ok(()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_result_on_a_shared_stream_waits_only_briefly() {
+    let budget = Budget::new(1024 * MIB);
+    let (_quiet, hold, began) = (budget.hold("quiet"), budget.hold("noisy"), Instant::now());
+    for waits in 0..3 {
+        hold.take_turn_soon(16 * MIB).await;
+        assert_eq!(began.elapsed(), SHORT_PATIENCE * waits);
+        hold.renew();
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn work_on_a_large_payload_does_not_stop_the_only_worker() {
+    let (hold, (sender, receiver)) = (Hold::default(), std::sync::mpsc::channel());
+    hold.take_turn(MIB).await;
+    let copying = tokio::spawn(hold.scope(async move {
+        tokio::spawn(async move { sender.send(()) });
+        receiver.recv_timeout(Duration::from_secs(60))
+    }));
+    assert_eq!(copying.await.unwrap(), Ok(()));
+}

@@ -38,8 +38,10 @@ impl Inflow {
     pub(super) async fn make_room(&self, room: &mut usize, bytes: usize) {
         if bytes > *room && bytes * COPIES > SMALL_BYTES {
             let more = bytes - *room + (bytes / 8).max(SMALL_BYTES / 2);
-            if bytes > SMALL_BYTES {
+            if bytes > SMALL_BYTES && self.is_requested {
                 self.hold.take_turn(more).await;
+            } else if bytes > SMALL_BYTES {
+                self.hold.take_turn_soon(more).await;
             }
             self.hold.add(more * COPIES).await;
             *room += more;
@@ -50,6 +52,7 @@ impl Inflow {
     pub(super) async fn admit(&self, message: Vec<u8>) -> String {
         let prepare = |message: Vec<u8>| dense::lighten(repair(&message).into_owned());
         let (message, shape) = self.hold.heavy(message.len(), move || prepare(message)).await;
+        self.hold.charge(shape.weight() - shape.bytes);
         self.hold.add((shape.weight() - shape.bytes) * COPIES).await;
         message
     }
@@ -74,7 +77,7 @@ impl Inflow {
     /// The last message has been parsed, and the next may be long in coming.
     pub(super) fn rest(&self, room: &mut usize) {
         if !self.is_requested {
-            self.hold.clear();
+            self.hold.renew();
             *room = 0;
         }
     }

@@ -65,7 +65,7 @@ impl Reader {
         }
         // A thread's owner has no share, and is not held back.
         let turn = match self.share {
-            Some(_) => Some(Throttle::of_process().turn(&self.namespace).await),
+            Some(_) => Some(Throttle::of_reads().turn(&self.namespace).await),
             None => None,
         };
         let page = self.store.entries(thread, from, to, ANY_SIZE).await?;
