@@ -10,7 +10,6 @@ mod pace;
 pub mod requests;
 
 use std::fmt;
-use std::future::poll_fn;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -115,14 +114,11 @@ impl Hold {
     /// Makes this the current one while `work` runs. While it has a large payload, any step of `work` may copy
     /// megabytes, so the worker's other tasks go on without it.
     pub fn scope<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        let (hold, mut work) = (self.clone(), Box::pin(CURRENT.scope(self.clone(), work)));
-        poll_fn(move |context| {
-            if hold.0.has_payload.load(Ordering::Relaxed) {
-                heavy::in_place(|| work.as_mut().poll(context))
-            } else {
-                work.as_mut().poll(context)
-            }
-        })
+        let hold = self.clone();
+        heavy::in_place_while(
+            move || hold.0.has_payload.load(Ordering::Relaxed),
+            Box::pin(CURRENT.scope(self.clone(), work)),
+        )
     }
 
     /// Only the first call counts. A name in brackets stands for a namespace that is not known, so it is nobody's

@@ -1,10 +1,12 @@
 //! Work that takes long because its input is large. It leaves the async workers, which serve everyone's small requests.
 
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::LazyLock;
 use std::thread;
 use std::time::Instant;
 
+use futures::FutureExt;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
@@ -42,6 +44,11 @@ pub async fn run<T: Send + 'static>(namespace: &str, bytes: usize, work: impl Fn
 pub fn in_place<T>(work: impl FnOnce() -> T) -> T {
     let has_workers = Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
     if has_workers { block_in_place(work) } else { work() }
+}
+
+/// As [`in_place`] for each poll of `work`, any of which may copy megabytes, as long as it `is_heavy`.
+pub fn in_place_while<F: Future + Unpin>(is_heavy: impl Fn() -> bool, mut work: F) -> impl Future<Output = F::Output> {
+    poll_fn(move |context| if is_heavy() { in_place(|| work.poll_unpin(context)) } else { work.poll_unpin(context) })
 }
 
 /// Only on Linux is the priority the thread's, and not the whole process's.

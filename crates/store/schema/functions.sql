@@ -10,7 +10,6 @@ if to_regtype('cogwheel.disturbed') is null then
 end if;
 if to_regtype('cogwheel.accept') is null then
     -- `writes.rs` explains these, and `postgres/transactions.rs` fills them in this order.
-    create type cogwheel.new_blob as (id uuid, name text, media_type text, data bytea);
     create type cogwheel.open_call as (
         number bigint, attempt bigint, awaits text, root_run uuid, timeout bigint, proxy uuid, request bytea, farewell bytea,
         is_undo boolean);
@@ -18,7 +17,7 @@ if to_regtype('cogwheel.accept') is null then
         namespace text, identity text, end_user text, name text, run uuid, agent text, agent_is_assumed boolean,
         needs_version bigint, when_busy text, max_queued bigint, key text, digest bytea, trace_context text, epilogue bytea,
         replica uuid, journal_version bigint, opening_thread bigint, opening_after bigint, opening bytea,
-        opened cogwheel.open_call[], message bytea, parent uuid, root uuid, max_sub_agents bigint, blobs cogwheel.new_blob[],
+        opened cogwheel.open_call[], message bytea, parent uuid, root uuid, max_sub_agents bigint,
         timer uuid, timer_due_at bigint, timer_revision bigint, timer_next_at bigint, follows uuid, steering bytea,
         revision text, stand_in text, trial text, is_owed boolean, held bigint, scopes uuid[], has_new_id boolean);
     create type cogwheel.accepted as (outcome text, run uuid, agent text, thread bigint, epoch bigint, disturbed cogwheel.disturbed);
@@ -191,7 +190,6 @@ declare
     entries cogwheel.journal[];
     call cogwheel.open_call;
     opened cogwheel.calls[];
-    with_blobs cogwheel.accept[] := '{}';
 begin
     for i in 1..cardinality(_accepts) loop
         a := _accepts[i];
@@ -319,9 +317,6 @@ begin
         elsif a.timer is not null then
             delete from cogwheel.timers where id = a.timer;
         end if;
-        if cardinality(a.blobs) > 0 then
-            with_blobs := with_blobs || a;
-        end if;
         answers[i] := (case when starts then 'started' when claims then 'claimed' else 'queued' end, null, null, t.id, t.epoch,
                        case when not claims then cogwheel.disturbed(t, a.when_busy = 'interrupt') end)::cogwheel.accepted;
     end loop;
@@ -337,9 +332,6 @@ begin
     if opened is not null then
         insert into cogwheel.calls select * from unnest(opened);
     end if;
-    foreach a in array with_blobs loop
-        perform cogwheel.put_blobs(a.run, a.blobs);
-    end loop;
     return answers;
 end $$;
 
@@ -508,14 +500,29 @@ begin
     where s.position < excluded.position;
 end $$;
 
-create or replace function cogwheel.put_blobs(_run uuid, _blobs cogwheel.new_blob[]) returns boolean language plpgsql as $$
+-- The next three take what may be megabytes. In a batch's arrays, that would be copied a dozen times.
+
+create or replace function cogwheel.fill_entry(_thread bigint, _position bigint, _entry bytea) returns boolean language plpgsql as $$
+begin
+    update cogwheel.journal set entry = _entry where thread_id = _thread and position = _position;
+    return found;
+end $$;
+
+create or replace function cogwheel.fill_message(_run uuid, _message bytea) returns boolean language plpgsql as $$
+begin
+    update cogwheel.runs set message = _message where id = _run and status = 'queued';
+    return found;
+end $$;
+
+create or replace function cogwheel.put_blob(_run uuid, _id uuid, _name text, _media_type text, _data bytea)
+returns boolean language plpgsql as $$
 declare
     t cogwheel.threads := cogwheel.lock_thread_of(_run);
 begin
     if not exists (select from cogwheel.runs where id = _run and serial > t.cleared_through) then
         return false;
     end if;
-    insert into cogwheel.blobs select id, _run, name, media_type, data from unnest(_blobs) on conflict do nothing;
+    insert into cogwheel.blobs values (_id, _run, _name, _media_type, _data) on conflict do nothing;
     return true;
 end $$;
 
@@ -920,8 +927,8 @@ declare
 begin
     for writer in
         select oid from pg_proc where pronamespace = 'cogwheel'::regnamespace and proname in (
-            'accept_all', 'append_all', 'grant_all', 'put_blobs', 'cancel', 'tell', 'resolve', 'erase_tree', 'expire',
-            'change_triggers', 'fork', 'settle_alone')
+            'accept_all', 'append_all', 'grant_all', 'fill_entry', 'fill_message', 'put_blob', 'cancel', 'tell', 'resolve',
+            'erase_tree', 'expire', 'change_triggers', 'fork', 'settle_alone')
     loop
         execute format('alter function %s set enable_seqscan = off set enable_bitmapscan = off set jit = off
                         set plan_cache_mode = force_generic_plan', writer);

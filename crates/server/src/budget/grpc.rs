@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use axum::body::{Body, Bytes, HttpBody};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use cogwheel_proto::{MAX_MESSAGE_BYTES, v1};
@@ -34,7 +34,7 @@ enum Shortage {
 }
 
 /// A runtime's middleware. It gives each call a hold, which has room for the request once a handler is called.
-pub async fn keep(State(budget): State<Budget>, request: Request, next: Next) -> Response {
+pub async fn keep(budget: Budget, request: Request, next: Next) -> Response {
     // These streams last as long as the replicas at their ends.
     if ["/Attach", "/Exchange", "/Watch"].iter().any(|method| request.uri().path().ends_with(method)) {
         return next.run(request).await;

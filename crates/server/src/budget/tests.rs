@@ -138,7 +138,9 @@ async fn a_large_grpc_message_needs_room_wherever_its_prefix_is_cut() {
                 .sum::<usize>()
                 .to_string()
         };
-        let app = Router::new().route("/", post(read)).layer(from_fn_with_state(budget, grpc::keep));
+        let app = Router::new()
+            .route("/", post(read))
+            .layer(axum::middleware::from_fn(move |request, next| grpc::keep(budget.clone(), request, next)));
         let body = Body::from_stream(stream::iter([whole.slice(..cut), whole.slice(cut..)].map(Ok::<_, Infallible>)));
         let response = app.oneshot(Request::post("/").body(body).unwrap()).await.unwrap();
         let expected = if has_room { whole.len() } else { small.len() + 4 };

@@ -3,7 +3,6 @@
 //! A span ends with the reply's headers, so a stream that stays open holds none.
 
 use axum::extract::{MatchedPath, Request};
-use axum::middleware::Next;
 use axum::response::Response;
 use http::{HeaderMap, Method};
 use tonic::{Code, Status};
@@ -33,13 +32,8 @@ pub async fn http<F: Future<Output = Response>>(request: Request, serve: impl Fn
     response
 }
 
-/// [`grpc_around`] as middleware of its own.
-pub async fn grpc(request: Request, next: Next) -> Response {
-    grpc_around(request, |request| next.run(request)).await
-}
-
 /// It only continues traces. Heartbeats, probes and hints would otherwise each start one.
-pub async fn grpc_around<F: Future<Output = Response>>(request: Request, serve: impl FnOnce(Request) -> F) -> Response {
+pub async fn grpc<F: Future<Output = Response>>(request: Request, serve: impl FnOnce(Request) -> F) -> Response {
     let parent = parent(request.headers());
     if parent.is_none() {
         return serve(request).await;

@@ -1,12 +1,13 @@
 //! Each transaction is one call of a function in `schema/functions.sql`.
 
+use std::mem::take;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::batch::Kind;
+use super::batch::{Kind, MAX_WRITE_BYTES, Rider};
 use super::{Postgres, RENEWAL_TIMEOUT};
 use crate::queries::{CLUSTER, read_cluster};
 use crate::sql::{Record, Row, Sql, Value, joined, mismatch, owned_by, values};
@@ -14,8 +15,12 @@ use crate::*;
 
 #[async_trait]
 impl Transactions for Postgres {
-    async fn accept(&self, accept: Accept) -> Result<Accepted> {
-        let mut row: Row = self.batches.write(Kind::Accept(accept.thread.clone()), accept.into()).await?;
+    async fn accept(&self, mut accept: Accept) -> Result<Accepted> {
+        let mut riders: Vec<_> = accept.blobs.drain(..).map(|blob| put_blob(accept.run, blob)).collect();
+        if accept.message.len() > MAX_WRITE_BYTES {
+            riders.push(Rider { function: "fill_message", arguments: values![accept.run, take(&mut accept.message)] });
+        }
+        let mut row: Row = self.batches.write(Kind::Accept(accept.thread.clone()), accept.into(), riders).await?;
         let (outcome, run, agent): (String, Option<_>, Option<_>) = (row.take()?, row.take()?, row.take()?);
         Ok(match (outcome.as_str(), run, agent) {
             ("started", ..) => Accepted::Started(row.take()?),
@@ -34,8 +39,12 @@ impl Transactions for Postgres {
         })
     }
 
-    async fn append(&self, append: Append) -> Result<Appended> {
-        match self.batches.write::<String>(Kind::Append, append.into()).await?.as_str() {
+    async fn append(&self, mut append: Append) -> Result<Appended> {
+        let large = append.entry.as_mut().filter(|entry| entry.len() > MAX_WRITE_BYTES).map(take);
+        let fill =
+            |entry| Rider { function: "fill_entry", arguments: values![append.claim.thread, append.after + 1, entry] };
+        let riders = Vec::from_iter(large.map(fill));
+        match self.batches.write::<String>(Kind::Append, append.into(), riders).await?.as_str() {
             "kept" => Ok(Appended::Kept { has_mail: false }),
             "mail" => Ok(Appended::Kept { has_mail: true }),
             "released" => Ok(Appended::Released),
@@ -47,7 +56,7 @@ impl Transactions for Postgres {
 
     async fn grant(&self, call: CallAttempt, proxy: ReplicaId, lease: Duration) -> Result<bool> {
         let grant = Value::Composite(values![call.run, call.number, call.attempt, proxy, lease]);
-        self.batches.write(Kind::Grant, grant).await
+        self.batches.write(Kind::Grant, grant, Vec::new()).await
     }
 
     async fn save_snapshot(&self, thread: ThreadId, snapshot: StoredEntry) -> Result<()> {
@@ -56,7 +65,10 @@ impl Transactions for Postgres {
     }
 
     async fn put_blobs(&self, run: Uuid, blobs: Vec<Blob>) -> Result<bool> {
-        self.first("select cogwheel.put_blobs($1, $2)", values![run, blobs]).await?.ok_or_else(mismatch)
+        let mut params = Vec::new();
+        let calls: String =
+            blobs.into_iter().map(|blob| format!(" and {}", put_blob(run, blob).into_call(&mut params))).collect();
+        self.first(&format!("select true{calls}"), params).await?.ok_or_else(mismatch)
     }
 
     async fn fork(&self, Fork { source, clears, name, agent, snapshot, entries, runs, blobs }: Fork) -> Result<Forked> {
@@ -150,6 +162,10 @@ impl Transactions for Postgres {
     }
 }
 
+fn put_blob(run: Uuid, Blob { id, name, media_type, data }: Blob) -> Rider {
+    Rider { function: "put_blob", arguments: values![run, id, &name, &media_type, data] }
+}
+
 /// Extends a statement so that it also records the deeds, if it gives a row.
 fn audited(sql: &str, mut params: Vec<Value>, deeds: impl IntoIterator<Item = Deed>) -> (String, Vec<Value>) {
     let row = |deed: Deed| Value::Composite([vec![Value::Null; 2], deed.values()].concat());
@@ -179,7 +195,6 @@ impl From<Accept> for Value {
             values![key.as_ref(), digest, accept.trace_context.as_ref(), accept.epilogue],
             values![replica, version, known_id, after, entry, opened, accept.message],
             accept.ancestry.map_or(vec![Value::Null; 3], |it| values![it.parent, it.root, it.max_sub_agents]),
-            values![accept.blobs],
             accept.timer.map_or(vec![Value::Null; 4], TimerStep::values),
             values![accept.follows, accept.steering],
             values![accept.revision.as_ref(), accept.stand_in.as_ref(), accept.trial.as_ref(), accept.is_owed],
@@ -233,12 +248,6 @@ impl From<TriggerChange> for Value {
 impl From<Copied> for Value {
     fn from(Copied { id, origin, run }: Copied) -> Self {
         Self::Composite(values![id, origin, run])
-    }
-}
-
-impl From<Blob> for Value {
-    fn from(Blob { id, name, media_type, data }: Blob) -> Self {
-        Self::Composite(values![id, &name, &media_type, data])
     }
 }
 

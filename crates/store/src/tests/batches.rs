@@ -214,3 +214,20 @@ async fn a_turn_reads_no_more_rows_as_the_tables_grow() {
         assert!((1..100).contains(&read), "{read} rows after `{statistics}`");
     }
 }
+
+#[tokio::test]
+async fn a_large_part_is_stored_whole_and_only_with_its_write() {
+    let (_, store) = open_one().await;
+    let large = |byte: u8| Bytes::from(vec![byte; 1 << 20]);
+    let queued = Accept { message: large(1), ..message("queued") };
+    for accept in [queued.clone(), Accept { message: large(2), ..queued.clone() }] {
+        store.accept(accept).await.unwrap();
+        assert!(store.unstarted_message(queued.run).await.unwrap() == Some(large(1)));
+    }
+
+    let (claim, _) = start(&store, join(&store).await, "t").await;
+    for (claim, byte) in [(claim, 3), (Claim { epoch: claim.epoch - 1, ..claim }, 4)] {
+        store.append(Append { entry: Some(large(byte)), ..entry(claim, 1) }).await.unwrap();
+        assert!(store.entries_at(claim.thread, &[2], ANY_SIZE).await.unwrap()[0].bytes == large(3));
+    }
+}

@@ -6,6 +6,7 @@ mod room;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::middleware::{Next, from_fn};
 use cogwheel_proto::MAX_MESSAGE_BYTES;
 use cogwheel_proto::v1::accounts_server::{Accounts, AccountsServer};
 use cogwheel_proto::v1::callbacks_server::{Callbacks, CallbacksServer};
@@ -20,7 +21,7 @@ use cogwheel_proto::v1::runtime_server::{Runtime, RuntimeServer};
 use cogwheel_proto::v1::spending_server::{Spending, SpendingServer};
 use cogwheel_proto::v1::triggers_server::{Triggers, TriggersServer};
 use cogwheel_proto::v1::{self, Empty, proxy_message};
-use cogwheel_server::{Budget, ClusterToken, Hold, budget};
+use cogwheel_server::{Budget, ClusterToken, Hold, budget, trace};
 use cogwheel_store::{ReplicaId, ThreadId};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
@@ -60,8 +61,10 @@ pub(crate) fn routes(replica: &Arc<Replica>, token: &ClusterToken) -> Router {
         .add_service(InterceptedService::new(PeersServer::new(services.clone()), token.checker()))
         .prepare()
         .into_axum_router()
-        .layer(axum::middleware::from_fn_with_state(budget, budget::grpc::keep))
-        .layer(axum::middleware::from_fn(cogwheel_server::trace::requests::grpc))
+        .layer(from_fn(move |request, next: Next| {
+            let budget = budget.clone();
+            trace::requests::grpc(request, move |request| budget::grpc::keep(budget, request, next))
+        }))
 }
 
 #[derive(Clone)]

@@ -14,8 +14,8 @@ use cogwheel_engine::{
 };
 use cogwheel_proto::journal::{Agent, Attachment, Errand, Extras, Replacements, Steering, signal};
 use cogwheel_proto::v1::{self, Problem, RunResult};
-use cogwheel_server::heavy;
 use cogwheel_server::trace::Span;
+use cogwheel_server::{Hold, heavy};
 use cogwheel_store::{
     Accept, Accepted, Ancestry, Blob, Claimant, DEFAULT_AGENT, Idempotency, Opening, Owner, ThreadKey, ThreadRecord,
     TimerStep, WhenBusy,
@@ -215,7 +215,7 @@ impl Intake {
 
     pub(crate) async fn submit(&self, submission: Submission) -> Result<Receipt> {
         // In a task of its own, so that a client who hangs up cannot part a claim from the task that serves it.
-        let accepting = Span::current().scope(self.clone().accept(submission));
+        let accepting = Span::current().scope(Hold::current().scope(self.clone().accept(submission)));
         self.host.spawn(accepting).await.ok().flatten().ok_or_else(Error::shutting_down)?
     }
 

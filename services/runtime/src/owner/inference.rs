@@ -7,6 +7,7 @@ use cogwheel_engine::state::Run;
 use cogwheel_engine::{Input, ModelCall};
 use cogwheel_models::Origin;
 use cogwheel_proto::journal::TokenCeiling;
+use cogwheel_server::heavy;
 use cogwheel_store::{Claim, Store};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -14,7 +15,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::task::Task;
-use super::{Scheduler, model_span};
+use super::{Scheduler, held_by, model_span};
 use crate::error::Error;
 use crate::host::Host;
 use crate::metrics::METRICS;
@@ -46,7 +47,8 @@ pub(super) fn start(task: &Task, run: &Run, call: ModelCall) -> (Inference, Arc<
     let (scheduler, live, namespace) = (task.scheduler.clone(), task.live.clone(), task.key.owner.namespace.clone());
     let (run_id, thread) = (run.turn.run_id.to_string(), task.observer.thread);
     let ModelCall { node, model, mut request, text_bytes, mut filter } = call;
-    let node_span = task.observer.node_span().clone();
+    let (node_span, bulk) = (task.observer.node_span().clone(), task.slot.bulk.clone());
+    bulk.expect(held_by(&task.loaded.state));
     let (host, ceilings) = (scheduler.host.clone(), Ceilings::above(run));
     let meter = Arc::new(scheduler.spending.meter(task.payer(run), &model, &request, text_bytes));
     let (reserving, tasks_meter) = (reserve(scheduler.clone(), meter.clone(), task.claim), meter.clone());
@@ -59,6 +61,7 @@ pub(super) fn start(task: &Task, run: &Run, call: ModelCall) -> (Inference, Arc<
         let server = || scheduler.catalogue.models.describe(&namespace, &model, model_span::Server::of);
         let (span, began) = (model_span::start(&node_span, name, thread, server, &request), Instant::now());
         let mut on_text = |piece: &str| {
+            bulk.expect(piece.len());
             meter.hear(piece);
             live.write(|shown| filter.push(piece, shown));
         };
@@ -135,7 +138,7 @@ async fn with_files(host: &Host, mut request: Request) -> Result<Request, ModelE
         loaded.map(|()| request)
     };
     let stopped = || ModelError::new(ErrorKind::Unavailable, "A file cannot be read: the runtime is stopping.");
-    host.apart(loading).await.ok_or_else(stopped)?
+    host.apart(heavy::in_place_while(|| true, Box::pin(loading))).await.ok_or_else(stopped)?
 }
 
 pub(crate) async fn load_files(store: &dyn Store, request: &mut Request) -> Result<(), ModelError> {

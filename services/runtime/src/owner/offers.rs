@@ -10,7 +10,7 @@ use cogwheel_engine::{Command, Decision};
 use cogwheel_proto::v1;
 use cogwheel_store::{Append, CallAttempt, Fate, Offer, Release, ReplicaId};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
 use super::Scheduler;
@@ -27,34 +27,30 @@ const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 pub(super) struct Offers(Mutex<BTreeMap<Offer, Pending>>);
 
 struct Pending {
-    taker: Option<ReplicaId>,
+    /// The first is granted the call, if it is in time. The rest are its repeats.
+    takers: Vec<(ReplicaId, oneshot::Sender<Fate>)>,
     was_taken: Arc<Notify>,
-    /// Once the commit is made, the calls that it has granted.
-    grants: watch::Receiver<Vec<(u32, ReplicaId)>>,
 }
 
 /// The offers of one commit. Dropping it leaves their takers to ask the database.
 pub(super) struct Offered {
     scheduler: Arc<Scheduler>,
     offers: Vec<Offer>,
-    grants: watch::Sender<Vec<(u32, ReplicaId)>>,
 }
 
 impl Offers {
     /// Waits for the offer's commit. `None` if only the database knows what has become of it.
     pub(super) async fn take(&self, offer: Offer, proxy: ReplicaId) -> Option<Fate> {
-        let mut grants = self.0.lock().get_mut(&offer).map(|pending| {
-            pending.taker.get_or_insert(proxy);
+        let (decided, fate) = oneshot::channel();
+        self.0.lock().get_mut(&offer).map(|pending| {
+            pending.takers.push((proxy, decided));
             pending.was_taken.notify_waiters();
-            pending.grants.clone()
         })?;
-        grants.changed().await.ok()?;
-        let is_granted = grants.borrow().contains(&(offer.call.number, proxy));
-        Some(if is_granted { Fate::Granted } else { Fate::Open })
+        fate.await.ok()
     }
 
     fn taker(&self, offer: &Offer) -> Option<ReplicaId> {
-        self.0.lock().get(offer)?.taker
+        self.0.lock().get(offer)?.takers.first().map(|(proxy, _)| *proxy)
     }
 }
 
@@ -69,7 +65,7 @@ impl Task {
         // The calls' spans go with them.
         self.observer.observe(append.after + 1, &decision.entry, self.loaded.state.agent());
         let (scheduler, was_taken) = (self.scheduler.clone(), Arc::new(Notify::new()));
-        let mut offered = Offered { scheduler, offers: Vec::new(), grants: watch::Sender::default() };
+        let mut offered = Offered { scheduler, offers: Vec::new() };
         decision.commands.retain(|command| {
             let Command::CallTool(call) = command else { return true };
             let is_opened =
@@ -100,8 +96,7 @@ impl Offered {
     /// Says whether there was a proxy to offer it to.
     fn add(&mut self, offer: Offer, dispatch: v1::Dispatch, was_taken: &Arc<Notify>) -> bool {
         let Scheduler { offers, proxies, .. } = &*self.scheduler;
-        let pending = Pending { taker: None, was_taken: was_taken.clone(), grants: self.grants.subscribe() };
-        offers.0.lock().insert(offer, pending);
+        offers.0.lock().insert(offer, Pending { takers: Vec::new(), was_taken: was_taken.clone() });
         let commit = v1::Offer { thread_id: offer.claim.thread.0, epoch: offer.claim.epoch, after: offer.after };
         let is_sent = proxies.dispatch(v1::Dispatch { offer: Some(commit), ..dispatch });
         if is_sent {
@@ -114,7 +109,14 @@ impl Offered {
 
     /// For a commit that has met no cancel, and so has made every grant that it was given.
     pub(super) fn committed(self, append: &Append) {
-        self.grants.send_replace(append.opened.iter().filter_map(|call| Some((call.number, call.proxy?))).collect());
+        for offer in &self.offers {
+            let grantee =
+                append.opened.iter().find(|call| call.number == offer.call.number).and_then(|call| call.proxy);
+            let pending = self.scheduler.offers.0.lock().remove(offer);
+            for (proxy, decided) in pending.into_iter().flat_map(|pending| pending.takers) {
+                _ = decided.send(if grantee == Some(proxy) { Fate::Granted } else { Fate::Open });
+            }
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Limits how many threads a replica works on, and the memory that they hold. The rest wait in the database.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cogwheel_engine::Thread;
 use cogwheel_server::{Room, Share, Shares};
@@ -13,6 +14,7 @@ use crate::host::until;
 /// A text is in the state, and for a while also in an entry or a request, and in the bytes of that.
 const COPIES: usize = 3;
 const BYTES_PER_TASK: usize = 16 << 10;
+const BULK_BYTES: usize = 1 << 20;
 /// No model request holds more.
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
@@ -42,7 +44,12 @@ impl Scheduler {
     /// There is none while the namespace has its share, or the replica is draining. With no `bytes` it has no memory yet.
     pub(crate) fn try_slot(self: &Arc<Self>, namespace: &str, bytes: usize) -> Option<Slot> {
         let run = self.slots.runs.try_take(namespace, 1)?;
-        let slot = Slot { scheduler: self.clone(), run, memory: self.slots.memory.try_take(namespace, 0)? };
+        let slot = Slot {
+            scheduler: self.clone(),
+            run,
+            memory: self.slots.memory.try_take(namespace, 0)?,
+            bulk: Bulk::default(),
+        };
         let mut slot = Some(slot).filter(|_| !self.host.drain.is_draining())?;
         (bytes == 0 || slot.try_hold(bytes)).then_some(slot)
     }
@@ -62,10 +69,27 @@ pub(crate) struct Slot {
     pub(super) scheduler: Arc<Scheduler>,
     run: Share,
     memory: Share,
+    pub(super) bulk: Bulk,
+}
+
+/// Whether a thread's task may be copying megabytes, which it must not do on a worker that serves others.
+#[derive(Clone, Default)]
+pub(super) struct Bulk(Arc<AtomicBool>);
+
+impl Bulk {
+    pub(super) fn is_moving(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Until the next step, the task handles no more than this.
+    pub(super) fn expect(&self, bytes: usize) {
+        self.0.store(bytes >= BULK_BYTES, Ordering::Relaxed);
+    }
 }
 
 impl Slot {
     pub(super) fn try_hold(&mut self, bytes: usize) -> bool {
+        self.bulk.expect(bytes);
         memory_for(bytes) == self.memory.amount() || self.memory.try_resize(memory_for(bytes))
     }
 
@@ -76,6 +100,7 @@ impl Slot {
     /// It gives up what it holds first, so the thread's state must have been dropped.
     pub(super) async fn hold(&mut self, bytes: usize) {
         self.let_go_of_memory();
+        self.bulk.expect(bytes);
         self.memory = self.scheduler.slots.memory.take(self.run.namespace(), memory_for(bytes)).await;
     }
 }

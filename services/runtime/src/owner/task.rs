@@ -7,6 +7,7 @@ use std::time::Duration;
 use cogwheel_api::stream::Conclusion;
 use cogwheel_engine::{CallId, Decision, Input, callers};
 use cogwheel_proto::journal::{CallStatus, Failure, signal};
+use cogwheel_server::heavy;
 use cogwheel_server::trace::{self, Span};
 use cogwheel_store::{Claim, Mail, QueuedRun, RunStatus, ThreadKey};
 use futures::future::BoxFuture;
@@ -123,7 +124,9 @@ impl Task {
 
     fn spawn(self, is_new_owner: bool) {
         let span = tracing::info_span!("thread", id = self.claim.thread.0, epoch = self.claim.epoch);
-        self.scheduler.host.clone().spawn(Span::default().scope(self.run(is_new_owner).instrument(span)));
+        let (host, bulk) = (self.scheduler.host.clone(), self.slot.bulk.clone());
+        let work = heavy::in_place_while(move || bulk.is_moving(), Box::pin(self.run(is_new_owner)));
+        host.spawn(Span::default().scope(work.instrument(span)));
     }
 
     async fn run(mut self, is_new_owner: bool) {
