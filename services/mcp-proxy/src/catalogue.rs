@@ -163,14 +163,15 @@ impl Catalogue {
     ) -> Result<(Option<Account<'_>>, Arc<Offer>), Box<Outcome>> {
         let failed =
             |failure, account: Option<&Account<'_>>| Box::new(account::outcome(&failure, server.name(), account));
+        // The futures of an account are large, so they are boxed: other calls need no room for them.
         let account = match (server.spec.per_user(), &server.upstream) {
-            (Some((url, _)), Ok(upstream)) => Account::of(call, url, upstream, &self.runtimes).await,
+            (Some((url, _)), Ok(upstream)) => Box::pin(Account::of(call, url, upstream, &self.runtimes)).await,
             _ => Ok(None),
         };
         let account = account.map_err(|failure| failed(failure, None))?;
         let offer = match (&account, &server.upstream) {
             (Some(account), _) => {
-                wait.ride_out(|| account.offer()).await.map_err(|failure| failed(failure, Some(account)))?
+                Box::pin(wait.ride_out(|| account.offer())).await.map_err(|failure| failed(failure, Some(account)))?
             }
             (None, Ok(upstream)) => upstream.offer_after(wait).await,
             (None, Err(nothing)) => nothing.clone(),
@@ -312,7 +313,7 @@ impl Tools for Arc<Catalogue> {
         let Some(server) = self.server(&call.namespace, &call.server) else { return Outcome::server_deleted() };
         // It calls no tool, so no rule applies to it.
         if call.tool == SIGN_IN_TOOL {
-            let opened = Box::pin(self.open(&server, call, Wait::none())).await;
+            let opened = self.open(&server, call, Wait::none()).await;
             return opened.map_or_else(|refusal| *refusal, |(_, offer)| account::signed_in(server.name(), &offer));
         }
         let (hold, json) = (Hold::current(), call.args_json.clone());
@@ -329,7 +330,7 @@ impl Tools for Arc<Catalogue> {
             Err(refusal) => return *refusal,
         };
         let wait = Wait::within(self.limited(limit));
-        let (account, offer) = match Box::pin(self.open(&server, call, wait)).await {
+        let (account, offer) = match self.open(&server, call, wait).await {
             Ok(opened) => opened,
             Err(refusal) => return *refusal,
         };

@@ -122,7 +122,6 @@ impl Http {
         }
     }
 
-    /// A 401 comes before any action, so the request may be sent once more, with a new token.
     async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         if let Some(bearer) = &self.bearer {
             let (request, sent) = bearer.authorize(request);
@@ -130,7 +129,15 @@ impl Http {
             let challenge = Challenge::of(&response, sent, &self.redactor);
             return challenge.map_or(Ok(response), |challenge| Err(Failure::Challenged(challenge)));
         }
-        let Some(tokens) = &self.tokens else { return self.send_once(request).await };
+        match &self.tokens {
+            // Boxed, or every request would keep room for the fetching of a token.
+            Some(tokens) => Box::pin(self.send_with_token(request, tokens)).await,
+            None => self.send_once(request).await,
+        }
+    }
+
+    /// A 401 comes before any action, so the request may be sent once more, with a new token.
+    async fn send_with_token(&self, request: RequestBuilder, tokens: &Arc<Tokens>) -> Result<Response, Failure> {
         let (token, copy) = (tokens.authorization(None).await.map_err(Failure::NotRun)?, request.try_clone());
         let response = self.send_once(request.header(AUTHORIZATION, &token)).await?;
         let Some(copy) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else { return Ok(response) };
