@@ -62,8 +62,8 @@ impl<'a> Account<'a> {
         Ok(offer)
     }
 
-    pub(crate) async fn request(&self, request: ClientRequest, wait: Wait) -> Result<ServerResult, Failure> {
-        wait.ride_out(|| self.renewing(|| self.session.request(request.clone()))).await
+    pub(crate) async fn request(&self, make: impl Fn() -> ClientRequest, wait: Wait) -> Result<ServerResult, Failure> {
+        wait.ride_out(|| self.renewing(|| self.session.request(make()))).await
     }
 
     /// A tool that tells who is signed in may quote the token, even in a success.

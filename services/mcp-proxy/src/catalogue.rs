@@ -10,7 +10,7 @@ use cogwheel_resources::{ToolRules, ToolServerSpec};
 use cogwheel_server::trace::{Span, mcp, names};
 use cogwheel_server::{Budget, Hold, Reach, Runtimes};
 use parking_lot::{Mutex, RwLock};
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, RequestMetaObject, ServerResult};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientRequest, JsonObject, RequestMetaObject, ServerResult};
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -23,6 +23,8 @@ use crate::{elicitation, meta, render, rules};
 
 /// Time to renew a token, to connect and to list.
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(120);
+/// Ours, and those that rmcp adds.
+const USUAL_META_KEYS: usize = 12;
 
 /// Servers by namespace, and then by name.
 type Servers = BTreeMap<String, BTreeMap<String, Arc<Server>>>;
@@ -50,6 +52,7 @@ pub(crate) struct Server {
 }
 
 /// Whom a call is for. The tool server gets it in `_meta`.
+#[derive(Clone, Copy)]
 pub(crate) struct Provenance<'a> {
     pub(crate) call_id: &'a str,
     /// Absent in an MCP client's own call.
@@ -245,16 +248,18 @@ impl Server {
         account: Option<&Account<'_>>,
         params: CallToolRequestParams,
         provenance: Provenance<'_>,
-        relay: Relay,
+        relay: Arc<Relay>,
         wait: Wait,
     ) -> Result<ServerResult, Failure> {
         let span = mcp::calling(mcp::CALL_TOOL, Some(&*params.name));
-        let mut request = CallToolRequest::new(params);
-        request.extensions.insert(relay);
         span.set(names::TOOL_SERVER, self.name()).set(names::TOOL_CALL, provenance.call_id);
-        let calling = span.scope(async {
+        let request = || {
+            let mut request = CallToolRequest::new(params.clone());
+            request.extensions.insert(relay.clone());
             request.extensions.insert(self.meta(provenance));
-            let request = ClientRequest::CallToolRequest(request);
+            ClientRequest::CallToolRequest(request)
+        };
+        let calling = span.scope(async {
             match account {
                 Some(account) => Box::pin(account.request(request, wait)).await,
                 None => self.upstream()?.request(request, wait).await,
@@ -276,7 +281,7 @@ impl Server {
 
     /// What we add to each request.
     pub(crate) fn meta(&self, provenance: Provenance<'_>) -> RequestMetaObject {
-        let mut meta = RequestMetaObject::new();
+        let mut meta = RequestMetaObject::from(JsonObject::with_capacity(USUAL_META_KEYS));
         let is_told = !self.spec.anonymous;
         for (key, value) in [
             ("cogwheel.dev/call-id", Some(provenance.call_id)),
@@ -320,12 +325,12 @@ impl Tools for Arc<Catalogue> {
         let (rules, is_approved) = (server.rules(&call.tool), call.approved_by.is_some());
         let user = (!call.has_no_user).then(|| call.user.clone());
         let context: Option<serde_json::Value> = call.context_json.parse().ok();
-        let for_rules = context.clone();
+        let are_plain = rules.are_plain();
         let admitting = hold.heavy(json.len(), move || {
-            let principal = cogwheel_resources::Principal { user: user.as_deref(), context: for_rules.as_ref() };
-            rules::admit_dispatch(&rules, &json, principal, is_approved)
+            let principal = cogwheel_resources::Principal { user: user.as_deref(), context: context.as_ref() };
+            rules::admit_dispatch(&rules, &json, principal, is_approved).map(|admitted| (admitted, context))
         });
-        let (arguments, limit) = match admitting.await {
+        let ((arguments, limit), context) = match admitting.await {
             Ok(admitted) => admitted,
             Err(refusal) => return *refusal,
         };
@@ -358,7 +363,8 @@ impl Tools for Arc<Catalogue> {
         let calling = Span::restored(&call.trace_context).scope(calling);
         let calling = elicitation::attend(calling, asides, call.may_ask.then_some(&asker), began + self.limited(limit));
         // The executor times the call only by the longest of the tool's rules.
-        let is_shorter = server.longest_permitted(&call.tool, is_approved).is_some_and(|longest| limit < longest);
+        let is_shorter =
+            !are_plain && server.longest_permitted(&call.tool, is_approved).is_some_and(|longest| limit < longest);
         let reply = tokio::select! {
             biased;
             reply = calling => reply,

@@ -47,7 +47,8 @@ async fn tell(server: Option<Arc<Server>>, request: &Forget) -> Result<(), Strin
         let (relay, _asides) = Relay::new(ClientCapabilities::default(), None);
         call.extensions.insert(relay);
         let upstream = server.upstream().map_err(|failure| failure.to_string())?;
-        let outcome = render::outcome(upstream.request(ClientRequest::CallToolRequest(call), Wait::none()).await);
+        let request = || ClientRequest::CallToolRequest(call.clone());
+        let outcome = render::outcome(upstream.request(request, Wait::none()).await);
         if outcome.status != CallStatus::Ok {
             return Err(outcome.content);
         }

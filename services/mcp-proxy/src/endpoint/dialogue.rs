@@ -135,7 +135,7 @@ impl Dialogue<'_> {
         let (relay, asides) = Relay::new(abilities.to_capabilities(), log_level.map(|level| json!(level)));
         request.extensions_mut().insert(relay);
         let (upstream, wait) = (self.upstream.clone(), Wait::within(self.patience));
-        Exchange { reply: async move { upstream.request(request, wait).await }.boxed(), asides, _slot: slot }
+        Exchange { reply: async move { upstream.request(|| request.clone(), wait).await }.boxed(), asides, _slot: slot }
     }
 
     /// Follows an exchange until there is something to reply to the client.

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::model::{
-    ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData, GetExtensions, GetMeta,
-    Implementation, ProtocolVersion, ServerJsonRpcMessage, ServerNotification, ServerRequest,
+    ClientConfig, ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData, GetMeta, Implementation,
+    ProtocolVersion, ServerJsonRpcMessage, ServerNotification, ServerRequest,
 };
 use rmcp::service::{InboundStreamOrigin, NotificationContext, RequestContext};
 use rmcp::transport::Transport;
@@ -41,12 +41,12 @@ impl Client {
     fn note_sent(&self, message: &mut ClientJsonRpcMessage) {
         // Anything else may be a cancellation.
         let ClientJsonRpcMessage::Request(sent) = message else { return self.routes.sweep() };
-        let Some(relay) = sent.request.extensions().get::<Relay>().cloned() else { return };
+        let Some(relay) = Relay::of(&sent.request).cloned() else { return };
         let meta = sent.request.get_meta_mut();
         self.routes.open(sent.id.clone(), meta.get_progress_token(), &relay);
         if meta.protocol_version().is_some() {
-            meta.set_client_capabilities(relay.capabilities);
-            if let Some(level) = relay.log_level {
+            meta.set_client_capabilities(relay.capabilities.clone());
+            if let Some(level) = relay.log_level.clone() {
                 meta.insert("io.modelcontextprotocol/logLevel".to_owned(), level);
             }
         }

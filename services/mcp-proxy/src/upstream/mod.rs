@@ -247,11 +247,11 @@ impl Upstream {
         self.first_offer().await
     }
 
-    /// Has the server act on the request at most once. Dropping the future cancels it.
-    pub(crate) async fn request(&self, mut request: ClientRequest, wait: Wait) -> Result<ServerResult, Failure> {
-        request.extensions_mut().insert(Hold::current());
+    /// Has the server act on the request at most once. Dropping the future cancels it. Each try has `make` give the
+    /// request anew, so that no copy is kept for a second try, which is rare.
+    pub(crate) async fn request(&self, make: impl Fn() -> ClientRequest, wait: Wait) -> Result<ServerResult, Failure> {
         let _in_flight = self.shared.requests.token();
-        let send = || wait.ride_out(|| self.shared.try_request(request.clone()));
+        let send = || wait.ride_out(|| self.shared.try_request(&make));
         let reply = match send().await {
             Err(Failure::Stale(_)) => send().await,
             reply => reply,
@@ -264,8 +264,10 @@ impl Upstream {
 }
 
 impl Shared {
-    async fn try_request(&self, request: ClientRequest) -> Result<ServerResult, Failure> {
+    async fn try_request(&self, make: &impl Fn() -> ClientRequest) -> Result<ServerResult, Failure> {
         let connection = self.connection().await?;
+        let mut request = make();
+        request.extensions_mut().insert(Hold::current());
         connection.request(request).await.inspect_err(|failure| match failure {
             Failure::Stale(_) => connection.retire(),
             // A listing shows whether the whole server is down.

@@ -34,8 +34,7 @@ pub(crate) struct Question {
     pub(crate) answer: oneshot::Sender<Result<Value, ErrorData>>,
 }
 
-/// Put this in a request's extensions to hear its asides.
-#[derive(Clone)]
+/// Put this in a request's extensions to hear its asides. It is in an `Arc` there, because rmcp clones them.
 pub(crate) struct Relay {
     pub(super) asides: mpsc::Sender<Aside>,
     /// Since 2026-07-28, each request states these two for itself.
@@ -46,15 +45,23 @@ pub(crate) struct Relay {
 }
 
 impl Relay {
-    pub(crate) fn new(capabilities: ClientCapabilities, log_level: Option<Value>) -> (Self, mpsc::Receiver<Aside>) {
+    pub(crate) fn new(
+        capabilities: ClientCapabilities,
+        log_level: Option<Value>,
+    ) -> (Arc<Self>, mpsc::Receiver<Aside>) {
         let (asides, receiver) = mpsc::channel(MAX_WAITING_ASIDES);
-        (Self { asides, capabilities, log_level, user: None }, receiver)
+        (Arc::new(Self { asides, capabilities, log_level, user: None }), receiver)
     }
 
     /// Only such a request is asked questions on a shared connection.
-    pub(crate) fn for_agent(user: String, may_ask: bool) -> (Self, mpsc::Receiver<Aside>) {
-        let (relay, receiver) = Self::new(if may_ask { forms() } else { ClientCapabilities::default() }, None);
-        (Self { user: Some(user), ..relay }, receiver)
+    pub(crate) fn for_agent(user: String, may_ask: bool) -> (Arc<Self>, mpsc::Receiver<Aside>) {
+        let (asides, receiver) = mpsc::channel(MAX_WAITING_ASIDES);
+        let capabilities = if may_ask { forms() } else { ClientCapabilities::default() };
+        (Arc::new(Self { asides, capabilities, log_level: None, user: Some(user) }), receiver)
+    }
+
+    pub(super) fn of(request: &ClientRequest) -> Option<&Arc<Self>> {
+        request.extensions().get()
     }
 }
 
@@ -68,7 +75,7 @@ pub(super) fn forms() -> ClientCapabilities {
 /// Takes the log messages out of a request's own event stream. Further on, nothing would say whose they are.
 pub(super) fn divert_logs(request: &ClientRequest, redactor: Arc<Redactor>) -> impl Fn(Sse) -> Sse + use<> {
     const LOG: &str = "notifications/message";
-    let asides = request.extensions().get::<Relay>().map(|relay| relay.asides.clone());
+    let asides = Relay::of(request).map(|relay| relay.asides.clone());
     move |mut event| {
         if let Some(asides) = &asides
             && let Some(data) = event.data.as_ref().filter(|data| data.contains(LOG))
