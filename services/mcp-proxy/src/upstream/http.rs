@@ -32,6 +32,7 @@ use super::oauth::Tokens;
 use super::outage::{Outage, nobody_listens};
 use super::redact::Redactor;
 use super::relay::divert_logs;
+use super::request::with_body;
 use super::target::Remote;
 use super::{Failure, MAX_REPLY_BYTES, reply, too_large};
 
@@ -165,7 +166,7 @@ impl Http {
         session: Option<&str>,
         headers: Headers,
     ) -> Result<Reply, Failure> {
-        let response = self.send(self.request(Method::POST, session, headers).json(&message)).await?;
+        let response = self.send(with_body(self.request(Method::POST, session, headers), &message)).await?;
         let status = response.status();
         let ClientJsonRpcMessage::Request(request) = message else {
             return if status.is_success() { Ok(Reply::Accepted) } else { Err(self.refusal(status, &[], false)) };

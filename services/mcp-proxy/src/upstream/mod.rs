@@ -43,6 +43,7 @@ mod redact;
 mod relay;
 mod repair;
 mod reply;
+mod request;
 mod session;
 mod sieve;
 mod sse;
