@@ -1,7 +1,7 @@
 //! Turns what a tool server answered into what a model reads, and files.
 
 use cogwheel_proto::v1::CallStatus;
-use rmcp::model::ServerResult;
+use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
 use serde_json::Value;
 
 use crate::dense;
@@ -23,6 +23,9 @@ pub(crate) fn outcome(reply: Result<ServerResult, Failure>) -> Outcome {
             CallStatus::Unknown,
             "The tool started a background task instead of answering. It may have run, or may still be running.",
         ),
+        Ok(ServerResult::CallToolResult(result)) if result.content.iter().all(|block| block.as_text().is_some()) => {
+            from_texts(result)
+        }
         // As plain JSON, a result also keeps the kinds of content that rmcp does not know.
         Ok(result) => from_result(serde_json::to_value(result).unwrap_or_default()),
         Err(failure) => from_failure(&failure),
@@ -55,11 +58,17 @@ pub(crate) fn from_failure(failure: &Failure) -> Outcome {
     bounded(status, text, None)
 }
 
+/// As [`from_result`], for the usual result, whose texts need no copying.
+fn from_texts(result: CallToolResult) -> Outcome {
+    let text = |block| if let ContentBlock::Text(block) = block { Some(block.text) } else { None };
+    let parts: Vec<String> = result.content.into_iter().filter_map(text).collect();
+    let has_text = parts.iter().any(|part| !part.is_empty());
+    from_parts(parts, has_text, result.structured_content.as_ref(), result.is_error == Some(true))
+}
+
 fn from_result(result: Value) -> Outcome {
-    let status = if result["isError"] == true { CallStatus::Error } else { CallStatus::Ok };
-    let structured = result.get("structuredContent").filter(|value| !value.is_null()).map(as_text);
     let mut files = Files::default();
-    let (mut parts, has_text) = match &result["content"] {
+    let (parts, has_text) = match &result["content"] {
         Value::Array(blocks) => {
             let has_text = blocks.iter().any(|block| block["text"].as_str().is_some_and(|text| !text.is_empty()));
             (blocks.iter().map(|block| describe(block, &mut files)).collect(), has_text)
@@ -68,14 +77,23 @@ fn from_result(result: Value) -> Outcome {
         Value::String(text) => (vec![text.clone()], true),
         other => (vec![other.to_string()], true),
     };
+    Outcome {
+        files: files.0,
+        ..from_parts(parts, has_text, result.get("structuredContent"), result["isError"] == true)
+    }
+}
+
+fn from_parts(mut parts: Vec<String>, has_text: bool, structured: Option<&Value>, is_error: bool) -> Outcome {
+    let structured = structured.filter(|value| !value.is_null()).map(as_text);
     if !has_text {
         parts.extend(structured.clone());
     }
-    parts.retain(|part: &String| !part.is_empty());
-    if parts.is_empty() && status == CallStatus::Error {
+    parts.retain(|part| !part.is_empty());
+    if parts.is_empty() && is_error {
         parts.push("The tool reported an error, and gave no reason.".to_owned());
     }
-    Outcome { files: files.0, ..bounded(status, parts.join("\n"), structured) }
+    let content = if parts.len() == 1 { parts.remove(0) } else { parts.join("\n") };
+    bounded(if is_error { CallStatus::Error } else { CallStatus::Ok }, content, structured)
 }
 
 /// The result itself, if the server put its answer somewhere other than `content`.
@@ -154,6 +172,19 @@ mod tests {
         let json = format!("[{}0]", "1234567,".repeat(MAX_RESULT_BYTES / 8));
         let Outcome { content, .. } = bounded(CallStatus::Ok, "Found many.".into(), Some(json));
         assert!(content.starts_with("Found many.\n[1234567,") && content.len() <= MAX_RESULT_BYTES, "{content:.50}");
+    }
+
+    #[test]
+    fn texts_read_the_same_typed_and_as_json() {
+        for json in [
+            r#"{"content": [{"type": "text", "text": "a"}], "structuredContent": null}"#,
+            r#"{"content": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}], "structuredContent": [1]}"#,
+            r#"{"content": [{"type": "text", "text": ""}], "structuredContent": {"a": 1}}"#,
+            r#"{"content": [], "isError": true}"#,
+        ] {
+            let (typed, plain) = (serde_json::from_str(json).unwrap(), serde_json::from_str(json).unwrap());
+            assert_eq!(from_texts(typed), from_result(plain), "{json}");
+        }
     }
 
     #[test]
