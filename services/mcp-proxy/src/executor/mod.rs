@@ -3,23 +3,25 @@
 //! This module does no I/O, reads only tokio's clock and makes no random choice, so a simulation can replay it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cogwheel_api::Shape;
 use cogwheel_api::limits::MAX_JSON_VALUES;
-use cogwheel_proto::v1::{Answers, CallAttempt, CallStatus, Challenge, Dispatch, Elicitation, File, Offer, Verdict};
+use cogwheel_proto::v1::{CallAttempt, CallStatus, Challenge, Dispatch, Elicitation, File, Offer, Verdict};
 use cogwheel_server::{Backoff, Hold, Share};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::inbox::Inbox;
 pub use self::parking::Asker;
 use self::parking::Line;
 use crate::fairness::{Budgets, Places};
 
+mod inbox;
 mod parking;
 #[cfg(test)]
 mod tests;
@@ -184,8 +186,7 @@ struct Table {
 }
 
 struct Held {
-    cancel: CancellationToken,
-    answers: watch::Sender<Answers>,
+    inbox: Arc<Inbox>,
     _place: Share,
     _task: AbortOnDropHandle<()>,
 }
@@ -204,7 +205,7 @@ impl<L: Ledger, T: Tools> Executor<L, T> {
         let key = (call.call_id.clone(), call.attempt);
         if let Some(answers) = dispatch.answers.take_if(|answers| answers.turn > 0) {
             if let Some(parked) = self.shared.table.lock().calls.get(&key) {
-                parked.answers.send_replace(answers);
+                parked.inbox.answer(answers);
             }
             return;
         }
@@ -227,18 +228,18 @@ impl<L: Ledger, T: Tools> Executor<L, T> {
         let Some(place) = self.shared.places.take(&dispatch.namespace) else { return };
 
         *table.by_server.entry(server.clone()).or_default() += 1;
-        let (cancel, (answers, answered)) = (CancellationToken::new(), watch::channel(Answers::default()));
+        let inbox = Arc::new(Inbox::default());
         let task = tokio::spawn({
-            let (shared, cancel) = (self.shared.clone(), cancel.clone());
+            let (shared, inbox) = (self.shared.clone(), inbox.clone());
             async move {
                 let result = shared.budgets.replies.hold(&dispatch.namespace);
-                let line = Line { call: &call, owner: &from, answered };
-                result.scope(shared.execute(line, dispatch, arguments, &cancel)).await;
+                let line = Line { call: &call, owner: &from, inbox: &inbox };
+                result.scope(shared.execute(line, dispatch, arguments)).await;
                 result.clear();
                 shared.release(call, server);
             }
         });
-        table.calls.insert(key, Held { cancel, answers, _place: place, _task: AbortOnDropHandle::new(task) });
+        table.calls.insert(key, Held { inbox, _place: place, _task: AbortOnDropHandle::new(task) });
         self.shared.publish(&table);
     }
 
@@ -246,7 +247,7 @@ impl<L: Ledger, T: Tools> Executor<L, T> {
     pub fn cancel(&self, call_id: &str) {
         let attempts = (call_id.to_owned(), 0)..=(call_id.to_owned(), u32::MAX);
         for (_, held) in self.shared.table.lock().calls.range(attempts) {
-            held.cancel.cancel();
+            held.inbox.cancel();
         }
     }
 
@@ -275,13 +276,7 @@ impl<L, T> Drop for Executor<L, T> {
 
 impl<L: Ledger, T: Tools> Shared<L, T> {
     /// The current hold is for the result.
-    async fn execute(
-        &self,
-        line: Line<'_, L::Replica>,
-        dispatch: Dispatch,
-        arguments: Hold,
-        cancel: &CancellationToken,
-    ) {
+    async fn execute(&self, line: Line<'_, L::Replica>, dispatch: Dispatch, arguments: Hold) {
         let (call, from) = (line.call, line.owner);
         let shape = Shape::of(dispatch.args_json.as_bytes());
         let fits = shape.values <= MAX_ARGUMENT_VALUES;
@@ -298,15 +293,16 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
             verdict => verdict == Verdict::Granted,
         };
         if is_granted {
-            let outcome = if fits { self.run(&dispatch, line, cancel).await } else { Outcome::too_many_values() };
+            let outcome = if fits { self.run(&dispatch, line).await } else { Outcome::too_many_values() };
             drop((dispatch, arguments));
             Hold::current().set(outcome.bytes() * OUTCOME_COPIES);
             insist(call, from, |via| self.ledger.report(call, &outcome, via)).await;
         }
     }
 
-    async fn run(&self, dispatch: &Dispatch, line: Line<'_, L::Replica>, cancel: &CancellationToken) -> Outcome {
-        if cancel.is_cancelled() {
+    async fn run(&self, dispatch: &Dispatch, line: Line<'_, L::Replica>) -> Outcome {
+        let inbox = line.inbox;
+        if inbox.is_cancelled() {
             return Outcome::new(CallStatus::Cancelled, "The call was cancelled before the tool started.");
         }
         // Read again, because the policy may have changed while the grant was on its way.
@@ -320,7 +316,7 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
             // A result that is already here says more than a cancel or a time-out.
             biased;
             outcome = self.tools.run(dispatch, asker) => outcome,
-            () = cancel.cancelled() => {
+            () = inbox.cancelled() => {
                 Outcome::new(CallStatus::Cancelled, "The call was cancelled after the tool started. It may have acted.")
             }
             () = time_out(limit) => Outcome::timed_out(limit),
@@ -331,8 +327,11 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
     fn release(&self, call: CallAttempt, server: (String, String)) {
         let mut table = self.table.lock();
         table.calls.remove(&(call.call_id, call.attempt));
-        if let Some(held @ 2..) = table.by_server.remove(&server) {
-            table.by_server.insert(server, held - 1);
+        if let Entry::Occupied(mut held) = table.by_server.entry(server) {
+            *held.get_mut() -= 1;
+            if *held.get() == 0 {
+                held.remove();
+            }
         }
         self.publish(&table);
     }

@@ -2,11 +2,11 @@
 
 use std::convert::Infallible;
 
-use cogwheel_proto::v1::{Answers, CallAttempt, Elicitation};
-use tokio::sync::{mpsc, oneshot, watch};
+use cogwheel_proto::v1::{CallAttempt, Elicitation};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::{Ledger, Outcome, Shared, Tools, insist};
+use super::{Inbox, Ledger, Outcome, Shared, Tools, insist};
 
 /// A running tool's way to its user.
 pub struct Asker(mpsc::Sender<Question>);
@@ -21,7 +21,7 @@ pub(super) struct Question {
 pub(super) struct Line<'a, R> {
     pub(super) call: &'a CallAttempt,
     pub(super) owner: &'a R,
-    pub(super) answered: watch::Receiver<Answers>,
+    pub(super) inbox: &'a Inbox,
 }
 
 impl Asker {
@@ -44,7 +44,7 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
     pub(super) async fn relay(
         &self,
         mut questions: mpsc::Receiver<Question>,
-        Line { call, owner, mut answered }: Line<'_, L::Replica>,
+        Line { call, owner, inbox }: Line<'_, L::Replica>,
         namespace: &str,
     ) -> Infallible {
         let mut turn = 0;
@@ -60,7 +60,7 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
             insist(call, owner, |via| self.ledger.report(call, &asking, via)).await;
 
             let responses = tokio::select! {
-                responses = responses_to(turn, &mut answered) => responses,
+                responses = inbox.responses_to(turn) => Some(responses),
                 () = answer.closed() => None,
             };
             drop(place);
@@ -72,8 +72,4 @@ impl<L: Ledger, T: Tools> Shared<L, T> {
         }
         std::future::pending().await
     }
-}
-
-async fn responses_to(turn: u32, answered: &mut watch::Receiver<Answers>) -> Option<String> {
-    answered.wait_for(|answers| answers.turn == turn).await.ok().map(|answers| answers.responses_json.clone())
 }

@@ -1,5 +1,6 @@
 use std::future::pending;
 
+use cogwheel_proto::v1::Answers;
 use futures::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 
