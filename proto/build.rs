@@ -8,7 +8,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
 
     let journal = protox::compile(["cogwheel/v1/journal.proto", "cogwheel/v1/outbox.proto"], ["."])?;
-    prost_build::Config::new().out_dir(&out).compile_fds(journal)?;
+    // Unboxed, it would make every event several times as large.
+    let run_started = ".cogwheel.v1.journal.Event.kind.run_started";
+    prost_build::Config::new().boxed(run_started).out_dir(&out).compile_fds(journal)?;
 
     let files = [
         "runtime",

@@ -19,9 +19,8 @@ pub type Obstacle = &'static str;
 
 /// `events` are all those of a failed run of `agent`.
 pub fn retry(agent: &Agent, events: Vec<Kind>) -> Result<UserMessage, Obstacle> {
-    let Some(Kind::RunStarted(RunStarted { run_id, text, extras, .. })) = events.first().cloned() else {
-        return Err("its start cannot be read");
-    };
+    let Some(Kind::RunStarted(started)) = events.first().cloned() else { return Err("its start cannot be read") };
+    let RunStarted { run_id, text, extras, .. } = *started;
     // Its text alone would have every call made again.
     if extras.as_ref().is_some_and(|it| it.is_continuation) && !events.iter().any(|it| matches!(it, Kind::Carried(_))) {
         return Err("it ended before it had taken up the earlier run's work");
@@ -85,7 +84,8 @@ pub fn detached(run: &Run, call: &ToolCall) -> UserMessage {
 
 /// Brings the outcome of such a run, whose `events` these are, back to the conversation.
 pub fn outcome(events: Vec<Kind>) -> Option<UserMessage> {
-    let Kind::RunStarted(RunStarted { text, extras, .. }) = events.first()?.clone() else { return None };
+    let Kind::RunStarted(started) = events.first()?.clone() else { return None };
+    let RunStarted { text, extras, .. } = *started;
     let of_call = flat(events).into_iter().filter(|it| !matches!(it, Kind::NodeEntered(_) | Kind::StateChanged(_)));
     // The words that it quotes have passed the input guard. A refusal or a cancel there would lose the outcome.
     let events = wrapped(of_call.chain([Kind::MessagePassed(MessagePassed {})]));

@@ -24,7 +24,9 @@ pub(crate) fn entry(bytes: Bytes) -> Result<Entry> {
     let mut executor = Executor::Agent;
     // Backwards: up to journal version 2, only the hold that follows a call's opening told a peer from a sub-agent.
     for event in entry.events.iter_mut().rev().filter_map(|event| event.kind.as_mut()) {
-        if let Kind::RunStarted(RunStarted { run_id, extras: Some(extras), .. }) = event {
+        if let Kind::RunStarted(started) = event
+            && let RunStarted { run_id, extras: Some(extras), .. } = &mut **started
+        {
             // Up to journal version 2, an image or a PDF was in its run's first entry. `file` finds it there by this id.
             let places = (0..=u8::MAX).zip(&mut extras.attachments);
             for (place, file) in places.filter(|(_, file)| file.text.is_none() && file.blob_id.is_empty()) {
@@ -32,8 +34,10 @@ pub(crate) fn entry(bytes: Bytes) -> Result<Entry> {
             }
         }
         match event {
-            Kind::RunStarted(RunStarted { agent: Some(agent), .. }) if agent.pinned_graph.is_none() => {
-                agent.pinned_graph = graph::built_in(&agent.graph, agent.limits.as_ref().and_then(|it| it.rounds));
+            Kind::RunStarted(started) => {
+                if let Some(agent) = started.agent.as_mut().filter(|agent| agent.pinned_graph.is_none()) {
+                    agent.pinned_graph = graph::built_in(&agent.graph, agent.limits.as_ref().and_then(|it| it.rounds));
+                }
             }
             Kind::CallHeld(held) if held.awaited() == Awaited::Peer => executor = Executor::Peer,
             Kind::CallOpened(call) => {

@@ -19,7 +19,11 @@ impl Thread {
         // An errand leaves no turn behind, so it can carry what belongs to none.
         if self.since.is_some() || (self.history.is_empty() && agent.is_some()) {
             let extras = Some(Extras { errand: Errand::Compact.into(), ..Extras::default() });
-            events.push(Kind::RunStarted(RunStarted { agent: agent.take(), extras, ..RunStarted::default() }));
+            events.push(Kind::RunStarted(Box::new(RunStarted {
+                agent: agent.take(),
+                extras,
+                ..RunStarted::default()
+            })));
             let summary = |since: uuid::Uuid| Compacted {
                 summary: self.summary.to_string(),
                 cut: None,
@@ -33,7 +37,7 @@ impl Thread {
             let attachments = Some(turn.attachments.clone()).filter(|attachments| !attachments.is_empty());
             let extras = attachments.map(|attachments| Extras { attachments, ..Extras::default() });
             let (run_id, text) = (turn.run_id.into(), turn.text.clone());
-            events.push(Kind::RunStarted(RunStarted { run_id, text, agent: agent.take(), extras }));
+            events.push(Kind::RunStarted(Box::new(RunStarted { run_id, text, agent: agent.take(), extras })));
             events.extend(is_guarded.then_some(Kind::MessagePassed(MessagePassed {})));
             events.extend(turn.rounds.iter().flat_map(round_events));
             events.push(Kind::OutputWritten(OutputWritten { text: turn.response.clone() }));

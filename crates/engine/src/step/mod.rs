@@ -184,9 +184,10 @@ impl Engine {
                 let agent = agent.as_deref().ok().filter(|agent| thread.agent() != Some(agent)).cloned();
                 let UserMessage { text, mut extras } = std::mem::take(&mut **message);
                 extras.iter_mut().for_each(|extras| thread.spare_known_history(extras));
-                let started = Kind::RunStarted(RunStarted { run_id: (*run_id).into(), text, agent, extras });
+                let started = Kind::RunStarted(Box::new(RunStarted { run_id: (*run_id).into(), text, agent, extras }));
                 thread.apply(&started, env.now_ms);
-                if let (Some(run), Kind::RunStarted(RunStarted { extras: Some(extras), .. })) = (thread.run(), &started)
+                if let (Some(run), Kind::RunStarted(started)) = (thread.run(), &started)
+                    && let Some(extras) = &started.extras
                 {
                     decision
                         .effects

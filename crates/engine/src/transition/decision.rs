@@ -11,6 +11,9 @@ use crate::memories::Changes;
 use crate::plugin::Effect;
 use crate::state::ToolCall;
 
+/// Few entries have more.
+const USUAL_EVENTS: usize = 8;
+
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Decision {
@@ -73,6 +76,9 @@ pub struct ModelCall {
 
 impl Decision {
     pub(crate) fn record(&mut self, kind: Kind) {
+        if self.entry.events.is_empty() {
+            self.entry.events.reserve(USUAL_EVENTS);
+        }
         self.entry.events.push(Event { kind: Some(kind) });
     }
 }

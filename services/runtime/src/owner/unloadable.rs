@@ -41,7 +41,7 @@ impl Task {
                 append.starts = Some(next.id);
                 let UserMessage { text, extras } =
                     stored::message(&next.message).unwrap_or_else(|_| stored::unreadable_message());
-                Kind::RunStarted(RunStarted { run_id: next.id.into(), text, extras, agent: None })
+                Kind::RunStarted(Box::new(RunStarted { run_id: next.id.into(), text, extras, agent: None }))
             });
             if active.is_some() || started.is_some() {
                 let events = started.into_iter().chain([Kind::RunEnded(ended.clone())]);

@@ -107,7 +107,8 @@ impl Ids {
     fn rename_in(&mut self, events: &mut [Event]) {
         for event in events.iter_mut().filter_map(|event| event.kind.as_mut()) {
             match event {
-                Kind::RunStarted(RunStarted { run_id, extras, .. }) => {
+                Kind::RunStarted(started) => {
+                    let RunStarted { run_id, extras, .. } = &mut **started;
                     self.run(run_id);
                     extras
                         .iter_mut()

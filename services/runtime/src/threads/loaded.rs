@@ -165,7 +165,10 @@ mod tests {
         let key = |name: usize| ThreadKey { owner: owner.clone(), name: name.to_string() };
         let started = RunStarted { text: "x".repeat(1 << 20), ..RunStarted::default() };
         let mut thread = Loaded::default();
-        thread.state.fold(&Entry { events: vec![Event { kind: Some(Kind::RunStarted(started)) }], ..Entry::default() });
+        thread.state.fold(&Entry {
+            events: vec![Event { kind: Some(Kind::RunStarted(Box::new(started))) }],
+            ..Entry::default()
+        });
 
         // Each weighs a little more than its text.
         for (mib, threads, keeps_oldest) in [(256, 3, true), (256, 4, false), (8192, 63, true), (8192, 64, false)] {

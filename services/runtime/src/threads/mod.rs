@@ -135,7 +135,7 @@ impl Threads {
         let Some(run) = self.store.run(id).await? else { return Ok(None) };
         let first = reader.entry(run.thread, run.entries.map(|entries| entries.first)).await?;
         Ok(match first.and_then(|entry| entry.events.into_iter().next()?.kind) {
-            Some(Kind::RunStarted(started)) => Some(started),
+            Some(Kind::RunStarted(started)) => Some(*started),
             _ => None,
         })
     }

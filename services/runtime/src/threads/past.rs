@@ -75,8 +75,10 @@ fn naming_agent_of(snapshot: Entry) -> Entry {
         _ => None,
     });
     let extras = Some(Extras { errand: Errand::Compact.into(), ..Extras::default() });
-    let naming =
-        [Kind::RunStarted(RunStarted { agent, extras, ..RunStarted::default() }), Kind::RunEnded(RunEnded::default())];
+    let naming = [
+        Kind::RunStarted(Box::new(RunStarted { agent, extras, ..RunStarted::default() })),
+        Kind::RunEnded(RunEnded::default()),
+    ];
     Entry { events: naming.map(|kind| Event { kind: Some(kind) }).into(), ..Entry::default() }
 }
 

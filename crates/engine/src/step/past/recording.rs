@@ -57,7 +57,7 @@ impl Recording {
         let agent = started.agent.as_ref().or(last_agent).cloned().unwrap_or_default();
         check(&started, &agent, &conclusion)?;
         let mut recording = Self {
-            started,
+            started: *started,
             started_at_ms,
             ended_at_ms: entries.last().map_or(0, |entry| entry.at_ms),
             conclusion,
