@@ -17,12 +17,13 @@ pub fn question_tool(agent: &Agent) -> Option<Arc<Tool>> {
 }
 
 /// A sub-agent's answer goes to its parent, but its questions go straight to the user. So they pass the guard above it.
-pub fn below(parent: Option<&Parent>, agent: Agent) -> Agent {
+pub fn below(parent: Option<&Parent>, agent: Arc<Agent>) -> Arc<Agent> {
+    let Some(parent) = parent else { return agent };
     let may_ask = question_tool(&agent).is_some() || has_node(&agent, NodeKind::Ask) || !agent.tool_servers.is_empty();
-    match parent.filter(|_| may_ask && !has_node(&agent, NodeKind::OutputGuard)) {
-        Some(parent) => Agent { inherited_guard: parent.output_guard.clone(), ..agent },
-        None => agent,
+    if !may_ask || has_node(&agent, NodeKind::OutputGuard) || agent.inherited_guard == parent.output_guard {
+        return agent;
     }
+    Arc::new(Agent { inherited_guard: parent.output_guard.clone(), ..Arc::unwrap_or_clone(agent) })
 }
 
 static QUESTION: LazyLock<Arc<Tool>> = LazyLock::new(|| {

@@ -99,6 +99,11 @@ impl Thread {
         self.agent.as_deref()
     }
 
+    /// The same, for telling by its address whether it is a known one.
+    pub fn shared_agent(&self) -> Option<&Arc<Agent>> {
+        self.agent.as_ref()
+    }
+
     /// Where its conversation stands with the peer that is called as `tool`.
     pub fn bookmark(&self, tool: &str) -> Option<&Bookmark> {
         self.bookmarks.get(tool)
@@ -162,6 +167,16 @@ impl Thread {
         if let Some(run) = &mut self.run {
             run.apply(event);
         }
+    }
+
+    /// Applies `started`, and names `agent` in it unless the last run had the same. The state shares `agent`.
+    pub(crate) fn start_with(&mut self, agent: Option<&Arc<Agent>>, started: &mut RunStarted, at_ms: i64) {
+        let is_last =
+            |agent: &Arc<Agent>| self.agent.as_ref().is_some_and(|last| Arc::ptr_eq(last, agent) || last == agent);
+        let named = agent.filter(|agent| !is_last(agent)).map(|agent| Agent::clone(agent));
+        self.agent = agent.cloned().or(self.agent.take());
+        self.start(started, at_ms);
+        started.agent = named;
     }
 
     fn start(&mut self, started: &RunStarted, at_ms: i64) {

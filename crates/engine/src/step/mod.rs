@@ -5,6 +5,8 @@ mod interruptions;
 pub mod past;
 mod report;
 
+use std::sync::Arc;
+
 use cogwheel_api::CallId;
 use cogwheel_chat::{ModelError, Reply, Usage};
 use cogwheel_proto::journal::event::Kind;
@@ -29,7 +31,7 @@ pub enum Input {
     Message {
         run_id: Uuid,
         message: Box<UserMessage>,
-        agent: Result<Box<Agent>, Failure>,
+        agent: Result<Arc<Agent>, Failure>,
     },
     /// `shown` is the text that the call's filter let through to clients.
     ModelFinished {
@@ -174,6 +176,7 @@ impl Engine {
                 if let (Ok(agent), Some(last)) = (agent.as_mut(), thread.agent())
                     && carried.as_ref().is_some_and(|carried| !carried.node.is_empty())
                 {
+                    let agent = Arc::make_mut(agent);
                     (agent.graph, agent.pinned_graph) = (last.graph.clone(), last.pinned_graph.clone());
                 }
                 if let Some(extras) =
@@ -181,20 +184,17 @@ impl Engine {
                 {
                     extras.input_json.clear();
                 }
-                let agent = agent.as_deref().ok().filter(|agent| thread.agent() != Some(agent)).cloned();
                 let UserMessage { text, mut extras } = std::mem::take(&mut **message);
                 extras.iter_mut().for_each(|extras| thread.spare_known_history(extras));
-                let started = Kind::RunStarted(Box::new(RunStarted { run_id: (*run_id).into(), text, agent, extras }));
-                thread.apply(&started, env.now_ms);
-                if let (Some(run), Kind::RunStarted(started)) = (thread.run(), &started)
-                    && let Some(extras) = &started.extras
-                {
+                let mut started = Box::new(RunStarted { run_id: (*run_id).into(), text, agent: None, extras });
+                thread.start_with(agent.as_ref().ok(), &mut started, env.now_ms);
+                if let (Some(run), Some(extras)) = (thread.run(), &started.extras) {
                     decision
                         .effects
                         .memories
                         .import(run, extras.history.as_ref().filter(|_| !run.guarding.holds_message));
                 }
-                decision.record(started);
+                decision.record(Kind::RunStarted(started));
                 decision.effects.starts = Some(*run_id);
                 true
             }

@@ -155,8 +155,10 @@ fn a_guard_waits_for_nobody() {
 fn no_tool_asks_past_an_output_guard_of_its_own_agent_or_of_one_above() {
     let parent = Parent { output_guard: "bank__check".into(), ..Parent::default() };
     let mut below = Bench::new("tool-loop");
-    below.agent =
-        crate::callers::below(Some(&parent), Agent { tool_servers: vec!["bank".into()], ..below.agent.clone() });
+    below.agent = Agent::clone(&crate::callers::below(
+        Some(&parent),
+        Agent { tool_servers: vec!["bank".into()], ..below.agent.clone() }.into(),
+    ));
     for mut bench in [guarded("tool-loop", false, true), below] {
         assert!(!bench.say("go").use_tool("bank__look", json!({})).calls[0].may_ask);
         assert!(bench.elicit(0, &["a"]).fields("question_asked", "question").is_empty());

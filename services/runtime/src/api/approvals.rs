@@ -110,7 +110,7 @@ impl Api {
             caller.require_staff()?;
         }
         let (run, namespace) = (self.host.store.run(call.run).await?.ok_or_else(not_pending)?, &caller.owner.namespace);
-        let toolbox = self.catalogue.toolbox(namespace, Some(&self.catalogue.agent(namespace, &run.agent).await?));
+        let toolbox = self.catalogue.toolbox(namespace, Some(&*self.catalogue.agent(namespace, &run.agent).await?));
         let (tool, args) = (tool.to_owned(), json.to_owned());
         let check = move || toolbox.get(&tool).map_or(Ok(()), |tool| tool.check(&args.parse().unwrap_or_default()));
         let checked = heavy::run(namespace, json.len(), check).await;

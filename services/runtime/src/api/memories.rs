@@ -38,7 +38,7 @@ impl Api {
             None => None,
         };
         let payers = Vec::from_iter(agent.iter().map(|agent| agent.name.clone()));
-        let search = Search { query, agent: agent.as_ref(), payers: &payers, except_thread: None };
+        let search = Search { query, agent: agent.as_deref(), payers: &payers, except_thread: None };
         let (ranked, skipped) = (self.memories.rank(&caller.owner, search).await?, skipped.unwrap_or(0) as usize);
         let mut ids: Vec<_> = ranked.into_iter().skip(skipped).collect();
         let next_cursor = cut_page(&mut ids, limit, |_| (skipped + limit as usize).to_string());

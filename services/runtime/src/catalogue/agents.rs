@@ -45,6 +45,16 @@ impl Revision {
         })
     }
 
+    /// Resolves it only once, so that all its runs hold the same copy.
+    pub(super) fn shared_agent(&self, namespace: &str, name: &str) -> Result<Arc<journal::Agent>, Problem> {
+        let key = key(namespace, Kind::Agent, name);
+        if let Some(agent) = self.resolved.read().get(&key) {
+            return Ok(agent.clone());
+        }
+        let agent = Arc::new(self.agent(namespace, name)?);
+        Ok(self.resolved.write().entry(key).or_insert(agent).clone())
+    }
+
     pub(crate) fn agent(&self, namespace: &str, name: &str) -> Result<journal::Agent, Problem> {
         let spec = self.agent_spec(namespace, name)?;
         let pin = |model: &String| match self.spec(namespace, Kind::Model, model) {

@@ -64,6 +64,8 @@ pub(crate) struct Catalogue {
 pub(crate) struct Revision {
     pub(crate) number: i64,
     pub(crate) entries: BTreeMap<ResourceKey, Arc<Entry>>,
+    /// The agents that have been asked for. They are not in their entries, as each depends on its Models too.
+    resolved: RwLock<BTreeMap<ResourceKey, Arc<Agent>>>,
 }
 
 pub(crate) struct Entry {
@@ -79,7 +81,7 @@ pub(crate) struct Entry {
     /// Of an agent that another calls.
     as_tool: OnceLock<Arc<Tool>>,
     /// Of an agent: the form that this replica last stored, and its revision. Comparing costs less than hashing.
-    stored_revision: RwLock<Option<Box<(Agent, String)>>>,
+    stored_revision: RwLock<Option<(Arc<Agent>, String)>>,
 }
 
 pub(crate) fn key(namespace: &str, kind: Kind, name: &str) -> ResourceKey {
@@ -156,7 +158,7 @@ impl Catalogue {
             let unchanged = old.entries.get(&stored.key).filter(|entry| entry.sealed == stored.sealed);
             (stored.key.clone(), unchanged.cloned().unwrap_or_else(|| Arc::new(self.open(stored))))
         });
-        let new = Arc::new(Revision { number: stored.revision, entries: heavy::in_place(|| entries.collect()) });
+        let new = Arc::new(Revision::new(stored.revision, heavy::in_place(|| entries.collect())));
         // Proxies hear first, so that no dispatch overtakes the catalogue that it needs.
         self.proxies.announce(new.for_proxies(self.host.tuning.reach.databases()));
         heavy::in_place(|| self.listings.follow(&new, &stored.resources));
@@ -190,8 +192,8 @@ impl Catalogue {
         }
     }
 
-    pub(crate) async fn agent(&self, namespace: &str, name: &str) -> Result<Agent> {
-        self.find(|revision| revision.agent(namespace, name).map_err(Error::Refused)).await
+    pub(crate) async fn agent(&self, namespace: &str, name: &str) -> Result<Arc<Agent>> {
+        self.find(|revision| revision.shared_agent(namespace, name).map_err(Error::Refused)).await
     }
 
     /// Remembers, for all replicas and until the Model changes, that something answers at its address.
@@ -268,6 +270,10 @@ impl Entry {
 }
 
 impl Revision {
+    fn new(number: i64, entries: BTreeMap<ResourceKey, Arc<Entry>>) -> Self {
+        Self { number, entries, ..Self::default() }
+    }
+
     pub(crate) fn in_namespace<'a>(
         &'a self,
         namespace: &'a str,

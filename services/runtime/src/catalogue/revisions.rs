@@ -1,5 +1,7 @@
 //! Names each form of an agent by its hash, and stores it before a run uses it.
 
+use std::sync::Arc;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use cogwheel_proto::journal::Agent;
 use cogwheel_resources::Kind;
@@ -21,19 +23,20 @@ pub(crate) fn revision_of(agent: &Agent) -> String {
 
 impl Catalogue {
     /// Gives its revision. Only a replica's first run after a change writes anything.
-    pub(crate) async fn keep_revision(&self, namespace: &str, agent: &Agent) -> cogwheel_store::Result<String> {
+    pub(crate) async fn keep_revision(&self, namespace: &str, agent: &Arc<Agent>) -> cogwheel_store::Result<String> {
         let key = key(namespace, Kind::Agent, &agent.name);
         let Some(entry) = self.current().entries.get(&key).cloned() else { return Ok(revision_of(agent)) };
-        let stored = entry.stored_revision.read().as_deref().map(|(form, revision)| (form == agent, revision.clone()));
-        if let Some((true, revision)) = stored {
-            return Ok(revision);
-        }
-        let revision = revision_of(agent);
+        let stored = entry.stored_revision.read().clone();
+        let revision = match &stored {
+            Some((form, revision)) if Arc::ptr_eq(form, agent) => return Ok(revision.clone()),
+            Some((form, revision)) if form == agent => revision.clone(),
+            _ => revision_of(agent),
+        };
         if stored.is_none_or(|(_, stored)| stored != revision) {
-            let applied = Agent { inherited_guard: String::new(), ..agent.clone() };
+            let applied = Agent { inherited_guard: String::new(), ..Agent::clone(agent) };
             self.host.store.add_revision(&key, &revision, applied.encode_to_vec().into(), REVISIONS_KEPT).await?;
-            *entry.stored_revision.write() = Some(Box::new((agent.clone(), revision.clone())));
         }
+        *entry.stored_revision.write() = Some((agent.clone(), revision.clone()));
         Ok(revision)
     }
 }

@@ -79,7 +79,7 @@ impl Catalogue {
             let entry = if wanted.contains_key(&stored.key) { self.open(&stored) } else { unopened(&stored) };
             entries.insert(stored.key, Arc::new(entry));
         }
-        Ok(Revision { number: base.number, entries })
+        Ok(Revision::new(base.number, entries))
     }
 
     /// Moves the triggers among a change's resources to their own part of it, with the time that each is due.

@@ -3,6 +3,8 @@
 //! The thread keeps the name of the agent that it was sent to. Its latest run says which side it is on, so no state
 //! has to be changed when a canary is set, replaced or removed.
 
+use std::sync::Arc;
+
 use aws_lc_rs::digest::{Context, SHA256};
 use cogwheel_proto::journal::Agent;
 use cogwheel_resources::Canary;
@@ -13,7 +15,7 @@ use crate::error::{Error, Result};
 
 /// Who takes a message.
 pub(super) struct Taker {
-    pub(super) agent: Agent,
+    pub(super) agent: Arc<Agent>,
     /// The agent that the message is for. It is another than `agent` if that is its canary.
     pub(super) addressee: String,
     /// The canary for which the thread was drawn, whichever side it fell to.

@@ -248,11 +248,11 @@ impl Intake {
         let (name, queued_version) = (agent.name.clone(), version_of_agent(&agent).max(version_of_message(message)));
         let slot = self.scheduler.try_slot(&key.owner.namespace, held_by(&loaded.state) + message.bytes());
         let (decision, opening) = slot.as_ref().and_then(|_| self.open_ahead(submission, agent, &mut loaded)).unzip();
-        let revision = match loaded.state.agent().filter(|_| decision.is_some() && submission.ties.own_agent.is_none())
-        {
-            Some(used) => Some(self.catalogue.keep_revision(&key.owner.namespace, used).await?),
-            None => None,
-        };
+        let revision =
+            match loaded.state.shared_agent().filter(|_| decision.is_some() && submission.ties.own_agent.is_none()) {
+                Some(used) => Some(self.catalogue.keep_revision(&key.owner.namespace, used).await?),
+                None => None,
+            };
         let canary_of = (name != addressee).then(|| addressee.clone());
         let answers = message.extras.as_ref().is_none_or(|extras| extras.errand() == Errand::Answer);
         let accept = Accept {
@@ -326,7 +326,12 @@ impl Intake {
     }
 
     /// Starts the run on a copy of what the thread is believed to be. Nothing comes of it unless the store agrees.
-    fn open_ahead(&self, submission: &Submission, agent: Agent, loaded: &mut Loaded) -> Option<(Decision, Opening)> {
+    fn open_ahead(
+        &self,
+        submission: &Submission,
+        agent: Arc<Agent>,
+        loaded: &mut Loaded,
+    ) -> Option<(Decision, Opening)> {
         let namespace = &submission.key.owner.namespace;
         let has_text_in_blob = |file: &Attachment| file.text.is_some() && !file.blob_id.is_empty();
         let mut files = submission.message.extras.iter().flat_map(|extras| &extras.attachments);
@@ -337,12 +342,9 @@ impl Intake {
         if !is_plain || awaits_tools {
             return None;
         }
-        let toolbox = self.catalogue.toolbox(namespace, Some(&agent));
-        let input = Input::Message {
-            run_id: submission.run_id,
-            message: submission.message.clone().into(),
-            agent: Ok(agent.into()),
-        };
+        let toolbox = self.catalogue.toolbox(namespace, Some(&*agent));
+        let input =
+            Input::Message { run_id: submission.run_id, message: submission.message.clone().into(), agent: Ok(agent) };
         let env = Env { now_ms: self.host.now_ms(), toolbox: &toolbox, user: submission.key.owner.user() };
         let decision = self.host.engine.step(&mut loaded.state, [input], env);
         let opened = Scheduler::calls_of_opening(&decision, loaded.state.run()?)?;
@@ -350,7 +352,7 @@ impl Intake {
         Some((decision, Opening { thread: loaded.id, after: loaded.position, entry, opened }))
     }
 
-    async fn agent_for(&self, submission: &Submission, name: &str) -> Result<Agent> {
+    async fn agent_for(&self, submission: &Submission, name: &str) -> Result<Arc<Agent>> {
         let agent = self.catalogue.agent(&submission.key.owner.namespace, name).await?;
         message::check_tool_names(&submission.message, &agent)?;
         message::check_readable(&submission.message, &agent)?;

@@ -87,7 +87,7 @@ impl Task {
         let mut append =
             Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
         scheduler.add_decision(&mut append, &decision, namespace, self.loaded.state.run());
-        if let Some(used) = self.loaded.state.agent().filter(|_| has_revision && append.starts.is_some()) {
+        if let Some(used) = self.loaded.state.shared_agent().filter(|_| has_revision && append.starts.is_some()) {
             let keeping = persist(|| scheduler.catalogue.keep_revision(namespace, used));
             append.revision = Some(keeping.await.map_err(Over::Stuck)?);
         }

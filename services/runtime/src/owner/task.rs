@@ -314,7 +314,7 @@ impl Task {
         let message = stored::message(&message);
         let parent = message.as_ref().ok().and_then(|message| message.extras.as_ref()?.parent.as_ref());
         let agent = scheduler.catalogue.agent(&namespace, &agent).await.map(|agent| callers::below(parent, agent));
-        let servers = agent.as_ref().map(crate::catalogue::servers_of).unwrap_or_default();
+        let servers = agent.as_deref().map(crate::catalogue::servers_of).unwrap_or_default();
         let (mut listed, has_mail) =
             (Box::pin(scheduler.catalogue.await_listings(&namespace, &servers)), self.has_mail.clone());
         let (mut had_mail, mut is_next) = (false, true);
@@ -336,7 +336,7 @@ impl Task {
             return Ok(());
         }
         let agent = match agent {
-            Ok(agent) => Ok(agent.into()),
+            Ok(agent) => Ok(agent),
             Err(Error::Refused(problem)) => Err(Failure {
                 code: problem.code,
                 title: "The agent cannot be used".into(),

@@ -1,5 +1,7 @@
 //! A model's opinion of a run's answer, or of two answers.
 
+use std::sync::Arc;
+
 use cogwheel_api::RunResult;
 use cogwheel_api::past::{Judgement, ModelPreference, Preferred};
 use cogwheel_chat::Request;
@@ -36,7 +38,7 @@ impl Api {
     }
 
     async fn reviewer_of(&self, run: &RunRecord) -> Result<Model> {
-        let agent = self.catalogue.agent(&run.key.owner.namespace, &run.agent).await?;
+        let agent = Arc::unwrap_or_clone(self.catalogue.agent(&run.key.owner.namespace, &run.agent).await?);
         let reviewer = agent.node_models.into_iter().find(|own| own.node == "reviewer").and_then(|own| own.model);
         reviewer.or(agent.model).ok_or_else(|| Error::invalid("The run's agent has no model. Name one in `model`."))
     }

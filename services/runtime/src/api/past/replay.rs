@@ -31,7 +31,7 @@ impl Api {
     pub async fn replay(&self, request: ReplayRequest) -> Result<BoxStream<'static, Result<PastReply>>> {
         let (run, admin) = self.open_past_run(request.caller, &request.run_id).await?;
         let (owner, mut reader) = (&run.key.owner, self.threads.reader(&run.key));
-        let agent = self.catalogue.agent(&owner.namespace, &request.agent).await?;
+        let agent = Arc::unwrap_or_clone(self.catalogue.agent(&owner.namespace, &request.agent).await?);
         let judge = match &request.judge {
             Some(name) => Some(self.model_named(&run, name).await?),
             None => None,
