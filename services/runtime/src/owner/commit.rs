@@ -64,7 +64,7 @@ impl Task {
         }
         self.add_unfinished_call(&mut inputs);
         let (agent, before_start) = match inputs.first() {
-            Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(self.loaded.state.clone())),
+            Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(Box::new(self.loaded.state.clone()))),
             _ => (self.loaded.state.agent(), None),
         };
         // The agent of a run for one step is made up by its parent, and is no revision of the applied one.
@@ -76,12 +76,16 @@ impl Task {
         let posts_at_end = running.is_some_and(|run| scheduler.may_have_epilogue(namespace, run));
         let was_held = running.is_some_and(|run| !run.overdue_holds(i64::MAX).is_empty());
         let bytes = incoming + running.map_or(0, Run::bytes_to_read);
-        let (host, mut state) = (scheduler.host.clone(), std::mem::take(&mut self.loaded.state));
-        let user = self.key.owner.user().to_owned();
-        let decide = move || (decide(&host, &mut state, inputs, &toolbox, &user), state);
-        let (mut decision, wait);
-        ((decision, wait), self.loaded.state) =
-            if scheduler.host.tuning.moves_heavy_steps { heavy::run(namespace, bytes, decide).await } else { decide() };
+        let (host, state, user) = (&scheduler.host, &mut self.loaded.state, self.key.owner.user());
+        let (mut decision, wait) = if host.tuning.moves_heavy_steps && bytes >= heavy::HEAVY_BYTES {
+            let (host, mut moved, user) = (host.clone(), Box::new(std::mem::take(state)), user.to_owned());
+            let work = move || (decide(&host, &mut moved, inputs, &toolbox, &user), moved);
+            let (decided, moved) = Box::pin(heavy::run(namespace, bytes, work)).await;
+            *state = *moved;
+            decided
+        } else {
+            decide(host, state, inputs, &toolbox, user)
+        };
         release = wait.or(release);
 
         let mut append =
@@ -130,7 +134,7 @@ impl Task {
         }
         match appended {
             Appended::Fenced => return Err(Over::Fenced),
-            Appended::RunGone => self.loaded.state = before_start.ok_or(Over::Fenced)?,
+            Appended::RunGone => self.loaded.state = *before_start.ok_or(Over::Fenced)?,
             Appended::Kept { .. } | Appended::Released => {
                 scheduler.consents_asked(&self.key.owner, &decision);
                 self.charges_committed(&append);

@@ -102,9 +102,10 @@ impl Task {
 
     /// If it has to wait, it holds no state meanwhile.
     pub(super) async fn make_room_for(&mut self, bytes: usize) -> Result<(), Over> {
-        if self.has_room_for(bytes) {
-            return Ok(());
-        }
+        if self.has_room_for(bytes) { Ok(()) } else { Box::pin(self.await_room_for(bytes)).await }
+    }
+
+    async fn await_room_for(&mut self, bytes: usize) -> Result<(), Over> {
         let Loaded { position, state, .. } = std::mem::take(&mut self.loaded);
         let needed = held_by(&state) + bytes;
         drop(state);

@@ -132,7 +132,8 @@ impl Task {
     async fn run(mut self, is_new_owner: bool) {
         let outcome = async {
             if is_new_owner {
-                self.take_over().await?;
+                // What is rare is boxed, so that every task need not carry its room.
+                Box::pin(self.take_over()).await?;
             }
             self.work().await
         };
@@ -257,14 +258,14 @@ impl Task {
         let mail = self.mail().await?;
         // The news may be that a queued run was cancelled, which its readers can only learn from the database.
         self.live.update(|_| {});
-        self.handle_mail(mail, Some(now_ms)).await
+        Box::pin(self.handle_mail(mail, Some(now_ms))).await
     }
 
     /// The waits that were due by `closed_by_ms` were closed before the mail was read. A timer comes back for others.
     async fn handle_mail(&mut self, mail: Mail, closed_by_ms: Option<i64>) -> Result<(), Over> {
         let active = self.loaded.state.run().map(|run| run.turn.run_id);
         if let Some(next) = mail.next_run.filter(|_| active.is_none() && mail.signals.is_empty()) {
-            return self.start_run(next).await;
+            return Box::pin(self.start_run(next)).await;
         }
         let (mut reports, mut others) = (Vec::new(), Vec::new());
         for (run_id, signal) in mail.signals.iter().filter_map(|signal| stored::signal(signal.bytes.clone())) {
