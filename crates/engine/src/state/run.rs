@@ -152,8 +152,17 @@ impl Run {
 
     /// The calls that are open or running in a proxy.
     pub fn outstanding_calls(&self) -> impl Iterator<Item = ToolCall> {
-        let proxied = self.running_calls().filter(|(_, call)| call.stage() == Stage::Executing(Executor::Proxy));
-        proxied.filter(|(_, call)| !call.is_paused()).filter_map(|(_, call)| self.open_call(call.number))
+        self.calls_in_proxies().filter_map(|call| self.open_call(call.number))
+    }
+
+    /// Whether that attempt is one of the [`Self::outstanding_calls`].
+    pub fn is_outstanding(&self, id: CallId, attempt: u32) -> bool {
+        self.calls_in_proxies().any(|call| self.call_id(call.number) == id && call.attempt == attempt)
+    }
+
+    fn calls_in_proxies(&self) -> impl Iterator<Item = &Call> {
+        let calls = self.running_calls().map(|(_, call)| call);
+        calls.filter(|call| call.stage() == Stage::Executing(Executor::Proxy) && !call.is_paused())
     }
 
     pub fn open_call(&self, number: u32) -> Option<ToolCall> {
@@ -175,7 +184,7 @@ impl Run {
 
     /// Whether no model, proxy or read is at work for it, so that nothing happens until a timer or mail comes.
     pub fn is_dormant(&self) -> bool {
-        self.inference != Inference::Requested && self.outstanding_calls().next().is_none() && self.lookup().is_none()
+        self.inference != Inference::Requested && self.calls_in_proxies().next().is_none() && self.lookup().is_none()
     }
 
     /// The held calls whose deadline has come, and their tools' questions.

@@ -216,9 +216,7 @@ impl Task {
 
     async fn take_report(&mut self, Report { run_id, report, committed }: Report) -> Result<(), Over> {
         let id = CallId { run_id, number: report.number };
-        let run = self.loaded.state.run();
-        let awaited =
-            run.is_some_and(|run| run.outstanding_calls().any(|call| call.id == id && call.attempt == report.attempt));
+        let awaited = self.loaded.state.run().is_some_and(|run| run.is_outstanding(id, report.attempt));
         // A proxy may hear of a cancel before the owner does. In the inbox, its report is read together with the cancel.
         if !awaited || report.status() == CallStatus::Cancelled {
             return Ok(());
