@@ -1,5 +1,7 @@
 //! Users' accounts at the tool servers that have `oauth.perUser`. They are sealed with the catalogue's keys.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use cogwheel_oauth::Tokens;
 use cogwheel_resources::{Kind, Spec, ToolServerSpec};
@@ -53,6 +55,20 @@ impl Place<'_> {
 }
 
 impl Revision {
+    /// By name. `None` if the namespace has no such server.
+    pub(super) fn personal_targets(&self, namespace: &str) -> Option<&BTreeMap<String, Uuid>> {
+        let find_all = || {
+            let mut all: BTreeMap<String, BTreeMap<String, Uuid>> = BTreeMap::new();
+            for server in self.entries.keys().filter(|key| key.kind == Kind::ToolServer.as_str()) {
+                if let Some((_, target)) = self.personal_spec(&server.namespace, &server.name) {
+                    all.entry(server.namespace.clone()).or_default().insert(server.name.clone(), target);
+                }
+            }
+            all
+        };
+        self.personal.get_or_init(find_all).get(namespace)
+    }
+
     /// The spec and the target of a server that each user signs in to.
     pub(super) fn personal_spec(&self, namespace: &str, name: &str) -> Option<(&ToolServerSpec, Uuid)> {
         let Spec::ToolServer(spec) = self.entries.get(&key(namespace, Kind::ToolServer, name))?.spec()? else {

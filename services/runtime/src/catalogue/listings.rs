@@ -49,6 +49,10 @@ struct Server {
 }
 
 impl Server {
+    fn error(&self) -> Option<&str> {
+        self.status.error.as_deref().or((!self.is_listed).then_some("no MCP proxy has listed its tools yet"))
+    }
+
     fn patience(&self, has_proxy: bool) -> Duration {
         match (has_proxy && !self.has_failed, self.status.is_starting) {
             (false, _) => FIRST_LISTING_WAIT,
@@ -169,9 +173,8 @@ impl Listings {
     pub(crate) fn status(&self, key: &ResourceKey) -> Option<ServerStatus> {
         let servers = self.servers.read();
         let server = servers.get(key)?;
-        let unlisted = (!server.is_listed).then(|| "no MCP proxy has listed its tools yet".to_owned());
         let is_starting = server.status.is_starting || (!server.is_listed && server.status.error.is_none());
-        Some(ServerStatus { error: server.status.error.clone().or(unlisted), is_starting, ..server.status.clone() })
+        Some(ServerStatus { error: server.error().map(str::to_owned), is_starting, ..server.status.clone() })
     }
 
     /// The tool servers that want to hear of erasures, or of which that is not known yet.
@@ -193,17 +196,23 @@ impl Listings {
     }
 
     pub(super) fn toolbox(&self, namespace: &str, servers: &[String], own: &OwnTools) -> Toolbox {
-        let mut toolbox = Toolbox::default();
+        let (mut toolbox, known) = (Toolbox::default(), self.servers.read());
         for name in servers {
-            let absent =
-                || ServerStatus { error: Some("there is no such ToolServer".into()), ..ServerStatus::default() };
-            let shared = || self.status(&key(namespace, Kind::ToolServer, name));
-            let status = own.get(name).cloned().or_else(shared).unwrap_or_else(absent);
-            let reason = status.error.filter(|_| status.tools.is_empty());
-            toolbox.missing.extend(reason.map(|reason| MissingServer { name: name.clone(), reason }));
-            toolbox.tools.extend(status.tools);
-            let text = Some(status.instructions).filter(|text| !text.is_empty());
-            toolbox.instructions.extend(text.map(|text| ServerInstructions { server: name.clone(), text }));
+            let shared = || known.get(&key(namespace, Kind::ToolServer, name)).map(|it| (&it.status, it.error()));
+            let Some((status, error)) = own.get(name).map(|own| (own, own.error.as_deref())).or_else(shared) else {
+                toolbox
+                    .missing
+                    .push(MissingServer { name: name.clone(), reason: "there is no such ToolServer".into() });
+                continue;
+            };
+            let reason = error.filter(|_| status.tools.is_empty());
+            toolbox.missing.extend(reason.map(|reason| MissingServer { name: name.clone(), reason: reason.into() }));
+            toolbox.tools.extend_from_slice(&status.tools);
+            if !status.instructions.is_empty() {
+                toolbox
+                    .instructions
+                    .push(ServerInstructions { server: name.clone(), text: status.instructions.clone() });
+            }
         }
         toolbox
     }

@@ -28,6 +28,7 @@ use cogwheel_resources::{Kind, Resource, Spec};
 use cogwheel_server::{KeyList, heavy};
 use cogwheel_store::{CatalogueChange, ResourceKey, ResourcePut, StoredResource};
 use parking_lot::RwLock;
+use uuid::Uuid;
 
 pub(crate) use accounts::{Account, PersonalServer, Place};
 pub(crate) use agents::servers_of;
@@ -66,6 +67,8 @@ pub(crate) struct Revision {
     pub(crate) entries: BTreeMap<ResourceKey, Arc<Entry>>,
     /// The agents that have been asked for. They are not in their entries, as each depends on its Models too.
     resolved: RwLock<BTreeMap<ResourceKey, Arc<Agent>>>,
+    /// By namespace and name, the targets of the servers that each user signs in to.
+    personal: OnceLock<BTreeMap<String, BTreeMap<String, Uuid>>>,
 }
 
 pub(crate) struct Entry {

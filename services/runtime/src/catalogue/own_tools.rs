@@ -82,7 +82,8 @@ impl Catalogue {
     /// Each with its target.
     fn personal_servers(&self, namespace: &str, agent: &Agent) -> BTreeMap<String, Uuid> {
         let revision = self.current();
-        let target = |name: String| revision.personal_spec(namespace, &name).map(|(_, target)| (name, target));
+        let Some(targets) = revision.personal_targets(namespace) else { return BTreeMap::new() };
+        let target = |name: String| targets.get(&name).map(|target| (name, *target));
         servers_of(agent).into_iter().filter_map(target).collect()
     }
 

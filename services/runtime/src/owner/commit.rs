@@ -73,7 +73,8 @@ impl Task {
         let toolbox = scheduler.catalogue.toolbox_of(&self.key.owner, agent).await.map_err(Over::Stuck)?;
         let namespace = &self.key.owner.namespace;
         let running = self.loaded.state.run();
-        let posts_at_end = running.is_some_and(|run| scheduler.may_have_epilogue(namespace, run));
+        let was_running = running.is_some();
+        let is_awaited = running.is_some_and(|run| run.parent().is_some() || run.is_continuation());
         let was_held = running.is_some_and(|run| !run.overdue_holds(i64::MAX).is_empty());
         let bytes = incoming + running.map_or(0, Run::bytes_to_read);
         let (host, state, user) = (&scheduler.host, &mut self.loaded.state, self.key.owner.user());
@@ -122,11 +123,16 @@ impl Task {
                 offered.committed(&append);
             }
         }
+        let posts_at_end = was_running
+            && append.ends.is_some()
+            && (is_awaited
+                || self
+                    .loaded
+                    .state
+                    .agent()
+                    .is_some_and(|it| scheduler.may_have_epilogue(&self.key.owner.namespace, it)));
         // A held call that is closed may leave a farewell.
-        if !append.posts.is_empty()
-            || (was_held && !append.closed.is_empty())
-            || (posts_at_end && append.ends.is_some())
-        {
+        if !append.posts.is_empty() || (was_held && !append.closed.is_empty()) || posts_at_end {
             scheduler.posts_due.notify_one();
         }
         if append.opened.iter().any(|call| call.awaits != Awaits::Proxy) {

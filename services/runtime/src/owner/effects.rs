@@ -51,11 +51,9 @@ impl Scheduler {
         duties.iter().any(Option::is_some).then(|| stored::encode_post(duties.into_iter().flatten()))
     }
 
-    /// Whether the run's end is likely to post something. A wrong no only leaves that to the poll.
-    pub(super) fn may_have_epilogue(&self, namespace: &str, run: &Run) -> bool {
-        run.parent().is_some()
-            || run.is_continuation()
-            || self.agent_has(namespace, &run.agent.name, |spec| spec.webhook.is_some() || !spec.inbound.is_empty())
+    /// Whether the end of any run of the agent is likely to post something. A wrong no only leaves that to the poll.
+    pub(super) fn may_have_epilogue(&self, namespace: &str, agent: &Agent) -> bool {
+        self.agent_has(namespace, &agent.name, |spec| spec.webhook.is_some() || !spec.inbound.is_empty())
     }
 
     /// The calls that a run's first entry opens. `None` if it does more than an accept can commit.
