@@ -82,3 +82,11 @@ impl Decision {
         self.entry.events.push(Event { kind: Some(kind) });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_event_is_small_enough_to_move_about() {
+        assert!(size_of::<super::Event>() <= 512);
+    }
+}

@@ -123,14 +123,9 @@ impl Task {
                 offered.committed(&append);
             }
         }
-        let posts_at_end = was_running
-            && append.ends.is_some()
-            && (is_awaited
-                || self
-                    .loaded
-                    .state
-                    .agent()
-                    .is_some_and(|it| scheduler.may_have_epilogue(&self.key.owner.namespace, it)));
+        let ended_agent = self.loaded.state.agent().filter(|_| was_running && append.ends.is_some());
+        let posts_at_end = ended_agent
+            .is_some_and(|agent| is_awaited || scheduler.may_have_epilogue(&self.key.owner.namespace, agent));
         // A held call that is closed may leave a farewell.
         if !append.posts.is_empty() || (was_held && !append.closed.is_empty()) || posts_at_end {
             scheduler.posts_due.notify_one();
