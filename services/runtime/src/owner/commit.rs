@@ -64,7 +64,7 @@ impl Task {
         }
         self.add_unfinished_call(&mut inputs);
         let (agent, before_start) = match inputs.first() {
-            Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(self.loaded.state.clone())),
+            Some(Input::Message { agent, .. }) => (agent.as_deref().ok(), Some(Box::new(self.loaded.state.clone()))),
             _ => (self.loaded.state.agent(), None),
         };
         // The agent of a run for one step is made up by its parent, and is no revision of the applied one.
@@ -73,21 +73,26 @@ impl Task {
         let toolbox = scheduler.catalogue.toolbox_of(&self.key.owner, agent).await.map_err(Over::Stuck)?;
         let namespace = &self.key.owner.namespace;
         let running = self.loaded.state.run();
-        let posts_at_end = running.is_some_and(|run| scheduler.may_have_epilogue(namespace, run));
+        let was_running = running.is_some();
+        let is_awaited = running.is_some_and(|run| run.parent().is_some() || run.is_continuation());
         let was_held = running.is_some_and(|run| !run.overdue_holds(i64::MAX).is_empty());
         let bytes = incoming + running.map_or(0, Run::bytes_to_read);
-        let (host, mut state) = (scheduler.host.clone(), std::mem::take(&mut self.loaded.state));
-        let user = self.key.owner.user().to_owned();
-        let decide = move || (decide(&host, &mut state, inputs, &toolbox, &user), state);
-        let (mut decision, wait);
-        ((decision, wait), self.loaded.state) =
-            if scheduler.host.tuning.moves_heavy_steps { heavy::run(namespace, bytes, decide).await } else { decide() };
+        let (host, state, user) = (&scheduler.host, &mut self.loaded.state, self.key.owner.user());
+        let (mut decision, wait) = if host.tuning.moves_heavy_steps && bytes >= heavy::HEAVY_BYTES {
+            let (host, mut moved, user) = (host.clone(), Box::new(std::mem::take(state)), user.to_owned());
+            let work = move || (decide(&host, &mut moved, inputs, &toolbox, &user), moved);
+            let (decided, moved) = Box::pin(heavy::run(namespace, bytes, work)).await;
+            *state = *moved;
+            decided
+        } else {
+            decide(host, state, inputs, &toolbox, user)
+        };
         release = wait.or(release);
 
         let mut append =
             Append { consumed_signals: consumed, answered, ..Append::new(self.claim, self.loaded.position) };
         scheduler.add_decision(&mut append, &decision, namespace, self.loaded.state.run());
-        if let Some(used) = self.loaded.state.agent().filter(|_| has_revision && append.starts.is_some()) {
+        if let Some(used) = self.loaded.state.shared_agent().filter(|_| has_revision && append.starts.is_some()) {
             let keeping = persist(|| scheduler.catalogue.keep_revision(namespace, used));
             append.revision = Some(keeping.await.map_err(Over::Stuck)?);
         }
@@ -118,11 +123,11 @@ impl Task {
                 offered.committed(&append);
             }
         }
+        let ended_agent = self.loaded.state.agent().filter(|_| was_running && append.ends.is_some());
+        let posts_at_end = ended_agent
+            .is_some_and(|agent| is_awaited || scheduler.may_have_epilogue(&self.key.owner.namespace, agent));
         // A held call that is closed may leave a farewell.
-        if !append.posts.is_empty()
-            || (was_held && !append.closed.is_empty())
-            || (posts_at_end && append.ends.is_some())
-        {
+        if !append.posts.is_empty() || (was_held && !append.closed.is_empty()) || posts_at_end {
             scheduler.posts_due.notify_one();
         }
         if append.opened.iter().any(|call| call.awaits != Awaits::Proxy) {
@@ -130,7 +135,7 @@ impl Task {
         }
         match appended {
             Appended::Fenced => return Err(Over::Fenced),
-            Appended::RunGone => self.loaded.state = before_start.ok_or(Over::Fenced)?,
+            Appended::RunGone => self.loaded.state = *before_start.ok_or(Over::Fenced)?,
             Appended::Kept { .. } | Appended::Released => {
                 scheduler.consents_asked(&self.key.owner, &decision);
                 self.charges_committed(&append);

@@ -132,7 +132,8 @@ impl Task {
     async fn run(mut self, is_new_owner: bool) {
         let outcome = async {
             if is_new_owner {
-                self.take_over().await?;
+                // What is rare is boxed, so that every task need not carry its room.
+                Box::pin(self.take_over()).await?;
             }
             self.work().await
         };
@@ -215,9 +216,7 @@ impl Task {
 
     async fn take_report(&mut self, Report { run_id, report, committed }: Report) -> Result<(), Over> {
         let id = CallId { run_id, number: report.number };
-        let run = self.loaded.state.run();
-        let awaited =
-            run.is_some_and(|run| run.outstanding_calls().any(|call| call.id == id && call.attempt == report.attempt));
+        let awaited = self.loaded.state.run().is_some_and(|run| run.is_outstanding(id, report.attempt));
         // A proxy may hear of a cancel before the owner does. In the inbox, its report is read together with the cancel.
         if !awaited || report.status() == CallStatus::Cancelled {
             return Ok(());
@@ -257,14 +256,14 @@ impl Task {
         let mail = self.mail().await?;
         // The news may be that a queued run was cancelled, which its readers can only learn from the database.
         self.live.update(|_| {});
-        self.handle_mail(mail, Some(now_ms)).await
+        Box::pin(self.handle_mail(mail, Some(now_ms))).await
     }
 
     /// The waits that were due by `closed_by_ms` were closed before the mail was read. A timer comes back for others.
     async fn handle_mail(&mut self, mail: Mail, closed_by_ms: Option<i64>) -> Result<(), Over> {
         let active = self.loaded.state.run().map(|run| run.turn.run_id);
         if let Some(next) = mail.next_run.filter(|_| active.is_none() && mail.signals.is_empty()) {
-            return self.start_run(next).await;
+            return Box::pin(self.start_run(next)).await;
         }
         let (mut reports, mut others) = (Vec::new(), Vec::new());
         for (run_id, signal) in mail.signals.iter().filter_map(|signal| stored::signal(signal.bytes.clone())) {
@@ -314,7 +313,7 @@ impl Task {
         let message = stored::message(&message);
         let parent = message.as_ref().ok().and_then(|message| message.extras.as_ref()?.parent.as_ref());
         let agent = scheduler.catalogue.agent(&namespace, &agent).await.map(|agent| callers::below(parent, agent));
-        let servers = agent.as_ref().map(crate::catalogue::servers_of).unwrap_or_default();
+        let servers = agent.as_deref().map(crate::catalogue::servers_of).unwrap_or_default();
         let (mut listed, has_mail) =
             (Box::pin(scheduler.catalogue.await_listings(&namespace, &servers)), self.has_mail.clone());
         let (mut had_mail, mut is_next) = (false, true);
@@ -336,7 +335,7 @@ impl Task {
             return Ok(());
         }
         let agent = match agent {
-            Ok(agent) => Ok(agent.into()),
+            Ok(agent) => Ok(agent),
             Err(Error::Refused(problem)) => Err(Failure {
                 code: problem.code,
                 title: "The agent cannot be used".into(),
