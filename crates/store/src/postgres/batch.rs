@@ -123,6 +123,7 @@ fn size(value: &Value) -> usize {
 async fn commit_all(pool: Pool, mut queued: mpsc::Receiver<Queued>) {
     let tune = |name: &str, default: u64| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default);
     let (crowd, linger, enough) = (tune("X_CROWD", 8) as usize, tune("X_LINGER", 1), tune("X_ENOUGH", 32) as usize);
+    let yields = tune("X_YIELD", 0);
     let (mut batch, mut last_length) = (Vec::new(), 0);
     while queued.recv_many(&mut batch, MAX_WRITES).await > 0 {
         if last_length >= crowd {
@@ -132,6 +133,14 @@ async fn commit_all(pool: Pool, mut queued: mpsc::Receiver<Queued>) {
                 {}
             };
             _ = timeout(Duration::from_micros(linger), filling).await;
+        }
+        while yields > 0 && batch.len() < MAX_WRITES {
+            tokio::task::yield_now().await;
+            if queued.is_empty() {
+                break;
+            }
+            let room = MAX_WRITES - batch.len();
+            queued.recv_many(&mut batch, room).await;
         }
         last_length = batch.len();
         let (is_full, pool) = (batch.len() == MAX_WRITES, pool.clone());
