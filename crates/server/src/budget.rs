@@ -255,9 +255,11 @@ impl Hold {
     pub async fn heavy<T: Send + 'static>(&self, bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
         let kept = self.clone();
         let charged = move || {
-            let began = std::time::Instant::now();
-            let outcome = work();
-            kept.charge((began.elapsed().as_secs_f64() * BYTES_PER_HEAVY_SECOND) as usize);
+            if !kept.has_turn() {
+                return (work(), kept);
+            }
+            let (outcome, cpu_time) = heavy::timed(work);
+            kept.charge((cpu_time.as_secs_f64() * BYTES_PER_HEAVY_SECOND) as usize);
             (outcome, kept)
         };
         heavy::run(self.namespace(), bytes, charged).await.0

@@ -4,9 +4,10 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::LazyLock;
 use std::thread;
-use std::time::Instant;
+use std::time::Duration;
 
 use futures::FutureExt;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::oneshot;
 use tokio::task::block_in_place;
@@ -31,13 +32,19 @@ pub async fn run<T: Send + 'static>(namespace: &str, bytes: usize, work: impl Fn
     // caller leaves, so it keeps the turn.
     thread::spawn(move || {
         lower_priority();
-        let began = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-        Throttle::of_reads().lengthen_rest(turn.namespace(), began.elapsed() * RESTS);
+        let (outcome, cpu_time) = timed(|| catch_unwind(AssertUnwindSafe(work)));
+        Throttle::of_reads().lengthen_rest(turn.namespace(), cpu_time * RESTS);
         drop(turn);
         _ = done.send(outcome);
     });
     outcome.await.unwrap_or_else(|error| Err(Box::new(error))).unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Also gives the CPU time that it took. The time on the clock would charge one tenant for another's work.
+pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
+    let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+    let began = now();
+    (work(), now().saturating_sub(began))
 }
 
 /// For work that borrows, and whose cost its size does not tell. Its own task waits, and the others move on.
@@ -54,11 +61,7 @@ pub fn in_place_while<F: Future + Unpin>(is_heavy: impl Fn() -> bool, mut work: 
 /// Only on Linux is the priority the thread's, and not the whole process's.
 fn lower_priority() {
     #[cfg(target_os = "linux")]
-    #[expect(unsafe_code)]
-    // SAFETY: it takes and gives only a number.
-    unsafe {
-        libc::nice(5);
-    }
+    let _ = rustix::process::nice(5);
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::budget::PATIENCE;
 
 const DEFAULT_MIB_PER_SECOND: u32 = 4;
+const MODEST_BYTES: usize = 1 << 20;
 /// A namespace counts as being at work for this long after a request of its own.
 const PRESENCE: Duration = Duration::from_secs(10);
 const LONGEST_REST: Duration = Duration::from_secs(30);
@@ -56,6 +57,11 @@ impl ThrottleArgs {
 fn rest_for(bytes: usize) -> Duration {
     let mib = bytes as f64 / f64::from(1_u32 << 20);
     Duration::from_secs_f64(mib / f64::from(MIB_PER_SECOND.load(Ordering::Relaxed)))
+}
+
+/// One that is modest, such as a long chat, passes each hop too quickly to hold anyone up by itself.
+fn rest_after_request(bytes: usize) -> Duration {
+    rest_for(if bytes < MODEST_BYTES { bytes / 4 } else { bytes })
 }
 
 #[derive(Default)]
@@ -111,10 +117,10 @@ impl Throttle {
             return Err(account.backlog());
         }
         let waiting = async {
-            let _promise = Promise::make(&account, rest_for(bytes));
+            let _promise = Promise::make(&account, rest_after_request(bytes));
             let _place = account.queue.lock().await;
             self.await_rest(namespace, || account.rest_ends()).await;
-            account.rest(rest_for(bytes));
+            account.rest(rest_after_request(bytes));
         };
         timeout(PATIENCE, waiting).await.map_err(|_| account.backlog())
     }

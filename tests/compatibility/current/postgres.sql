@@ -9,11 +9,16 @@ SET xmloption = content;
 SET client_min_messages = warning;
 SET row_security = off;
 CREATE SCHEMA cogwheel;
-CREATE TYPE cogwheel.new_blob AS (
-	id uuid,
-	name text,
-	media_type text,
-	data bytea
+CREATE TYPE cogwheel.open_call AS (
+	number bigint,
+	attempt bigint,
+	awaits text,
+	root_run uuid,
+	timeout bigint,
+	proxy uuid,
+	request bytea,
+	farewell bytea,
+	is_undo boolean
 );
 CREATE TYPE cogwheel.accept AS (
 	namespace text,
@@ -35,11 +40,11 @@ CREATE TYPE cogwheel.accept AS (
 	opening_thread bigint,
 	opening_after bigint,
 	opening bytea,
+	opened cogwheel.open_call[],
 	message bytea,
 	parent uuid,
 	root uuid,
 	max_sub_agents bigint,
-	blobs cogwheel.new_blob[],
 	timer uuid,
 	timer_due_at bigint,
 	timer_revision bigint,
@@ -94,16 +99,6 @@ CREATE TYPE cogwheel.new_memory AS (
 	digest bytea,
 	words bytea,
 	text text
-);
-CREATE TYPE cogwheel.open_call AS (
-	number bigint,
-	attempt bigint,
-	awaits text,
-	root_run uuid,
-	timeout bigint,
-	request bytea,
-	farewell bytea,
-	is_undo boolean
 );
 CREATE TYPE cogwheel.append AS (
 	thread bigint,
@@ -279,7 +274,8 @@ declare
     new_runs cogwheel.runs[];
     new_work cogwheel.work[];
     entries cogwheel.journal[];
-    with_blobs cogwheel.accept[] := '{}';
+    call cogwheel.open_call;
+    opened cogwheel.calls[];
 begin
     for i in 1..cardinality(_accepts) loop
         a := _accepts[i];
@@ -381,6 +377,9 @@ begin
             t.active_run := a.run;
             t.started_through := new_serial;
             entries := entries || (t.id, t.position, a.opening)::cogwheel.journal;
+            foreach call in array a.opened loop
+                opened := opened || cogwheel.call_row(t, call, now);
+            end loop;
         else
             t.queued := t.queued + 1;
         end if;
@@ -402,9 +401,6 @@ begin
         elsif a.timer is not null then
             delete from cogwheel.timers where id = a.timer;
         end if;
-        if cardinality(a.blobs) > 0 then
-            with_blobs := with_blobs || a;
-        end if;
         answers[i] := (case when starts then 'started' when claims then 'claimed' else 'queued' end, null, null, t.id, t.epoch,
                        case when not claims then cogwheel.disturbed(t, a.when_busy = 'interrupt') end)::cogwheel.accepted;
     end loop;
@@ -416,9 +412,9 @@ begin
     set (agent, position, epoch, journal_version, active_run, queued, started_through, updated_at) = (
         excluded.agent, excluded.position, excluded.epoch, excluded.journal_version, excluded.active_run, excluded.queued,
         excluded.started_through, now);
-    foreach a in array with_blobs loop
-        perform cogwheel.put_blobs(a.run, a.blobs);
-    end loop;
+    if opened is not null then
+        insert into cogwheel.calls select * from unnest(opened);
+    end if;
     return answers;
 end $$;
 CREATE FUNCTION cogwheel.add_usage(_charges cogwheel.charge[]) RETURNS void
@@ -597,10 +593,7 @@ begin
         end if;
         t.cancelling := t.cancelling and not a.takes_cancel;
         foreach call in array a.opened loop
-            opened := opened || (
-                t.active_run, call.number, call.attempt, t.id, null, t.cancelling and not call.is_undo or call.awaits <> 'proxy',
-                now + call.timeout, call.awaits, nextval('cogwheel.calls_serial_seq'), now, call.root_run, t.namespace, call.request,
-                call.farewell, call.is_undo)::cogwheel.calls;
+            opened := opened || cogwheel.call_row(t, call, now);
         end loop;
         if cardinality(a.posts) > 0 then
             insert into cogwheel.outbox (run_id, namespace, post) select t.active_run, t.namespace, unnest(a.posts);
@@ -641,7 +634,7 @@ begin
         insert into cogwheel.calls select * from unnest(opened)
         on conflict (run_id, number) do update
         set (attempt, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) = (
-            excluded.attempt, null, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
+            excluded.attempt, excluded.proxy, excluded.closed, excluded.due_at, excluded.awaits, excluded.serial, now, excluded.root_run,
             excluded.namespace, excluded.request, excluded.farewell, excluded.is_undo);
     end if;
     if ending is not null then
@@ -748,6 +741,55 @@ begin
     delete from cogwheel.waits where run_id = run and number = any(_waits_ended) and settled_by is null;
     return outcome;
 end $$;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE cogwheel.calls (
+    run_id uuid NOT NULL,
+    number bigint NOT NULL,
+    attempt bigint NOT NULL,
+    thread_id bigint NOT NULL,
+    proxy uuid,
+    closed boolean NOT NULL,
+    due_at bigint NOT NULL,
+    awaits text DEFAULT 'proxy'::text NOT NULL,
+    serial bigint NOT NULL,
+    created_at bigint DEFAULT 0 NOT NULL,
+    root_run uuid,
+    namespace text COLLATE pg_catalog."C",
+    request bytea DEFAULT '\x'::bytea NOT NULL,
+    farewell bytea,
+    is_undo boolean DEFAULT false NOT NULL
+)
+WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
+CREATE TABLE cogwheel.threads (
+    id bigint NOT NULL,
+    namespace text NOT NULL COLLATE pg_catalog."C",
+    identity text NOT NULL COLLATE pg_catalog."C",
+    end_user text NOT NULL COLLATE pg_catalog."C",
+    name text NOT NULL COLLATE pg_catalog."C",
+    agent text NOT NULL,
+    "position" bigint DEFAULT 0 NOT NULL,
+    epoch bigint DEFAULT 0 NOT NULL,
+    journal_version bigint DEFAULT 0 NOT NULL,
+    active_run uuid,
+    cancelling boolean DEFAULT false NOT NULL,
+    queued bigint DEFAULT 0 NOT NULL,
+    started_through bigint DEFAULT 0 NOT NULL,
+    cleared_through bigint DEFAULT 0 NOT NULL,
+    clears bigint DEFAULT 0 NOT NULL,
+    updated_at bigint NOT NULL,
+    forked_from bigint
+)
+WITH (fillfactor='80');
+CREATE FUNCTION cogwheel.call_row(t cogwheel.threads, c cogwheel.open_call, now bigint) RETURNS cogwheel.calls
+    LANGUAGE plpgsql
+    AS $$
+declare
+    closed boolean := t.cancelling and not c.is_undo or c.awaits <> 'proxy';
+begin
+    return (t.active_run, c.number, c.attempt, t.id, case when not closed then c.proxy end, closed, now + c.timeout, c.awaits,
+            nextval('cogwheel.calls_serial_seq'), now, c.root_run, t.namespace, c.request, c.farewell, c.is_undo)::cogwheel.calls;
+end $$;
 CREATE FUNCTION cogwheel.cancel(_run uuid) RETURNS SETOF cogwheel.disturbed
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -791,28 +833,6 @@ begin
     where r.sealed is not null;
     return true;
 end $$;
-SET default_tablespace = '';
-SET default_table_access_method = heap;
-CREATE TABLE cogwheel.threads (
-    id bigint NOT NULL,
-    namespace text NOT NULL COLLATE pg_catalog."C",
-    identity text NOT NULL COLLATE pg_catalog."C",
-    end_user text NOT NULL COLLATE pg_catalog."C",
-    name text NOT NULL COLLATE pg_catalog."C",
-    agent text NOT NULL,
-    "position" bigint DEFAULT 0 NOT NULL,
-    epoch bigint DEFAULT 0 NOT NULL,
-    journal_version bigint DEFAULT 0 NOT NULL,
-    active_run uuid,
-    cancelling boolean DEFAULT false NOT NULL,
-    queued bigint DEFAULT 0 NOT NULL,
-    started_through bigint DEFAULT 0 NOT NULL,
-    cleared_through bigint DEFAULT 0 NOT NULL,
-    clears bigint DEFAULT 0 NOT NULL,
-    updated_at bigint NOT NULL,
-    forked_from bigint
-)
-WITH (fillfactor='80');
 CREATE FUNCTION cogwheel.change_memory(t cogwheel.threads, a cogwheel.append) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -1085,6 +1105,30 @@ begin
     end loop;
     return touched;
 end $$;
+CREATE FUNCTION cogwheel.fill_entry(_thread bigint, _position bigint, _entry bytea) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET default_toast_compression TO 'lz4'
+    AS $$
+begin
+    update cogwheel.journal set entry = _entry where thread_id = _thread and position = _position;
+    return found;
+end $$;
+CREATE FUNCTION cogwheel.fill_message(_run uuid, _message bytea) RETURNS boolean
+    LANGUAGE plpgsql
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET default_toast_compression TO 'lz4'
+    AS $$
+begin
+    update cogwheel.runs set message = _message where id = _run and status = 'queued';
+    return found;
+end $$;
 CREATE FUNCTION cogwheel.fork(_source bigint, _clears bigint, _name text, _agent text, _position bigint, _snapshot bytea, _runs cogwheel.copied[], _blobs cogwheel.copied[], _positions bigint[], _entries bytea[]) RETURNS text
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
@@ -1191,6 +1235,55 @@ begin
     end if;
     return array(select t from cogwheel.threads t where id = any(_ids) for update skip locked);
 end $$;
+CREATE FUNCTION cogwheel.lookup_0d45109001073aa5(bigint, bigint) RETURNS bytea
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $_$ begin return array_send(array(select answer from (
+    select t.position,
+           coalesce(length(s.entry), 0) + (select coalesce(sum(length(entry)), 0) from cogwheel.journal
+                                           where thread_id = t.id and position > coalesce(s.position, 0)),
+           coalesce(d.deaths, 0), coalesce(d.was_loaded, true)
+    from cogwheel.threads t left join cogwheel.snapshots s on s.thread_id = t.id
+    left join cogwheel.suspects d on d.thread_id = t.id and d.position = t.position
+    where t.id = $1 and t.epoch = $2) answer)); end $_$;
+CREATE FUNCTION cogwheel.lookup_6ba67293a18659ae(uuid) RETURNS bytea
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $_$ begin return array_send(array(select answer from (select 
+    r.id, r.serial, r.thread_id, t.namespace, t.identity, t.end_user, t.name, r.agent, r.status,
+    case when r.serial > t.cleared_through then r.first_position end, coalesce(r.last_position, t.position),
+    r.created_at, r.ended_at, w.owner, r.trace_context, case when r.first_position is null then r.origin end,
+    r.revision, r.canary_of, r.trial, r.tally, r.has_problems is true, (r.status = 'running' and not t.cancelling and exists (
+    select 1 from cogwheel.calls a where a.root_run = r.id and a.awaits <> 'proxy' and a.awaits in ('owner', 'admin'))) from 
+    cogwheel.runs r join cogwheel.threads t on t.id = r.thread_id left join cogwheel.work w on w.thread_id = r.thread_id where r.id = $1) answer)); end $_$;
+CREATE FUNCTION cogwheel.lookup_b2a3994dec0f02bd(bigint, bigint, bigint, bigint) RETURNS bytea
+    LANGUAGE plpgsql STABLE
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    AS $_$ begin return array_send(array(select answer from (
+    with thread as (select * from cogwheel.threads where id = $1 and epoch = $2)
+    select 'thread', position, cancelling, cast(null as uuid), '', cast(null as bytea), cast(0 as bigint) from thread
+    union all select * from (
+        select 'signal', i.id, false, cast(null as uuid), '',
+               case when sum(length(i.signal)) over (order by i.id) <= $4 then i.signal end, length(i.signal)
+        from thread join cogwheel.inbox i on i.thread_id = thread.id order by i.id limit $3) signals
+    union all
+        select 'granted', c.number, false, c.run_id, '', null, 0
+        from thread join cogwheel.calls c on c.run_id = thread.active_run where c.proxy is not null
+    union all select * from (
+        select 'run', r.serial, false, r.id, r.agent, case when length(r.message) <= $4 then r.message end, length(r.message)
+        from cogwheel.runs r
+        where r.thread_id = $1 and r.status = 'queued'
+          and r.serial > (select started_through from thread where active_run is null and queued > 0)
+        order by r.serial limit 1) next_run) answer)); end $_$;
 CREATE FUNCTION cogwheel.now_ms() RETURNS bigint
     LANGUAGE sql STABLE
     RETURN ((EXTRACT(epoch FROM statement_timestamp()) * (1000)::numeric))::bigint;
@@ -1208,7 +1301,7 @@ begin
     insert into cogwheel.outbox (run_id, namespace, post) values (old.run_id, old.namespace, old.farewell);
     return null;
 end $$;
-CREATE FUNCTION cogwheel.put_blobs(_run uuid, _blobs cogwheel.new_blob[]) RETURNS boolean
+CREATE FUNCTION cogwheel.put_blob(_run uuid, _id uuid, _name text, _media_type text, _data bytea) RETURNS boolean
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
@@ -1222,7 +1315,7 @@ begin
     if not exists (select from cogwheel.runs where id = _run and serial > t.cleared_through) then
         return false;
     end if;
-    insert into cogwheel.blobs select id, _run, name, media_type, data from unnest(_blobs) on conflict do nothing;
+    insert into cogwheel.blobs values (_id, _run, _name, _media_type, _data) on conflict do nothing;
     return true;
 end $$;
 CREATE FUNCTION cogwheel.receive(t cogwheel.threads, _signal bytea) RETURNS cogwheel.disturbed
@@ -1520,24 +1613,6 @@ CREATE TABLE cogwheel.branches (
     run_id uuid NOT NULL,
     tokens bigint NOT NULL
 );
-CREATE TABLE cogwheel.calls (
-    run_id uuid NOT NULL,
-    number bigint NOT NULL,
-    attempt bigint NOT NULL,
-    thread_id bigint NOT NULL,
-    proxy uuid,
-    closed boolean NOT NULL,
-    due_at bigint NOT NULL,
-    awaits text DEFAULT 'proxy'::text NOT NULL,
-    serial bigint NOT NULL,
-    created_at bigint DEFAULT 0 NOT NULL,
-    root_run uuid,
-    namespace text COLLATE pg_catalog."C",
-    request bytea DEFAULT '\x'::bytea NOT NULL,
-    farewell bytea,
-    is_undo boolean DEFAULT false NOT NULL
-)
-WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
 ALTER TABLE cogwheel.calls ALTER COLUMN serial ADD GENERATED BY DEFAULT AS IDENTITY (
     SEQUENCE NAME cogwheel.calls_serial_seq
     START WITH 1
@@ -1897,66 +1972,65 @@ CREATE TABLE cogwheel.work (
     wake_at bigint NOT NULL
 )
 WITH (fillfactor='70', autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='1000');
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (1, 1798887054873, 'c8d502f8-2fca-895c-bb21-af7cf3fa0b51', 'default', 'admin', 'resource.created', 'Model/main', NULL);
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (2, 1798887054873, 'd801b233-1d77-88c7-b25b-a00c218d9606', 'default', 'admin', 'resource.created', 'ToolServer/bank', NULL);
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (3, 1798887054873, '969a6ec6-818e-888f-a12d-462d72a5f961', 'default', 'admin', 'resource.created', 'Agent/default', NULL);
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (4, 1798887054873, '8c391814-21bd-87b7-8f74-3a819df29f94', 'default', 'admin', 'resource.created', 'Agent/looper', NULL);
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (5, 1798887054873, '20676c93-bac7-8c1e-9bef-f7d2263a8b68', 'default', 'admin', 'resource.created', 'ToolServer/vault', NULL);
-INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (6, 1798887054873, 'c9c55fd6-15a4-8526-a976-b847690c8c5a', 'default', 'admin', 'resource.created', 'Agent/careful', NULL);
-INSERT INTO cogwheel.blobs (id, run_id, name, media_type, data) VALUES ('f2430811-f1a9-8b3c-ab1b-1c7f7fb2b0a5', '01a2d606-2163-7255-bfae-c6b181b009c0', 'dot.png', 'image/png', '\x89504e470d0a1a0a20616e64206e6f206d6f7265');
-INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) VALUES ('01a2d606-242e-7059-b24f-30a5c7b8645d', 1, 1, 4, '92839aea-a0ed-455b-b3f1-f4a37cfe96f9', false, 1798887060622, 'proxy', 4, 1798887056584, '01a2d606-242e-7059-b24f-30a5c7b8645d', 'default', '\x', NULL, false);
-INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) VALUES ('01a2d606-250e-73ae-bc07-53f7e7ef5fce', 1, 1, 5, NULL, true, 1830423056921, 'owner', 5, 1798887056921, '01a2d606-250e-73ae-bc07-53f7e7ef5fce', 'default', '\x080118d6a3ddeda23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL, false);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (1, 1798900637345, 'c8d502f8-2fca-895c-bb21-af7cf3fa0b51', 'default', 'admin', 'resource.created', 'Model/main', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (2, 1798900637345, 'd801b233-1d77-88c7-b25b-a00c218d9606', 'default', 'admin', 'resource.created', 'ToolServer/bank', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (3, 1798900637345, '969a6ec6-818e-888f-a12d-462d72a5f961', 'default', 'admin', 'resource.created', 'Agent/default', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (4, 1798900637345, '8c391814-21bd-87b7-8f74-3a819df29f94', 'default', 'admin', 'resource.created', 'Agent/looper', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (5, 1798900637345, '20676c93-bac7-8c1e-9bef-f7d2263a8b68', 'default', 'admin', 'resource.created', 'ToolServer/vault', NULL);
+INSERT INTO cogwheel.audit (serial, created_at, id, namespace, identity, action, target, detail) OVERRIDING SYSTEM VALUE VALUES (6, 1798900637345, 'c9c55fd6-15a4-8526-a976-b847690c8c5a', 'default', 'admin', 'resource.created', 'Agent/careful', NULL);
+INSERT INTO cogwheel.blobs (id, run_id, name, media_type, data) VALUES ('b856be6e-e601-83c5-bff7-18a4ece0e10e', '01a2d6d5-5f14-71a9-a8d1-469cc4de016e', 'dot.png', 'image/png', '\x89504e470d0a1a0a20616e64206e6f206d6f7265');
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) VALUES ('01a2d6d5-5f55-732f-915c-cd99f7808939', 1, 1, 4, 'd4a09c8c-2ee9-4738-af6a-1b7284164766', false, 1798900641534, 'proxy', 4, 1798900637534, '01a2d6d5-5f55-732f-915c-cd99f7808939', 'default', '\x', NULL, false);
+INSERT INTO cogwheel.calls (run_id, number, attempt, thread_id, proxy, closed, due_at, awaits, serial, created_at, root_run, namespace, request, farewell, is_undo) VALUES ('01a2d6d5-5f63-7347-aebd-70f6d0d7c369', 1, 1, 5, NULL, true, 1830436637550, 'owner', 5, 1798900637550, '01a2d6d5-5f63-7347-aebd-70f6d0d7c369', 'default', '\x080118ec969af4a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d', NULL, false);
 INSERT INTO cogwheel.catalogue (revision) VALUES (1);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('1f508fb2-b4a5-8e6d-b548-a86d30b23e94', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('59fbf2c9-1e7e-8ace-8598-7d907d33eeb5', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('700a7afe-1262-8a6c-9b0c-bd3bb4cb9012', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('cb6a2dbc-c8c0-83fa-9392-30edd0371860', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('df1b52df-e1db-8b88-9d06-64926c7e16f5', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('fc562b9e-cbac-8b37-83df-8eb97e14fc97', 1798887054442);
-INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('ffffffff-ffff-ffff-ffff-ffffffffffff', 1798887054442);
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08f7be98b0ad341a99020a96020a1001a2d6061e8771729a0a7e77a32aa4fd120c57686f20697320c38573613f1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a0480058225');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08abbf98b0ad3412086469726563746f721a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a8901920285010d3940c81e1a0a73637269707465642d3222727b22746f6f6c5f73657175656e6365223a5b7b22746f6f6c223a2262616e6b5f5f6765745f637573746f6d6572222c2261726773223a7b226e616d65223a22c3857361227d7d5d2c226d656d6f7279223a7b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d7d1a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08fcbf98b0ad3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a061a048005ec04');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x0880c298b0ad34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a0a2208080b1007200528031a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132643630363165383737313732396130613765373761333261613466642d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a169202130dc043d5b61a0a73637269707465642d3228051a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a366a3408011a0e08021016180e20012801300a380622207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x08ecc298b0ad341af6020af3020a1001a2d60621637255bfaec6b181b009c0120c436f756e742074686573652e1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01225b0a2f0a086e6f74652e747874120a746578742f706c61696e2215c38573612070617973206f6e20467269646179732e28150a280a07646f742e706e671209696d6167652f706e6728143210f2430811f1a98b3cab1b1c7f7fb2b0a51a0912070a05696e7075741a0c120a0a086469726563746f721a061a048005b725');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 2, '\x08a4c398b0ad3412086469726563746f721a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a83024280020abe01120c656d69745f616374696f6e731aad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d0a32120a62616e6b5f5f6563686f1a247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1209120773756d6d6172791a0b12090a077468696e6b65721aba029202b6020d8890a7f91a0a73637269707465642d3222a2027b22746f6f6c5f73657175656e6365223a5b7b22746f6f6c223a22656d69745f616374696f6e73222c2261726773223a7b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d7d2c7b22746f6f6c223a2262616e6b5f5f6563686f222c2261726773223a7b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d7d5d7d1ac3014ac00110011a0c656d69745f616374696f6e7322ad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d1af1015aee010a10636f6e74726f6c732e656d697474656412d7015b7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d7d2c7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d7d5d18011a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a357d18011a215a1f0a11636f6e74726f6c732e70726f6772657373120a22656d697474696e67221a7a52780801120c656d69745f616374696f6e73180122647b2273686f776e223a22627574746f6e205c2255705c222028616374696f6e205c22696e635c22292c20627574746f6e205c22446f776e5c222028616374696f6e205c226465635c2229222c227661726961626c6573223a7b22636f756e74223a357d7d1a464a44080110021a0a62616e6b5f5f6563686f22247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d2a0c0a0462616e6b12046563686f');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 3, '\x08aec498b0ad3412077468696e6b65721a3852360802120a62616e6b5f5f6563686f180122247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1a0f120d0a0b696e7465727072657465721a061a048005e607');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 4, '\x08f4c498b0ad34120b696e7465727072657465721a0932070a05486572652e1a0a2208080b1007200528031ab0015aad010a0f636f6e74726f6c732e7461626c65731297015b7b227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643630362d323136332d373235352d626661652d633662313831623030396330222c2263616c6c5f6964223a2230316132643630363231363337323535626661656336623138316230303963302d32227d5d18011a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a169202130d575066841a0a73637269707465642d3228051a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643630362d323136332d373235352d626661652d633662313831623030396330222c2263616c6c5f6964223a2230316132643630363231363337323535626661656336623138316230303963302d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a357d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a146a1208011a0e08021016180e20022802300a3806');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 5, '\x08a3c698b0ad341a210a1f0a1001a2d60622c77120a10c2e2a3b9355b3120b414354494f4e3a20696e631a0912070a05696e7075741a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a367d18011a205a1e0a11636f6e74726f6c732e70726f67726573731209226368616e676564221a1332110a0f636f756e74206973206e6f7720362e1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643630362d323136332d373235352d626661652d633662313831623030396330222c2263616c6c5f6964223a2230316132643630363231363337323535626661656336623138316230303963302d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a367d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a066a0408011a00');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x08fcc698b0ad341ad3010ad0010a1001a2d60623767323aac683660d3b3bf6120d54656c6c20612073746f72792e1aac010a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400148ffffffff0f5080a3059a01460a110a05696e7075741a04080310011a0208010a130a056167656e7410021a04080210021a0208030a0d0a05746f6f6c7310031a0208010a0a0a066f7574707574100610cc011a0912070a05696e7075741a0912070a056167656e741a061a048005f113');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08c8c898b0ad341a98020a95020a1001a2d606242e7059b24f30a5c7b8645d120b436861726765206865722e1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a0480058125');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08a3c998b0ad3412086469726563746f721a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a689202650d3a6aa7d41a0a73637269707465642d3222527b22746f6f6c5f73657175656e6365223a5b7b22746f6f6c223a2262616e6b5f5f636861726765222c2261726773223a7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d7d5d7d1a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x08e7ca98b0ad341a82020aff010a1001a2d606250e73aebc0753f7e7ef5fce120c4c6f6f6b206865722075702e1adc010a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080e7840f9a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a048005f824');
-INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x08d6cb98b0ad3412086469726563746f721a495a470a0c6d656d6f72792e6e6f74657312375b7b226669656c6473223a7b7d2c226661637473223a5b2241736b732061626f757420c3857361225d2c22666f72676574223a5b5d7d5d1a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a8701920283010d2c7b7d981a0a73637269707465642d3222707b22746f6f6c5f73657175656e6365223a5b7b22746f6f6c223a227661756c745f5f6765745f637573746f6d6572222c2261726773223a7b226e616d65223a22c3857361227d7d5d2c226d656d6f7279223a7b226661637473223a5b2241736b732061626f757420c3857361225d7d7d1a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118d6a3ddeda23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2027-01-02 10:50:53.435132+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2027-01-02 10:50:53.520104+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2027-01-02 10:50:53.557128+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (4, 1, '2027-01-02 10:50:53.56363+00');
-INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (5, 4, '2027-01-02 10:50:53.569198+00');
-INSERT INTO cogwheel.outages (id, ended_at) VALUES (1, 1798887054038);
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('92839aea-a0ed-455b-b3f1-f4a37cfe96f9', 'proxy', '', '', 1798887060921);
-INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('cdfd7130-c20d-47b4-81ab-e262b74f9c8e', 'runtime', '127.0.0.1:29922', '0.1.0', 1798887058921);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01fcf6acc8943393d29ce51f37138eb0ad0abcc82e92517c1e1912dd3c75a09b196e60aa4fed7952d3dc7df0f2bebec96c6283d7c20f351429cd74c47e177878b7f7890f17da961a4cc16060f0e4cf060ed946962336cb954615e8c1a93a25ad1cbd7dad15ac12c1905fff3fc1465210d680bf4b7cf19c51facebf22641e0cd2830e86e46f94d9f674a07df8e81d44e7b9d4613f79295b5890421520dd40f0c2d49bf984a60a0bcfa09f91f2be8c87e302ea4bd2cb75654f3dfcc884779e44a78076', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x01359f010ba78c275c5aba99f0aa8c2c8555a928a5f7d5652dc8d684ea5763ecb8df57c3aa9bb14ff6d87e67c8a81d9a47c897f2ec3e9978907495ae02bcc4aba219c3c1b11bdd47d086175fc39ac2a0fcd521e7f69da9f661af12920f8b7f0b4a57bbc12fb2d7df745be1557445988d1fe32ea8a29b527272375efebd9356ee5fd52fafddfe0338954bcf0dfc69f582a4c21f4d835f64d4baf6375649860b3df36d2cce40571069d2ca8e33158a3b97f334403165f6f031b89754b792050baeb80d89d526e105b52379fa4b82b8e1cf0ad247c665', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x019f4cf2a21a4797eb69ea3f78e1f0525f6996f51028d0add80a276ca8070b9d8d758a1b86bd4fc245ecf5cd64e949da0bffc0e37ae790fea6991660497f9a0fe529e0f8d08b734157215dbbae1b3d1a3fcd7df8df593f71c41a3ba44df1cd6c8a401e5ac3a4c4d64c583eaf5e40baa291992261e62561e794fb58d34a92207c0d7c8d5f3cbc754d1f38c5e5beedd8e953b9d05266c947ec77c23d5b4c64af4110c2d3a1a82fe9cd44e2847b3f2d5710b66954ddc12dc14ddd2b2b2154264a993a50', NULL);
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x01edb3d763b0e3b57c4c24360026046049c8d6edb3d08d8255f0b4e386adb6f23491f0278c4ed0d45002c20e6065dd6ff8bc8081cd059b97b6a4b7208116683e26f772a8aa84739ad337f61179b0b3b234c762b3f48201691884dc98578ad02786d5fdaa784383efa4ec4c3108a464f3dc53a6c1bdb1e64e8f09646bf5e2611bca9c8dca32d465dde8ebc7ab21666369bbe38ae2e0b312f143fe8f3a8e5810d97cf00caffb8dcaa9b42ab0c35bca2ef2b64bd965d64bda68bd0b66292b1b6679248a93e98bb22b', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x010299430dc2a1c232745d25cac28b29cd4dd42becb43e1d3e2d1d7463b9dba8010f25d1f95fe173e47a591f9afb916bd102ba50ed8c48d96beb3f906e92a2613817e3bd098461228d3da0d0b48938bb83738b26e29b9bd885f9d85d4aadffc712112c1c61a679713c31507fc8b93fd0ff73cfd1d2d3db00eec3ce3fa8e811b9cafda783d171f202a6e4cce584ffc459df6e178432ee00b11bbfdbc6d7f6', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
-INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x01fdc2167cf376d30729fab29e6cebca47b15f8d7827020f2583da4aaa36be7d23b8404873675ecb20769f8ff9d18e8f671ebeca78be73d4f456740a9a49379a69c0019436485fa352a94462ff6b6f4e7b023910b23df5b5ba3e7917e58dff63d6c09bb3bc744c3412b0615a2b234c87792466191ce5fb911b5bbf7237421f2fbb1ce5d494f9f1c57af16051b2beb2d6f4eb85628d93b2f89ad0cef3f2de032ecb89323e0a99dd78729fb72d6defefbeff3406eeb76c28dad22b2eb46e88d42db1f76fdd71d83939ce94c4560f87afd71a428486ed0cf8bca6124da2bdef822ea9', '\x55b636aa230dfd1d');
-INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'default', '1f980219296c', 1798887055227, '\x0a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01');
-INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'looper', '30850281d911', 1798887056281, '\x0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400148ffffffff0f5080a3059a01460a110a05696e7075741a04080310011a0208010a130a056167656e7410021a04080210021a0208030a0d0a05746f6f6c7310031a0208010a0a0a066f7574707574100610cc01');
-INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'careful', '604e0fbdf0dd', 1798887056745, '\x0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080e7840f9a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01');
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-1e87-7172-9a0a-7e77a32aa4fd', 1, 1, 1, 4, 1798887055048, 1798887055640, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x08021016180e20012801300a3806', false, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-2163-7255-bfae-c6b181b009c0', 2, 2, 1, 4, 1798887055730, 1798887056032, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x08021016180e20022802300a3806', false, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-22c7-7120-a10c-2e2a3b9355b3', 3, 2, 5, 5, 1798887056108, 1798887056168, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x', false, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-2376-7323-aac6-83660d3b3bf6', 4, 3, 1, NULL, 1798887056291, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL, NULL, '30850281d911', NULL, NULL, NULL, NULL, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-23d2-70fd-8920-3db26fbbbb2b', 5, 3, NULL, NULL, 1798887056387, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\xff120c416e6420616e6f746865722e', NULL, NULL, NULL, NULL, NULL, NULL, NULL, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-242e-7059-b24f-30a5c7b8645d', 6, 4, 1, NULL, 1798887056484, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, NULL, NULL, false);
-INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d606-250e-73ae-bc07-53f7e7ef5fce', 7, 5, 1, NULL, 1798887056767, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL, NULL, '604e0fbdf0dd', NULL, NULL, NULL, NULL, false);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 2, NULL, false, 0, 1, 0, 0, 1798887055640, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'shown', 'default', 5, 4, 3, NULL, false, 0, 3, 0, 0, 1798887056168, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'looper', 'looper', 1, 1, 2, '01a2d606-2376-7323-aac6-83660d3b3bf6', false, 1, 4, 0, 0, 1798887056387, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 2, '01a2d606-242e-7059-b24f-30a5c7b8645d', false, 0, 6, 0, 0, 1798887056584, NULL);
-INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2d606-250e-73ae-bc07-53f7e7ef5fce', false, 0, 7, 0, 0, 1798887056921, NULL);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('1f508fb2-b4a5-8e6d-b548-a86d30b23e94', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('59fbf2c9-1e7e-8ace-8598-7d907d33eeb5', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('700a7afe-1262-8a6c-9b0c-bd3bb4cb9012', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('cb6a2dbc-c8c0-83fa-9392-30edd0371860', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('df1b52df-e1db-8b88-9d06-64926c7e16f5', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('fc562b9e-cbac-8b37-83df-8eb97e14fc97', 1798900637317);
+INSERT INTO cogwheel.identities (id, vouched_at) VALUES ('ffffffff-ffff-ffff-ffff-ffffffffffff', 1798900637317);
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 1, '\x08d3bdd5b6ad341a99020a96020a1001a2d6d55eb275a6ab89817713c14509120c57686f20697320c38573613f1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a0480058225');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 2, '\x08ebbdd5b6ad3412086469726563746f721a4c5a4a0a0c6d656d6f72792e6e6f746573123a5b7b226669656c6473223a7b7d2c226661637473223a5b22c3857361206973206120637573746f6d6572225d2c22666f72676574223a5b5d7d5d1a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3442320a25121262616e6b5f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a5192024e0d3940c81e1a0a73637269707465642d325a3b720000001f7b5b00000f53001ef1077d5d2c226d656d6f7279223a7b226661637473223a5b7000f003206973206120637573746f6d6572225d7d7d1a3f4a3d10011a1262616e6b5f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a140a0462616e6b120c6765745f637573746f6d6572');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 3, '\x08f5bdd5b6ad3412077468696e6b65721a3752350801121262616e6b5f5f6765745f637573746f6d65721801221b7b226964223a22632d3137222c226e616d65223a22c3857361227d1a0f120d0a0b696e7465727072657465721a061a048005ec04');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (1, 4, '\x0887bed5b6ad34120b696e7465727072657465721a10320e0a0c53686520697320632d31372e1a0a2208080b1007200528031a6e626c0a0f666967757265735f636865636b656412597b2266696775726573223a5b7b2274657874223a22632d3137222c22736f75726365223a2230316132643664353565623237356136616238393831373731336331343530392d31227d5d2c22756e736f7572636564223a307d1a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a169202130dc043d5b61a0a73637269707465642d3228051a0d120b0a096d656d6f72697a65721a2e5a2c0a066d656d6f727912207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d18011a366a3408011a0e08021016180e20012801300a380622207b226661637473223a5b22c3857361206973206120637573746f6d6572225d7d');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 1, '\x0895bed5b6ad341af6020af3020a1001a2d6d55f1471a9a8d1469cc4de016e120c436f756e742074686573652e1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01225b0a2f0a086e6f74652e747874120a746578742f706c61696e2215c38573612070617973206f6e20467269646179732e28150a280a07646f742e706e671209696d6167652f706e6728143210b856be6ee60183c5bff718a4ece0e10e1a0912070a05696e7075741a0c120a0a086469726563746f721a061a048005b725');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 2, '\x089dbed5b6ad3412086469726563746f721a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a83024280020abe01120c656d69745f616374696f6e731aad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d0a32120a62616e6b5f5f6563686f1a247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1209120773756d6d6172791a0b12090a077468696e6b65721a339202300d8890a7f91a0a73637269707465642d325a1d220100001f7b4801000f4001b6257d2ccd000f2d0121607d5d7d7d5d7d1ac3014ac00110011a0c656d69745f616374696f6e7322ad017b22616374696f6e73223a5b7b226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d7d1af1015aee010a10636f6e74726f6c732e656d697474656412d7015b7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d7d2c7b22627574746f6e223a7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d7d5d18011a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a357d18011a215a1f0a11636f6e74726f6c732e70726f6772657373120a22656d697474696e67221a7a52780801120c656d69745f616374696f6e73180122647b2273686f776e223a22627574746f6e205c2255705c222028616374696f6e205c22696e635c22292c20627574746f6e205c22446f776e5c222028616374696f6e205c226465635c2229222c227661726961626c6573223a7b22636f756e74223a357d7d1a464a44080110021a0a62616e6b5f5f6563686f22247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d2a0c0a0462616e6b12046563686f');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 3, '\x08a8bed5b6ad3412077468696e6b65721a3852360802120a62616e6b5f5f6563686f180122247b2276616c7565223a312c22726f7773223a5b7b226e223a317d2c7b226e223a327d5d7d1a0f120d0a0b696e7465727072657465721a061a048005e607');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 4, '\x08acbed5b6ad34120b696e7465727072657465721a0932070a05486572652e1a0a2208080b1007200528031ab0015aad010a0f636f6e74726f6c732e7461626c65731297015b7b227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643664352d356631342d373161392d613864312d343639636334646530313665222c2263616c6c5f6964223a2230316132643664353566313437316139613864313436396363346465303136652d32227d5d18011a2662240a0b696e74657270726574656412157b22776f726465645f6279223a226d6f64656c227d1a0a12080a066f75747075741a169202130d575066841a0a73637269707465642d3228051a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643664352d356631342d373161392d613864312d343639636334646530313665222c2263616c6c5f6964223a2230316132643664353566313437316139613864313436396363346465303136652d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a357d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a146a1208011a0e08021016180e20022802300a3806');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (2, 5, '\x08c0bed5b6ad341a210a1f0a1001a2d6d55f367408b92831d67f2c5d65120b414354494f4e3a20696e631a0912070a05696e7075741a255a230a12636f6e74726f6c732e7661726961626c6573120b7b22636f756e74223a367d18011a205a1e0a11636f6e74726f6c732e70726f67726573731209226368616e676564221a1332110a0f636f756e74206973206e6f7720362e1a0a12080a066f75747075741a0d120b0a096d656d6f72697a65721aa403ba01a0030a9d035b7b2274797065223a227461626c65222c227469746c65223a224e222c22636f6c756d6e73223a5b226e225d2c2264617461223a5b7b226e223a317d2c7b226e223a327d5d2c2272756e5f6964223a2230316132643664352d356631342d373161392d613864312d343639636334646530313665222c2263616c6c5f6964223a2230316132643664353566313437316139613864313436396363346465303136652d32227d2c7b2274797065223a226c6162656c222c226964223a22636f756e74222c2274657874223a22636f756e74222c2276616c7565223a367d2c7b2274797065223a22627574746f6e222c226c6162656c223a225570222c22616374696f6e223a22696e63222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22696e63222c22696e697469616c223a357d7d2c7b2274797065223a22627574746f6e222c226c6162656c223a22446f776e222c22616374696f6e223a22646563222c227061796c6f6164223a7b22766172223a22636f756e74222c226f70223a22646563222c22696e697469616c223a357d7d5d1a066a0408011a00');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (3, 1, '\x08c9bed5b6ad341ad3010ad0010a1001a2d6d55f47745184cb0451e656a0c6120d54656c6c20612073746f72792e1aac010a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400148ffffffff0f5080a3059a01460a110a05696e7075741a04080310011a0208010a130a056167656e7410021a04080210021a0208030a0d0a05746f6f6c7310031a0208010a0a0a066f7574707574100610cc011a0912070a05696e7075741a0912070a056167656e741a061a048005f113');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 1, '\x08d6bed5b6ad341a98020a95020a1001a2d6d55f55732f915ccd99f7808939120b436861726765206865722e1af3010a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a0480058125');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (4, 2, '\x08dbbed5b6ad3412086469726563746f721a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3e423c0a2f120c62616e6b5f5f6368617267651a1f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d1209120773756d6d6172791a0b12090a077468696e6b65721a2a9202270d3a6aa7d41a0a73637269707465642d325a14520000001f7b6500000f5d00256030307d7d5d7d1a434a4110011a0c62616e6b5f5f636861726765221f7b22637573746f6d6572223a22632d3137222c2263656e7473223a3530307d2a0e0a0462616e6b1206636861726765');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 1, '\x08e4bed5b6ad341a82020aff010a1001a2d6d55f637347aebd70f6d0d7c369120c4c6f6f6b206865722075702e1adc010a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080e7840f9a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce011a0912070a05696e7075741a0c120a0a086469726563746f721a061a048005f824');
+INSERT INTO cogwheel.journal (thread_id, "position", entry) VALUES (5, 2, '\x08ecbed5b6ad3412086469726563746f721a495a470a0c6d656d6f72792e6e6f74657312375b7b226669656c6473223a7b7d2c226661637473223a5b2241736b732061626f757420c3857361225d2c22666f72676574223a5b5d7d5d1a0a2208080b1007200528031a8101627f0a09706572636569766564126b7b22616e616c79736973223a7b2277686f223a22222c226c616e6775616765223a22656e222c22696e74656e74223a2272657175657374222c22746f706963223a22222c22746f6e65223a2263617375616c222c22636f6d706c6578697479223a2273696d706c65227d7d1a05696e7075741a0b62090a07646563696465641a3542330a2612137661756c745f5f6765745f637573746f6d65721a0f7b226e616d65223a22c3857361227d1209120773756d6d6172791a0b12090a077468696e6b65721a4f92024c0d2c7b7d981a0a73637269707465642d325a39700000001f7b5c00000f54001ff01b7d5d2c226d656d6f7279223a7b226661637473223a5b2241736b732061626f757420c3857361225d7d7d1a414a3f10011a137661756c745f5f6765745f637573746f6d6572220f7b226e616d65223a22c3857361227d2a150a057661756c74120c6765745f637573746f6d65721a3292012f080118ec969af4a23522137661756c745f5f6765745f637573746f6d65722a0f7b226e616d65223a22c3857361227d1a03820100');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (1, 1, '2027-01-02 14:37:17.026649+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (2, 1, '2027-01-02 14:37:17.045317+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (3, 1, '2027-01-02 14:37:17.051466+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (4, 1, '2027-01-02 14:37:17.053811+00');
+INSERT INTO cogwheel.migrations (version, readable_by, applied_at) VALUES (5, 4, '2027-01-02 14:37:17.055385+00');
+INSERT INTO cogwheel.outages (id, ended_at) VALUES (1, 1798900637238);
+INSERT INTO cogwheel.replicas (id, kind, address, version, expires_at) VALUES ('902b366e-fc91-492a-8496-bb2ed4277dde', 'runtime', '127.0.0.1:29252', '0.1.0', 1798900639238);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'default', 'api', 1, '\x01b6a6e5fd049d920dc76d6ef646d847b511d8b937dd514f75094207a1c463935d53f08566afba33d41f27ef601edf728898d6d4ea2aecb619b5555a40de1add03644c1960df94676288d3a042cfb0d979935681977876abff1e5a7d9ad9da11f48480a51416f2f2033dc119d88ebfff011f6a8f0d89f6a31fab014559557c1586ad43c897cc4f3617ae5f407cf3ee53e5d0a8b1d9bf5c1335bd6b823d9c9059ab67583910b85e6aeea187562225b3598bf66598f2e0dd0e40d3109d4631b8183915', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'looper', 'api', 1, '\x014514794182a1b3b62e8bcad9bfb3c04fd6d3d7efe59be5b48874930cc9340fb621b2207f959cf6f7e8eff376b04978d6e4246ab1dedccbca876f61655dcefbb85b27a6aa28c2b83573cb4be0e10be545e50ef006cb6ff8182b37335b74080563b54c642820ea854194acf8b13f37bfe433896eb6ac622b38aa4d5d98abab32d567d6bed8a28def6b9ee2784dbf4acb1cfae3b90c5472be889788fd745632c47301c5d0b39b4120e15b4887c1edd4bb3c8a95a71a4e1c222c1fe783ef76dec275a79e14defc070053a9507bc8691f9133e93783b5', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Agent', 'careful', 'api', 1, '\x0157d9b6de514b5f1f4ce939a54b558cbd8dd2e451c01e9a1aad97785cd9e9088eda084d57137087d6e8265386fff51ed93cf3ac722d8a77f19b2ba0df998a3c71f919e705b00251d831b700a3adfab9ef9e3166c385d8a8a6b7b9748b427eac684d4eb1a067b3048b314aaa7a01ee8c1609375181e0e40a41ad4d94f3be9cbb7357b637f4e0427b1a7a590f1cdd70ac10252ee496299e212b2bbb47628bd1a48ef217d60f338d6d78aad854febcff35716c42b3beb0042e69250889c1262bbb5c12', NULL);
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'bank', 'api', 1, '\x014dab38f4d1079156c2fa12124698603eef8b670cc4991d8b18d7ca40d4faf3bafe5203822e3963a5db6066c0ea2a29eedcbb5213e6071b328627c6b84f85527e307b0cf8f571830ee242fdf96dd56ce53d84c0e3aa1862dfe0fe04defc8f01da02ecc33835a86db99f5c059112d21bf47dcb8267dbc436ad63c33681f6411487a4f0370d1996aa29be87817baf48f7d22155f93339d73a5caa9b3ca356', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'ToolServer', 'vault', 'api', 1, '\x0128403b135480d9740333cff66ea9daef584f89e76b1d88fb798a143e0f2011067a4db0e1873f64269122698abeb3a11aba661fda3c479c1d549f7ddc94d422aea20c39e6ff69d08b93fcbd405d47227ca0131fccddec784821807e155f47cf7a696ba625bf04f30719de26ad927a449c169dcb6c05645cec47c023aa18f8daec35cede36170034501cc085dd959e76e7e53c05c9ea6aaaf5a4adae23aa155eebdd8e13981ad1245d174f88956e0d12db84a439678e80b1ce3840dad2ab40036702165e545027', '\x229b010a0663686172676512175468652062616e6b27732063686172676520746f6f6c2e1a787b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d2c2263656e7473223a7b2274797065223a22696e7465676572227d7d2c227265717569726564223a5b22637573746f6d6572222c2263656e7473225d7d22600a0d636c6f73655f6163636f756e74121e5468652062616e6b277320636c6f73655f6163636f756e7420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d22610a046563686f12155468652062616e6b2773206563686f20746f6f6c2e1a407b2274797065223a226f626a656374222c2270726f70657274696573223a7b2276616c7565223a7b7d7d2c227265717569726564223a5b2276616c7565225d7d200122520a066578706f727412175468652062616e6b2773206578706f727420746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2284010a0b6765745f62616c616e6365121c5468652062616e6b2773206765745f62616c616e636520746f6f6c2e1a557b2274797065223a226f626a656374222c2270726f70657274696573223a7b22637573746f6d6572223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b22637573746f6d6572225d7d200122ce010a0c6765745f637573746f6d6572121d5468652062616e6b2773206765745f637573746f6d657220746f6f6c2e1a4d7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226e616d65223a7b2274797065223a22737472696e67227d7d2c227265717569726564223a5b226e616d65225d7d20013a4e7b2274797065223a226f626a656374222c2270726f70657274696573223a7b226964223a7b226465736372697074696f6e223a22546865206964206f662074686520637573746f6d6572227d7d7d22580a086765745f7261746512195468652062616e6b2773206765745f7261746520746f6f6c2e1a2f7b2274797065223a226f626a656374222c2270726f70657274696573223a7b7d2c227265717569726564223a5b5d7d2001322a4c6f6f6b206120637573746f6d6572207570206265666f726520796f7520636861726765207468656d2e');
+INSERT INTO cogwheel.resources (namespace, kind, name, manager, revision, sealed, observed) VALUES ('default', 'Model', 'main', 'api', 1, '\x0149b52845b7d712afbb1510968371a76796c0ad3975053d945734c42ab514533493a047cb787b8a92a9714e448d6d18adf013beb84c2688c92083a3c177c770c7406a1c848be9769429145fe2abcbd5dc88d3adf995466ba1cbf6e34e5eb2e7b63aa4b75a10ddec45e95714f002b3109bc0cc499170e64f28726f1385d6baa3d0af84197125edf1fd9ef7c543f403dbd36f130d169b7920d47834c4d54afadc65e3d94da580ab08a027af6a25c061f330658c2a36eb6910a48a0f9c89f961898586a9c43700ccaed95dcb07c8061297823aabafe212cb320e1b12a896987aceed', '\x55b636aa230dfd1d');
+INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'default', '1f980219296c', 1798900637410, '\x0a0764656661756c741217596f752068656c70207769746820696e766f696365732e1a0f6469726563746f722d647269766573220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080a3059a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01');
+INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'looper', '30850281d911', 1798900637514, '\x0a066c6f6f7065721217596f752068656c70207769746820696e766f696365732e1a09746f6f6c2d6c6f6f70220462616e6b32003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400148ffffffff0f5080a3059a01460a110a05696e7075741a04080310011a0208010a130a056167656e7410021a04080210021a0208030a0d0a05746f6f6c7310031a0208010a0a0a066f7574707574100610cc01');
+INSERT INTO cogwheel.revisions (namespace, agent, revision, since, definition) VALUES ('default', 'careful', '604e0fbdf0dd', 1798900637542, '\x0a076361726566756c1a0f6469726563746f722d64726976657322057661756c7432003a210a046d61696e12016d18d5ecdad1baa4c3fe1d2080e80730ffffffff0f40014801400248ffffffff0f5080e7840f9a0185010a110a05696e7075741a04080410011a0208010a1c0a086469726563746f7210011a04080410011a04080210021a0208030a1b0a077468696e6b657210031a04080110031a04080110041a0208030a130a0b696e74657270726574657210041a0208040a0e0a066f757470757410061a0208050a0d0a096d656d6f72697a6572100710ce01');
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5eb2-75a6-ab89-817713c14509', 1, 1, 1, 4, 1798900637372, 1798900637449, 'done', 'default', 'admin', '', 'default', 'first', '\x23add580b9cbee725924812c5e0346a6', NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x08021016180e20012801300a3806', false, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f14-71a9-a8d1-469cc4de016e', 2, 2, 1, 4, 1798900637463, 1798900637488, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x08021016180e20022802300a3806', false, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f36-7408-b928-31d67f2c5d65', 3, 2, 5, 5, 1798900637498, 1798900637505, 'done', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, '\x', false, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f47-7451-84cb-0451e656a0c6', 4, 3, 1, NULL, 1798900637515, NULL, 'running', 'default', 'admin', '', 'looper', NULL, NULL, NULL, NULL, NULL, NULL, '30850281d911', NULL, NULL, NULL, NULL, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f4f-7407-991e-eece2b33bef0', 5, 3, NULL, NULL, 1798900637523, NULL, 'queued', 'default', 'admin', '', 'looper', NULL, NULL, NULL, '\xff120c416e6420616e6f746865722e', NULL, NULL, NULL, NULL, NULL, NULL, NULL, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f55-732f-915c-cd99f7808939', 6, 4, 1, NULL, 1798900637527, NULL, 'running', 'default', 'admin', '', 'default', NULL, NULL, NULL, NULL, NULL, NULL, '1f980219296c', NULL, NULL, NULL, NULL, false);
+INSERT INTO cogwheel.runs (id, serial, thread_id, first_position, last_position, created_at, ended_at, status, namespace, identity, end_user, agent, idempotency_key, request_digest, trace_context, message, epilogue, origin, revision, canary_of, trial, tally, has_problems, is_owed) OVERRIDING SYSTEM VALUE VALUES ('01a2d6d5-5f63-7347-aebd-70f6d0d7c369', 7, 5, 1, NULL, 1798900637543, NULL, 'running', 'default', 'admin', '', 'careful', NULL, NULL, NULL, NULL, NULL, NULL, '604e0fbdf0dd', NULL, NULL, NULL, NULL, false);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (1, 'default', 'admin', '', 'finished', 'default', 4, 2, 2, NULL, false, 0, 1, 0, 0, 1798900637449, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (2, 'default', 'admin', '', 'shown', 'default', 5, 4, 3, NULL, false, 0, 3, 0, 0, 1798900637505, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (3, 'default', 'admin', '', 'looper', 'looper', 1, 1, 2, '01a2d6d5-5f47-7451-84cb-0451e656a0c6', false, 1, 4, 0, 0, 1798900637523, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (4, 'default', 'admin', '', 'default', 'default', 2, 1, 2, '01a2d6d5-5f55-732f-915c-cd99f7808939', false, 0, 6, 0, 0, 1798900637534, NULL);
+INSERT INTO cogwheel.threads (id, namespace, identity, end_user, name, agent, "position", epoch, journal_version, active_run, cancelling, queued, started_through, cleared_through, clears, updated_at, forked_from) OVERRIDING SYSTEM VALUE VALUES (5, 'default', 'admin', '', 'careful', 'careful', 2, 2, 2, '01a2d6d5-5f63-7347-aebd-70f6d0d7c369', false, 0, 7, 0, 0, 1798900637550, NULL);
 INSERT INTO cogwheel.usage (namespace, day, path, model, lane, agent, model_runs, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', 20820, '/default/', '', 0, 'default', 1, 1, 0, 0, 0, 0, 0, 0, 0);
 INSERT INTO cogwheel.usage (namespace, day, path, model, lane, agent, model_runs, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', 20820, '/default/', 'main', 0, 'default', 3, 3, 5, 55, 25, 35, 0, 0, 0);
 INSERT INTO cogwheel.usage (namespace, day, path, model, lane, agent, model_runs, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', 20820, '/careful/', 'main', 0, 'careful', 1, 1, 1, 11, 5, 7, 0, 0, 0);
@@ -1964,9 +2038,9 @@ INSERT INTO cogwheel.user_usage (namespace, is_month, day, identity, end_user, p
 INSERT INTO cogwheel.user_usage (namespace, is_month, day, identity, end_user, path, lane, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', true, 20819, 'admin', '', '/default/', 0, 4, 5, 55, 25, 35, 0, 0, 0);
 INSERT INTO cogwheel.user_usage (namespace, is_month, day, identity, end_user, path, lane, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', true, 20819, 'admin', '', '/careful/', 0, 1, 1, 11, 5, 7, 0, 0, 0);
 INSERT INTO cogwheel.user_usage (namespace, is_month, day, identity, end_user, path, lane, runs, model_calls, input_tokens, cached_tokens, output_tokens, cost, estimated_calls, estimated_tokens) VALUES ('default', false, 20820, 'admin', '', '/careful/', 0, 1, 1, 11, 5, 7, 0, 0, 0);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, 'cdfd7130-c20d-47b4-81ab-e262b74f9c8e', 1798887056291);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, 'cdfd7130-c20d-47b4-81ab-e262b74f9c8e', 1798887056484);
-INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1830423056921);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (3, '902b366e-fc91-492a-8496-bb2ed4277dde', 1798900637515);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (4, '902b366e-fc91-492a-8496-bb2ed4277dde', 1798900637527);
+INSERT INTO cogwheel.work (thread_id, owner, wake_at) VALUES (5, NULL, 1830436637550);
 SELECT pg_catalog.setval('cogwheel.audit_serial_seq', 6, true);
 SELECT pg_catalog.setval('cogwheel.calls_serial_seq', 5, true);
 SELECT pg_catalog.setval('cogwheel.inbox_id_seq', 1, false);

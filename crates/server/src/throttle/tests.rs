@@ -107,3 +107,9 @@ async fn a_rest_has_a_limit_and_then_nothing_is_kept() {
     drop(throttle.turn("quiet").await);
     assert!(!throttle.state.lock().accounts.contains_key("noisy"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn many_long_chats_at_once_are_all_served() {
+    let throttle = beside(&["quiet", "busy"]);
+    assert_eq!(join_all((0..100).map(|_| throttle.admit("busy", 600 << 10))).await, [Ok(()); 100]);
+}

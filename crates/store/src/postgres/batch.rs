@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
 
 use super::pool::Pool;
@@ -121,28 +122,16 @@ fn size(value: &Value) -> usize {
 }
 
 async fn commit_all(pool: Pool, mut queued: mpsc::Receiver<Queued>) {
-    let tune = |name: &str, default: u64| std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default);
-    let (crowd, linger, enough) = (tune("X_CROWD", 8) as usize, tune("X_LINGER", 1), tune("X_ENOUGH", 32) as usize);
-    let yields = tune("X_YIELD", 0);
-    let (mut batch, mut last_length) = (Vec::new(), 0);
+    let mut batch = Vec::new();
     while queued.recv_many(&mut batch, MAX_WRITES).await > 0 {
-        if last_length >= crowd {
-            let filling = async {
-                while let room @ 1.. = enough.saturating_sub(batch.len()).min(1) * (MAX_WRITES - batch.len())
-                    && queued.recv_many(&mut batch, room).await > 0
-                {}
-            };
-            _ = timeout(Duration::from_micros(linger), filling).await;
-        }
-        while yields > 0 && batch.len() < MAX_WRITES {
-            tokio::task::yield_now().await;
+        // Other tasks may be about to write. Letting them run first waits for nothing outside this process.
+        while let room @ 1.. = MAX_WRITES - batch.len() {
+            yield_now().await;
             if queued.is_empty() {
                 break;
             }
-            let room = MAX_WRITES - batch.len();
             queued.recv_many(&mut batch, room).await;
         }
-        last_length = batch.len();
         let (is_full, pool) = (batch.len() == MAX_WRITES, pool.clone());
         batch.sort_by(|(one, ..), (other, ..)| one.cmp(other));
         let (writes, waiters): (Vec<_>, Vec<_>) =
