@@ -84,12 +84,13 @@ def measure(binary: Path, case: Flood, seconds: float) -> bool:
             flooding = elsewhere.submit(run_at, ELSEWHERE, flood, case.name, noisy, prepared, seconds)
             during = asyncio.run(p99_of_turns(quiet, seconds))
             statuses = flooding.result()
-        lost = 0
+        runs = lost = 0
         with suppress(AssertionError):
+            runs = len(noisy.get("/api/runs?limit=200")["items"]) if not installation.deaths() else 0
             lost = 0 if installation.deaths() else bad_runs(noisy)
         deaths = installation.deaths()
     replies = ", ".join(f"{status or 'cut'}: {count}" for status, count in sorted(statuses.items()))
-    cells = [f"`{case.name}`", case.what, replies or "none", lost, ", ".join(deaths) or "none"]
+    cells = [f"`{case.name}`", case.what, replies or "none", runs, lost, ", ".join(deaths) or "none"]
     row(*cells, *installation.peaks.values(), f"{before:.0f}", f"{during:.0f}", f"{during / before:.1f}")
     return not deaths and not lost and during <= WORST_RATIO * before
 
@@ -129,7 +130,8 @@ def main() -> int:
     floods, binary = [flood for flood in FLOODS if flood.name in args.only], args.cogwheel.resolve()
     if floods:
         peaks = [f"{service}, MiB of {limit}" for service, limit in LIMITS.items()]
-        header("Flood", "Each request", "Replies", "Bad runs", "Deaths", *peaks, "Quiet p99, ms", "p99, ms", "Ratio")
+        times = ["Quiet p99, ms", "p99, ms", "Ratio"]
+        header("Flood", "Each request", "Replies", "Runs", "Bad runs", "Deaths", *peaks, *times)
     verdicts = [measure(binary, flood, args.seconds) for flood in floods]
     if "limits" in args.only:
         verdicts.append(try_limits(binary))
